@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# Never sanitized: ASan's own mappings would add TLB flushes to the known counts.
+executable(
+  'ipid-workload',
+  'workload.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+  install: false,
+)
