@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Where the guest's pieces are on the host."""
+
+import os
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = TOP / "build/normal"
+SANITIZED_BUILD = TOP / "build/sanitized"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ipid"
+
+# Whoever holds LOCK owns RUN, so the names below need not be unique.
+LOCK = CACHE / "machine.lock"
+RUN = CACHE / "machine"
+SHARE = RUN / "share"
+CONSOLE_LOG = RUN / "console.log"
+CONSOLE_SOCKET = RUN / "console.sock"
+AGENT_SOCKET = RUN / "agent.sock"
+QEMU_LOG = RUN / "qemu.log"
+# Answers only while `tools/guest up` offers its guest to other commands.
+OFFER_SOCKET = RUN / "offer.sock"
