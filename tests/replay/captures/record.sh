@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+# Run inside the guest by tools/record-captures. README.md lists what it makes.
+
+tracing=/sys/kernel/tracing
+output=/host/output
+sends=(ipi:ipi_send_cpu ipi:ipi_send_cpumask)
+calls=("${sends[@]}" csd:csd_queue_cpu)
+everything=(
+	"${calls[@]}" csd:csd_function_entry csd:csd_function_exit
+	irq_vectors:{call_function,call_function_single,reschedule,irq_work}_{entry,exit}
+	workqueue:workqueue_{queue_work,execute_start,execute_end}
+	sched:sched_{switch,process_exec,process_exit} task:task_{newtask,rename}
+)
+
+# send MODE NAME COUNT CPU [OPTION]...
+send() {
+	local pid
+
+	pid=$(ipid-workload "$1" --name "$2" --count "$3" --cpu "$4" --fifo "${@:5}")
+	printf '%s\t%s\t%q\t%s\t%s\t%s\n' "$capture" "$1" "$2" "$3" "$4" "$pid" >>"$output/senders.tsv"
+}
+
+basic_load() {
+	send membarrier barrier 20 2
+	send msr msr-reader 10 3
+	send static-key key-flipper 2 2
+}
+
+full_load() {
+	local spinner name
+
+	send membarrier barrier 50 2 --victim trader
+	send munmap unmapper 30 3 --victim poller
+	send reschedule preempter 10 2
+	send wakeup waker 15 3
+	send timer bystander 12 2
+	send stat-refresh refresher 3 2
+	spinner=$(ipid-workload spin --cpu 3 --victim spinner --fifo)
+	send msr msr-reader 40 3
+	send static-key key-flipper 2 2
+	for name in 'web worker-1' 'say "hi", ok' $'esc\e[31mred' '=1+1' $'caf\xc3' $'two\nlines'; do
+		send msr "$name" 5 3
+	done
+	kill "$spinner"
+}
+
+overflow_load() {
+	send membarrier flood 5000 2
+}
+
+# Keeps each symbol that the trace names, and the next one, which marks its end.
+needed_symbols() {
+	grep -aoE '[A-Za-z_][A-Za-z0-9_.]*' "$1/trace" | sort -u >/tmp/words
+	grep -i ' t ' /proc/kallsyms | sort |
+		awk 'NR == FNR { named[$1]; next }
+		     { wanted = $3 in named; if (wanted || after) print; after = wanted }' /tmp/words -
+}
+
+# trace-cmd saves every symbol and every event format that it can see: megabytes of them.
+hide_unused_metadata() {
+	local dir=$1 system
+
+	needed_symbols "$dir" >/tmp/kallsyms
+	mount --bind /tmp/kallsyms /proc/kallsyms
+	mount --bind /dev/null $tracing/printk_formats
+	mkdir -p /tmp/events
+	mount -t tmpfs events /tmp/events
+	cp $tracing/events/header_* /tmp/events/
+	for system in ftrace "${events[@]/://}"; do
+		(cd $tracing/events && find "$system" -name format -exec cp --parents -t /tmp/events {} +)
+	done
+	mount --bind /tmp/events $tracing/events
+}
+
+unhide_metadata() {
+	umount /proc/kallsyms $tracing/printk_formats $tracing/events /tmp/events
+}
+
+# record NAME LOAD [OPTION OF trace-cmd convert]...
+# Reads $events and, if they are set, $instance, $stacks and $buffer_kb.
+record() {
+	local capture=$1 load=$2 dir=$tracing${instance:+/instances/$instance} event
+
+	mkdir -p "$dir"
+	echo 0 >"$dir/tracing_on"
+	# Resizing forgets the names that earlier captures left.
+	echo 512 >$tracing/saved_cmdlines_size
+	echo "${buffer_kb:-1024}" >"$dir/buffer_size_kb"
+	echo mono >"$dir/trace_clock"
+	echo "${events[@]}" >"$dir/set_event"
+	for event in ${stacks:-}; do
+		echo stacktrace >"$dir/events/$event/trigger"
+	done
+	echo 1 >"$dir/tracing_on"
+	"$load"
+	echo 0 >"$dir/tracing_on"
+	for event in ${stacks:-}; do
+		echo '!stacktrace' >"$dir/events/$event/trigger"
+	done
+	: >"$dir/set_event"
+
+	hide_unused_metadata "$dir"
+	trace-cmd extract ${instance:+-B "$instance"} -o /tmp/extracted.dat &>/dev/null
+	unhide_metadata
+	trace-cmd convert -i /tmp/extracted.dat -o "/tmp/$capture.dat" "${@:3}" &>/dev/null
+	cp "/tmp/$capture.dat" $output/
+	if [[ ${instance:-} && -d $dir ]]; then
+		rmdir "$dir"
+	fi
+}
+
+mkdir -p $output
+printf 'capture\tmode\tname\tcount\tcpu\tpid\n' >$output/senders.tsv
+zstd=(--file-version 7 --compression zstd)
+
+events=("${everything[@]}")
+stacks='csd/csd_queue_cpu workqueue/workqueue_queue_work' record full full_load "${zstd[@]}"
+
+events=("${calls[@]}")
+instance=noise record instance-v6 basic_load --file-version 6 --compression none
+buffer_kb=8 record lost overflow_load "${zstd[@]}"
+
+events=("${sends[@]}")
+record sends-only basic_load "${zstd[@]}"
+
+events=(sched:sched_switch)
+record no-ipi basic_load "${zstd[@]}"
