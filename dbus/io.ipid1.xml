@@ -1,0 +1,145 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE node PUBLIC "-//freedesktop//DTD D-BUS Object Introspection 1.0//EN"
+  "http://www.freedesktop.org/standards/dbus/1.0/introspect.dtd">
+<!-- SPDX-License-Identifier: GPL-2.0-or-later -->
+<node name="/io/ipid1">
+  <!--
+    io.ipid1.Monitor:
+    @short_description: Who interrupts which CPU
+
+    On the system bus, under the name io.ipid1. Root and members of the group ipid may call
+    these methods and receive the signal.
+
+    A hit is one request that made one CPU run something. Not every hit needs an IPI of its own.
+    A query sees every hit up to its call. Keys are those of ipictl's JSON; an unknown value is
+    an absent key. Keys that end in _usec are microseconds, from the Unix epoch if they are a
+    moment; those in _ns are nanoseconds. Clients should ignore keys that they do not know.
+
+    The fields of a hit, each a string but for cpu:
+      cpu        u  The CPU that was hit.
+      kind          call, resched, irq_work, work or other.
+      function      What the CPU was made to run.
+      callsite      The kernel function that sent it.
+      context       task, softirq, hardirq or nmi, on the sending CPU.
+      comm          The sending thread's name; [softirq], [hardirq] or [nmi] for an interrupt.
+      cgroup, unit, pod, container
+                    The sender's cgroup path, and the unit, pod UID and container ID in it.
+      via           The work function through which a kworker sent it for someone else.
+      cause         An id from the cause catalogue, or unknown.
+      victim        The task that was running on the CPU, or [idle].
+
+    The keys of a query, all optional. An unknown key or a wrong value is an error.
+      isolated    b   Only CPUs that were isolated at the time of the hit.
+      cpu         s   A CPU list, such as "2-3".
+      since_usec  t   The start of the window. By default it is the last hour.
+      until_usec  t   Its end.
+      by          as  The fields to group by. Default: cpu, kind, function, comm, unit, cause.
+      sort        s   The key of a column. A leading + is ascending, and - descending.
+      limit       u   The most rows to return.
+      cursor      s   From the meta of the page before; the other keys must stay the same.
+      FIELD       s   A list of globs, such as comm="turbo*,agent". "-" matches an unknown value.
+
+    The keys of meta:
+      since_usec  t      The window that was answered, after rounding to stored buckets.
+      until_usec  t
+      truncated   b      The limit cut the answer.
+      columns     as     The keys of a row, in order.
+      cursor      s      Present if there are more pages. A reply stays under 1 MiB.
+      coverage    a{sv}  How far the answer can be trusted:
+        complete       b   False if events were lost, a CPU asked for was not watched all the
+                           time, or the kernel counted IPIs that no event explains.
+        observed_usec  t   How much of the window was watched.
+        lost_events    t
+        untraced_ipis  t
+        notes          as  What is missing, in words.
+  -->
+  <interface name="io.ipid1.Monitor">
+    <!--
+      Top:
+      @query: See above.
+      @rows: One for each group. No rows is a success.
+      @meta: See above.
+
+      Who hit which CPU. A row has the fields of `by`, and:
+        hits        t
+        ipis        t  The hits that sent an IPI.
+        stolen_ns   t  The sum of the hits' times, where measured.
+        max_ns      t  The longest of them.
+        first_usec  t
+        last_usec   t
+        pid         u  The latest sender.
+    -->
+    <method name="Top">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Cpus:
+      @query: See above.
+      @rows: One for each CPU.
+      @meta: See above.
+
+      The state of each CPU. A row has:
+        cpu          u
+        online       b
+        watched      b
+        isolated     b
+        isolated_by  as  Any of isolcpus, nohz_full, cpuset, kubelet and config.
+        hits         t   In the window; absent for a CPU that is not watched.
+        ipis         t   The IPIs that ipid traced in the window.
+        kernel_ipis  t   Those that /proc/interrupts counted in the same period.
+    -->
+    <method name="Cpus">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Status:
+      @status: The daemon's state.
+
+      Among its keys:
+        version         s
+        source          s      live, or capture for a replayed file.
+        dialect         s      Which of the kernel's events are in use, such as csd.
+        features               What this kernel and configuration allow.
+        watched_cpus    s      A list as the kernel writes it, such as "2-3".
+        isolated_cpus   s
+        events          t      Trace events read.
+        lost_events     t
+        database_bytes  t
+        coverage        a{sv}  As in meta.
+    -->
+    <method name="Status">
+      <arg name="status" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Mark:
+      @time_usec: A moment to pass as since_usec or until_usec.
+
+      Reads the kernel's buffers and closes the current bucket, so that a window that starts or
+      ends at this moment needs no rounding. Call it before and after a test run.
+    -->
+    <method name="Mark">
+      <arg name="time_usec" type="t" direction="out"/>
+    </method>
+
+    <!--
+      Alert:
+      @alert: What fired.
+
+      A rule fired. It has the fields of the top sender, and:
+        rule       s  The rule's name.
+        time_usec  t
+        cpu        u
+        hits       t  The hits that this alert counts.
+    -->
+    <signal name="Alert">
+      <arg name="alert" type="a{sv}"/>
+    </signal>
+  </interface>
+</node>

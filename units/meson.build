@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# systemd looks in lib, whatever libdir is.
+configure_file(
+  input: 'ipid.service.in',
+  output: 'ipid.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+
+install_data('ipid.sysusers', rename: 'ipid.conf', install_dir: 'lib/sysusers.d')
