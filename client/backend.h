@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Where answers come from: the daemon, a database or a capture. All three take the requests of query.h. */
+#pragma once
+
+#include "client/options.h"
+
+struct backend;
+
+int backend_open(const struct options *options, struct backend **ret, struct error *error);
+void backend_free(struct backend *backend);
+DEFINE_AUTO(backend, backend_free);
+
+/* What relative times count from. */
+uint64_t backend_now_usec(struct backend *backend);
+/*
+ * Gives a whole answer, its pages joined, in which every row has every column. `request` is NULL for a
+ * method that takes no argument and has no rows.
+ */
+int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		struct error *error);

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipictl: reads the command line, runs one verb, and turns its result into an exit status. */
+#include "client/help.h"
+#include "common/text.h"
+
+#define EXIT_USAGE 2
+
+static int run(int argc, char **argv, struct error *error)
+{
+	AUTO(options) options = NULL;
+	int r = options_parse(argc, argv, &options, error);
+
+	if (r < 0)
+		return r;
+	if (options->help)
+		help_print(options->verb);
+	else if (options->version)
+		puts("ipictl " IPID_VERSION);
+	else
+		return options->verb->run(options, error);
+	return 0;
+}
+
+/* A stream remembers a failed write, so this one check stands for every printf() before it. */
+static int finish_output(struct error *error)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return 0;
+	return fail(error, -EIO, "cannot write the output: %s; send it somewhere else",
+		    strerror(-negative_errno()));
+}
+
+int main(int argc, char **argv)
+{
+	struct error error = { 0 };
+	char line[4 * sizeof(error.text)];
+	int r = run(argc, argv, &error);
+
+	if (r >= 0)
+		r = finish_output(&error) ?: r;
+	if (r >= 0)
+		return r;
+	/* Errors quote arguments, which can hold a newline. An empty one has been reported already. */
+	if (text_escape(line, sizeof(line), error.text, strlen(error.text)) > 0)
+		(void)fprintf(stderr, "ipictl: %s\n", line);
+	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+client_libraries = [common_dep, dependency('smartcols', version: '>= 2.31')]
+
+client_library = static_library(
+  'client',
+  'backend.c',
+  'bus.c',
+  'help.c',
+  'options.c',
+  'render.c',
+  'render_csv.c',
+  'render_table.c',
+  'replay.c',
+  'request.c',
+  'verb.c',
+  'verbs/cpus.c',
+  'verbs/status.c',
+  'verbs/top.c',
+  dependencies: client_libraries,
+)
+
+client_dep = declare_dependency(link_with: client_library, dependencies: client_libraries)

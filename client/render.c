@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/render.h"
+
+#include "client/render_csv.h"
+#include "common/times.h"
+
+/* The notes, each after a blank. */
+static char *notes_text(json_object *coverage)
+{
+	char *text = xstrdup("");
+
+	JSON_FOREACH (note, json_get(coverage, "notes"))
+		append(&text, " %s", json_object_get_string(note));
+	return text;
+}
+
+static void print_window(const struct options *options, json_object *answer)
+{
+	uint64_t since = json_number(answer, "since_usec");
+	uint64_t until = MAX(since, json_number(answer, "until_usec"));
+	struct label length = format_duration((until - since) * NSEC_PER_USEC);
+
+	if (until == since)
+		printf("An empty window");
+	else if (!options->db && !options->from && !options->until)
+		printf("Last %s", length.text);
+	else
+		printf("%s to %s (%s)", format_time(since, false).text, format_time(until, false).text,
+		       length.text);
+}
+
+static void print_coverage(const struct options *options, json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	const char *cpus = json_text(coverage, "cpus") ?: "";
+	AUTO(string) notes = notes_text(coverage);
+
+	print_window(options, answer);
+	if (*cpus)
+		printf(", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+	if (!json_flag(coverage, "complete"))
+		printf(". Incomplete:%s\n", notes);
+	else if (json_number(coverage, "observed_usec") == 0)
+		printf(". Nothing watched.%s\n", notes);
+	else
+		printf(". Watched all of it, nothing lost.%s\n", notes);
+}
+
+static void print_cut(FILE *out, const char *prefix, json_object *answer)
+{
+	size_t n_rows = json_length(json_get(answer, "rows"));
+
+	if (json_flag(answer, "truncated"))
+		(void)fprintf(out, "%struncated after %zu row%s; --limit 0 lifts the limit\n", prefix, n_rows,
+			      n_rows == 1 ? "" : "s");
+}
+
+/* CSV has no place for these, and a reader must not take a part for the whole. */
+static void warn_if_partial(json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	AUTO(string) notes = notes_text(coverage);
+
+	(void)fflush(stdout);
+	print_cut(stderr, "ipictl: ", answer);
+	if (!json_flag(coverage, "complete"))
+		(void)fprintf(stderr, "ipictl: incomplete:%s\n", notes);
+}
+
+static void print_json(json_object *answer)
+{
+	AUTO(json) shown = json_new_object();
+
+	json_object_object_foreach (answer, key, value)
+		if (!streq(key, "columns"))
+			json_set(shown, key, json_object_get(value));
+	puts(json_serialize(shown));
+}
+
+void render_rows(const struct options *options, json_object *answer, const struct view *view)
+{
+	json_object *rows = json_get(answer, "rows");
+
+	if (options->json) {
+		print_json(answer);
+	} else if (options->csv) {
+		csv_print_rows(json_get(answer, "columns"), rows);
+		warn_if_partial(answer);
+	} else {
+		table_print_rows(view, rows);
+		print_cut(stdout, "... ", answer);
+		print_coverage(options, answer);
+	}
+}
+
+void render_object(const struct options *options, json_object *answer, json_object *facts)
+{
+	if (options->json) {
+		print_json(answer);
+	} else if (options->csv) {
+		csv_print_object(answer);
+		warn_if_partial(answer);
+	} else {
+		table_print_facts(facts);
+		print_coverage(options, answer);
+	}
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Prints answers on standard output, in the form that the options chose. JSON and CSV always have every
+ * column; a verb shapes only the table. Write errors are left in the stream, for main().
+ */
+#pragma once
+
+#include "client/render_table.h"
+
+void render_rows(const struct options *options, json_object *answer, const struct view *view);
+/* An answer without rows. Its table is `facts`, an object of labels and their texts. */
+void render_object(const struct options *options, json_object *answer, json_object *facts);

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/render_table.h"
+
+#include <assert.h>
+#include <libsmartcols.h>
+#include <locale.h>
+
+#include "common/times.h"
+
+DEFINE_AUTO(libscols_table, scols_unref_table);
+
+struct view_column *view_add(struct view *view, const char *key)
+{
+	/* A newer daemon can send a column that this program does not know. */
+	const struct column *known = column_find(key);
+
+	assert(view->n_columns < VIEW_COLUMNS_MAX);
+	view->columns[view->n_columns] = (struct view_column){
+		.key = key,
+		.heading = known ? known->heading : key,
+		.type = known ? known->type : COLUMN_TEXT,
+	};
+	return &view->columns[view->n_columns++];
+}
+
+static char *list_text(json_object *list)
+{
+	char *text = NULL;
+
+	JSON_FOREACH (item, list)
+		append(&text, "%s%s", text ? "," : "", json_object_get_string(item));
+	return text ?: xstrdup("-");
+}
+
+static char *value_text(enum column_type type, json_object *value)
+{
+	if (!value)
+		return xstrdup("-");
+	switch (type) {
+	case COLUMN_NS:
+		return xstrdup(format_duration(json_object_get_uint64(value)).text);
+	case COLUMN_TIME:
+		return xstrdup(format_time(json_object_get_uint64(value), true).text);
+	case COLUMN_BOOL:
+		return xstrdup(json_object_get_boolean(value) ? "yes" : "no");
+	case COLUMN_LIST:
+		return list_text(value);
+	default:
+		return xstrdup(json_object_get_string(value));
+	}
+}
+
+static struct libscols_table *grid_new(void)
+{
+	struct libscols_table *grid = must(scols_new_table());
+
+	/* Names were escaped on their way in. Encoding them again would turn each \ into \x5c. */
+	scols_table_enable_noencoding(grid, true);
+	/* A name that is cut or wrapped to fit cannot be pasted into a filter. */
+	scols_table_set_termforce(grid, SCOLS_TERMFORCE_NEVER);
+	scols_table_set_column_separator(grid, "  ");
+	return grid;
+}
+
+static void grid_set(struct libscols_line *line, size_t column, const char *text)
+{
+	if (scols_line_set_data(line, column, text) < 0)
+		must(NULL);
+}
+
+/* Names are UTF-8 in any locale. The switch is brief, since globs must match here as they do in the daemon.
+ */
+static void grid_print(struct libscols_table *grid)
+{
+	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+	locale_t previous = uselocale(utf8);
+
+	if (scols_print_table(grid) == -ENOMEM)
+		must(NULL);
+	uselocale(previous);
+	if (utf8)
+		freelocale(utf8);
+}
+
+void table_print_rows(const struct view *view, json_object *rows)
+{
+	if (json_length(rows) == 0) {
+		puts(view->if_empty);
+		return;
+	}
+
+	AUTO(libscols_table) grid = grid_new();
+
+	for (size_t i = 0; i < view->n_columns; i++) {
+		enum column_type type = view->columns[i].type;
+		bool is_number = type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_NS;
+
+		must(scols_table_new_column(grid, view->columns[i].heading, 0,
+					    is_number ? SCOLS_FL_RIGHT : 0));
+	}
+	JSON_FOREACH (row, rows) {
+		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
+
+		for (size_t i = 0; i < view->n_columns; i++) {
+			const struct view_column *column = &view->columns[i];
+			AUTO(string) text = column->cell
+						    ? column->cell(row)
+						    : value_text(column->type, json_get(row, column->key));
+
+			grid_set(line, i, text);
+		}
+	}
+	grid_print(grid);
+}
+
+void table_print_facts(json_object *facts)
+{
+	AUTO(libscols_table) grid = grid_new();
+
+	scols_table_enable_noheadings(grid, true);
+	must(scols_table_new_column(grid, "LABEL", 0, 0));
+	must(scols_table_new_column(grid, "TEXT", 0, 0));
+	json_object_object_foreach (facts, label, text) {
+		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
+
+		grid_set(line, 0, label);
+		grid_set(line, 1, json_object_get_string(text) ?: "-");
+	}
+	grid_print(grid);
+}

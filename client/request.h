@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From options to a request, and to its answer. */
+#pragma once
+
+#include "client/backend.h"
+
+/* `now_usec` is what relative times count from. */
+int request_build(const struct options *options, uint64_t now_usec, json_object **ret, struct error *error);
+/* For a verb with one question: opens the source that the options name, and asks what they ask. */
+int request_answer(const struct options *options, const char *method, json_object **ret, struct error *error);

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The verbs. One table feeds dispatch, the check of options, and --help. */
+#pragma once
+
+#include "common/util.h"
+
+struct options;
+
+struct verb {
+	const char *name;
+	const char *summary;
+	/* The groups of options that it takes, from enum option_group. */
+	unsigned int takes;
+	/* Returns the exit status, or a negative errno; -EINVAL is wrong usage. */
+	int (*run)(const struct options *options, struct error *error);
+	/* What follows `ipictl VERB`, and what that answers. The general help shows the first. */
+	struct example {
+		const char *arguments;
+		const char *meaning;
+	} examples[4];
+};
+
+/* Ends with a row that has no name. */
+extern const struct verb verbs[];
+
+int verb_find(const char *name, const struct verb **ret, struct error *error);
+
+int verb_top(const struct options *options, struct error *error);
+int verb_cpus(const struct options *options, struct error *error);
+int verb_status(const struct options *options, struct error *error);

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipictl cpus: the state of each CPU, and ipid's count of its IPIs beside the kernel's. */
+#include "client/render.h"
+#include "client/request.h"
+
+int verb_cpus(const struct options *options, struct error *error)
+{
+	struct view view = { .if_empty =
+				     options->given & TAKES_CPUS ? "no CPUs matched" : "no CPUs seen yet" };
+	AUTO(json) answer = NULL;
+	int r = request_answer(options, "Cpus", &answer, error);
+
+	if (r < 0)
+		return r;
+	JSON_FOREACH (column, json_get(answer, "columns"))
+		view_add(&view, json_object_get_string(column));
+	render_rows(options, answer, &view);
+	return 0;
+}
