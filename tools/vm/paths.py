@@ -17,5 +17,6 @@ CONSOLE_LOG = RUN / "console.log"
 CONSOLE_SOCKET = RUN / "console.sock"
 AGENT_SOCKET = RUN / "agent.sock"
 QEMU_LOG = RUN / "qemu.log"
+DISK = RUN / "disk.qcow2"
 # Answers only while `tools/guest up` offers its guest to other commands.
 OFFER_SOCKET = RUN / "offer.sock"

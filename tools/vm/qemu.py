@@ -31,7 +31,7 @@ def built_by(script: str, *arguments: str) -> Path:
 def kernel_arguments(machine: Machine) -> str:
     isolated, arch = machine.isolated, machine.arch
     return (
-        f"console={arch.console} agent.tty={arch.agent_tty} quiet systemd.show_status=error "
+        f"console={arch.console} agent.tty={arch.agent_tty} loglevel=5 systemd.show_status=error "
         f"isolcpus=nohz,domain,managed_irq,{isolated} nohz_full={isolated} rcu_nocbs={isolated} "
         f"irqaffinity=0 mitigations=off cryptomgr.notests audit=0 {arch.kernel_arguments} "
         # Probing devices is a third of the boot, and goes on loading modules after it.
@@ -48,7 +48,6 @@ def command_line(machine: Machine) -> list[str]:
     kernel = built_by(*machine.kernel_command)
     modules = kernel.parent / "modules"
     initrd = built_by("tools/vm/build-initrd", *([str(modules)] if modules.is_dir() else []))
-    root = built_by("tools/vm/build-root", arch.debian_name)
     listen = "server=on,wait=off"
     return [
         # The guest must not outlive a launcher that is killed.
@@ -57,7 +56,7 @@ def command_line(machine: Machine) -> list[str]:
         *("-smp", str(machine.cpus), "-m", machine.memory, "-nodefaults", "-display", "none"),
         *("-kernel", str(kernel), "-initrd", str(initrd / "initrd.img")),
         *("-append", kernel_arguments(machine)),
-        *("-drive", f"file={root / 'root.img'},format=raw,if=virtio,snapshot=on"),
+        *("-drive", f"file={paths.DISK},format=qcow2,if=virtio,cache=unsafe", "-no-reboot"),
         "-chardev",
         f"socket,id=console,path={paths.CONSOLE_SOCKET},{listen},logfile={paths.CONSOLE_LOG}",
         *("-serial", "chardev:console"),
@@ -82,44 +81,63 @@ def machine_lock() -> Iterator[None]:
 
 
 class OwnedGuest(Guest):
-    """A guest whose QEMU this process started."""
+    """A guest whose QEMU this process starts and ends."""
 
-    def __init__(self, machine: Machine, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self._process = process
+        self._command = command_line(machine)
+        self._process: subprocess.Popen[bytes] | None = None
 
-    def wait_for_agent(self) -> None:
+    def power_on(self) -> None:
+        READY.unlink(missing_ok=True)
+        paths.CONSOLE_LOG.write_text("")
+        with paths.QEMU_LOG.open("w") as log:
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         deadline = time.monotonic() + BOOT_SECONDS
         while not READY.exists():
             if self._process.poll() is not None:
-                raise GuestError(f"QEMU ended:\n{paths.QEMU_LOG.read_text()}")
+                raise GuestError(f"QEMU ended:\n{paths.QEMU_LOG.read_text()}{console_tail()}")
             if time.monotonic() > deadline or "Kernel panic" in console_tail():
                 raise GuestError(f"the guest did not boot:\n{console_tail()}")
             time.sleep(0.1)
 
+    def power_off(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
     def reboot(self) -> None:
-        """The disk keeps its changes until QEMU ends."""
-        READY.unlink()
+        """Starts a new QEMU on the same disk: one that was reset emulates many times slower."""
+        assert self._process
         self.run("(sleep 0.5; systemctl reboot) &")
-        self.wait_for_agent()
+        try:
+            self._process.wait(BOOT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise GuestError(f"the guest did not shut down:\n{console_tail()}") from None
+        self.power_on()
+
+
+def prepare_run_folder(machine: Machine) -> None:
+    root = built_by("tools/vm/build-root", machine.arch.debian_name) / "root.img"
+    shutil.rmtree(paths.RUN, ignore_errors=True)
+    # The sockets give root in the guest, and through it this user's files in SHARE.
+    paths.RUN.mkdir(mode=0o700)
+    paths.SHARE.mkdir()
+    shutil.copy(Path(__file__).with_name("agent.py"), paths.SHARE)
+    overlay = ["-f", "qcow2", "-F", "raw", "-b", str(root), str(paths.DISK)]
+    subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
 
 
 @contextmanager
 def boot(machine: Machine) -> Iterator[OwnedGuest]:
     with machine_lock():
-        command = command_line(machine)
-        shutil.rmtree(paths.RUN, ignore_errors=True)
-        # The sockets give root in the guest, and through it this user's files in SHARE.
-        paths.RUN.mkdir(mode=0o700)
-        paths.SHARE.mkdir()
-        paths.CONSOLE_LOG.touch()
-        shutil.copy(Path(__file__).with_name("agent.py"), paths.SHARE)
-        with paths.QEMU_LOG.open("w") as log:
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        prepare_run_folder(machine)
+        guest = OwnedGuest(machine)
         try:
-            guest = OwnedGuest(machine, process)
-            guest.wait_for_agent()
+            guest.power_on()
             yield guest
         finally:
-            process.kill()
-            process.wait()
+            guest.power_off()
+            paths.DISK.unlink()
