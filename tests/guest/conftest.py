@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One boot for each machine. A test leaves the guest as it found it, but for recorded hits."""
+
+import pytest
+
+from support.kernel import Kernel
+from support.service import Service
+from vm import product, qemu
+from vm.guest import GuestError, console_tail
+from vm.machines import DEFAULT_MACHINE, MACHINES
+
+
+def machines_of(test):
+    marker = test.get_closest_marker("machines")
+    return marker.args if marker else [DEFAULT_MACHINE]
+
+
+def pytest_generate_tests(metafunc):
+    only = metafunc.config.getoption("kernel")
+    names = [only] if only else machines_of(metafunc.definition)
+    metafunc.parametrize("guest", names, indirect=True, scope="session")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """pytest groups by a parameter's position, not its value, which would boot a machine twice."""
+
+    def machine(item):
+        return item.callspec.params.get("guest", "") if hasattr(item, "callspec") else ""
+
+    items.sort(key=lambda item: (machine(item), not item.get_closest_marker("first")))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    guest = item.funcargs.get("guest")
+    if report.failed and guest:
+        report.sections.append(("guest console", console_tail()))
+        try:
+            journal = guest.run("journalctl -b -q -u ipid -n 20", timeout=10, check=False).stdout
+        except GuestError as error:
+            journal = str(error)
+        report.sections.append(("ipid's journal", journal))
+
+
+@pytest.fixture(scope="session")
+def guest(request):
+    """A booted guest with the normal build installed."""
+    with qemu.boot(MACHINES[request.param]) as booted:
+        product.install(booted)
+        Kernel(booted).let_realtime_tasks_hold_cpus()
+        yield booted
+
+
+@pytest.fixture
+def kernel(guest):
+    kernel = Kernel(guest)
+    yield kernel
+    kernel.stop_spinners()
+
+
+@pytest.fixture
+def cpu(kernel):
+    """The isolated CPU to aim at."""
+    return kernel.isolated[0]
+
+
+@pytest.fixture
+def ipid(guest):
+    """The service, running."""
+    service = Service(guest)
+    service.systemctl("start")
+    yield service
+    service.unconfigure()
+
+
+@pytest.fixture
+def stopped_ipid(guest):
+    """The service, stopped."""
+    service = Service(guest)
+    service.systemctl("stop")
+    yield service
+    service.unconfigure()
+
+
+@pytest.fixture
+def scratch(guest):
+    """An empty folder in the guest that any user may write to."""
+    path = guest.run("dir=$(mktemp -d); chmod 777 $dir; echo $dir").stdout.strip()
+    yield path
+    guest.run(f"rm -rf {path}")

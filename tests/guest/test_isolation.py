@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The daemon follows which CPUs are isolated."""
+
+import json
+
+import pytest
+
+from support.kernel import cpu_set
+from support.service import pick
+from support.waiting import eventually
+
+SPARE_CPU = 1
+NOTICE_SECONDS = 10
+PARTITION = "/sys/fs/cgroup/partition"
+KUBELET_STATE = "/var/lib/kubelet/cpu_manager_state"
+POD = {"0b6f4c2e-5d1a-4e0b-9a57-3c8d2f7e6a10": {"app": str(SPARE_CPU)}}
+
+# The commands that isolate SPARE_CPU, and that undo it.
+SOURCES = {
+    "cpuset": (
+        f"""
+        echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+        mkdir {PARTITION}
+        echo {SPARE_CPU} >{PARTITION}/cpuset.cpus
+        echo isolated >{PARTITION}/cpuset.cpus.partition
+        grep -x isolated {PARTITION}/cpuset.cpus.partition
+        """,
+        f"echo member >{PARTITION}/cpuset.cpus.partition; rmdir {PARTITION}",
+    ),
+    "kubelet": (
+        f"""
+        mkdir -p /var/lib/kubelet
+        echo '{json.dumps({"policyName": "static", "defaultCpuSet": "0", "entries": POD})}' \
+            >{KUBELET_STATE}
+        """,
+        "rm -r /var/lib/kubelet",
+    ),
+}
+
+
+def isolated_cpus(ipid):
+    return cpu_set(ipid.ask("status")["isolated_cpus"])
+
+
+def test_the_kernel_command_line_decides_what_is_watched(ipid, kernel, guest):
+    status = ipid.ask("status")
+    assert status["isolated_cpus"] == status["watched_cpus"] == guest.machine.isolated
+    assert pick(ipid.ask("cpus")["rows"], "cpu", "online", "watched", "isolated") == [
+        (cpu, True, cpu in kernel.isolated, cpu in kernel.isolated)
+        for cpu in range(guest.machine.cpus)
+    ]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, source):
+    isolate, release = SOURCES[source]
+    at_boot = set(kernel.isolated)
+    try:
+        guest.run(isolate)
+        eventually(
+            lambda: isolated_cpus(ipid) == at_boot | {SPARE_CPU}, "the new CPU", NOTICE_SECONDS
+        )
+        (row,) = (row for row in ipid.ask("cpus")["rows"] if row["cpu"] == SPARE_CPU)
+        assert source in str(row["isolated_by"])
+        assert SPARE_CPU not in kernel.thread_cpus(ipid.property("MainPID"))
+        kernel.send("msr", 8, cpu=SPARE_CPU, name=f"to-{source}")
+    finally:
+        guest.run(release)
+
+    eventually(lambda: isolated_cpus(ipid) == at_boot, "the CPU's release", NOTICE_SECONDS)
+    # What counts is that the CPU was isolated at the time of the hit.
+    assert pick(ipid.top(f"--isolated --comm to-{source}"), "cpu", "hits") == [(SPARE_CPU, 8)]

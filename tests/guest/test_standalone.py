@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The daemon started by hand."""
+
+from support.foreground import foreground
+from support.kernel import INSTANCES
+from support.service import pick, total
+from support.waiting import eventually
+from vm import paths
+
+SANITIZER_OPTIONS = "ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exitcode=99"
+
+
+def test_runs_for_a_duration_without_the_bus(stopped_ipid, kernel, guest, scratch, cpu):
+    tracing = f"cd {INSTANCES}/ipid && grep -q ipi_send set_event && grep -q 1 tracing_on"
+    with foreground(guest, scratch, "ipid --no-bus --db own.db --duration 6s") as daemon:
+        eventually(lambda: guest.run(tracing, check=False).status == 0, "tracing")
+        pid = kernel.send("msr", 44, cpu=cpu, name="standalone")
+        assert "io.ipid1" not in guest.run("busctl list --acquired").stdout
+        status, stderr = daemon.wait()
+
+    assert status == 0, stderr
+    assert kernel.instances() == []
+    rows = stopped_ipid.top(f"--db {scratch}/own.db --isolated --comm standalone")
+    assert pick(rows, "cpu", "hits", "pid") == [(cpu, 44, pid)]
+
+
+def test_the_sanitized_build_weathers_a_storm(stopped_ipid, kernel, guest, scratch, cpu):
+    for program in ("ipid", "ipictl"):
+        guest.put(paths.SANITIZED_BUILD / program, f"{scratch}/{program}")
+    other = kernel.isolated[1]
+
+    with foreground(guest, scratch, f"{SANITIZER_OPTIONS} ./ipid --db own.db") as daemon:
+        eventually(lambda: guest.run("ipictl status", check=False).status == 0, "the bus name", 60)
+        kernel.send("membarrier", 3000, cpu=cpu, name="before-storm")
+        assert total(stopped_ipid.top("--comm before-storm --function ipi_mb")) == 3000
+        # Enough to overflow a buffer, among short-lived tasks and a client's queries.
+        guest.run(
+            f"""
+            ipid-workload membarrier --count 60000 --cpu {cpu} --name flood & flood=$!
+            for mode in munmap msr wakeup timer reschedule static-key stat-refresh; do
+                ipid-workload $mode --count 20 --cpu {other} --name "mix-$mode"
+            done
+            stress-ng --quiet --fork 1 --mmap 1 --mmap-bytes 4M --timeout 2 --taskset 0-{other}
+            for query in top 'top --json' 'top --csv --by victim,callsite' cpus status; do
+                {SANITIZER_OPTIONS} {scratch}/ipictl $query
+            done
+            wait $flood
+            """,
+            timeout=180,
+        )
+        answer = stopped_ipid.ask("top --comm flood --function ipi_mb")
+        status, stderr = daemon.terminate()
+
+    assert status == 0, stderr
+    assert 0 < total(answer["rows"]) <= 60000
+    if total(answer["rows"]) < 60000:
+        assert not answer["coverage"]["complete"]
+        assert answer["coverage"]["lost_events"] > 0
+    assert kernel.instances() == []

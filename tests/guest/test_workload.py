@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The other tests trust the workload's counts. The kernel's counters vouch for them here."""
+
+import pytest
+
+STEPS = 500
+# Moving a thread to the target, and its exit.
+OVERHEAD = 25
+
+
+@pytest.mark.parametrize("mode", ["membarrier", "munmap", "reschedule", "wakeup"])
+def test_a_step_with_a_thread_on_the_target_is_one_ipi(kernel, cpu, mode):
+    before = kernel.ipis(cpu)
+    kernel.send(mode, STEPS, cpu=cpu, name="calibration")
+    assert STEPS <= kernel.ipis(cpu) - before <= STEPS + OVERHEAD
+
+
+def test_a_held_cpu_gets_exactly_the_ipis_sent(kernel, cpu):
+    kernel.spin(cpu)
+    before = kernel.settled_ipis(cpu)
+    kernel.send("msr", 30, cpu=cpu, name="calibration")
+    kernel.send("static-key", 4, cpu=cpu, name="calibration")
+    assert kernel.ipis(cpu) - before == 30 + 4 * 3

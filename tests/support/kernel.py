@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest kernel's own view, and known noise. Nothing here asks ipid."""
+
+import shlex
+import time
+
+INSTANCES = "/sys/kernel/tracing/instances"
+# TLB is a part of CAL.
+IPI_ROWS = ("CAL:", "RES:", "IWI:")
+
+
+def cpu_set(text):
+    ranges = (part.partition("-") for part in text.strip().split(",") if part)
+    return {cpu for low, _, high in ranges for cpu in range(int(low), int(high or low) + 1)}
+
+
+class Kernel:
+    def __init__(self, guest):
+        self.guest = guest
+        self.isolated = sorted(cpu_set(guest.machine.isolated))
+        self._spinners = []
+
+    def let_realtime_tasks_hold_cpus(self):
+        """As on a tuned host: nothing takes an isolated CPU from a SCHED_FIFO task."""
+        self.guest.run(f"""
+            echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+            for cpu in {" ".join(map(str, self.isolated))}; do
+                file=/sys/kernel/debug/sched/fair_server/cpu$cpu/runtime
+                if [ -e $file ]; then echo 0 >$file; fi
+            done
+        """)
+
+    def send(self, mode, count, *, cpu, name, victim="victim"):
+        """Runs a mode of tests/guest/workload.c and returns the sender's pid."""
+        names = shlex.join(["--name", name, "--victim", victim])
+        command = f"ipid-workload {mode} --count {count} --cpu {cpu} --fifo {names}"
+        return int(self.guest.run(command).stdout)
+
+    def spin(self, cpu, name="spinner"):
+        """Holds a CPU until the test ends. A mode that needs a thread there would hang."""
+        command = f"ipid-workload spin --cpu {cpu} --fifo --victim {shlex.quote(name)}"
+        self._spinners.append(int(self.guest.run(command).stdout))
+
+    def stop_spinners(self):
+        while self._spinners:
+            self.guest.run(f"kill -KILL {self._spinners.pop()}")
+
+    def ipis(self, cpu):
+        header, *rows = map(str.split, self.guest.run("cat /proc/interrupts").stdout.splitlines())
+        column = header.index(f"CPU{cpu}") + 1
+        return sum(int(row[column]) for row in rows if row[0] in IPI_ROWS)
+
+    def settled_ipis(self, cpu):
+        """The count once a second passes without one, as after a spinner's start."""
+        count = self.ipis(cpu)
+        for _ in range(20):
+            time.sleep(1)
+            previous, count = count, self.ipis(cpu)
+            if count == previous:
+                return count
+        raise AssertionError(f"IPIs keep arriving on CPU {cpu}")
+
+    def instances(self):
+        return self.guest.run(f"ls {INSTANCES}").stdout.split()
+
+    def thread_cpus(self, pid):
+        """Every CPU that some thread of the process may run on."""
+        lists = self.guest.run(f"awk '/^Cpus_allowed_list/ {{print $2}}' /proc/{pid}/task/*/status")
+        return cpu_set(",".join(lists.stdout.split()))
