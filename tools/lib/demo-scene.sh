@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+# Run inside the guest by tools/demo.
+
+show() {
+	printf '\n$ %s\n' "$*"
+	"$@" 2>&1
+}
+
+# service UNIT MODE [OPTION]...: runs the workload as a service, to its end.
+service() {
+	systemd-run --quiet --wait --unit "$1" ipid-workload "${@:2}"
+}
+
+isolated=$(cat /sys/devices/system/cpu/isolated)
+first=${isolated%%[-,]*}
+last=${isolated##*[-,]}
+echo "The guest runs Linux $(uname -r) with CPUs $isolated isolated."
+show systemctl enable --now ipid
+
+echo
+echo "A trading loop now spins on CPU $first, and three other programs go about their work."
+ipid-workload spin --cpu "$first" --victim trading-loop >/dev/null
+service telemetry msr --name turbostat --cpu "$first" --count 1200
+service agent static-key --name node-agent --count 20
+service gateway munmap --name gateway --cpu "$last" --victim gateway-poll --count 300
+
+show ipictl top --isolated
+journalctl --sync
+show journalctl --no-pager -o cat MESSAGE_ID=015300866ef64a55a4164c3ae7a0af25 IPID_COMM=turbostat
