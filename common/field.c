@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/field.h"
+
+#include <strings.h>
+
+#include "common/names.h"
+#include "common/text.h"
+
+const struct field_info fields[N_FIELDS + 1] = {
+#define X(constant, key, rule_key, heading, has_blanks, meaning) { key, rule_key, meaning, has_blanks },
+	HIT_FIELDS(X)
+#undef X
+		{ "cpu", "CPUs", "the CPU that was hit", false },
+};
+
+static const struct column columns[] = {
+#define X(constant, key, rule_key, heading, ...) { key, heading, COLUMN_TEXT },
+	HIT_FIELDS(X)
+#undef X
+		{ "cpu", "CPU", COLUMN_ID },
+	{ "hits", "HITS", COLUMN_COUNT },
+	{ "ipis", "IPIS", COLUMN_COUNT },
+	{ "stolen_ns", "STOLEN", COLUMN_NS },
+	{ "max_ns", "MAX", COLUMN_NS },
+	{ "first_usec", "FIRST", COLUMN_TIME },
+	{ "last_usec", "LAST", COLUMN_TIME },
+	{ "pid", "PID", COLUMN_ID },
+	{ "tid", "TID", COLUMN_ID },
+	{ "online", "ONLINE", COLUMN_BOOL },
+	{ "watched", "WATCHED", COLUMN_BOOL },
+	{ "isolated", "ISOLATED", COLUMN_BOOL },
+	{ "isolated_by", "ISOLATED BY", COLUMN_LIST },
+	{ "kernel_ipis", "KERNEL IPIS", COLUMN_COUNT },
+};
+
+const struct column *column_find(const char *key)
+{
+	FOREACH (column, columns)
+		if (streq(column->key, key))
+			return column;
+	return NULL;
+}
+
+void sender_mark_names(const struct sender *sender)
+{
+	FOREACH (name, sender->field)
+		names_mark(*name);
+}
+
+void sender_fold(struct sender *sender, const char *other)
+{
+	for (size_t i = 0; i < N_FIELDS; i++)
+		if (i != FIELD_KIND)
+			sender->field[i] = other;
+}
+
+int field_parse(const char *key, enum field *ret, struct error *error)
+{
+	struct suggestion nearest = { .word = key };
+
+	FOREACH (field, fields) {
+		if (strcasecmp(field->key, key) == 0) {
+			*ret = (enum field)(field - fields);
+			return 0;
+		}
+		suggest(&nearest, field->key);
+	}
+	error_format(error, "'%.100s' is not a field", key);
+	suggestion_explain(&nearest, "", error);
+	return -EINVAL;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* How far an answer can be trusted: what was watched, what was lost and what no event explains. */
+#include "common/query/internal.h"
+#include "common/times.h"
+
+struct coverage {
+	uint64_t observed_usec;
+	/* When the daemon was not tracing at all. */
+	uint64_t absent_usec;
+	uint64_t first_absence_usec;
+	uint64_t lost_events, untraced_ipis;
+	struct cpuset asked, unwatched, lossy, unexplained;
+};
+
+void answer_mark_incomplete(json_object *answer, const char *note)
+{
+	json_object *coverage = json_get(answer, "coverage");
+
+	json_set_bool(coverage, "complete", false);
+	json_push_text(json_get(coverage, "notes"), "%s", note);
+}
+
+static void add_absence(struct coverage *coverage, uint64_t from, uint64_t to)
+{
+	if (from >= to)
+		return;
+	if (coverage->absent_usec == 0)
+		coverage->first_absence_usec = from;
+	coverage->absent_usec += to - from;
+}
+
+/* Returns whether every CPU that the query asks about was watched in this span. */
+static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt *span)
+{
+	struct cpuset watched, isolated;
+
+	if (cpuset_parse(db_text(span, 2) ?: "", CPUS_MAX, &watched, query->error) < 0 ||
+	    cpuset_parse(db_text(span, 3) ?: "", CPUS_MAX, &isolated, query->error) < 0)
+		return fail_within(query->error, -EBADMSG, "the coverage table is damaged");
+
+	struct cpuset asked = query->has_cpus ? query->cpus : query->only_isolated ? isolated : watched;
+
+	if (query->only_isolated)
+		cpuset_intersect(&asked, &isolated);
+	cpuset_join(&coverage->asked, &asked);
+	cpuset_subtract(&asked, &watched);
+	cpuset_join(&coverage->unwatched, &asked);
+	return cpuset_is_empty(&asked);
+}
+
+static int read_spans(struct query *query, struct coverage *coverage)
+{
+	AUTO(statement) spans =
+		db_prepare(query->db, "SELECT start_usec, end_usec, watched, isolated FROM coverage"
+				      " WHERE end_usec > ? AND start_usec < ? ORDER BY start_usec");
+	uint64_t reached = query->window.since_usec;
+	uint64_t until = query->window.until_usec;
+	int r;
+
+	/* An empty window still is about the CPUs of its moment. */
+	db_bind(spans, "nn", reached - (reached == until && reached > 0), until);
+	while ((r = db_step(query->db, spans, query->error)) > 0) {
+		/* Spans overlap after the clock was set back. */
+		uint64_t start = MAX(reached, db_number(spans, 0));
+		uint64_t end = MAX(start, MIN(until, db_number(spans, 1)));
+
+		if ((r = add_span(query, coverage, spans)) < 0)
+			return r;
+		add_absence(coverage, reached, start);
+		coverage->observed_usec += r ? end - start : 0;
+		reached = end;
+	}
+	add_absence(coverage, reached, until);
+	if (query->has_cpus && !query->only_isolated)
+		coverage->asked = query->cpus;
+	return r;
+}
+
+static int read_losses(struct query *query, struct coverage *coverage)
+{
+	AUTO(statement) losses = db_prepare(query->db, "SELECT cpu, lost_events, untraced_ipis FROM losses"
+						       " WHERE end_usec > ? AND start_usec < ?");
+	int r;
+
+	db_bind(losses, "nn", query->window.since_usec, query->window.until_usec);
+	while ((r = db_step(query->db, losses, query->error)) > 0) {
+		unsigned int cpu = (unsigned int)db_number(losses, 0);
+
+		/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
+		if (db_number(losses, 1)) {
+			coverage->lost_events += db_number(losses, 1);
+			cpuset_add(&coverage->lossy, cpu);
+		}
+		if (db_number(losses, 2) && cpuset_has(&coverage->asked, cpu)) {
+			coverage->untraced_ipis += db_number(losses, 2);
+			cpuset_add(&coverage->unexplained, cpu);
+		}
+	}
+	return r;
+}
+
+static void add_notes(const struct query *query, const struct coverage *coverage, json_object *notes)
+{
+	AUTO(string) unwatched = cpuset_describe(&coverage->unwatched);
+	AUTO(string) lossy = cpuset_describe(&coverage->lossy);
+	AUTO(string) unexplained = cpuset_describe(&coverage->unexplained);
+
+	if (coverage->absent_usec)
+		json_push_text(notes, "%s for %s of this window, first at %s.",
+			       query->from_capture ? "The capture has nothing" : "Nothing was watched",
+			       format_duration(coverage->absent_usec * NSEC_PER_USEC).text,
+			       format_time(coverage->first_absence_usec, false).text);
+	else if (cpuset_is_empty(&coverage->asked))
+		json_push_text(notes, "%s",
+			       !query->only_isolated ? "Nothing has been watched yet."
+			       : query->has_cpus ? "None of these CPUs was isolated; leave out --isolated."
+						 : "No CPU was isolated; leave out --isolated, or set "
+						   "Isolated= in ipid.conf.");
+	if (!cpuset_is_empty(&coverage->unwatched))
+		json_push_text(notes, "ipid did not watch %s for %s of this window; see CPUs= in ipid.conf.",
+			       unwatched, coverage->observed_usec ? "part" : "any");
+	if (coverage->lost_events)
+		json_push_text(notes,
+			       "At least %" PRIu64 " events were lost on %s, so counts may be too low.",
+			       coverage->lost_events, lossy);
+	if (coverage->untraced_ipis)
+		json_push_text(notes, "The kernel counted %" PRIu64 " IPIs on %s that no event explains.",
+			       coverage->untraced_ipis, unexplained);
+}
+
+/* What the source could not tell, such as the events that a capture lacks. */
+static void add_source_notes(struct query *query, json_object *notes)
+{
+	AUTO(string) text = db_fact(query->db, "notes");
+	AUTO(json) recorded = json_tokener_parse(text ?: "[]");
+
+	JSON_FOREACH (note, recorded)
+		json_push_text(notes, "%s", names_intern(query->names, json_object_get_string(note) ?: ""));
+}
+
+int coverage_add(struct query *query)
+{
+	struct coverage coverage = { 0 };
+	int r = read_spans(query, &coverage) ?: read_losses(query, &coverage);
+
+	if (r < 0)
+		return r;
+	if (query->from_capture && query->only_isolated &&
+	    !db_query_number(query->db, "SELECT max(isolated) FROM cpus"))
+		return fail(query->error, -ENODATA,
+			    "a capture does not tell which CPUs were isolated; use --cpu LIST,"
+			    " or --config with a file that sets Isolated=");
+
+	json_object *result = json_set(query->answer, "coverage", json_new_object());
+	json_object *notes = json_new_array();
+	AUTO(string) cpus = cpuset_format(&coverage.asked);
+
+	add_notes(query, &coverage, notes);
+	json_set_bool(result, "complete", json_length(notes) == 0);
+	json_set_number(result, "observed_usec", coverage.observed_usec);
+	json_set_number(result, "lost_events", coverage.lost_events);
+	json_set_number(result, "untraced_ipis", coverage.untraced_ipis);
+	json_set_text(result, "cpus", cpus);
+	add_source_notes(query, json_set(result, "notes", notes));
+	return 0;
+}

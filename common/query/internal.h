@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the files of one query share: the parsed request, its window, and the answer being built. */
+#pragma once
+
+#include "common/cpuset.h"
+#include "common/filter.h"
+#include "common/names.h"
+#include "common/query/query.h"
+#include "common/query/totals.h"
+#include "common/schema.h"
+
+/* Distinct rows in one answer, over all its pages. */
+#define QUERY_ROWS_MAX 200000
+
+/* The buckets of one tier that start in [from_usec, to_usec). */
+struct piece {
+	uint64_t span_usec, from_usec, to_usec;
+};
+
+struct window {
+	uint64_t since_usec, until_usec;
+	/* They hold each hit of the window once, and at its edges hits outside it too. */
+	struct piece pieces[2 * N_TIERS];
+	size_t n_pieces;
+};
+
+struct query {
+	sqlite3 *db;
+	struct error *error;
+	struct names *names;
+	uint64_t live_usec;
+	bool from_capture;
+
+	bool only_isolated;
+	bool has_cpus, has_since, has_until;
+	struct cpuset cpus;
+	struct filter filter;
+	enum field by[N_FIELDS + 1];
+	size_t n_by;
+	const char *sort;
+	/* 1 ascending, -1 descending, 0 as suits the column. */
+	int sort_direction;
+	uint64_t limit;
+	/* How many rows earlier pages held. */
+	uint64_t offset;
+	struct window window;
+
+	json_object *answer;
+};
+
+int request_parse(struct query *query, json_object *request);
+/* Turns the times that were asked for into the window that the stored buckets can answer. */
+int window_resolve(struct query *query);
+int coverage_add(struct query *query);
+
+static inline bool query_wants_cpu(const struct query *query, unsigned int cpu)
+{
+	return !query->has_cpus || cpuset_has(&query->cpus, cpu);
+}
+
+struct bucket {
+	unsigned int cpu;
+	const struct sender *sender;
+	struct totals totals;
+};
+
+/* Calls `visit` for each bucket in the window that passes the query's filters, until one call fails. */
+int scan_buckets(struct query *query, int (*visit)(void *context, const struct bucket *bucket),
+		 void *context);
+
+/* The rows of an answer, as a verb holds them before they become JSON. */
+struct listing {
+	const char *columns[N_FIELDS + 24];
+	size_t n_columns;
+	const char *default_sort;
+	void **rows;
+	size_t n_rows;
+	/* One column's value. It is asked for each row and the sort column, then for the page's cells. */
+	json_object *(*cell)(const void *row, const char *key);
+};
+
+struct number_cell {
+	const char *key;
+	bool known;
+	uint64_t value;
+};
+
+/* For `cell`: looks the key up in `numbers`, which ends with a NULL key, then in `sender`, if there is one.
+ */
+json_object *pick_cell(const char *key, const struct number_cell *numbers, const struct sender *sender);
+void listing_add_column(struct listing *listing, const char *key);
+/* Sorts the rows and puts the page that was asked for into the answer. Rows that tie keep their order. */
+int listing_answer(struct query *query, const struct listing *listing);
+
+int query_top(struct query *query);
+int query_cpus(struct query *query);
+int query_status(struct query *query);

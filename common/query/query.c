@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/query/internal.h"
+#include "common/times.h"
+
+static const struct {
+	const char *method;
+	int (*answer)(struct query *query);
+} verbs[] = {
+	{ "Top", query_top },
+	{ "Cpus", query_cpus },
+	{ "Status", query_status },
+};
+
+static bool is_from_capture(sqlite3 *db)
+{
+	AUTO(string) source = db_fact(db, "source");
+
+	return streq(source, "capture");
+}
+
+uint64_t query_now_usec(sqlite3 *db)
+{
+	return is_from_capture(db) ? db_query_number(db, "SELECT max(end_usec) FROM coverage")
+				   : wall_clock_usec();
+}
+
+static int answer_request(struct query *query, const char *method, json_object *request)
+{
+	int r;
+
+	query->from_capture = is_from_capture(query->db);
+	if ((request && (r = request_parse(query, request)) < 0) || (r = window_resolve(query)) < 0)
+		return r;
+	json_set_number(query->answer, "since_usec", query->window.since_usec);
+	json_set_number(query->answer, "until_usec", query->window.until_usec);
+	json_set_bool(query->answer, "truncated", false);
+	FOREACH (verb, verbs)
+		if (streq(verb->method, method))
+			return verb->answer(query) ?: coverage_add(query);
+	return fail(query->error, -EINVAL, "there is no query named %s", method);
+}
+
+int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
+	      struct error *error)
+{
+	/* The database's own limits bound the names that a query can meet. */
+	AUTO(names) names = names_new(SIZE_MAX / 2);
+	AUTO(json) answer = json_new_object();
+	struct query query = {
+		.db = db, .error = error, .names = names, .live_usec = live_usec, .answer = answer
+	};
+	struct error ignored;
+	/* One snapshot, so that rows and coverage agree. */
+	int r = db_exec(db, "BEGIN", error) ?: answer_request(&query, method, request);
+
+	(void)db_exec(db, "ROLLBACK", &ignored);
+	filter_clear(&query.filter);
+	if (r < 0)
+		return r;
+	*ret = TAKE(answer);
+	return 0;
+}

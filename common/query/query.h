@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Queries on a database. The daemon runs them for bus clients, and ipictl runs the same code on a file.
+ *
+ * A request is a JSON object with the keys of the bus: `isolated`, `cpu`, `since_usec`, `until_usec`,
+ * `by` (an array), `sort` (a column's key; a leading + is ascending, - descending), `limit`, `cursor`,
+ * and a list of globs under each field's key.
+ *
+ * An answer has `since_usec`, `until_usec`, `truncated`, `rows` and `coverage`; `columns`, the keys of
+ * a row in order; and `cursor` if it holds only a page. The same request with that cursor gives the
+ * next page. `Status` has no rows, and its own keys beside `coverage`.
+ */
+#pragma once
+
+#include "common/db.h"
+#include "common/json.h"
+
+/*
+ * `method` is the name on the bus. `live_usec` is the moment up to which the daemon has stored
+ * everything, or 0 for a file, whose default window is all of it. Fails with -EINVAL for a wrong request.
+ */
+int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
+	      struct error *error);
+/* What relative times count from: the end of a replayed capture, or the wall clock. */
+uint64_t query_now_usec(sqlite3 *db);
+/* Makes an answer's coverage incomplete, for the reason given. */
+void answer_mark_incomplete(json_object *answer, const char *note);

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From a request's keys to struct query. */
+#include "common/query/internal.h"
+#include "common/text.h"
+
+static int expect(json_object *value, json_type type, struct error *error)
+{
+	if (!json_object_is_type(value, type))
+		return fail(error, -EINVAL, "expected %s, not %s", json_type_to_name(type),
+			    json_type_to_name(json_object_get_type(value)));
+	if (type == json_type_int && json_object_get_int64(value) < 0)
+		return fail(error, -EINVAL, "cannot be negative");
+	return 0;
+}
+
+static int set_isolated(struct query *query, json_object *value)
+{
+	query->only_isolated = json_object_get_boolean(value);
+	return 0;
+}
+
+static int set_cpu(struct query *query, json_object *value)
+{
+	/* The database's CPUs, not this machine's. */
+	uint64_t n_cpus = db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
+	int r = cpuset_parse(json_object_get_string(value), (unsigned int)n_cpus, &query->cpus, query->error);
+
+	query->has_cpus = true;
+	if (r == 0 && cpuset_is_empty(&query->cpus))
+		return fail(query->error, -EINVAL, "the list names no CPU");
+	return r;
+}
+
+static int set_since(struct query *query, json_object *value)
+{
+	query->has_since = true;
+	query->window.since_usec = (uint64_t)json_object_get_int64(value);
+	return 0;
+}
+
+static int set_until(struct query *query, json_object *value)
+{
+	query->has_until = true;
+	query->window.until_usec = (uint64_t)json_object_get_int64(value);
+	return 0;
+}
+
+static int set_by(struct query *query, json_object *value)
+{
+	bool chosen[N_FIELDS + 1] = { 0 };
+
+	JSON_FOREACH (item, value) {
+		enum field field;
+		int r = field_parse(json_object_get_string(item) ?: "", &field, query->error);
+
+		if (r < 0)
+			return r;
+		if (!chosen[field])
+			query->by[query->n_by++] = field;
+		chosen[field] = true;
+	}
+	return 0;
+}
+
+static int set_sort(struct query *query, json_object *value)
+{
+	const char *text = json_object_get_string(value);
+
+	query->sort_direction = (*text == '+') - (*text == '-');
+	query->sort = text + (query->sort_direction != 0);
+	return 0;
+}
+
+static int set_limit(struct query *query, json_object *value)
+{
+	query->limit = json_object_get_uint64(value);
+	return 0;
+}
+
+/* A cursor pins the window, so that every page is cut from the same rows. */
+static int set_cursor(struct query *query, json_object *value)
+{
+	AUTO(string) copy = xstrdup(json_object_get_string(value));
+	uint64_t *parts[] = { &query->window.since_usec, &query->window.until_usec, &query->offset };
+	char *rest = copy;
+
+	FOREACH (part, parts)
+		if (parse_count(strsep(&rest, ":") ?: "", 0, INT64_MAX, *part, query->error) < 0)
+			return fail(query->error, -EINVAL, "it is not one that an answer gave");
+	query->has_since = query->has_until = true;
+	return 0;
+}
+
+/* Applied in this order: the cursor overrides the window. */
+static const struct request_key {
+	const char *key;
+	json_type type;
+	int (*set)(struct query *query, json_object *value);
+} request_keys[] = {
+	{ "isolated", json_type_boolean, set_isolated },
+	{ "cpu", json_type_string, set_cpu },
+	{ "since_usec", json_type_int, set_since },
+	{ "until_usec", json_type_int, set_until },
+	{ "by", json_type_array, set_by },
+	{ "sort", json_type_string, set_sort },
+	{ "limit", json_type_int, set_limit },
+	{ "cursor", json_type_string, set_cursor },
+};
+
+static int check_key(const char *key, struct error *error)
+{
+	struct suggestion nearest = { .word = key };
+	char shown[64];
+
+	FOREACH (known, request_keys)
+		suggest(&nearest, known->key);
+	FOREACH (field, fields)
+		suggest(&nearest, field->key);
+	if (streq(nearest.best, key))
+		return 0;
+	text_escape(shown, sizeof(shown), key, strlen(key));
+	error_format(error, "unknown key '%s'", shown);
+	suggestion_explain(&nearest, "", error);
+	return -EINVAL;
+}
+
+static int add_globs(struct query *query, enum field field, json_object *value)
+{
+	if (!json_object_is_type(value, json_type_array))
+		return expect(value, json_type_string, query->error)
+			       ?: globs_add(&query->filter.only[field], field, json_object_get_string(value),
+					    query->error);
+	JSON_FOREACH (item, value) {
+		int r = add_globs(query, field, item);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+int request_parse(struct query *query, json_object *request)
+{
+	json_object *value;
+	int r;
+
+	json_object_object_foreach (request, key, unused) {
+		(void)unused;
+		if ((r = check_key(key, query->error)) < 0)
+			return r;
+	}
+	FOREACH (known, request_keys)
+		if ((value = json_get(request, known->key)) &&
+		    (r = expect(value, known->type, query->error) ?: known->set(query, value)) < 0)
+			return fail_within(query->error, r, "%s", known->key);
+	for (enum field field = 0; field < N_FIELDS; field++)
+		if ((value = json_get(request, fields[field].key)) &&
+		    (r = add_globs(query, field, value)) < 0)
+			return fail_within(query->error, r, "%s", fields[field].key);
+	return 0;
+}

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Top: hits grouped by the fields that were asked for. */
+#include "common/query/internal.h"
+#include "common/table.h"
+
+struct group_key {
+	uint64_t cpu;
+	struct sender sender;
+};
+
+struct group {
+	struct group_key key;
+	struct totals totals;
+};
+
+struct grouping {
+	struct query *query;
+	struct table *groups;
+};
+
+static int add_bucket(void *context, const struct bucket *bucket)
+{
+	struct grouping *grouping = context;
+	struct query *query = grouping->query;
+	struct group_key key = { 0 };
+
+	for (const enum field *by = query->by; by < query->by + query->n_by; by++)
+		if (*by == FIELD_CPU)
+			key.cpu = bucket->cpu;
+		else
+			key.sender.field[*by] = bucket->sender->field[*by];
+
+	struct group *group = table_put(grouping->groups, &key);
+
+	if (!group)
+		return fail(query->error, -E2BIG,
+			    "the answer has more than %d rows; group by fewer fields, filter, or shorten the "
+			    "window",
+			    QUERY_ROWS_MAX);
+	totals_add(&group->totals, &bucket->totals);
+	return 0;
+}
+
+static json_object *group_cell(const void *row, const char *key)
+{
+	const struct group *group = row;
+	const struct totals *totals = &group->totals;
+	const struct number_cell numbers[] = {
+		{ "hits", true, totals->hits },
+		{ "ipis", true, totals->ipis },
+		{ "cpu", true, group->key.cpu },
+		{ "stolen_ns", totals->has_cost, totals->stolen_ns },
+		{ "max_ns", totals->has_cost, totals->max_ns },
+		{ "first_usec", true, totals->first_usec },
+		{ "last_usec", true, totals->last_usec },
+		{ "pid", totals->pid, totals->pid },
+		{ "tid", totals->tid, totals->tid },
+		{ 0 },
+	};
+
+	return pick_cell(key, numbers, &group->key.sender);
+}
+
+/* Pages and repeated queries need rows that tie to come in one order, whichever tiers were read. */
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group_key *a = *(const struct group_key *const *)left;
+	const struct group_key *b = *(const struct group_key *const *)right;
+	int order = COMPARE(a->cpu, b->cpu)
+			    ?: COMPARE(((const struct group *)b)->totals.hits,
+				       ((const struct group *)a)->totals.hits);
+
+	for (size_t i = 0; order == 0 && i < N_FIELDS; i++)
+		order = strcmp(a->sender.field[i] ?: "", b->sender.field[i] ?: "");
+	return order;
+}
+
+int query_top(struct query *query)
+{
+	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND, FIELD_FUNCTION,
+						 FIELD_COMM, FIELD_UNIT, FIELD_CAUSE };
+	static const char *const measures[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
+						"first_usec", "last_usec", "pid",       "tid" };
+	AUTO(table) groups = table_new(sizeof(struct group_key), sizeof(struct group), QUERY_ROWS_MAX);
+	struct listing listing = { .default_sort = "hits", .cell = group_cell };
+
+	if (query->n_by == 0)
+		FOREACH (field, default_by)
+			query->by[query->n_by++] = *field;
+
+	int r = scan_buckets(query, add_bucket, &(struct grouping){ query, groups });
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < query->n_by; i++)
+		listing_add_column(&listing, fields[query->by[i]].key);
+	FOREACH (measure, measures)
+		listing_add_column(&listing, *measure);
+
+	AUTO(memory) rows = listing.rows = NEW(void *, table_count(groups));
+
+	TABLE_FOREACH (struct group, group, groups)
+		listing.rows[listing.n_rows++] = group;
+	qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_groups);
+	return listing_answer(query, &listing);
+}

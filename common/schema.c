@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/schema.h"
+
+#include "common/times.h"
+
+const uint64_t tier_span_usec[N_TIERS] = { USEC_PER_SEC, USEC_PER_MINUTE, USEC_PER_HOUR, USEC_PER_DAY };
+
+#define DEFINITION(constant, key, ...) ", " key " INTEGER NOT NULL"
+#define NAME_LOOKUP(constant, key, ...) ", (SELECT text FROM names WHERE id = senders." key ") AS " key
+#define HITS_VIEW(name, seconds)                                                                             \
+	"CREATE VIEW " name                                                                                  \
+	" AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time, start_usec, cpu,"                   \
+	" isolated" SQL_SENDER_COLUMNS ", hits, ipis, stolen_ns, max_ns, first_usec, last_usec, pid, tid"    \
+	" FROM buckets JOIN sender_names ON sender_names.id = sender WHERE span_usec = " seconds "000000;\n"
+
+/* clang-format off */
+const char schema_sql[] =
+	"CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;\n"
+	"CREATE TABLE names (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);\n"
+	/* Each field is an id in `names`, or 0 for unknown. `digest` is a hash of them, to find a row by. */
+	"CREATE TABLE senders (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL" HIT_FIELDS(DEFINITION) ");\n"
+	"CREATE INDEX senders_by_digest ON senders (digest);\n"
+	"CREATE TABLE tiers (span_usec INTEGER PRIMARY KEY, kept_since_usec INTEGER NOT NULL);\n"
+	"INSERT INTO tiers VALUES (1000000, 0), (60000000, 0), (3600000000, 0), (86400000000, 0);\n"
+	"CREATE TABLE buckets (span_usec INTEGER, start_usec INTEGER, cpu INTEGER, sender INTEGER,\n"
+	" isolated INTEGER, hits INTEGER NOT NULL, ipis INTEGER NOT NULL, first_usec INTEGER NOT NULL,\n"
+	" last_usec INTEGER NOT NULL, pid INTEGER, tid INTEGER, stolen_ns INTEGER, max_ns INTEGER,\n"
+	" PRIMARY KEY (span_usec, start_usec, cpu, sender, isolated)) WITHOUT ROWID;\n"
+	"CREATE TABLE interrupts (span_usec INTEGER, start_usec INTEGER, cpu INTEGER,\n"
+	" kernel_ipis INTEGER NOT NULL, PRIMARY KEY (span_usec, start_usec, cpu)) WITHOUT ROWID;\n"
+	"CREATE TABLE coverage (start_usec INTEGER PRIMARY KEY, end_usec INTEGER NOT NULL,\n"
+	" watched TEXT NOT NULL, isolated TEXT NOT NULL);\n"
+	"CREATE TABLE losses (end_usec INTEGER, cpu INTEGER, start_usec INTEGER NOT NULL,\n"
+	" lost_events INTEGER NOT NULL, untraced_ipis INTEGER NOT NULL,\n"
+	" PRIMARY KEY (end_usec, cpu)) WITHOUT ROWID;\n"
+	"CREATE TABLE cpus (cpu INTEGER PRIMARY KEY, online INTEGER, watched INTEGER NOT NULL,\n"
+	" isolated INTEGER NOT NULL, isolated_by TEXT NOT NULL);\n"
+	"CREATE TABLE alerts (id INTEGER PRIMARY KEY AUTOINCREMENT, time_usec INTEGER NOT NULL,\n"
+	" rule TEXT NOT NULL, cpu INTEGER NOT NULL, sender INTEGER NOT NULL, pid INTEGER,\n"
+	" hits INTEGER NOT NULL, stolen_ns INTEGER, held_back INTEGER NOT NULL, priority INTEGER NOT NULL,\n"
+	" message TEXT NOT NULL);\n"
+	"CREATE VIEW sender_names AS SELECT id" HIT_FIELDS(NAME_LOOKUP) " FROM senders;\n"
+	HITS_VIEW("hits_per_second", "1")
+	HITS_VIEW("hits_per_minute", "60")
+	HITS_VIEW("hits_per_hour", "3600")
+	HITS_VIEW("hits_per_day", "86400")
+	"CREATE VIEW alert_log AS SELECT datetime(time_usec / 1000000, 'unixepoch') AS time, time_usec, rule,"
+	" cpu, hits, stolen_ns, held_back, priority" SQL_SENDER_COLUMNS ", pid, message"
+	" FROM alerts JOIN sender_names ON sender_names.id = sender;\n";
+/* clang-format on */

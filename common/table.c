@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/table.h"
+
+#include "common/hash.h"
+
+struct node {
+	UT_hash_handle hh;
+	uint64_t entry[];
+};
+
+struct table {
+	struct node *nodes;
+	/* Removed nodes, chained through hh.next, so that steady use allocates nothing. */
+	struct node *spare;
+	unsigned int key_size;
+	size_t entry_size;
+	size_t limit;
+};
+
+static struct node *node_of(const void *entry)
+{
+	return (struct node *)((const char *)entry - offsetof(struct node, entry));
+}
+
+static void *entry_of(struct node *node)
+{
+	return node ? node->entry : NULL;
+}
+
+struct table *table_new(size_t key_size, size_t entry_size, size_t limit)
+{
+	struct table *table = NEW(struct table, 1);
+
+	table->key_size = (unsigned int)key_size;
+	table->entry_size = entry_size;
+	table->limit = limit;
+	return table;
+}
+
+static void free_chain(struct node *node)
+{
+	while (node) {
+		struct node *next = node->hh.next;
+
+		free(node);
+		node = next;
+	}
+}
+
+void table_clear(struct table *table)
+{
+	struct node *first = table->nodes;
+
+	HASH_CLEAR(hh, table->nodes);
+	free_chain(first);
+	free_chain(TAKE(table->spare));
+}
+
+void table_free(struct table *table)
+{
+	if (table)
+		table_clear(table);
+	free(table);
+}
+
+void *table_find(const struct table *table, const void *key)
+{
+	struct node *node;
+
+	HASH_FIND(hh, table->nodes, key, table->key_size, node);
+	return entry_of(node);
+}
+
+static void link_node(struct table *table, struct node *node)
+{
+	HASH_ADD_KEYPTR(hh, table->nodes, node->entry, table->key_size, node);
+}
+
+void *table_put(struct table *table, const void *key)
+{
+	void *entry = table_find(table, key);
+
+	if (entry || table_is_full(table))
+		return entry;
+
+	struct node *node = table->spare;
+
+	if (node)
+		table->spare = node->hh.next;
+	else
+		node = must(malloc(sizeof(*node) + table->entry_size));
+	memset(node->entry, 0, table->entry_size);
+	memcpy(node->entry, key, table->key_size);
+	link_node(table, node);
+	return node->entry;
+}
+
+void *table_put_evicting(struct table *table, const void *key)
+{
+	void *entry = table_put(table, key);
+
+	if (entry)
+		return entry;
+	table_remove(table, table_first(table));
+	return table_put(table, key);
+}
+
+void table_remove(struct table *table, void *entry)
+{
+	struct node *node = node_of(entry);
+
+	HASH_DELETE(hh, table->nodes,
+		    node); /* NOLINT(clang-analyzer-core.NullDereference): it holds `node` */
+	node->hh.next = table->spare;
+	table->spare = node;
+}
+
+void table_touch(struct table *table, void *entry)
+{
+	struct node *node = node_of(entry);
+
+	if (!node->hh.next)
+		return;
+	HASH_DELETE(hh, table->nodes, node);
+	link_node(table, node);
+}
+
+size_t table_count(const struct table *table)
+{
+	return HASH_COUNT(table->nodes);
+}
+
+bool table_is_full(const struct table *table)
+{
+	return table_count(table) >= table->limit;
+}
+
+void *table_first(const struct table *table)
+{
+	return entry_of(table->nodes);
+}
+
+void *table_next(const void *entry)
+{
+	return entry_of(node_of(entry)->hh.next);
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An alert, as the rules raise it and as the journal, the bus and the store take it. */
+#pragma once
+
+#include "common/json.h"
+#include "daemon/rule.h"
+
+/* Who sent some hits. A pid of 0 is unknown. */
+struct offender {
+	struct sender sender;
+	uint32_t pid;
+	uint64_t hits;
+};
+
+struct alert {
+	char rule[RULE_NAME_MAX + 1];
+	int priority;
+	/* The rules give the source's clock; the pipeline fills in the other. */
+	uint64_t time_ns, time_usec;
+	unsigned int cpu;
+	bool isolated;
+	/* From the first of its hits to the last. */
+	uint64_t span_ns;
+	uint64_t hits;
+	bool has_cost;
+	uint64_t stolen_ns;
+	/* It sums up the hits that a cooldown kept from alerting. */
+	bool held_back;
+	struct offender top;
+};
+
+struct alert_sink {
+	void (*raise)(void *context, struct alert *alert);
+	void *context;
+};
+
+/* One sentence that can be acted on alone. */
+char *alert_message(const struct alert *alert);
+/* The keys of an `alerts` row. */
+json_object *alert_to_json(const struct alert *alert);
+void alert_to_journal(const struct alert *alert);

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * For each rule and CPU, a hit goes to one of two tallies. `window` slides, and empties into an alert
+ * when it meets a condition; the alert's top sender then cools down. `held` takes the hits of senders that
+ * are cooling down and, once a period has had its share of alerts, of all senders; it empties into one
+ * alert when the period ends. So no hit is in two alerts, and a storm's alerts add up to the storm.
+ */
+#include "daemon/alert/rules.h"
+
+#include "common/names.h"
+#include "common/table.h"
+#include "daemon/alert/tally.h"
+#include "daemon/config.h"
+
+#define ALERTS_PER_PERIOD 10
+#define SLICES_PER_WINDOW 1024
+#define VERDICTS_MAX 4096
+
+struct cooling {
+	struct sender_identity identity;
+	uint64_t until_ns;
+};
+
+struct watch {
+	struct tally window, held;
+	bool isolated;
+	/* 0 while no period runs. A period lasts one cooldown. */
+	uint64_t period_end_ns;
+	unsigned int n_alerts;
+	/* A cooldown can overlap two periods. */
+	struct cooling cooling[2 * ALERTS_PER_PERIOD];
+	size_t n_cooling;
+};
+
+struct active_rule {
+	const struct rule *rule;
+	/* By CPU; NULL until that CPU has a hit that passes the filter. */
+	struct watch **watches;
+};
+
+/* Which rules' filters a sender passes. Globs are matched once for each sender, not for each hit. */
+struct verdict {
+	struct sender sender;
+	uint64_t passes[RULES_MAX / 64 + 1];
+};
+
+struct rules {
+	struct alert_sink sink;
+	unsigned int n_cpus;
+	bool any_isolated;
+	struct active_rule *active;
+	size_t n_active;
+	struct table *verdicts;
+	/* No period ends before this. */
+	uint64_t next_end_ns;
+};
+
+struct rules *rules_new(unsigned int n_cpus, struct alert_sink sink)
+{
+	struct rules *rules = NEW(struct rules, 1);
+
+	rules->sink = sink;
+	rules->n_cpus = n_cpus;
+	rules->verdicts = table_new(sizeof(struct sender), sizeof(struct verdict), VERDICTS_MAX);
+	rules->next_end_ns = UINT64_MAX;
+	return rules;
+}
+
+static void free_active(struct rules *rules)
+{
+	for (struct active_rule *active = rules->active; active < rules->active + rules->n_active; active++) {
+		for (unsigned int cpu = 0; active->watches && cpu < rules->n_cpus; cpu++) {
+			if (!active->watches[cpu])
+				continue;
+			tally_clear(&active->watches[cpu]->window);
+			tally_clear(&active->watches[cpu]->held);
+			free(active->watches[cpu]);
+		}
+		free(active->watches);
+	}
+	free(rules->active);
+}
+
+void rules_free(struct rules *rules)
+{
+	if (!rules)
+		return;
+	free_active(rules);
+	table_free(rules->verdicts);
+	free(rules);
+}
+
+void rules_configure(struct rules *rules, const struct rule *definitions, size_t count)
+{
+	struct active_rule *active = NEW(struct active_rule, count);
+	size_t n_active = 0;
+
+	for (const struct rule *rule = definitions; rule < definitions + count; rule++) {
+		struct watch **watches = NULL;
+
+		if (!rule->enabled)
+			continue;
+		for (size_t i = 0; i < rules->n_active && !watches; i++)
+			if (streq(rules->active[i].rule->name, rule->name))
+				watches = TAKE(rules->active[i].watches);
+		active[n_active++] =
+			(struct active_rule){ rule, watches ?: NEW(struct watch *, rules->n_cpus) };
+	}
+	free_active(rules);
+	rules->active = active;
+	rules->n_active = n_active;
+	table_clear(rules->verdicts);
+}
+
+void rules_set_any_isolated(struct rules *rules, bool any_isolated)
+{
+	rules->any_isolated = any_isolated;
+}
+
+static struct alert take_alert(const struct rule *rule, struct watch *watch, struct tally *tally,
+			       unsigned int cpu, uint64_t time_ns)
+{
+	struct alert alert = { .priority = rule->priority,
+			       .time_ns = time_ns,
+			       .cpu = cpu,
+			       .isolated = watch->isolated,
+			       .held_back = tally == &watch->held };
+
+	(void)snprintf(alert.rule, sizeof(alert.rule), "%s", rule->name);
+	tally_take(tally, &alert);
+	return alert;
+}
+
+static void end_periods(struct rules *rules, uint64_t due_ns, uint64_t now_ns)
+{
+	if (due_ns < rules->next_end_ns)
+		return;
+	rules->next_end_ns = UINT64_MAX;
+	for (struct active_rule *active = rules->active; active < rules->active + rules->n_active; active++)
+		for (unsigned int cpu = 0; cpu < rules->n_cpus; cpu++) {
+			struct watch *watch = active->watches[cpu];
+
+			if (!watch || !watch->period_end_ns)
+				continue;
+			if (watch->period_end_ns > due_ns) {
+				rules->next_end_ns = MIN(rules->next_end_ns, watch->period_end_ns);
+				continue;
+			}
+
+			struct alert alert = take_alert(active->rule, watch, &watch->held, cpu,
+							MIN(watch->period_end_ns, now_ns));
+
+			watch->period_end_ns = 0;
+			watch->n_alerts = 0;
+			if (alert.hits)
+				rules->sink.raise(rules->sink.context, &alert);
+		}
+}
+
+void rules_advance(struct rules *rules, uint64_t now_ns)
+{
+	end_periods(rules, now_ns, now_ns);
+}
+
+void rules_flush(struct rules *rules, uint64_t now_ns)
+{
+	end_periods(rules, UINT64_MAX, now_ns);
+}
+
+static void begin_period(struct rules *rules, const struct rule *rule, struct watch *watch, uint64_t now_ns)
+{
+	if (watch->period_end_ns)
+		return;
+	watch->period_end_ns = now_ns + MAX(rule->cooldown_ns, 1);
+	rules->next_end_ns = MIN(rules->next_end_ns, watch->period_end_ns);
+}
+
+static bool is_held_back(const struct watch *watch, const struct hit *hit)
+{
+	struct sender_identity identity = identity_of(&hit->sender);
+
+	if (watch->n_alerts >= ALERTS_PER_PERIOD)
+		return true;
+	for (size_t i = 0; i < MIN(watch->n_cooling, ARRAY_SIZE(watch->cooling)); i++)
+		if (hit->time_ns < watch->cooling[i].until_ns &&
+		    memcmp(&watch->cooling[i].identity, &identity, sizeof(identity)) == 0)
+			return true;
+	return false;
+}
+
+static void fire(struct rules *rules, const struct rule *rule, struct watch *watch, const struct hit *hit)
+{
+	struct alert alert = take_alert(rule, watch, &watch->window, hit->cpu, hit->time_ns);
+
+	begin_period(rules, rule, watch, hit->time_ns);
+	watch->n_alerts++;
+	watch->cooling[watch->n_cooling++ % ARRAY_SIZE(watch->cooling)] =
+		(struct cooling){ identity_of(&alert.top.sender), hit->time_ns + rule->cooldown_ns };
+	rules->sink.raise(rules->sink.context, &alert);
+}
+
+static void run_rule(struct rules *rules, struct active_rule *active, const struct hit *hit,
+		     unsigned int news)
+{
+	const struct rule *rule = active->rule;
+
+	if (!active->watches[hit->cpu])
+		active->watches[hit->cpu] = NEW(struct watch, 1);
+
+	struct watch *watch = active->watches[hit->cpu];
+
+	watch->isolated = hit->isolated;
+	if (is_held_back(watch, hit)) {
+		begin_period(rules, rule, watch, hit->time_ns);
+		tally_add(&watch->held, hit, news, UINT64_MAX);
+		return;
+	}
+	tally_drop_before(&watch->window, hit->time_ns - MIN(hit->time_ns, rule->window_ns));
+	tally_add(&watch->window, hit, news, rule->window_ns / SLICES_PER_WINDOW + 1);
+	if (rule->hits && watch->window.hits >= rule->hits)
+		fire(rules, rule, watch, hit);
+}
+
+static bool covers_cpu(const struct rules *rules, const struct rule *rule, const struct hit *hit)
+{
+	if (rule->cpus.mode == CPUS_ISOLATED)
+		return hit->isolated || (!rules->any_isolated && !rule->built_in);
+	return rule->cpus.mode == CPUS_ALL || cpuset_has(&rule->cpus.list, hit->cpu);
+}
+
+static const struct verdict *judge(struct rules *rules, const struct sender *sender)
+{
+	struct verdict *verdict = table_find(rules->verdicts, sender);
+
+	if (verdict)
+		return verdict;
+	verdict = table_put_evicting(rules->verdicts, sender);
+	for (size_t i = 0; i < rules->n_active; i++)
+		verdict->passes[i / 64] |= (uint64_t)filter_passes(&rules->active[i].rule->filter, sender)
+					   << i % 64;
+	return verdict;
+}
+
+void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
+{
+	const struct verdict *verdict = NULL;
+
+	rules_advance(rules, hit->time_ns);
+	for (size_t i = 0; i < rules->n_active; i++) {
+		const struct rule *rule = rules->active[i].rule;
+
+		if (!covers_cpu(rules, rule, hit) || (rule->ipis_only && !hit->ipi))
+			continue;
+		verdict = verdict ?: judge(rules, &hit->sender);
+		if (!(verdict->passes[i / 64] >> i % 64 & 1))
+			continue;
+		/* To a rule about IPIs, a hit begins when it turns out to be one. */
+		run_rule(rules, &rules->active[i], hit,
+			 rule->ipis_only && (news & NEWS_IPI) ? news | NEWS_HIT : news);
+	}
+}
+
+void rules_mark_names(struct rules *rules)
+{
+	table_clear(rules->verdicts);
+	for (struct active_rule *active = rules->active; active < rules->active + rules->n_active; active++)
+		for (unsigned int cpu = 0; cpu < rules->n_cpus; cpu++) {
+			const struct watch *watch = active->watches[cpu];
+
+			if (!watch)
+				continue;
+			tally_mark_names(&watch->window);
+			tally_mark_names(&watch->held);
+			FOREACH (cooling, watch->cooling) {
+				names_mark(cooling->identity.comm);
+				names_mark(cooling->identity.unit);
+				names_mark(cooling->identity.function);
+			}
+		}
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/analysis/internal.h"
+
+static void pin_constants(struct analysis *analysis, struct names *names)
+{
+	static const char *const kinds[N_KINDS] = { "call", "resched", "irq_work", "work", "other" };
+	static const char *const contexts[N_CONTEXTS] = { "task", "softirq", "hardirq", "nmi" };
+
+	for (size_t i = 0; i < N_KINDS; i++)
+		analysis->kind_names[i] = names_pin(names, kinds[i]);
+	for (size_t i = 0; i < N_CONTEXTS; i++) {
+		AUTO(string) comm = xasprintf("[%s]", contexts[i]);
+
+		analysis->context_names[i] = names_pin(names, contexts[i]);
+		analysis->interrupt_comms[i] = names_pin(names, comm);
+	}
+	analysis->reschedule = names_pin(names, "reschedule");
+	analysis->unknown_cause = names_pin(names, "unknown");
+}
+
+struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
+			      unsigned int n_cpus, struct hit_sink sink)
+{
+	struct analysis *analysis = NEW(struct analysis, 1);
+
+	analysis->host = host;
+	analysis->sink = sink;
+	analysis->send_meaning = send_meaning;
+	analysis->functions = functions_new(names, &analysis->host);
+	analysis->tasks = tasks_new(names, &analysis->host);
+	analysis->n_cpus = n_cpus;
+	analysis->cpus = NEW(struct cpu_state, n_cpus);
+	pin_constants(analysis, names);
+	TAILQ_INIT(&analysis->uncounted);
+	TAILQ_INIT(&analysis->lingering);
+	TAILQ_INIT(&analysis->spare);
+	for (struct cpu_state *cpu = analysis->cpus; cpu < analysis->cpus + n_cpus; cpu++) {
+		FOREACH (open, cpu->open)
+			TAILQ_INIT(open);
+		TAILQ_INIT(&cpu->waiting);
+		TAILQ_INIT(&cpu->serving);
+		TAILQ_INIT(&cpu->owing);
+	}
+	return analysis;
+}
+
+static void free_list(struct pending_list *list)
+{
+	for (struct pending *pending = TAILQ_FIRST(list), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_age);
+		free(pending);
+	}
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	if (!analysis)
+		return;
+	free_list(&analysis->uncounted);
+	free_list(&analysis->lingering);
+	free_list(&analysis->spare);
+	functions_free(analysis->functions);
+	tasks_free(analysis->tasks);
+	free(analysis->cpus);
+	free(analysis);
+}
+
+void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, const struct cpuset *isolated)
+{
+	analysis->watched = *watched;
+	analysis->isolated = *isolated;
+}
+
+void analysis_meet_task(struct analysis *analysis, uint32_t tid)
+{
+	(void)tasks_find(analysis->tasks, tid);
+}
+
+/* Nothing that this CPU did before the gap may be joined to what it does after it. */
+static void start_afresh(struct analysis *analysis, const struct event *loss)
+{
+	match_forget(&analysis->cpus[loss->cpu]);
+	arrival_forget(analysis, &analysis->cpus[loss->cpu]);
+	tasks_forget(analysis->tasks);
+}
+
+void analysis_handle(struct analysis *analysis, const struct event *event)
+{
+	if (event->cpu >= analysis->n_cpus)
+		return;
+	switch (event->type) {
+	case EVENT_QUEUE:
+		match_queue(analysis, event);
+		break;
+	case EVENT_SEND:
+		match_send(analysis, event);
+		break;
+	case EVENT_INTERRUPT_ENTRY:
+	case EVENT_INTERRUPT_EXIT:
+	case EVENT_FUNCTION_ENTRY:
+	case EVENT_FUNCTION_EXIT:
+		arrival_handle(analysis, event);
+		break;
+	case EVENT_LOSS:
+		start_afresh(analysis, event);
+		break;
+	default:
+		tasks_handle(analysis->tasks, event);
+		break;
+	}
+	pending_report(analysis, event->time_ns);
+}
+
+uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
+{
+	pending_report(analysis, now_ns);
+	pending_report_late(analysis);
+
+	const struct pending *oldest = TAILQ_FIRST(&analysis->uncounted);
+
+	return oldest ? MIN(oldest->hit.time_ns, now_ns) : now_ns;
+}
+
+void analysis_flush(struct analysis *analysis)
+{
+	pending_report(analysis, UINT64_MAX);
+}
+
+uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)
+{
+	return analysis->cpus[cpu].sends;
+}
+
+void analysis_mark_names(const struct analysis *analysis)
+{
+	const struct pending *pending;
+
+	TAILQ_FOREACH (pending, &analysis->uncounted, by_age)
+		sender_mark_names(&pending->hit.sender);
+	TAILQ_FOREACH (pending, &analysis->lingering, by_age)
+		sender_mark_names(&pending->hit.sender);
+	tasks_mark_names(analysis->tasks);
+}

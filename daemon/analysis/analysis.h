@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Events in, hits out. It does no I/O and reads no clock, so a capture runs the code that the daemon runs. */
+#pragma once
+
+#include "common/cpuset.h"
+#include "common/names.h"
+#include "daemon/analysis/host.h"
+#include "daemon/event.h"
+#include "daemon/hit.h"
+
+struct analysis;
+
+struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
+			      unsigned int n_cpus, struct hit_sink sink);
+void analysis_free(struct analysis *analysis);
+
+void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched,
+		       const struct cpuset *isolated);
+/* Asks the host about a task now, while it still exists. */
+void analysis_meet_task(struct analysis *analysis, uint32_t tid);
+
+/* Events come in time order. */
+void analysis_handle(struct analysis *analysis, const struct event *event);
+/* Says that all events before `now_ns` are in. Returns the time before which every hit is reported. */
+uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns);
+/* Reports all that is still waiting. */
+void analysis_flush(struct analysis *analysis);
+
+/* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
+uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
+void analysis_mark_names(const struct analysis *analysis);

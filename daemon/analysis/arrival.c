@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The receiving side: which interrupt served a hit, whom it interrupted, and for how long.
+ *
+ * Each hit that an interrupt serves gets its own handler's time and an equal share of the rest, so the
+ * parts add up to the interrupt. A hit has a cost only once both ends of its interrupt were seen.
+ */
+#include "daemon/analysis/internal.h"
+
+static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
+{
+	return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+void arrival_expect(struct analysis *analysis, struct pending *pending, enum vector vector)
+{
+	pending->vector = vector;
+	if (vector != VECTOR_NONE)
+		pending_set_place(pending, &analysis->cpus[pending->hit.cpu].waiting);
+}
+
+void arrival_note_send(struct analysis *analysis, struct pending *pending, uint64_t send_ns)
+{
+	struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+
+	cpu->sends += pending->vector != VECTOR_NONE;
+	pending->send_ns = send_ns;
+	/* The target found the call on its queue before the sender got as far as the IPI. */
+	if (!pending->place && pending->hit.has_cost && !(pending->reported & NEWS_COST))
+		pending_set_place(pending, &cpu->owing);
+}
+
+/* Without the end of what was running, nothing can be said of the hits that it served. */
+static void abandon_running(struct cpu_state *cpu)
+{
+	while (!TAILQ_EMPTY(&cpu->serving))
+		pending_set_place(TAILQ_FIRST(&cpu->serving), NULL);
+	cpu->vector = VECTOR_NONE;
+	cpu->function_first = NULL;
+}
+
+void arrival_give_up(struct analysis *analysis, struct pending *pending)
+{
+	struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+
+	/* Its share must not fall to the others. */
+	if (pending->place == &cpu->serving)
+		abandon_running(cpu);
+	pending_set_place(pending, NULL);
+}
+
+void arrival_forget(struct analysis *analysis, struct cpu_state *cpu)
+{
+	abandon_running(cpu);
+	while (!TAILQ_EMPTY(&cpu->waiting))
+		arrival_give_up(analysis, TAILQ_FIRST(&cpu->waiting));
+	while (!TAILQ_EMPTY(&cpu->owing))
+		arrival_give_up(analysis, TAILQ_FIRST(&cpu->owing));
+}
+
+static void serve(struct analysis *analysis, struct pending *pending, const struct event *event,
+		  uint64_t start_ns)
+{
+	if (!pending->reported)
+		pending->hit.sender.field[FIELD_VICTIM] = tasks_find(analysis->tasks, event->tid)->comm;
+	pending->hit.delay_ns = elapsed(pending->hit.time_ns, start_ns);
+	pending_set_place(pending, &analysis->cpus[event->cpu].serving);
+}
+
+/* Divides a time, to the nanosecond, among the hits from `first` to the end of their list. */
+static void share(struct pending *first, uint64_t ns)
+{
+	uint64_t left = 0;
+
+	for (const struct pending *pending = first; pending; pending = TAILQ_NEXT(pending, by_target))
+		left++;
+	for (struct pending *pending = first; left > 0; pending = TAILQ_NEXT(pending, by_target)) {
+		uint64_t part = left == 1 ? ns : ns / left;
+
+		pending->hit.stolen_ns += part;
+		ns -= part;
+		left--;
+	}
+}
+
+/* An IPI sent after `covered_ns` is still on its way, although its call has run. */
+static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns)
+{
+	struct pending *pending;
+
+	while ((pending = TAILQ_FIRST(&cpu->serving))) {
+		pending->hit.has_cost = true;
+		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->owing : NULL);
+	}
+}
+
+static void enter_function(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+{
+	bool serves_all = functions_find(analysis->functions, event->function).role == ROLE_WAKEUP_HANDLER;
+
+	if (cpu->function_first)
+		abandon_running(cpu);
+	cpu->function_entry_ns = event->time_ns;
+	/* Tokens are reused, so the oldest call with this one is the one that runs. */
+	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_target);
+		if (pending->function != event->function || pending->hit.time_ns > event->time_ns ||
+		    (!serves_all && pending->token && pending->token != event->token))
+			continue;
+		serve(analysis, pending, event, event->time_ns);
+		cpu->function_first = cpu->function_first ?: pending;
+		if (!serves_all)
+			break;
+	}
+}
+
+static void exit_function(struct cpu_state *cpu, const struct event *event)
+{
+	share(TAKE(cpu->function_first), elapsed(cpu->function_entry_ns, event->time_ns));
+	/* A CPU that polls in idle runs its calls with no interrupt. */
+	if (cpu->vector == VECTOR_NONE)
+		finish_serving(cpu, 0);
+}
+
+/* The hits that no function event accounts for are served by the first interrupt after their send. */
+static void serve_the_rest(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+{
+	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_target);
+		if (pending->vector != event->vector ||
+		    MAX(pending->hit.time_ns, pending->send_ns) > cpu->entry_ns)
+			continue;
+		if (pending->is_traced_call && analysis->has_function_events) {
+			/* It should have run by now. Whatever runs later under its token is another call. */
+			if (pending->hit.ipi)
+				pending_set_place(pending, NULL);
+		} else {
+			serve(analysis, pending, event, cpu->entry_ns);
+		}
+	}
+}
+
+/* An interrupt that found nothing to do is the cost of the calls whose IPI it was. */
+static void collect_debts(struct cpu_state *cpu, bool interrupt_was_empty)
+{
+	for (struct pending *pending = TAILQ_FIRST(&cpu->owing), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_target);
+		if (pending->send_ns <= cpu->entry_ns)
+			pending_set_place(pending, interrupt_was_empty ? &cpu->serving : NULL);
+	}
+}
+
+static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+{
+	const struct pending *pending;
+	uint64_t handlers_ns = 0;
+
+	if (cpu->vector != event->vector || cpu->function_first) {
+		abandon_running(cpu);
+		return;
+	}
+	TAILQ_FOREACH (pending, &cpu->serving, by_target)
+		handlers_ns += pending->hit.stolen_ns;
+	serve_the_rest(analysis, cpu, event);
+	if (event->vector == VECTOR_CALL)
+		collect_debts(cpu, TAILQ_EMPTY(&cpu->serving));
+	share(TAILQ_FIRST(&cpu->serving), elapsed(cpu->entry_ns + handlers_ns, event->time_ns));
+	finish_serving(cpu, cpu->entry_ns);
+	cpu->vector = VECTOR_NONE;
+}
+
+/* An interrupt whose exit never came has still served the hits sent before it. */
+static void enter_interrupt(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+{
+	if (cpu->vector != VECTOR_NONE)
+		serve_the_rest(
+			analysis, cpu,
+			&(struct event){ .cpu = event->cpu, .tid = cpu->entry_tid, .vector = cpu->vector });
+	abandon_running(cpu);
+	cpu->vector = event->vector;
+	cpu->entry_ns = event->time_ns;
+	cpu->entry_tid = event->tid;
+}
+
+void arrival_handle(struct analysis *analysis, const struct event *event)
+{
+	struct cpu_state *cpu = &analysis->cpus[event->cpu];
+
+	analysis->has_arrival_events = true;
+	if (event->type == EVENT_INTERRUPT_ENTRY) {
+		enter_interrupt(analysis, cpu, event);
+	} else if (event->type == EVENT_INTERRUPT_EXIT) {
+		exit_interrupt(analysis, cpu, event);
+	} else if (event->token) {
+		analysis->has_function_events = true;
+		if (event->type == EVENT_FUNCTION_ENTRY)
+			enter_function(analysis, cpu, event);
+		else
+			exit_function(cpu, event);
+	}
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/analysis/functions.h"
+
+#include "common/table.h"
+
+#define ADDRESSES_MAX 32768
+#define RECENT_BITS 9
+
+struct known_address {
+	uint64_t address;
+	struct function function;
+};
+
+struct functions {
+	struct names *names;
+	const struct host *host;
+	struct table *known;
+	/* A direct-mapped cache before the table: a storm repeats a few addresses. */
+	struct known_address recent[1 << RECENT_BITS];
+};
+
+static enum role role_of(const char *name)
+{
+	static const struct {
+		const char *name;
+		enum role role;
+	} roles[] = {
+		{ "generic_smp_call_function_single_interrupt", ROLE_QUEUE_HANDLER },
+		{ "sched_ttwu_pending", ROLE_WAKEUP_HANDLER },
+		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
+	};
+
+	FOREACH (known, roles)
+		if (streq(known->name, name))
+			return known->role;
+	return ROLE_NONE;
+}
+
+static struct function look_up(struct functions *functions, uint64_t address)
+{
+	const char *symbol = functions->host->find_symbol(functions->host->context, address);
+	/* Without "+0x0/0x30", " [kvm]", or the compiler's ".isra.0" and ".cold". */
+	int length = symbol ? (int)strcspn(symbol, "+. \t") : 0;
+
+	if (length == 0)
+		return (struct function){ 0 };
+
+	AUTO(string) name = xasprintf("%.*s", length, symbol);
+
+	return (struct function){ names_pin(functions->names, name), role_of(name) };
+}
+
+struct functions *functions_new(struct names *names, const struct host *host)
+{
+	struct functions *functions = NEW(struct functions, 1);
+
+	functions->names = names;
+	functions->host = host;
+	functions->known = table_new(sizeof(uint64_t), sizeof(struct known_address), ADDRESSES_MAX);
+	return functions;
+}
+
+void functions_free(struct functions *functions)
+{
+	if (functions)
+		table_free(functions->known);
+	free(functions);
+}
+
+struct function functions_find(struct functions *functions, uint64_t address)
+{
+	struct known_address *recent =
+		&functions->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+
+	if (recent->address == address)
+		return recent->function;
+	if (address == 0)
+		return (struct function){ 0 };
+
+	struct known_address *known = table_find(functions->known, &address);
+
+	if (!known) {
+		known = table_put_evicting(functions->known, &address);
+		known->function = look_up(functions, address);
+	}
+	*recent = *known;
+	return known->function;
+}
+
+struct function functions_find_caller(struct functions *functions, uint64_t return_address)
+{
+	return functions_find(functions, return_address ? return_address - 1 : 0);
+}

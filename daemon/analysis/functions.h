@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Kernel addresses to function names, looked up once each. */
+#pragma once
+
+#include "common/names.h"
+#include "daemon/analysis/host.h"
+
+/* The few functions whose identity changes how an event is read. */
+enum role {
+	ROLE_NONE,
+	/* Runs whatever is on the CPU's call queue. */
+	ROLE_QUEUE_HANDLER,
+	/* Serves all queued wake-ups in one run. */
+	ROLE_WAKEUP_HANDLER,
+	/* As a callsite: what it queues is an irq_work. */
+	ROLE_IRQ_WORK_SENDER,
+};
+
+struct function {
+	/* Pinned; NULL if the address has no symbol. An address is never a name, as only root may see it. */
+	const char *name;
+	enum role role;
+};
+
+struct functions;
+
+struct functions *functions_new(struct names *names, const struct host *host);
+void functions_free(struct functions *functions);
+
+struct function functions_find(struct functions *functions, uint64_t address);
+/* A return address can lie just past the end of the function that made the call. */
+struct function functions_find_caller(struct functions *functions, uint64_t return_address);

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The model. A hit is made by its first event on the sending CPU, and is then pending on two sides:
+ *
+ *   the sender's, while it is `open`: a send event may still mark it as an IPI (match.c);
+ *   the target's, while it has a `place`: it waits for, or is in, the interrupt that serves it (arrival.c).
+ *
+ * Hits are counted in the order of their sends (pending.c): each when both sides are done, and at the
+ * latest HOLD_NS after its send. One that is not done by then lingers, and what it learns is reported as
+ * late news. Invariant: each pending hit is in exactly one of `uncounted` and `lingering`.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/times.h"
+#include "daemon/analysis/analysis.h"
+#include "daemon/analysis/functions.h"
+#include "daemon/analysis/tasks.h"
+
+#define HOLD_NS (100 * NSEC_PER_MSEC)
+#define LINGER_NS (10 * NSEC_PER_SEC)
+/* For each of the two lists. Past it the oldest hit moves on early: it may lack its cost, never its count. */
+#define PENDING_MAX 8192
+
+enum kind {
+	KIND_CALL,
+	KIND_RESCHED,
+	KIND_IRQ_WORK,
+	KIND_WORK,
+	KIND_OTHER,
+	N_KINDS,
+};
+
+TAILQ_HEAD(pending_list, pending);
+
+struct pending {
+	struct hit hit;
+	TAILQ_ENTRY(pending) by_age, by_sender, by_target;
+	/* The lists that by_sender and by_target are in, or NULL. */
+	struct pending_list *open, *place;
+
+	enum vector vector;
+	/* Whether its handler shows as a function event, where the kernel has those. */
+	bool is_traced_call;
+	uint64_t function, token;
+	uint64_t send_ns;
+	/* NEWS_ flags. */
+	unsigned int reported;
+};
+
+struct cpu_state {
+	/* As a sender: the queued calls of the latest request, for each level that can interrupt another. */
+	struct pending_list open[N_CONTEXTS];
+
+	/* As a target. */
+	struct pending_list waiting;
+	/* Served by the interrupt or function that is running. */
+	struct pending_list serving;
+	/* Served before their own IPI arrived, which is still to be paid for. */
+	struct pending_list owing;
+	uint64_t sends;
+
+	/* The running interrupt; VECTOR_NONE outside one. */
+	enum vector vector;
+	uint64_t entry_ns;
+	uint32_t entry_tid;
+	/* The running function, and the first of the hits in `serving` that it is for. */
+	uint64_t function_entry_ns;
+	struct pending *function_first;
+};
+
+struct analysis {
+	struct host host;
+	struct hit_sink sink;
+	enum send_meaning send_meaning;
+	struct functions *functions;
+	struct tasks *tasks;
+	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS], *interrupt_comms[N_CONTEXTS];
+	const char *reschedule, *unknown_cause;
+
+	struct cpuset watched, isolated;
+	unsigned int n_cpus;
+	struct cpu_state *cpus;
+	/* Learnt from the events, as a capture does not say what was enabled. */
+	bool has_arrival_events, has_function_events;
+
+	struct pending_list uncounted, lingering, spare;
+	size_t n_uncounted, n_lingering;
+};
+
+/* A new hit on `cpu`, blamed on whoever made `event`. */
+struct pending *pending_new(struct analysis *analysis, const struct event *event, unsigned int cpu,
+			    enum kind kind);
+/* Moves the hit to the end of another list of its side, or with NULL ends that side. */
+void pending_set_open(struct pending *pending, struct pending_list *list);
+void pending_set_place(struct pending *pending, struct pending_list *list);
+/* Reports the hits that are done or, at `now_ns`, overdue. */
+void pending_report(struct analysis *analysis, uint64_t now_ns);
+/* Reports what lingering hits have learnt. It walks all of them, so it is not for every event. */
+void pending_report_late(struct analysis *analysis);
+
+void match_queue(struct analysis *analysis, const struct event *event);
+void match_send(struct analysis *analysis, const struct event *event);
+void match_forget(struct cpu_state *cpu);
+
+void arrival_expect(struct analysis *analysis, struct pending *pending, enum vector vector);
+void arrival_note_send(struct analysis *analysis, struct pending *pending, uint64_t send_ns);
+void arrival_handle(struct analysis *analysis, const struct event *event);
+/* The hit is no longer waited for; it keeps a cost only if that was measured. */
+void arrival_give_up(struct analysis *analysis, struct pending *pending);
+void arrival_forget(struct analysis *analysis, struct cpu_state *cpu);

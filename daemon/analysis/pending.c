@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The life of a hit from its first event to its last report. */
+#include "daemon/analysis/internal.h"
+
+static void blame(struct analysis *analysis, struct hit *hit, const struct event *event)
+{
+	hit->sender.field[FIELD_CONTEXT] = analysis->context_names[event->context];
+	hit->sender.field[FIELD_CALLSITE] = functions_find_caller(analysis->functions, event->callsite).name;
+	/* The task under an interrupt is innocent. */
+	if (event->context != CONTEXT_TASK) {
+		hit->sender.field[FIELD_COMM] = analysis->interrupt_comms[event->context];
+		return;
+	}
+
+	const struct task *task = tasks_find(analysis->tasks, event->tid);
+
+	hit->sender.field[FIELD_COMM] = task->comm;
+	hit->pid = task->pid;
+	hit->tid = task->tid;
+}
+
+struct pending *pending_new(struct analysis *analysis, const struct event *event, unsigned int cpu,
+			    enum kind kind)
+{
+	struct pending *pending = TAILQ_FIRST(&analysis->spare);
+
+	if (pending)
+		TAILQ_REMOVE(&analysis->spare, pending, by_age);
+	else
+		pending = must(malloc(sizeof(*pending)));
+	*pending = (struct pending){
+		.hit = { .time_ns = event->time_ns,
+			 .cpu = cpu,
+			 .sender_cpu = event->cpu,
+			 .isolated = cpuset_has(&analysis->isolated, cpu) },
+	};
+	pending->hit.sender.field[FIELD_KIND] = analysis->kind_names[kind];
+	pending->hit.sender.field[FIELD_CAUSE] = analysis->unknown_cause;
+	blame(analysis, &pending->hit, event);
+	TAILQ_INSERT_TAIL(&analysis->uncounted, pending, by_age);
+	analysis->n_uncounted++;
+	return pending;
+}
+
+void pending_set_open(struct pending *pending, struct pending_list *list)
+{
+	if (pending->open)
+		TAILQ_REMOVE(pending->open, pending, by_sender);
+	if ((pending->open = list))
+		TAILQ_INSERT_TAIL(list, pending, by_sender);
+}
+
+void pending_set_place(struct pending *pending, struct pending_list *list)
+{
+	if (pending->place)
+		TAILQ_REMOVE(pending->place, pending, by_target);
+	if ((pending->place = list))
+		TAILQ_INSERT_TAIL(list, pending, by_target);
+}
+
+static bool is_done(const struct pending *pending)
+{
+	return !pending->open && !pending->place;
+}
+
+static bool is_older(const struct pending *pending, uint64_t age_ns, uint64_t now_ns)
+{
+	return now_ns >= age_ns && pending->hit.time_ns <= now_ns - age_ns;
+}
+
+static void report_news(struct analysis *analysis, struct pending *pending)
+{
+	const struct hit *hit = &pending->hit;
+	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->has_cost ? NEWS_COST : 0);
+	unsigned int news = known & ~pending->reported;
+
+	pending->reported = known;
+	if (news)
+		analysis->sink.report(analysis->sink.context, hit, news);
+}
+
+static void count(struct analysis *analysis, struct pending *pending)
+{
+	TAILQ_REMOVE(&analysis->uncounted, pending, by_age);
+	analysis->n_uncounted--;
+	/* A cost that is reported is final. */
+	if (pending->place && (pending->hit.has_cost || !analysis->has_arrival_events))
+		arrival_give_up(analysis, pending);
+	report_news(analysis, pending);
+	if (is_done(pending)) {
+		TAILQ_INSERT_HEAD(&analysis->spare, pending, by_age);
+	} else {
+		TAILQ_INSERT_TAIL(&analysis->lingering, pending, by_age);
+		analysis->n_lingering++;
+	}
+}
+
+static void retire(struct analysis *analysis, struct pending *pending)
+{
+	pending_set_open(pending, NULL);
+	arrival_give_up(analysis, pending);
+	report_news(analysis, pending);
+	TAILQ_REMOVE(&analysis->lingering, pending, by_age);
+	analysis->n_lingering--;
+	TAILQ_INSERT_HEAD(&analysis->spare, pending, by_age);
+}
+
+void pending_report(struct analysis *analysis, uint64_t now_ns)
+{
+	struct pending *pending;
+
+	while ((pending = TAILQ_FIRST(&analysis->uncounted)) &&
+	       (is_done(pending) || is_older(pending, HOLD_NS, now_ns) ||
+		analysis->n_uncounted > PENDING_MAX))
+		count(analysis, pending);
+	while ((pending = TAILQ_FIRST(&analysis->lingering)) &&
+	       (is_done(pending) || is_older(pending, LINGER_NS, now_ns) ||
+		analysis->n_lingering > PENDING_MAX))
+		retire(analysis, pending);
+}
+
+void pending_report_late(struct analysis *analysis)
+{
+	for (struct pending *pending = TAILQ_FIRST(&analysis->lingering), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_age);
+		if (pending->place && pending->hit.has_cost)
+			arrival_give_up(analysis, pending);
+		if (is_done(pending))
+			retire(analysis, pending);
+		else
+			report_news(analysis, pending);
+	}
+}

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * What each task was called, and which process it belonged to, at the moment of the event being handled.
+ * A sender is often gone before its events are read, so this follows events and asks the host last.
+ */
+#pragma once
+
+#include "common/names.h"
+#include "daemon/analysis/host.h"
+#include "daemon/event.h"
+
+struct task {
+	uint32_t tid;
+	/* 0 and NULL are unknown. */
+	uint32_t pid;
+	const char *comm;
+	/* Whether the name comes from a source that tells of every change. */
+	bool comm_is_firm;
+};
+
+struct tasks;
+
+struct tasks *tasks_new(struct names *names, const struct host *host);
+void tasks_free(struct tasks *tasks);
+
+/* Never NULL, and valid until the next call. */
+struct task *tasks_find(struct tasks *tasks, uint32_t tid);
+void tasks_handle(struct tasks *tasks, const struct event *event);
+/* After lost events nothing that they said can be relied on. */
+void tasks_forget(struct tasks *tasks);
+void tasks_mark_names(const struct tasks *tasks);

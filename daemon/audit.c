@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/audit.h"
+
+#include "common/times.h"
+#include "daemon/log.h"
+#include "daemon/source/interrupts.h"
+
+#define INTERRUPTS_FILE_MAX ((size_t)256 << 20)
+#define LOG_INTERVAL_NS (60 * NSEC_PER_SEC)
+
+struct account {
+	bool has_reading;
+	uint32_t reading;
+	uint64_t sends;
+	/* Interrupts counted less sends seen. Below zero while IPIs are on their way, and when two merge. */
+	int64_t balance;
+	/* The excess at the previous comparison. */
+	uint64_t doubt;
+	uint64_t lost;
+	/* Not yet in the journal. */
+	uint64_t unlogged_lost, unlogged_untraced;
+};
+
+struct audit {
+	const struct instance *instance;
+	struct cpuset possible, listed;
+	unsigned int n_cpus;
+	struct account *accounts;
+	uint32_t *readings;
+	/* The two latest comparisons. */
+	uint64_t earlier_ns, previous_ns;
+	uint64_t next_log_ns;
+};
+
+void audit_read(struct audit *audit)
+{
+	AUTO(string) text = read_file("/proc/interrupts", INTERRUPTS_FILE_MAX);
+
+	interrupts_parse(text ?: "", audit->n_cpus, audit->readings, &audit->listed);
+}
+
+struct audit *audit_new(const struct instance *instance, const struct topology *topology,
+			json_object *handover, uint64_t start_ns)
+{
+	struct audit *audit = NEW(struct audit, 1);
+	json_object *inherited = json_get(handover, "accounts");
+
+	audit->instance = instance;
+	audit->possible = topology->possible;
+	audit->n_cpus = cpuset_end(&topology->possible);
+	audit->accounts = NEW(struct account, audit->n_cpus);
+	audit->readings = NEW(uint32_t, audit->n_cpus);
+	audit->earlier_ns = audit->previous_ns = start_ns;
+	audit_read(audit);
+	CPUSET_FOREACH (cpu, &audit->possible) {
+		struct account *account = &audit->accounts[cpu];
+		json_object *before =
+			cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL;
+
+		account->has_reading =
+			before ? json_get(before, "reading") != NULL : cpuset_has(&audit->listed, cpu);
+		account->reading = before ? (uint32_t)json_number(before, "reading") : audit->readings[cpu];
+		account->balance = json_object_get_int64(json_get(before, "balance"));
+		account->lost = json_number(before, "lost");
+		/* What an earlier daemon's buffers lost falls in time that is not on record as watched. */
+		if (!before && instance_was_adopted(instance))
+			(void)instance_read_lost(instance, cpu, &account->lost);
+	}
+	return audit;
+}
+
+void audit_free(struct audit *audit)
+{
+	if (!audit)
+		return;
+	free(audit->accounts);
+	free(audit->readings);
+	free(audit);
+}
+
+void audit_hand_over(const struct audit *audit, json_object *handover)
+{
+	json_object *accounts = json_set(handover, "accounts", json_new_array());
+
+	for (const struct account *account = audit->accounts; account < audit->accounts + audit->n_cpus;
+	     account++) {
+		json_object *one = json_push(accounts, json_new_object());
+
+		json_set_known(one, "reading", account->has_reading, account->reading);
+		json_set(one, "balance", must(json_object_new_int64(account->balance)));
+		json_set_number(one, "lost", account->lost);
+	}
+}
+
+/* Returns how many IPIs no event explains. An excess counts only if two comparisons in a row have it. */
+static uint64_t settle(struct account *account, uint64_t counted, uint64_t sent)
+{
+	account->balance += (int64_t)counted - (int64_t)sent;
+	/* On a CPU at rest nothing is on its way: the rest were merged, and must not hide a later excess. */
+	if (counted == 0 && sent == 0)
+		account->balance = MAX(account->balance, 0);
+
+	uint64_t excess = (uint64_t)MAX(account->balance, 0);
+	uint64_t confirmed = MIN(excess, account->doubt);
+
+	account->balance -= (int64_t)confirmed;
+	account->doubt = excess - confirmed;
+	return confirmed;
+}
+
+static void compare_interrupts(struct audit *audit, struct pipeline *pipeline, unsigned int cpu, bool watched,
+			       uint64_t reached_ns)
+{
+	struct account *account = &audit->accounts[cpu];
+	uint64_t sends = analysis_sends_to(pipeline_analysis(pipeline), cpu);
+	uint32_t counted = audit->readings[cpu] - account->reading;
+
+	if (!cpuset_has(&audit->listed, cpu))
+		return;
+	if (watched && account->has_reading) {
+		uint64_t untraced = settle(account, counted, sends - account->sends);
+
+		if (counted)
+			pipeline_add_interrupts(pipeline, cpu, reached_ns, counted);
+		if (untraced)
+			pipeline_add_loss(pipeline, cpu, audit->earlier_ns, audit->previous_ns, 0, untraced);
+		account->unlogged_untraced += untraced;
+	} else {
+		account->balance = 0;
+		account->doubt = 0;
+	}
+	account->has_reading = watched;
+	account->reading = audit->readings[cpu];
+	account->sends = sends;
+}
+
+static void compare_loss(struct audit *audit, struct pipeline *pipeline, unsigned int cpu,
+			 uint64_t reached_ns)
+{
+	struct account *account = &audit->accounts[cpu];
+	uint64_t lost;
+
+	if (!instance_read_lost(audit->instance, cpu, &lost))
+		return;
+	if (lost > account->lost) {
+		pipeline_add_loss(pipeline, cpu, audit->previous_ns, reached_ns, lost - account->lost, 0);
+		account->unlogged_lost += lost - account->lost;
+	}
+	account->lost = lost;
+}
+
+/* One message for all CPUs, so that a storm cannot flood the journal. */
+static void log_shortfalls(struct audit *audit, uint64_t now_ns)
+{
+	struct cpuset cpus = { 0 };
+	uint64_t lost = 0, untraced = 0;
+
+	if (now_ns < audit->next_log_ns)
+		return;
+	CPUSET_FOREACH (cpu, &audit->possible) {
+		struct account *account = &audit->accounts[cpu];
+
+		if (account->unlogged_lost || account->unlogged_untraced)
+			cpuset_add(&cpus, cpu);
+		lost += account->unlogged_lost;
+		untraced += account->unlogged_untraced;
+		account->unlogged_lost = account->unlogged_untraced = 0;
+	}
+	if (cpuset_is_empty(&cpus))
+		return;
+
+	AUTO(json) values = json_new_object();
+	AUTO(string) list = cpuset_format(&cpus);
+	AUTO(string) where = cpuset_describe(&cpus);
+	AUTO(string) message = xasprintf("Counts are too low: %" PRIu64 " trace events were lost and %" PRIu64
+					 " IPIs have no event, on %s.%s",
+					 lost, untraced, where,
+					 lost ? " If it recurs, raise BufferSize= in ipid.conf." : "");
+
+	json_set_text(values, "cpu", list);
+	json_set_number(values, "lost_events", lost);
+	json_set_number(values, "untraced_ipis", untraced);
+	log_structured(LOG_WARNING, MESSAGE_ID_EVENTS_LOST, values, message);
+	audit->next_log_ns = now_ns + LOG_INTERVAL_NS;
+}
+
+void audit_compare(struct audit *audit, struct pipeline *pipeline, const struct cpuset *watched,
+		   uint64_t reached_ns)
+{
+	CPUSET_FOREACH (cpu, &audit->possible) {
+		compare_loss(audit, pipeline, cpu, reached_ns);
+		compare_interrupts(audit, pipeline, cpu, cpuset_has(watched, cpu), reached_ns);
+	}
+	audit->earlier_ns = audit->previous_ns;
+	audit->previous_ns = reached_ns;
+	log_shortfalls(audit, reached_ns);
+}
+
+bool audit_has_doubts(const struct audit *audit)
+{
+	for (unsigned int cpu = 0; cpu < audit->n_cpus; cpu++)
+		if (audit->accounts[cpu].doubt)
+			return true;
+	return false;
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* All that one commit writes. The loop fills a batch, then hands it whole to the store's thread. */
+#pragma once
+
+#include "common/query/totals.h"
+#include "common/table.h"
+#include "daemon/alert/alert.h"
+#include "daemon/topology.h"
+
+struct bucket_key {
+	uint64_t start_usec;
+	uint32_t cpu;
+	uint32_t isolated;
+	struct sender sender;
+};
+
+struct batch_bucket {
+	struct bucket_key key;
+	struct totals totals;
+};
+
+struct interrupts_key {
+	uint64_t start_usec, cpu;
+};
+
+struct batch_interrupts {
+	struct interrupts_key key;
+	uint64_t kernel_ipis;
+};
+
+/* One entry a CPU: further loss widens it. */
+struct batch_loss {
+	uint64_t cpu;
+	uint64_t start_usec, end_usec;
+	uint64_t lost_events, untraced_ipis;
+};
+
+/* A time in which the same CPUs were watched. */
+struct span {
+	uint64_t start_usec, end_usec;
+	struct cpuset watched, isolated;
+};
+
+struct batch {
+	struct table *buckets, *interrupts, *losses;
+	struct span *spans;
+	size_t n_spans;
+	struct alert *alerts;
+	size_t n_alerts;
+	/* NULL if it has not changed. */
+	struct topology *topology;
+	/* For the `facts` table; null deletes one. */
+	json_object *facts;
+};
+
+struct batch *batch_new(void);
+void batch_free(struct batch *batch);
+DEFINE_AUTO(batch, batch_free);
+
+/* Whether it holds more than that time has passed. */
+bool batch_has_news(const struct batch *batch);
+/* Whether it should be committed before more is added, where the source can wait. */
+bool batch_is_large(const struct batch *batch);
+
+/* Past the batch's limit a hit loses its sender, and past a second limit it counts as a lost event. */
+void batch_add_hits(struct batch *batch, const struct bucket_key *key, const struct totals *totals,
+		    const char *other);
+void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
+void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
+void batch_add_span(struct batch *batch, const struct span *span);
+void batch_add_alert(struct batch *batch, const struct alert *alert);
+void batch_mark_names(const struct batch *batch);

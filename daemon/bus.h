@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The interface io.ipid1.Monitor, as dbus/io.ipid1.xml documents it. */
+#pragma once
+
+#include "daemon/bus_link.h"
+#include "daemon/queries.h"
+
+/* Its userdata is a struct queries. */
+extern const sd_bus_vtable monitor_vtable[];
+
+/* Without a connection the signal is dropped; the journal and the database still have the alert. */
+void bus_emit_alert(const struct bus_link *link, const struct alert *alert);

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A trace event, free of any kernel's names and layouts: what a source hands to the analysis. */
+#pragma once
+
+#include "common/util.h"
+
+enum event_type {
+	EVENT_NONE,
+	/* `function` was put on the queue of CPU `target`; `token` names the entry. */
+	EVENT_QUEUE,
+	/* An IPI went to `target`, or to the CPUs in `mask`. `function` is 0 for a reschedule. */
+	EVENT_SEND,
+	EVENT_INTERRUPT_ENTRY,
+	EVENT_INTERRUPT_EXIT,
+	/* The queue entry `token` starts or ends. A token of 0 is a function that a CPU runs for itself. */
+	EVENT_FUNCTION_ENTRY,
+	EVENT_FUNCTION_EXIT,
+	/* The running task, `old_name`, gives way to `task`, `name`. */
+	EVENT_SWITCH,
+	/* The running task made `task`, `name`, with the clone flags in `flags`. */
+	EVENT_FORK,
+	/* `task` is now `name`. A task of 0 is the running one. */
+	EVENT_RENAME,
+	EVENT_EXIT,
+	/* Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known. */
+	EVENT_LOSS,
+};
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_NMI,
+	N_CONTEXTS,
+};
+
+/* The interrupt by which a hit arrives. */
+enum vector {
+	VECTOR_NONE,
+	VECTOR_CALL,
+	VECTOR_RESCHEDULE,
+	VECTOR_IRQ_WORK,
+};
+
+/* Points into the source's buffer, and is valid only while the event is being handled. */
+struct bytes {
+	const char *data;
+	size_t size;
+};
+
+struct event {
+	uint64_t time_ns;
+	unsigned int cpu;
+	/* The running task; 0 is the idle task. */
+	uint32_t tid;
+	enum event_type type;
+	enum context context;
+	enum vector vector;
+
+	uint64_t target, function, callsite, token, task, flags;
+	struct bytes mask, name, old_name;
+};
+
+struct event_sink {
+	void (*handle)(void *context, const struct event *event);
+	void *context;
+};
+
+/* What an EVENT_SEND to another CPU means when it names a function. */
+enum send_meaning {
+	/* Only that the calls queued just before it took an IPI. */
+	SEND_MARKS_QUEUED,
+	/* A call, with its IPI. */
+	SEND_IS_HIT,
+	/* A call was queued, unless the function is the queue's own handler: that marks the IPI. */
+	SEND_QUEUES_OR_MARKS,
+};

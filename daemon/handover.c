@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/handover.h"
+
+#include "common/times.h"
+
+#define FACT "handover"
+
+static char *describe_tracing(const struct topology *topology)
+{
+	AUTO(string) boot = read_file("/proc/sys/kernel/random/boot_id", 64);
+	AUTO(string) watched = cpuset_format(&topology->watched);
+
+	return xasprintf("%.36s %s", boot ?: "", watched);
+}
+
+void handover_leave(const struct recorder_parts *parts, uint64_t end_ns)
+{
+	json_object *note = json_set(pipeline_batch(parts->pipeline)->facts, FACT, json_new_object());
+	AUTO(string) tracing = describe_tracing(parts->topology);
+
+	json_set_text(note, "tracing", tracing);
+	json_set_number(note, "end_ns", end_ns);
+	json_set_number(note, "end_usec", pipeline_usec(parts->pipeline, end_ns));
+	audit_hand_over(parts->audit, note);
+}
+
+json_object *handover_take(struct store *store, const struct instance *instance, struct pipeline_setup *setup)
+{
+	AUTO(json) note = store_fact(store, FACT);
+	AUTO(string) tracing = describe_tracing(setup->topology);
+
+	if (!instance_was_adopted(instance) || !streq(json_text(note, "tracing"), tracing))
+		return NULL;
+	setup->start_ns = json_number(note, "end_ns");
+
+	/* Two readings of the clocks differ a little, which must not open a gap. */
+	int64_t offset_ns = (int64_t)(json_number(note, "end_usec") * NSEC_PER_USEC - setup->start_ns);
+
+	if (llabs(offset_ns - setup->clock_offset_ns) < CLOCK_STEP_NS)
+		setup->clock_offset_ns = offset_ns;
+	return TAKE(note);
+}
+
+void handover_clear(struct batch *batch)
+{
+	json_set(batch->facts, FACT, NULL);
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Over a restart the kernel goes on tracing. The daemon that leaves notes in the database where it
+ * stopped, so that the next one can claim the time between them as watched.
+ */
+#pragma once
+
+#include "daemon/recorder.h"
+
+void handover_leave(const struct recorder_parts *parts, uint64_t end_ns);
+/* The note, if it is for this instance and these CPUs; then `setup` starts where it ends. Else NULL. */
+json_object *handover_take(struct store *store, const struct instance *instance,
+			   struct pipeline_setup *setup);
+/* A note is good once: after a crash it would claim time whose events are gone. */
+void handover_clear(struct batch *batch);

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipid's private tracefs instance: made or adopted, aimed at the watched CPUs, and removed. */
+#pragma once
+
+#include "daemon/source/dialect.h"
+#include "daemon/topology.h"
+
+struct instance;
+
+/* Finds tracefs, locks out a second daemon and reads the event formats. It changes nothing in the kernel. */
+int instance_open(struct instance **ret, struct error *error);
+/* Leaves the kernel as it is, for the next ipid to adopt. */
+void instance_free(struct instance *instance);
+/* Removes the instance from the kernel too. No buffer of it may be open. */
+void instance_destroy(struct instance *instance);
+DEFINE_AUTO(instance, instance_destroy);
+/* Removes what a killed ipid left. */
+int instance_clean_up(struct error *error);
+
+/*
+ * The next three can block for long, so they belong off the loop. Starting has two steps, so that
+ * the IPIs of the second are on record as ipid's own: tracing is on after the first.
+ */
+int instance_start(struct instance *instance, const struct config *config, const struct topology *topology,
+		   struct error *error);
+int instance_start_rest(struct instance *instance, struct error *error);
+/* Changes filters only, which sends no IPI. */
+int instance_aim(struct instance *instance, const struct cpuset *watched, struct error *error);
+
+/* Whether it was there already, tracing just as this daemon would have it. */
+bool instance_was_adopted(const struct instance *instance);
+const struct dialect *instance_dialect(const struct instance *instance);
+struct tep_handle *instance_formats(const struct instance *instance);
+/* A descriptor of one CPU's buffer that never blocks, or -1. */
+int instance_open_buffer(const struct instance *instance, unsigned int cpu);
+/* How many events the CPU's buffer has lost since the instance was made. False if it cannot be read. */
+bool instance_read_lost(const struct instance *instance, unsigned int cpu, uint64_t *ret);

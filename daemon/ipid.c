@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipid: records who interrupts isolated CPUs. */
+#include "daemon/instance.h"
+#include "daemon/live.h"
+#include "daemon/log.h"
+#include "daemon/replay.h"
+
+enum {
+	EXIT_USAGE = 2,
+};
+
+static int check_config(const struct options *options, struct error *error)
+{
+	AUTO(config) config = NULL;
+	struct topology topology;
+	struct error warning;
+
+	return topology_read("", NULL, &topology, &warning, error)
+		       ?: options_load_config(options, cpuset_end(&topology.possible), &config, error);
+}
+
+static int run(const struct options *options, struct error *error)
+{
+	switch (options->action) {
+	case ACTION_RUN:
+		return live_run(options, error);
+	case ACTION_REPLAY:
+		return replay_run(options, error);
+	case ACTION_CHECK_CONFIG:
+		return check_config(options, error);
+	case ACTION_CLEANUP:
+		return instance_clean_up(error);
+	default:
+		return 0;
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error error;
+	int r = options_parse(argc, argv, &options, &error) ?: run(&options, &error);
+
+	if (r >= 0)
+		return EXIT_SUCCESS;
+	log_line(LOG_ERR, "%s", error.text);
+	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

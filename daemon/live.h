@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include "daemon/options.h"
+
+/*
+ * Traces this machine until a signal or --duration ends it. SIGTERM and SIGINT remove the instance;
+ * SIGUSR1 leaves it tracing for the next daemon; SIGHUP reads the config again.
+ */
+int live_run(const struct options *options, struct error *error);

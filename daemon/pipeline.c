@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/pipeline.h"
+
+#include "common/times.h"
+#include "daemon/alert/rules.h"
+
+/* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
+#define NAMES_MAX 65536
+/* Late news of a hit has to find the bucket that counted it. */
+#define MARKS_KEPT 256
+
+struct pipeline {
+	struct pipeline_setup setup;
+	struct names *names;
+	const char *other;
+	struct analysis *analysis;
+	struct rules *rules;
+	struct batch *batch;
+
+	/* Every hit before it is in a batch. */
+	uint64_t settled_ns;
+	/* The span of coverage that is growing. */
+	struct span span;
+	/* A ring, in time order. */
+	uint64_t marks_usec[MARKS_KEPT];
+	size_t n_marks;
+	/* For a capture, whose loss is known only from its events: each CPU's latest event. */
+	uint64_t *latest_ns;
+	uint64_t events, lost_events;
+};
+
+uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns)
+{
+	return (time_ns + (uint64_t)pipeline->setup.clock_offset_ns) / NSEC_PER_USEC;
+}
+
+static uint64_t bucket_start(const struct pipeline *pipeline, uint64_t usec)
+{
+	uint64_t second = usec - usec % USEC_PER_SEC;
+
+	for (size_t back = 1; back <= MIN(pipeline->n_marks, MARKS_KEPT); back++) {
+		uint64_t mark = pipeline->marks_usec[(pipeline->n_marks - back) % MARKS_KEPT];
+
+		if (mark <= usec)
+			return MAX(mark, second);
+	}
+	return second;
+}
+
+static void report_hit(void *context, const struct hit *hit, unsigned int news)
+{
+	struct pipeline *pipeline = context;
+	uint64_t usec = pipeline_usec(pipeline, hit->time_ns);
+	uint64_t stolen_ns = news & NEWS_COST ? hit->stolen_ns : 0;
+	struct bucket_key key = { bucket_start(pipeline, usec), hit->cpu, hit->isolated, hit->sender };
+	struct totals totals = {
+		.hits = !!(news & NEWS_HIT),
+		.ipis = !!(news & NEWS_IPI),
+		.first_usec = usec,
+		.last_usec = usec,
+		.stolen_ns = stolen_ns,
+		.max_ns = stolen_ns,
+		.pid = hit->pid,
+		.tid = hit->tid,
+		.has_cost = news & NEWS_COST,
+	};
+
+	batch_add_hits(pipeline->batch, &key, &totals, pipeline->other);
+	rules_handle(pipeline->rules, hit, news);
+}
+
+static void raise_alert(void *context, struct alert *alert)
+{
+	struct pipeline *pipeline = context;
+
+	alert->time_usec = pipeline_usec(pipeline, alert->time_ns);
+	batch_add_alert(pipeline->batch, alert);
+	if (pipeline->setup.alerts.raise)
+		pipeline->setup.alerts.raise(pipeline->setup.alerts.context, alert);
+}
+
+static void handle_event(void *context, const struct event *event)
+{
+	struct pipeline *pipeline = context;
+
+	pipeline->events += event->type != EVENT_LOSS;
+	if (pipeline->latest_ns) {
+		if (event->type == EVENT_LOSS)
+			pipeline_add_loss(pipeline, event->cpu,
+					  pipeline->latest_ns[event->cpu] ?: pipeline->setup.start_ns,
+					  event->time_ns, event->flags ?: 1, 0);
+		pipeline->latest_ns[event->cpu] = event->time_ns;
+	}
+	analysis_handle(pipeline->analysis, event);
+}
+
+struct pipeline *pipeline_new(const struct pipeline_setup *setup)
+{
+	struct pipeline *pipeline = NEW(struct pipeline, 1);
+	unsigned int n_cpus = cpuset_end(&setup->topology->possible);
+
+	pipeline->setup = *setup;
+	pipeline->names = names_new(NAMES_MAX);
+	pipeline->other = names_pin(pipeline->names, NAME_OTHER);
+	pipeline->analysis = analysis_new(pipeline->names, setup->host, setup->dialect->send_meaning, n_cpus,
+					  (struct hit_sink){ report_hit, pipeline });
+	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
+	pipeline->batch = batch_new();
+	pipeline->latest_ns = setup->from_capture ? NEW(uint64_t, n_cpus) : NULL;
+	pipeline->settled_ns = setup->start_ns;
+	pipeline->span.start_usec = pipeline_usec(pipeline, setup->start_ns);
+	(void)pipeline_mark(pipeline, setup->start_ns - MIN(setup->start_ns, NSEC_PER_USEC - 1));
+	pipeline_set_config(pipeline, setup->config);
+	pipeline_set_topology(pipeline, setup->topology);
+	json_set_text(pipeline->batch->facts, "source", setup->from_capture ? "capture" : "live");
+	return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	batch_free(pipeline->batch);
+	rules_free(pipeline->rules);
+	analysis_free(pipeline->analysis);
+	names_free(pipeline->names);
+	free(pipeline->latest_ns);
+	free(pipeline);
+}
+
+struct event_sink pipeline_sink(struct pipeline *pipeline)
+{
+	return (struct event_sink){ handle_event, pipeline };
+}
+
+struct analysis *pipeline_analysis(struct pipeline *pipeline)
+{
+	return pipeline->analysis;
+}
+
+struct batch *pipeline_batch(struct pipeline *pipeline)
+{
+	return pipeline->batch;
+}
+
+void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
+{
+	rules_configure(pipeline->rules, config->rules, config->n_rules);
+}
+
+static void record_span(struct pipeline *pipeline)
+{
+	pipeline->span.end_usec = pipeline_usec(pipeline, pipeline->settled_ns);
+	batch_add_span(pipeline->batch, &pipeline->span);
+}
+
+void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
+{
+	record_span(pipeline);
+	pipeline->span.start_usec = pipeline->span.end_usec;
+	pipeline->span.watched = topology->watched;
+	pipeline->span.isolated = topology->isolated;
+	analysis_set_cpus(pipeline->analysis, &topology->watched, &topology->isolated);
+	rules_set_any_isolated(pipeline->rules, !cpuset_is_empty(&topology->isolated));
+	if (!pipeline->batch->topology)
+		pipeline->batch->topology = NEW(struct topology, 1);
+	*pipeline->batch->topology = *topology;
+}
+
+void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)
+{
+	record_span(pipeline);
+	pipeline->setup.clock_offset_ns = offset_ns;
+	pipeline->span.start_usec = pipeline_usec(pipeline, pipeline->settled_ns);
+	pipeline->n_marks = 0;
+}
+
+uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns)
+{
+	uint64_t settled_ns = analysis_advance(pipeline->analysis, now_ns);
+
+	pipeline->settled_ns = MAX(pipeline->settled_ns, settled_ns);
+	rules_advance(pipeline->rules, pipeline->settled_ns);
+	return pipeline->settled_ns;
+}
+
+void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
+{
+	analysis_flush(pipeline->analysis);
+	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));
+	pipeline->settled_ns = MAX(pipeline->settled_ns, end_ns);
+}
+
+uint64_t pipeline_mark(struct pipeline *pipeline, uint64_t now_ns)
+{
+	uint64_t usec = pipeline_usec(pipeline, now_ns + NSEC_PER_USEC - 1);
+
+	pipeline->marks_usec[pipeline->n_marks++ % MARKS_KEPT] = usec;
+	return usec * NSEC_PER_USEC - (uint64_t)pipeline->setup.clock_offset_ns;
+}
+
+void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t from_ns, uint64_t to_ns,
+		       uint64_t lost_events, uint64_t untraced_ipis)
+{
+	pipeline->lost_events += lost_events;
+	batch_add_loss(pipeline->batch,
+		       &(struct batch_loss){ cpu, pipeline_usec(pipeline, from_ns),
+					     pipeline_usec(pipeline, to_ns), lost_events, untraced_ipis });
+}
+
+void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
+			     uint64_t kernel_ipis)
+{
+	batch_add_interrupts(pipeline->batch, bucket_start(pipeline, pipeline_usec(pipeline, time_ns) - 1),
+			     cpu, kernel_ipis);
+}
+
+static void record_status(struct pipeline *pipeline)
+{
+	json_object *status = json_set(pipeline->batch->facts, "status", json_new_object());
+	AUTO(string) watched = cpuset_format(&pipeline->span.watched);
+	AUTO(string) isolated = cpuset_format(&pipeline->span.isolated);
+
+	json_set_text(status, "version", IPID_VERSION);
+	dialect_describe(pipeline->setup.dialect, status);
+	json_set_text(status, "watched_cpus", watched);
+	json_set_text(status, "isolated_cpus", isolated);
+	json_set_number(status, "events", pipeline->events);
+	json_set_number(status, "lost_events", pipeline->lost_events);
+}
+
+struct batch *pipeline_take_batch(struct pipeline *pipeline)
+{
+	struct batch *batch = pipeline->batch;
+
+	record_span(pipeline);
+	record_status(pipeline);
+	if (names_want_sweep(pipeline->names)) {
+		analysis_mark_names(pipeline->analysis);
+		rules_mark_names(pipeline->rules);
+		batch_mark_names(batch);
+		names_sweep(pipeline->names);
+	}
+	pipeline->batch = batch_new();
+	return batch;
+}

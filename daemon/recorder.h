@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The live daemon's beat: drain on a timer, audit, and commit off the loop. */
+#pragma once
+
+#include <uv.h>
+
+#include "common/times.h"
+#include "daemon/audit.h"
+#include "daemon/collector.h"
+#include "daemon/store.h"
+
+/* All stay the caller's. */
+struct recorder_parts {
+	struct collector *collector;
+	struct pipeline *pipeline;
+	struct audit *audit;
+	struct store *store;
+	const struct topology *topology;
+};
+
+struct recorder;
+
+/* The wall clock less the monotonic one, which events are stamped with. */
+int64_t wall_clock_offset_ns(void);
+/* Slewing moves both clocks alike, so a change beyond the noise of reading them is a step. */
+#define CLOCK_STEP_NS (20 * (int64_t)NSEC_PER_MSEC)
+
+struct recorder *recorder_new(uv_loop_t *loop, const struct recorder_parts *parts, int64_t clock_offset_ns);
+/* Only after the loop has ended. */
+void recorder_free(struct recorder *recorder);
+
+/*
+ * Makes a mark, and calls `done` once every hit before it is in the database, or with the reason why the
+ * commit failed. One at a time.
+ */
+typedef void recorder_done(void *context, uint64_t mark_usec, const char *failure);
+void recorder_sync(struct recorder *recorder, recorder_done *done, void *context);
+
+/* After the loop has ended: takes in the last events, and returns the time at which coverage ends. */
+uint64_t recorder_finish(struct recorder *recorder);
+/* Commits what is left, on this thread. */
+int recorder_commit_now(struct recorder *recorder, struct error *error);

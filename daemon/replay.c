@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/replay.h"
+
+#include "common/times.h"
+#include "daemon/pipeline.h"
+#include "daemon/source/capture.h"
+#include "daemon/store.h"
+
+static int commit(struct pipeline *pipeline, struct store *store, struct error *error)
+{
+	AUTO(batch) batch = pipeline_take_batch(pipeline);
+
+	return store_commit(store, batch, error);
+}
+
+static int read_to_end(struct capture *capture, struct pipeline *pipeline, struct store *store,
+		       struct error *error)
+{
+	uint64_t reached_ns;
+	int r;
+
+	capture_connect(capture, pipeline_sink(pipeline));
+	while ((reached_ns = capture_read(capture)) != UINT64_MAX) {
+		(void)pipeline_advance(pipeline, reached_ns);
+		if (batch_is_large(pipeline_batch(pipeline)) && (r = commit(pipeline, store, error)) < 0)
+			return r;
+	}
+	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
+	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
+			     error);
+	return r ?: commit(pipeline, store, error);
+}
+
+int replay_run(const struct options *options, struct error *error)
+{
+	AUTO(capture) capture = NULL;
+	AUTO(config) config = NULL;
+	AUTO(store) store = NULL;
+	struct topology topology = { 0 };
+	int r;
+
+	if ((r = capture_open(options->capture, &capture, error)) < 0 ||
+	    (r = options_load_config(options, capture_cpus(capture), &config, error)) < 0 ||
+	    (r = store_open(options->database, STORE_REPLAY, &store, error)) < 0)
+		return r;
+	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++)
+		cpuset_add(&topology.possible, cpu);
+	if (!options->cpus)
+		config->cpus.mode = CPUS_ALL;
+	topology_apply_config(&topology, config);
+
+	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
+		.host = capture_host(capture),
+		.dialect = capture_dialect(capture),
+		.config = config,
+		.topology = &topology,
+		.from_capture = true,
+		.start_ns = capture_first_ns(capture),
+	});
+
+	if ((r = read_to_end(capture, pipeline, store, error)) < 0)
+		return r;
+	store_free(TAKE(store));
+	return 0;
+}

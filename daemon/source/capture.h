@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A trace.dat file as a source of events, symbols and task names. */
+#pragma once
+
+#include "daemon/analysis/host.h"
+#include "daemon/source/merge.h"
+
+struct capture;
+
+/* "-" is standard input. */
+int capture_open(const char *path, struct capture **ret, struct error *error);
+void capture_free(struct capture *capture);
+DEFINE_AUTO(capture, capture_free);
+
+unsigned int capture_cpus(const struct capture *capture);
+struct dialect *capture_dialect(struct capture *capture);
+struct host capture_host(struct capture *capture);
+/* The times of its first record and of the last one that was read. */
+uint64_t capture_first_ns(const struct capture *capture);
+uint64_t capture_last_ns(const struct capture *capture);
+
+void capture_connect(struct capture *capture, struct event_sink sink);
+/* Hands over the next events. Returns the time reached, or UINT64_MAX at the end. */
+uint64_t capture_read(struct capture *capture);
+/*
+ * After the last read: turns off the features whose events were not recorded, and adds to `notes` what
+ * to record as well. Fails if there was no IPI event at all.
+ */
+int capture_conclude(struct capture *capture, json_object *notes, struct error *error);

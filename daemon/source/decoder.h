@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns ring-buffer records into events, by offsets that are worked out once from the formats. */
+#pragma once
+
+#include "daemon/source/dialect.h"
+
+struct decoder;
+
+struct decoder *decoder_new(struct tep_handle *formats);
+void decoder_free(struct decoder *decoder);
+DEFINE_AUTO(decoder, decoder_free);
+
+/* Fills in all but the time and the CPU. NULL for a record that ipid does not use, or that is cut short. */
+const struct event_spec *decoder_read(const struct decoder *decoder, struct bytes record,
+				      struct event *event);

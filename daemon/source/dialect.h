@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The kernel's event and field names, and which of them make a dialect. No other code knows them. */
+#pragma once
+
+#include <event-parse.h>
+
+#include "common/json.h"
+#include "daemon/event.h"
+
+/* The members of struct event that a field can fill: numbers, then bytes. */
+enum slot {
+	SLOT_TARGET,
+	SLOT_FUNCTION,
+	SLOT_CALLSITE,
+	SLOT_TOKEN,
+	SLOT_TASK,
+	SLOT_FLAGS,
+	SLOT_MASK,
+	SLOT_NAME,
+	SLOT_OLD_NAME,
+	N_SLOTS,
+};
+
+/* In the order in which their events are enabled. */
+enum feature {
+	FEATURE_COST,
+	FEATURE_HANDLER_TIMES,
+	FEATURE_CALLS_WITHOUT_IPI,
+	FEATURE_SENDS,
+	FEATURE_TASK_NAMES,
+	N_FEATURES,
+};
+
+/* How the kernel can tell whether an event concerns a watched CPU. */
+enum event_scope {
+	SCOPE_EVERYWHERE,
+	SCOPE_TARGET,
+	SCOPE_MASK,
+	SCOPE_RUNNING_CPU,
+};
+
+struct event_spec {
+	const char *system, *name;
+	enum event_type type;
+	enum feature feature;
+	enum event_scope scope;
+	/* A name that starts with ? may be missing. */
+	const char *field[N_SLOTS];
+	enum vector vector;
+	/* Its feature works without it. */
+	bool optional;
+};
+
+extern const struct event_spec event_specs[];
+extern const size_t n_event_specs;
+
+/* What one kernel, or one capture, can tell. */
+struct dialect {
+	const char *name;
+	enum send_meaning send_meaning;
+	/* Why a feature is off; empty where it is on. */
+	char missing[N_FEATURES][160];
+};
+
+/* The event's format, if it exists and has the fields that the spec needs. */
+struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats);
+struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
+					  enum slot slot);
+
+/* Chooses by the formats that exist. Returns false if none of them tells of a send. */
+bool dialect_choose(struct tep_handle *formats, struct dialect *ret);
+void dialect_turn_off(struct dialect *dialect, enum feature feature, const char *format, ...) PRINTF(3);
+
+static inline bool dialect_has(const struct dialect *dialect, enum feature feature)
+{
+	return !dialect->missing[feature][0];
+}
+
+/* Sets `dialect` and `features` in a status object. */
+void dialect_describe(const struct dialect *dialect, json_object *status);

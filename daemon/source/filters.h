@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Filters, in the kernel's language, that keep an event to the watched CPUs. */
+#pragma once
+
+#include "common/cpuset.h"
+#include "daemon/source/dialect.h"
+
+/* Best first; a kernel takes the first that it understands. The analysis drops what one lets through. */
+enum filter_form {
+	/* From Linux 6.6 on. */
+	FILTER_CPU_LIST,
+	FILTER_COMPARISONS,
+	/* Clearing a filter can cost IPIs, so this one stands in for none. */
+	FILTER_ALWAYS,
+	N_FILTER_FORMS,
+};
+
+/* NULL if the form cannot express it. */
+char *filter_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form);

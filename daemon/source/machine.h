@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The running machine as the analysis's host: symbols from kallsyms, tasks from /proc. */
+#pragma once
+
+#include "daemon/analysis/analysis.h"
+
+struct machine;
+
+int machine_new(struct machine **ret, struct error *error);
+void machine_free(struct machine *machine);
+
+struct host machine_host(struct machine *machine);
+/* Introduces every task that exists now. */
+void machine_list_tasks(struct analysis *analysis);

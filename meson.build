@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+project(
+  'ipid',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'prefix=/usr'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DIPID_VERSION="@0@"'.format(meson.project_version()),
+  '-Wconversion',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wno-format-nonliteral',
+  language: 'c',
+)
+
+root_include = include_directories('.')
+
+subdir('common')
+subdir('daemon')
+subdir('client')
+subdir('data')
+subdir('dbus')
+subdir('units')
+
+# Side by side, here as in bindir: `ipictl --from` runs the ipid beside itself.
+ipid = executable('ipid', 'daemon/ipid.c', dependencies: daemon_dep, install: true)
+ipictl = executable('ipictl', 'client/ipictl.c', dependencies: client_dep, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tests/guest')
+endif
