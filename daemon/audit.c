@@ -126,7 +126,8 @@ static void compare_interrupts(struct audit *audit, struct pipeline *pipeline, u
 			pipeline_add_loss(pipeline, cpu, audit->earlier_ns, audit->previous_ns, 0, untraced);
 		account->unlogged_untraced += untraced;
 	} else {
-		account->balance = 0;
+		/* The first reading: any of the IPIs sent so far may still be on its way. */
+		account->balance = -(int64_t)(sends - account->sends);
 		account->doubt = 0;
 	}
 	account->has_reading = watched;

@@ -28,7 +28,7 @@ static int find_and_lock(struct instance *instance, struct error *error)
 {
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tep_set_loglevel(TEP_LOG_NONE);
-	if (tracefs_tracing_dir_is_mounted(false, NULL) != 1 || !(instance->tracefs = tracefs_tracing_dir()))
+	if (tracefs_tracing_dir_is_mounted(false, &instance->tracefs) != 1 || !instance->tracefs)
 		return fail(error, -ENOENT,
 			    "tracefs is not mounted; run: mount -t tracefs tracefs /sys/kernel/tracing");
 

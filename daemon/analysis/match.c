@@ -91,11 +91,15 @@ static struct pending *take_open_call(struct analysis *analysis, const struct ev
 	return add_call(analysis, &nameless, target);
 }
 
-/* Returns whether the event stands for an IPI. */
+/*
+ * Returns whether the event ends the request that is open. Other sends do not: recording the queue event
+ * can itself raise an irq_work, to wake a reader of the trace.
+ */
 static bool send_to(struct analysis *analysis, const struct event *event, unsigned int target)
 {
 	struct function callback = functions_find(analysis->functions, event->function);
 	struct pending *pending;
+	bool ends_request = false;
 
 	if (event->function == 0) {
 		pending = add_hit(analysis, event, target, KIND_RESCHED, VECTOR_RESCHEDULE,
@@ -104,6 +108,7 @@ static bool send_to(struct analysis *analysis, const struct event *event, unsign
 		pending = add_hit(analysis, event, target, KIND_IRQ_WORK, VECTOR_IRQ_WORK, callback.name);
 	} else if (callback.role == ROLE_QUEUE_HANDLER || analysis->send_meaning == SEND_MARKS_QUEUED) {
 		pending = take_open_call(analysis, event, target);
+		ends_request = true;
 	} else if (analysis->send_meaning == SEND_IS_HIT) {
 		pending = add_call(analysis, event, target);
 	} else {
@@ -112,15 +117,15 @@ static bool send_to(struct analysis *analysis, const struct event *event, unsign
 	}
 	pending->hit.ipi = true;
 	arrival_note_send(analysis, pending, event->time_ns);
-	return true;
+	return ends_request;
 }
 
 void match_send(struct analysis *analysis, const struct event *event)
 {
-	bool sent = false;
+	bool ends_request = false;
 
 	if (!event->mask.data && is_watched(analysis, event->target))
-		sent = send_to(analysis, event, (unsigned int)event->target);
+		ends_request = send_to(analysis, event, (unsigned int)event->target);
 	for (size_t at = 0; event->mask.data && at < event->mask.size; at += sizeof(unsigned long)) {
 		unsigned long bits = 0;
 
@@ -129,9 +134,9 @@ void match_send(struct analysis *analysis, const struct event *event)
 			uint64_t target = at * 8 + (unsigned int)__builtin_ctzl(bits);
 
 			if (is_watched(analysis, target))
-				sent = send_to(analysis, event, (unsigned int)target);
+				ends_request = send_to(analysis, event, (unsigned int)target);
 		}
 	}
-	if (sent)
+	if (ends_request)
 		close_calls(open_calls(analysis, event));
 }

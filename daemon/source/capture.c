@@ -11,7 +11,23 @@
 
 #define BUFFERS_MAX 64
 #define EVENTS_PER_READ 65536
-#define RECORD_COMMAND "trace-cmd record -e ipi -e csd -e irq_vectors -e task"
+#define RECORD_COMMAND "trace-cmd record -e 'ipi_send_cpu*' -e csd -e irq_vectors -e task"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* libtracecmd 3.1 leaks the clock's name, which it reads with sscanf("%m"), for each instance. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:__isoc99_vsscanf\n";
+}
+
+const char *__lsan_default_options(void);
+const char *__lsan_default_options(void)
+{
+	return "print_suppressions=0";
+}
+#endif
 
 struct file_stream {
 	struct stream stream;

@@ -69,4 +69,5 @@ def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, source):
 
     eventually(lambda: isolated_cpus(ipid) == at_boot, "the CPU's release", NOTICE_SECONDS)
     # What counts is that the CPU was isolated at the time of the hit.
-    assert pick(ipid.top(f"--isolated --comm to-{source}"), "cpu", "hits") == [(SPARE_CPU, 8)]
+    rows = ipid.top(f"--isolated --comm to-{source} --function '__rdmsr*'")
+    assert pick(rows, "cpu", "hits") == [(SPARE_CPU, 8)]

@@ -65,7 +65,7 @@ def test_version_6_with_a_named_instance(ipictl):
 
 @pytest.mark.parametrize("capture", ["full", "instance-v6"])
 def test_every_call_agrees_with_trace_cmd(ipictl, report, capture):
-    found = (re.search(r"csd_queue_cpu: +cpu=(\d+) .* func=(\w+)", x) for x in report(capture))
+    found = (re.search(r"csd_queue_cpu: +cpu=(\d+) (?!.*irq_work).* func=(\w+)", x) for x in report(capture))
     expected = Counter((int(match[1]), match[2]) for match in found if match)
 
     # An IPI whose call was queued before the capture began has no function.

@@ -118,7 +118,7 @@ def test_limit(ipictl, top):
 
 
 def test_a_window_is_on_the_captures_clock(ipictl, top, report):
-    pattern = r"(\d+)\.(\d{6})\d*: csd_queue_cpu:"
+    pattern = r"(\d+)\.(\d{6})\d*: csd_queue_cpu:(?!.*irq_work)"
     found = (re.search(pattern, line) for line in report("full"))
     times = [int(match[1] + match[2]) for match in found if match]
     edge = f"@{times[-1] // 1_000_000}"

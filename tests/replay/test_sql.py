@@ -28,7 +28,7 @@ def alerts(ipid):
 
 
 def test_hits_per_second_agrees_with_trace_cmd(full_db, report):
-    pattern = r"(\d+)\.\d+: csd_queue_cpu: +cpu=(\d+) .* func=(\w+)"
+    pattern = r"(\d+)\.\d+: csd_queue_cpu: +cpu=(\d+) (?!.*irq_work).* func=(\w+)"
     found = (re.search(pattern, line) for line in report("full"))
     expected = Counter((int(m[1]), int(m[2]), m[3]) for m in found if m)
 
