@@ -85,7 +85,8 @@ static int set_cursor(struct query *query, json_object *value)
 	char *rest = copy;
 
 	FOREACH (part, parts)
-		if (parse_count(strsep(&rest, ":") ?: "", 0, INT64_MAX, *part, query->error) < 0)
+		if (parse_count(strsep(&rest, ":") ?: "", 0, INT64_MAX, *part, query->error) < 0 ||
+		    (rest && *part == &query->offset))
 			return fail(query->error, -EINVAL, "it is not one that an answer gave");
 	query->has_since = query->has_until = true;
 	return 0;

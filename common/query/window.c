@@ -8,6 +8,7 @@
 #include "common/query/internal.h"
 #include "common/times.h"
 
+/* Each is a multiple of the next tier's span: cover() leaves no part of a bucket to a tier that is gone. */
 struct tiers {
 	uint64_t kept_since_usec[N_TIERS];
 };
@@ -33,24 +34,42 @@ static int read_tiers(struct query *query, struct tiers *tiers)
 	return MIN(r, 0);
 }
 
+/* 1 if a row of the tier has hits on both sides of the edge. */
+static int is_straddled(struct query *query, uint64_t span, uint64_t edge)
+{
+	AUTO(statement) rows =
+		db_prepare(query->db, "SELECT 1 FROM buckets WHERE span_usec = ?1 AND start_usec >= ?2"
+				      " AND start_usec < ?3 AND first_usec < ?3 AND last_usec >= ?3");
+
+	return db_step(query->db, db_bind(rows, "nnn", span, round_down(edge, span), edge), query->error);
+}
+
+/* Rounding stops where the edge's coverage does, or it would add time in which nothing was watched. */
+static int round_within_coverage(struct query *query, uint64_t span, uint64_t *edge, uint64_t rounded)
+{
+	AUTO(statement) around =
+		db_prepare(query->db, "SELECT max(start_usec, min(end_usec, ?2)) FROM coverage"
+				      " WHERE start_usec <= ?1 AND end_usec >= ?1 ORDER BY start_usec DESC");
+	int r = db_step(query->db, db_bind(around, "nn", *edge, rounded), query->error);
+
+	*edge = rounded;
+	if (r > 0 && (r = is_straddled(query, span, db_number(around, 0))) == 0)
+		*edge = db_number(around, 0);
+	return MIN(r, 0);
+}
+
 static int settle_edge(struct query *query, const struct tiers *tiers, uint64_t *edge,
 		       uint64_t (*round)(uint64_t, uint64_t))
 {
-	AUTO(statement) straddling =
-		db_prepare(query->db, "SELECT 1 FROM buckets WHERE span_usec = ?1 AND start_usec >= ?2"
-				      " AND start_usec < ?3 AND first_usec < ?3 AND last_usec >= ?3");
 	size_t tier = 0;
 
 	while (tier + 1 < N_TIERS && tiers->kept_since_usec[tier] > *edge)
 		tier++;
 
 	uint64_t span = tier_span_usec[tier];
-	int r = db_step(query->db, db_bind(straddling, "nnn", span, round_down(*edge, span), *edge),
-			query->error);
+	int r = is_straddled(query, span, *edge);
 
-	if (r > 0)
-		*edge = round(*edge, span);
-	return MIN(r, 0);
+	return r > 0 ? round_within_coverage(query, span, edge, round(*edge, span)) : r;
 }
 
 static void cover(struct window *window, const struct tiers *tiers, size_t tier, uint64_t from, uint64_t to)
