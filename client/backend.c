@@ -74,23 +74,11 @@ static void add_facts(json_object *answer, json_object *page)
 		json_set(answer, "coverage", json_object_get(json_get(page, "coverage")));
 }
 
-static int ask_object(struct backend *backend, const char *method, json_object **ret, struct error *error)
-{
-	int r = ask_page(backend, method, NULL, ret, error);
-
-	/* A capture's database has no name left by which to measure it. */
-	if (r >= 0 && backend->db && streq(json_text(*ret, "database_bytes"), "0"))
-		json_set_number(*ret, "database_bytes",
-				db_query_number(backend->db, "PRAGMA page_count") *
-					db_query_number(backend->db, "PRAGMA page_size"));
-	return r;
-}
-
 int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		struct error *error)
 {
 	if (!request)
-		return ask_object(backend, method, ret, error);
+		return ask_page(backend, method, NULL, ret, error);
 
 	AUTO(json) rows = json_new_array();
 	AUTO(json) answer = NULL;

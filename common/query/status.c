@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Status: what the daemon last recorded about itself, and the database's size. */
-#include <sys/stat.h>
-
 #include "common/query/internal.h"
 
-static uint64_t file_bytes(const char *path, const char *suffix)
+/* By the open file, as the database of a replayed capture has no name left. */
+static uint64_t file_bytes(sqlite3 *db, int which)
 {
-	AUTO(string) full = xasprintf("%s%s", path, suffix);
-	struct stat status;
+	sqlite3_file *file = NULL;
+	sqlite3_int64 size;
 
-	return stat(full, &status) == 0 ? (uint64_t)status.st_size : 0;
+	if (sqlite3_file_control(db, "main", which, &file) != SQLITE_OK || !file || !file->pMethods)
+		return 0;
+	return file->pMethods->xFileSize(file, &size) == SQLITE_OK ? (uint64_t)size : 0;
 }
 
 int query_status(struct query *query)
@@ -24,6 +25,8 @@ int query_status(struct query *query)
 	json_object_object_foreach (status, key, value)
 		json_set(query->answer, key, json_object_get(value));
 	json_set_text(query->answer, "source", query->from_capture ? "capture" : "live");
-	json_set_number(query->answer, "database_bytes", file_bytes(path, "") + file_bytes(path, "-wal"));
+	json_set_number(query->answer, "database_bytes",
+			file_bytes(query->db, SQLITE_FCNTL_FILE_POINTER) +
+				file_bytes(query->db, SQLITE_FCNTL_JOURNAL_POINTER));
 	return 0;
 }
