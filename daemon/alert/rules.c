@@ -241,6 +241,14 @@ static const struct verdict *judge(struct rules *rules, const struct sender *sen
 	return verdict;
 }
 
+/* To a rule about IPIs, a hit begins when it turns out to be one, with any cost that was known before. */
+static unsigned int news_for(const struct rule *rule, const struct hit *hit, unsigned int news)
+{
+	if (!rule->ipis_only || !(news & NEWS_IPI))
+		return news;
+	return news | NEWS_HIT | (hit->has_cost ? NEWS_COST : 0);
+}
+
 void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 {
 	const struct verdict *verdict = NULL;
@@ -254,9 +262,7 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 		verdict = verdict ?: judge(rules, &hit->sender);
 		if (!(verdict->passes[i / 64] >> i % 64 & 1))
 			continue;
-		/* To a rule about IPIs, a hit begins when it turns out to be one. */
-		run_rule(rules, &rules->active[i], hit,
-			 rule->ipis_only && (news & NEWS_IPI) ? news | NEWS_HIT : news);
+		run_rule(rules, &rules->active[i], hit, news_for(rule, hit, news));
 	}
 }
 
