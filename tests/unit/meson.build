@@ -1,12 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 unit_tests = [
   'affinity',
+  'analysis',
   'config',
   'cpuset',
   'filter',
   'ini',
+  'interrupts',
+  'kallsyms',
+  'kernel_filters',
   'names',
+  'pipeline',
+  'query',
   'rule',
+  'rules',
   'table',
   'text',
   'times',
@@ -14,7 +21,7 @@ unit_tests = [
 ]
 
 unit_dependencies = [daemon_dep, dependency('cmocka')]
-unit_support = static_library('unit-support', 'support.c', dependencies: unit_dependencies)
+unit_support = static_library('unit-support', 'rig.c', 'scene.c', 'support.c', dependencies: unit_dependencies)
 
 foreach name : unit_tests
   test(
