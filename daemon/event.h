@@ -6,9 +6,15 @@
 
 enum event_type {
 	EVENT_NONE,
-	/* `function` was put on the queue of CPU `target`; `token` names the entry. */
+	/* `function` was put on the queue of CPU `target`; `token` names the entry, and `flags` has QUEUED_
+	 * flags. */
 	EVENT_QUEUE,
-	/* An IPI went to `target`, or to the CPUs in `mask`. `function` is 0 for a reschedule. */
+	/* `function` is about to be queued on some CPUs, with no event for each. */
+	EVENT_BROADCAST,
+	/*
+	 * An IPI went to `target`, or to the CPUs in `mask`. `vector` says which, if the source knows; if
+	 * not, `function` does, which is 0 for a reschedule.
+	 */
 	EVENT_SEND,
 	EVENT_INTERRUPT_ENTRY,
 	EVENT_INTERRUPT_EXIT,
@@ -24,6 +30,12 @@ enum event_type {
 	EVENT_EXIT,
 	/* Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known. */
 	EVENT_LOSS,
+};
+
+/* For a source that knows what a queue entry is better than its function and callsite tell. */
+enum {
+	QUEUED_IRQ_WORK = 1,
+	QUEUED_WAKEUP = 2,
 };
 
 enum context {

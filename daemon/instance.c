@@ -8,6 +8,7 @@
 
 #include "daemon/log.h"
 #include "daemon/source/filters.h"
+#include "daemon/source/probes.h"
 
 #define INSTANCE_NAME "ipid"
 #define AUTO_BUFFER_MAX_KB 8192U
@@ -22,6 +23,7 @@ struct instance {
 	/* NULL until started. */
 	struct tracefs_instance *handle;
 	bool adopted;
+	bool uses_probes;
 };
 
 static int find_and_lock(struct instance *instance, struct error *error)
@@ -49,7 +51,13 @@ static int find_and_lock(struct instance *instance, struct error *error)
 /* Only the events that ipid uses: all of a kernel's formats would take megabytes. */
 static void read_formats(struct instance *instance)
 {
+	/* arm64 names an IPI by the address of a text. */
+	AUTO(string) texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
+
+	tep_free(instance->formats);
 	instance->formats = must(tep_alloc());
+	if (texts)
+		(void)tep_parse_printk_formats(instance->formats, texts);
 	tep_set_long_size(instance->formats, sizeof(long));
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
 		int size = 0;
@@ -60,7 +68,28 @@ static void read_formats(struct instance *instance)
 	}
 }
 
-int instance_open(struct instance **ret, struct error *error)
+static int fall_back_on_probes(struct instance *instance, unsigned int n_cpus, struct error *error)
+{
+	int r = probes_define(instance->tracefs, n_cpus, error);
+
+	instance->uses_probes = true;
+	if (r == 0) {
+		read_formats(instance);
+		if (dialect_choose(instance->formats, &instance->dialect) &&
+		    dialect_has(&instance->dialect, FEATURE_SENDS))
+			return 0;
+		error_format(error, "its kprobes cannot be read");
+	}
+
+	struct error cause = *error;
+
+	return fail(error, -EOPNOTSUPP,
+		    "this kernel has no event for sending an IPI, and %.200s; use Linux 6.4 or later,"
+		    " or apply the series in kernel-patch/ of ipid's source",
+		    cause.text);
+}
+
+int instance_open(unsigned int n_cpus, struct instance **ret, struct error *error)
 {
 	AUTO(instance) instance = NEW(struct instance, 1);
 	int r;
@@ -69,10 +98,11 @@ int instance_open(struct instance **ret, struct error *error)
 	if ((r = find_and_lock(instance, error)) < 0)
 		return r;
 	read_formats(instance);
-	if (!dialect_choose(instance->formats, &instance->dialect))
-		return fail(error, -EOPNOTSUPP,
-			    "this kernel has no event for sending an IPI (ipi:ipi_send_cpumask); use Linux "
-			    "6.4 or later");
+	/* An earlier ipid may have left all of its probes, or only some. */
+	if ((!dialect_choose(instance->formats, &instance->dialect) ||
+	     streq(instance->dialect.name, "kprobe")) &&
+	    (r = fall_back_on_probes(instance, n_cpus, error)) < 0)
+		return r;
 	*ret = TAKE(instance);
 	return 0;
 }
@@ -91,7 +121,7 @@ void instance_free(struct instance *instance)
 static int remove_from_kernel(const struct instance *instance, struct error *error)
 {
 	if (unlinkat(instance->lock_fd, INSTANCE_NAME, AT_REMOVEDIR) == 0 || errno == ENOENT)
-		return 0;
+		return probes_remove(instance->tracefs, error);
 	return fail(error, -EBUSY,
 		    "cannot remove %s/instances/" INSTANCE_NAME
 		    ": %m; close its files, then run: ipid --cleanup",
@@ -104,6 +134,9 @@ void instance_destroy(struct instance *instance)
 
 	if (instance && instance->handle && remove_from_kernel(instance, &error) < 0)
 		log_line(LOG_WARNING, "%s", error.text);
+	/* Probes that an instance left by an earlier ipid still uses stay with it. */
+	if (instance && !instance->handle && instance->uses_probes)
+		(void)probes_remove(instance->tracefs, &error);
 	instance_free(instance);
 }
 

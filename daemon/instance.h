@@ -7,8 +7,8 @@
 
 struct instance;
 
-/* Finds tracefs, locks out a second daemon and reads the event formats. It changes nothing in the kernel. */
-int instance_open(struct instance **ret, struct error *error);
+/* Finds tracefs, locks out a second daemon and chooses the dialect. It sends no IPI. */
+int instance_open(unsigned int n_cpus, struct instance **ret, struct error *error);
 /* Leaves the kernel as it is, for the next ipid to adopt. */
 void instance_free(struct instance *instance);
 /* Removes the instance from the kernel too. No buffer of it may be open. */

@@ -11,6 +11,7 @@
 #include "daemon/handover.h"
 #include "daemon/log.h"
 #include "daemon/source/machine.h"
+#include "daemon/stall.h"
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGUSR1, SIGHUP };
 
@@ -107,14 +108,25 @@ static int prepare(struct live *live, const struct options *options, struct erro
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	live->parts.topology = &live->settings.topology;
-	return settings_load(&live->settings, options, error) ?: instance_open(&live->instance, error) ?:
+	return settings_load(&live->settings, options, error) ?: instance_open(cpuset_end(&live->settings.topology.possible), &live->instance, error) ?:
 		machine_new(&live->machine, error) ?: store_open(options->database, STORE_LIVE, &live->parts.store, error);
+}
+
+static int start_instance(struct live *live, struct error *error)
+{
+	AUTO(stall) stall = stall_begin("Waiting for the kernel to resize its trace buffers, which needs a "
+					"moment on every CPU; a real-time task "
+					"may be holding one. Pause that task once; to avoid the wait, enable "
+					"ipid so that it starts at boot, or "
+					"boot with trace_buf_size=1M.");
+
+	return instance_start(live->instance, live->settings.config, live->parts.topology, error);
 }
 
 static int start_tracing(struct live *live, struct error *error)
 {
 	struct recorder_parts *parts = &live->parts;
-	int r = instance_start(live->instance, live->settings.config, parts->topology, error);
+	int r = start_instance(live, error);
 
 	if (r < 0)
 		return r;

@@ -45,6 +45,8 @@ daemon_library = static_library(
   'source/kallsyms.c',
   'source/machine.c',
   'source/merge.c',
+  'source/probes.c',
+  'stall.c',
   'store.c',
   'topology.c',
   implicit_include_directories: false,

@@ -15,6 +15,7 @@ static void pin_constants(struct analysis *analysis, struct names *names)
 		analysis->interrupt_comms[i] = names_pin(names, comm);
 	}
 	analysis->reschedule = names_pin(names, "reschedule");
+	analysis->wakeup = names_pin(names, "sched_ttwu_pending");
 	analysis->unknown_cause = names_pin(names, "unknown");
 }
 
@@ -91,6 +92,9 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	switch (event->type) {
 	case EVENT_QUEUE:
 		match_queue(analysis, event);
+		break;
+	case EVENT_BROADCAST:
+		match_broadcast(analysis, event);
 		break;
 	case EVENT_SEND:
 		match_send(analysis, event);

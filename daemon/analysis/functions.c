@@ -28,6 +28,8 @@ static enum role role_of(const char *name)
 		{ "generic_smp_call_function_single_interrupt", ROLE_QUEUE_HANDLER },
 		{ "sched_ttwu_pending", ROLE_WAKEUP_HANDLER },
 		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
+		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
+		{ "stop_this_cpu", ROLE_OTHER_HANDLER },
 	};
 
 	FOREACH (known, roles)

@@ -14,6 +14,8 @@ enum role {
 	ROLE_WAKEUP_HANDLER,
 	/* As a callsite: what it queues is an irq_work. */
 	ROLE_IRQ_WORK_SENDER,
+	/* Handles an IPI of its own: a timer broadcast, a stop or a wake-up from parking. */
+	ROLE_OTHER_HANDLER,
 };
 
 struct function {

@@ -52,6 +52,10 @@ struct pending {
 struct cpu_state {
 	/* As a sender: the queued calls of the latest request, for each level that can interrupt another. */
 	struct pending_list open[N_CONTEXTS];
+	/* Or, where the calls have no events of their own, the request. */
+	struct broadcast {
+		uint64_t function, callsite;
+	} broadcast[N_CONTEXTS];
 
 	/* As a target. */
 	struct pending_list waiting;
@@ -77,7 +81,7 @@ struct analysis {
 	struct functions *functions;
 	struct tasks *tasks;
 	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS], *interrupt_comms[N_CONTEXTS];
-	const char *reschedule, *unknown_cause;
+	const char *reschedule, *wakeup, *unknown_cause;
 
 	struct cpuset watched, isolated;
 	unsigned int n_cpus;
@@ -101,6 +105,7 @@ void pending_report(struct analysis *analysis, uint64_t now_ns);
 void pending_report_late(struct analysis *analysis);
 
 void match_queue(struct analysis *analysis, const struct event *event);
+void match_broadcast(struct analysis *analysis, const struct event *event);
 void match_send(struct analysis *analysis, const struct event *event);
 void match_forget(struct cpu_state *cpu);
 

@@ -18,6 +18,7 @@ void match_forget(struct cpu_state *cpu)
 {
 	FOREACH (open, cpu->open)
 		close_calls(open);
+	memset(cpu->broadcast, 0, sizeof(cpu->broadcast));
 }
 
 static struct pending_list *open_calls(struct analysis *analysis, const struct event *event)
@@ -42,11 +43,14 @@ static struct pending *add_hit(struct analysis *analysis, const struct event *ev
 
 static struct pending *add_call(struct analysis *analysis, const struct event *event, unsigned int target)
 {
+	const char *function = event->flags & QUEUED_WAKEUP
+				       ? analysis->wakeup
+				       : functions_find(analysis->functions, event->function).name;
 	bool is_irq_work =
+		(event->flags & QUEUED_IRQ_WORK) ||
 		functions_find_caller(analysis->functions, event->callsite).role == ROLE_IRQ_WORK_SENDER;
-	struct pending *pending =
-		add_hit(analysis, event, target, is_irq_work ? KIND_IRQ_WORK : KIND_CALL, VECTOR_CALL,
-			functions_find(analysis->functions, event->function).name);
+	struct pending *pending = add_hit(analysis, event, target, is_irq_work ? KIND_IRQ_WORK : KIND_CALL,
+					  VECTOR_CALL, function);
 
 	pending->function = event->function;
 	pending->token = event->token;
@@ -62,6 +66,7 @@ static void queue_call(struct analysis *analysis, const struct event *event, uns
 
 	if (latest && (latest->hit.cpu >= target || latest->function != event->function))
 		close_calls(open);
+	analysis->cpus[event->cpu].broadcast[event->context] = (struct broadcast){ 0 };
 	pending_set_open(add_call(analysis, event, target), open);
 }
 
@@ -69,6 +74,13 @@ void match_queue(struct analysis *analysis, const struct event *event)
 {
 	if (is_watched(analysis, event->target))
 		queue_call(analysis, event, (unsigned int)event->target);
+}
+
+void match_broadcast(struct analysis *analysis, const struct event *event)
+{
+	close_calls(open_calls(analysis, event));
+	analysis->cpus[event->cpu].broadcast[event->context] =
+		(struct broadcast){ event->function, event->callsite };
 }
 
 /* Targets come in ascending order, so open calls below this one needed no IPI. */
@@ -84,11 +96,41 @@ static struct pending *take_open_call(struct analysis *analysis, const struct ev
 			return pending;
 	}
 
-	/* The queue event was lost or not recorded: there was a call, but its function is unknown. */
-	struct event nameless = *event;
+	/* With no broadcast either, the queue event was lost or not recorded, and the function is unknown. */
+	const struct broadcast *broadcast = &analysis->cpus[event->cpu].broadcast[event->context];
+	struct event call = *event;
 
-	nameless.function = 0;
-	return add_call(analysis, &nameless, target);
+	call.function = broadcast->function;
+	call.callsite = broadcast->callsite ?: event->callsite;
+	return add_call(analysis, &call, target);
+}
+
+enum send_kind {
+	SENT_FOR_QUEUED_CALL,
+	SENT_RESCHEDULE,
+	SENT_OWN_IRQ_WORK,
+	SENT_CALL,
+	SENT_OTHER,
+	/* No IPI yet: the event says that a call was queued. */
+	SENT_NOTHING,
+};
+
+static enum send_kind classify(const struct analysis *analysis, const struct event *event,
+			       unsigned int target, enum role role)
+{
+	if (event->vector == VECTOR_CALL || role == ROLE_QUEUE_HANDLER)
+		return SENT_FOR_QUEUED_CALL;
+	if (event->vector == VECTOR_IRQ_WORK)
+		return SENT_OWN_IRQ_WORK;
+	if (event->function == 0)
+		return SENT_RESCHEDULE;
+	if (role == ROLE_OTHER_HANDLER)
+		return SENT_OTHER;
+	if (target == event->cpu)
+		return SENT_OWN_IRQ_WORK;
+	if (analysis->send_meaning == SEND_MARKS_QUEUED)
+		return SENT_FOR_QUEUED_CALL;
+	return analysis->send_meaning == SEND_IS_HIT ? SENT_CALL : SENT_NOTHING;
 }
 
 /*
@@ -98,26 +140,33 @@ static struct pending *take_open_call(struct analysis *analysis, const struct ev
 static bool send_to(struct analysis *analysis, const struct event *event, unsigned int target)
 {
 	struct function callback = functions_find(analysis->functions, event->function);
+	enum send_kind kind = classify(analysis, event, target, callback.role);
 	struct pending *pending;
-	bool ends_request = false;
 
-	if (event->function == 0) {
+	switch (kind) {
+	case SENT_FOR_QUEUED_CALL:
+		pending = take_open_call(analysis, event, target);
+		break;
+	case SENT_RESCHEDULE:
 		pending = add_hit(analysis, event, target, KIND_RESCHED, VECTOR_RESCHEDULE,
 				  analysis->reschedule);
-	} else if (target == event->cpu && callback.role != ROLE_QUEUE_HANDLER) {
+		break;
+	case SENT_OWN_IRQ_WORK:
 		pending = add_hit(analysis, event, target, KIND_IRQ_WORK, VECTOR_IRQ_WORK, callback.name);
-	} else if (callback.role == ROLE_QUEUE_HANDLER || analysis->send_meaning == SEND_MARKS_QUEUED) {
-		pending = take_open_call(analysis, event, target);
-		ends_request = true;
-	} else if (analysis->send_meaning == SEND_IS_HIT) {
+		break;
+	case SENT_CALL:
 		pending = add_call(analysis, event, target);
-	} else {
+		break;
+	case SENT_OTHER:
+		pending = add_hit(analysis, event, target, KIND_OTHER, VECTOR_NONE, callback.name);
+		break;
+	default:
 		queue_call(analysis, event, target);
 		return false;
 	}
 	pending->hit.ipi = true;
 	arrival_note_send(analysis, pending, event->time_ns);
-	return ends_request;
+	return kind == SENT_FOR_QUEUED_CALL;
 }
 
 void match_send(struct analysis *analysis, const struct event *event)

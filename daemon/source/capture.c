@@ -249,7 +249,8 @@ int capture_conclude(struct capture *capture, json_object *notes, struct error *
 		json_push_text(notes,
 			       "The capture has no send event, so it cannot tell which calls took an IPI;"
 			       " record ipi:ipi_send_cpu and ipi:ipi_send_cpumask too.");
-	if (!recorded[FEATURE_CALLS_WITHOUT_IPI] && capture->dialect.send_meaning != SEND_IS_HIT)
+	if (!recorded[FEATURE_CALLS_WITHOUT_IPI] && capture->dialect.send_meaning != SEND_IS_HIT &&
+	    !streq(capture->dialect.name, "kprobe"))
 		json_push_text(
 			notes,
 			"The capture has no csd:csd_queue_cpu event, which names the function of a call"

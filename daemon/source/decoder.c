@@ -37,6 +37,12 @@ struct decoder {
 	/* By event id. */
 	struct layout **layouts;
 	size_t n_ids;
+	struct tep_handle *formats;
+	/* arm64 has a handful of IPIs. */
+	struct named_vector {
+		uint64_t text_address;
+		enum vector vector;
+	} named_vectors[16];
 };
 
 static const size_t slot_members[N_SLOTS] = {
@@ -93,6 +99,7 @@ struct decoder *decoder_new(struct tep_handle *formats)
 {
 	struct decoder *decoder = NEW(struct decoder, 1);
 
+	decoder->formats = formats;
 	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
 	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
@@ -165,7 +172,28 @@ static bool read_bytes(struct bytes record, const struct reading *reading, struc
 	return true;
 }
 
-const struct event_spec *decoder_read(const struct decoder *decoder, struct bytes record, struct event *event)
+/* Only the library's printer can look up the kernel's constant texts. */
+static enum vector name_vector(struct decoder *decoder, struct bytes record, uint64_t text_address)
+{
+	FOREACH (known, decoder->named_vectors) {
+		if (known->text_address == 0) {
+			struct tep_record raw = { .data = (void *)record.data, .size = (int)record.size };
+			struct trace_seq text;
+
+			trace_seq_init(&text);
+			tep_print_event(decoder->formats, &text, &raw, "%s", TEP_PRINT_INFO);
+			trace_seq_terminate(&text);
+			*known = (struct named_vector){ text_address, vector_from_text(text.buffer) };
+			trace_seq_destroy(&text);
+		}
+		if (known->text_address == text_address)
+			return known->vector;
+	}
+	return VECTOR_NONE;
+}
+
+const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
+				      struct event *event)
 {
 	/* Every record starts with its id. */
 	const struct layout *layout =
@@ -174,6 +202,7 @@ const struct event_spec *decoder_read(const struct decoder *decoder, struct byte
 	if (!layout || record.size < layout->min_size)
 		return NULL;
 	*event = (struct event){
+		.cpu = cpu,
 		.type = layout->spec->type,
 		.vector = layout->spec->vector,
 		.tid = (uint32_t)read_number(record.data, layout->pid),
@@ -188,5 +217,7 @@ const struct event_spec *decoder_read(const struct decoder *decoder, struct byte
 		else if (!read_bytes(record, reading, member))
 			return NULL;
 	}
-	return layout->spec;
+	if (layout->spec->names_vector && !(event->vector = name_vector(decoder, record, event->token)))
+		return NULL;
+	return !layout->spec->adjust || layout->spec->adjust(event) ? layout->spec : NULL;
 }

@@ -10,6 +10,6 @@ struct decoder *decoder_new(struct tep_handle *formats);
 void decoder_free(struct decoder *decoder);
 DEFINE_AUTO(decoder, decoder_free);
 
-/* Fills in all but the time and the CPU. NULL for a record that ipid does not use, or that is cut short. */
-const struct event_spec *decoder_read(const struct decoder *decoder, struct bytes record,
+/* Fills in all but the time. NULL for a record that ipid does not use, or that is cut short. */
+const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
 				      struct event *event);

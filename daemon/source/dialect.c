@@ -3,12 +3,44 @@
 
 #include <stdarg.h>
 
+/* A CPU runs its own call at once. */
+static bool drop_own_call(struct event *event)
+{
+	return event->target != event->cpu;
+}
+
+/* Plain calls have been seen by the probe on generic_exec_single(). */
+static bool classify_queue_entry(struct event *event)
+{
+	enum {
+		TYPE_MASK = 0xf0,
+		TYPE_IRQ_WORK = 0x20,
+		TYPE_WAKEUP = 0x30
+	};
+	uint64_t type = event->flags & TYPE_MASK;
+
+	event->flags = type == TYPE_IRQ_WORK ? QUEUED_IRQ_WORK : type == TYPE_WAKEUP ? QUEUED_WAKEUP : 0;
+	/* A wake-up's entry has no function: what was fetched is the next member of its task. */
+	if (type == TYPE_WAKEUP)
+		event->function = 0;
+	return event->flags;
+}
+
+static bool aim_at_self(struct event *event)
+{
+	event->target = event->cpu;
+	return true;
+}
+
 /* clang-format off */
-#define INTERRUPT(stem, its_vector, is_optional) \
+#define INTERRUPT(stem, its_vector) \
 	{ "irq_vectors", stem "_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU, \
-	  .vector = (its_vector), .optional = (is_optional) }, \
+	  .vector = (its_vector), .optional = true }, \
 	{ "irq_vectors", stem "_exit", EVENT_INTERRUPT_EXIT, FEATURE_COST, SCOPE_RUNNING_CPU, \
-	  .vector = (its_vector), .optional = (is_optional) }
+	  .vector = (its_vector), .optional = true }
+
+#define PROBE(name, type, scope, definition) \
+	"ipid", name, type, FEATURE_SENDS, scope, .unless = "ipi_send_cpumask", .probe = definition " callsite=$stack0:x64"
 
 const struct event_spec event_specs[] = {
 	{ "csd", "csd_queue_cpu", EVENT_QUEUE, FEATURE_CALLS_WITHOUT_IPI, SCOPE_TARGET,
@@ -18,10 +50,34 @@ const struct event_spec event_specs[] = {
 	{ "ipi", "ipi_send_cpumask", EVENT_SEND, FEATURE_SENDS, SCOPE_MASK, .optional = true,
 	  .field = { [SLOT_MASK] = "cpumask", [SLOT_FUNCTION] = "callback", [SLOT_CALLSITE] = "callsite" } },
 
-	INTERRUPT("call_function", VECTOR_CALL, false),
-	INTERRUPT("call_function_single", VECTOR_CALL, false),
-	INTERRUPT("reschedule", VECTOR_RESCHEDULE, false),
-	INTERRUPT("irq_work", VECTOR_IRQ_WORK, true),
+	/* A queue entry has its type at offset 8 and its function at 16, from Linux 5.8 on. */
+	{ PROBE("call_many", EVENT_BROADCAST, SCOPE_EVERYWHERE, "smp_call_function_many_cond func=$arg2:x64"),
+	  .field = { [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite" } },
+	{ PROBE("call_single", EVENT_QUEUE, SCOPE_TARGET, "generic_exec_single target=$arg1:u32 func=+16($arg2):x64"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite" },
+	  .adjust = drop_own_call },
+	{ PROBE("queue_entry", EVENT_QUEUE, SCOPE_TARGET,
+		"__smp_call_single_queue target=$arg1:u32 kind=+8($arg2):x32 func=+16($arg2):x64"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite", [SLOT_FLAGS] = "kind" },
+	  .adjust = classify_queue_entry },
+	{ PROBE("send_mask", EVENT_SEND, SCOPE_EVERYWHERE, "native_send_call_func_ipi"),
+	  .field = { [SLOT_MASK] = "mask", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_CALL },
+	{ PROBE("send_single", EVENT_SEND, SCOPE_TARGET, "native_send_call_func_single_ipi target=$arg1:u32"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_CALL },
+	{ PROBE("send_reschedule", EVENT_SEND, SCOPE_TARGET, "native_smp_send_reschedule target=$arg1:u32"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_RESCHEDULE },
+	{ PROBE("send_irq_work", EVENT_SEND, SCOPE_RUNNING_CPU, "arch_irq_work_raise"),
+	  .field = { [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_IRQ_WORK, .adjust = aim_at_self },
+
+	/* arm64. Its ipi_raise repeats the send, and is left alone. */
+	{ "ipi", "ipi_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_TOKEN] = "reason" }, .unless = "call_function_entry", .names_vector = true },
+	{ "ipi", "ipi_exit", EVENT_INTERRUPT_EXIT, FEATURE_COST, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_TOKEN] = "reason" }, .unless = "call_function_entry", .names_vector = true },
+	INTERRUPT("call_function", VECTOR_CALL),
+	INTERRUPT("call_function_single", VECTOR_CALL),
+	INTERRUPT("reschedule", VECTOR_RESCHEDULE),
+	INTERRUPT("irq_work", VECTOR_IRQ_WORK),
 	{ "sched", "sched_switch", EVENT_SWITCH, FEATURE_COST, SCOPE_RUNNING_CPU, .optional = true,
 	  .field = { [SLOT_TASK] = "next_pid", [SLOT_NAME] = "next_comm", [SLOT_OLD_NAME] = "prev_comm" } },
 	{ "csd", "csd_function_entry", EVENT_FUNCTION_ENTRY, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
@@ -46,6 +102,7 @@ static const struct {
 	/* Linux 6.4, or a capture from a later kernel without the csd events. */
 	{ "ipi_send_cpu", "callback", SEND_QUEUES_OR_MARKS },
 	{ "ipi_send_cpumask", "callback", SEND_IS_HIT },
+	{ "call_many", "kprobe", SEND_MARKS_QUEUED },
 };
 
 static const struct {
@@ -54,7 +111,7 @@ static const struct {
 } features[N_FEATURES] = {
 	[FEATURE_COST] = { "cost", "no victim and no times" },
 	[FEATURE_HANDLER_TIMES] = { "handler_times", "calls served by one interrupt share it equally" },
-	[FEATURE_CALLS_WITHOUT_IPI] = { "calls_without_ipi", "calls that needed no IPI are not seen" },
+	[FEATURE_CALLS_WITHOUT_IPI] = { "calls_without_ipi", "calls that needed no IPI can go unseen" },
 	[FEATURE_SENDS] = { "sends", "no IPI is seen" },
 	[FEATURE_TASK_NAMES] = { "task_names", "a task goes by one name, even if it had several" },
 };
@@ -70,9 +127,16 @@ struct tep_format_field *event_spec_field(const struct event_spec *spec, struct 
 	return name ? tep_find_field(format, name + (*name == '?')) : NULL;
 }
 
+static bool is_superseded(const struct event_spec *spec, struct tep_handle *formats)
+{
+	return spec->unless && tep_find_event_by_name(formats, NULL, spec->unless);
+}
+
 struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats)
 {
-	struct tep_event *format = tep_find_event_by_name(formats, spec->system, spec->name);
+	struct tep_event *format = is_superseded(spec, formats)
+					   ? NULL
+					   : tep_find_event_by_name(formats, spec->system, spec->name);
 
 	for (enum slot slot = 0; format && slot < N_SLOTS; slot++)
 		if (spec->field[slot] && *spec->field[slot] != '?' && !event_spec_field(spec, format, slot))
@@ -111,10 +175,22 @@ bool dialect_choose(struct tep_handle *formats, struct dialect *ret)
 			ret->send_meaning = dialect->send_meaning;
 		}
 	FOREACH (spec, event_specs)
-		if (!spec->optional && !event_spec_find(spec, formats))
+		if (!spec->optional && !is_superseded(spec, formats) && !event_spec_find(spec, formats) &&
+		    (!spec->probe || streq(ret->name, "kprobe")))
 			dialect_turn_off(ret, spec->feature, "there is no usable event %s:%s", spec->system,
 					 spec->name);
+	if (ret->send_meaning == SEND_QUEUES_OR_MARKS)
+		ret->missing[FEATURE_CALLS_WITHOUT_IPI][0] = '\0';
 	return ret->name;
+}
+
+enum vector vector_from_text(const char *text)
+{
+	if (strstr(text, "Function call"))
+		return VECTOR_CALL;
+	if (strstr(text, "Rescheduling"))
+		return VECTOR_RESCHEDULE;
+	return strstr(text, "IRQ work") ? VECTOR_IRQ_WORK : VECTOR_NONE;
 }
 
 void dialect_describe(const struct dialect *dialect, json_object *status)

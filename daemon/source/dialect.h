@@ -49,6 +49,14 @@ struct event_spec {
 	enum vector vector;
 	/* Its feature works without it. */
 	bool optional;
+	/* It is used only on a kernel that lacks this other event. */
+	const char *unless;
+	/* For a kprobe: its function and arguments. A mask is fetched from the first argument. */
+	const char *probe;
+	/* Finishes what the fields alone cannot say. Returns false to drop the event. */
+	bool (*adjust)(struct event *event);
+	/* Its token is the address of a text that names the vector. */
+	bool names_vector;
 };
 
 extern const struct event_spec event_specs[];
@@ -66,6 +74,9 @@ struct dialect {
 struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats);
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot);
+
+/* For a spec with `names_vector`. */
+enum vector vector_from_text(const char *text);
 
 /* Chooses by the formats that exist. Returns false if none of them tells of a send. */
 bool dialect_choose(struct tep_handle *formats, struct dialect *ret);

@@ -2,7 +2,7 @@
 #include "daemon/source/merge.h"
 
 struct merge {
-	const struct decoder *decoder;
+	struct decoder *decoder;
 	struct event_sink sink;
 	struct stream **streams;
 	size_t n_streams;
@@ -16,7 +16,7 @@ struct merge {
 	unsigned int *buffer_of;
 };
 
-struct merge *merge_new(const struct decoder *decoder, struct event_sink sink)
+struct merge *merge_new(struct decoder *decoder, struct event_sink sink)
 {
 	struct merge *merge = NEW(struct merge, 1);
 
@@ -76,7 +76,7 @@ static void hand_over(struct merge *merge, struct stream *stream)
 		merge->sink.handle(merge->sink.context, &event);
 	}
 
-	const struct event_spec *spec = decoder_read(merge->decoder, stream->record, &event);
+	const struct event_spec *spec = decoder_read(merge->decoder, stream->cpu, stream->record, &event);
 
 	if (!spec)
 		return;
@@ -87,7 +87,6 @@ static void hand_over(struct merge *merge, struct stream *stream)
 		return;
 	*buffer = stream->buffer + 1;
 	event.time_ns = stream->time_ns;
-	event.cpu = stream->cpu;
 	merge->sink.handle(merge->sink.context, &event);
 }
 

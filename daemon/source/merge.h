@@ -21,7 +21,7 @@ struct stream {
 
 struct merge;
 
-struct merge *merge_new(const struct decoder *decoder, struct event_sink sink);
+struct merge *merge_new(struct decoder *decoder, struct event_sink sink);
 void merge_free(struct merge *merge);
 DEFINE_AUTO(merge, merge_free);
 
