@@ -39,6 +39,12 @@ const char schema_sql[] =
 	" rule TEXT NOT NULL, cpu INTEGER NOT NULL, sender INTEGER NOT NULL, pid INTEGER,\n"
 	" hits INTEGER NOT NULL, stolen_ns INTEGER, held_back INTEGER NOT NULL, priority INTEGER NOT NULL,\n"
 	" message TEXT NOT NULL);\n"
+	/* `stack` is an id in `names`: function names, innermost first, joined by semicolons. */
+	"CREATE TABLE events (id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, cpu INTEGER NOT NULL,\n"
+	" sender INTEGER NOT NULL, isolated INTEGER NOT NULL, sender_cpu INTEGER NOT NULL, pid INTEGER,\n"
+	" tid INTEGER, ipi INTEGER NOT NULL, stack INTEGER, delay_ns INTEGER, stolen_ns INTEGER,\n"
+	" osnoise_ns INTEGER);\n"
+	"CREATE INDEX events_by_time ON events (time_ns);\n"
 	"CREATE VIEW sender_names AS SELECT id" HIT_FIELDS(NAME_LOOKUP) " FROM senders;\n"
 	HITS_VIEW("hits_per_second", "1")
 	HITS_VIEW("hits_per_minute", "60")
