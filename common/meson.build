@@ -8,6 +8,8 @@ common_libraries = [
 
 common_library = static_library(
   'common',
+  'affinity.c',
+  'cmdline.c',
   'cpuset.c',
   'db.c',
   'field.c',
@@ -28,6 +30,7 @@ common_library = static_library(
   'table.c',
   'text.c',
   'times.c',
+  'topology.c',
   'util.c',
   'wire.c',
   include_directories: root_include,

@@ -10,7 +10,6 @@ daemon_libraries = [
 
 daemon_library = static_library(
   'daemon',
-  'affinity.c',
   'alert/alert.c',
   'alert/rules.c',
   'alert/tally.c',

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <pthread.h>
 
-#include "daemon/topology.h"
+#include "common/topology.h"
 #include "tests/unit/support.h"
 
 struct bystander {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps the daemon's own threads off the CPUs that it watches over. */
+/* Keeps a program's own threads off the CPUs that it watches over. */
 #include <dirent.h>
 #include <sched.h>
 
-#include "daemon/topology.h"
+#include "common/topology.h"
 
 #define MASK_BYTES CPU_ALLOC_SIZE(CPUS_MAX)
 
