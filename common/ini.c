@@ -6,6 +6,8 @@
  */
 #include "common/ini.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <ini.h>
 
 #include "common/text.h"
@@ -184,4 +186,38 @@ int ini_read_file(const char *path, const struct ini_callbacks *callbacks, struc
 	if (length > INI_FILE_MAX)
 		return fail(error, -EINVAL, "%s: the file is larger than %d MiB", path, INI_FILE_MAX >> 20);
 	return ini_read_text(path, text, length, callbacks, error);
+}
+
+static int is_drop_in(const struct dirent *entry)
+{
+	return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
+}
+
+/* alphasort() would depend on the locale. */
+static int compare_names(const struct dirent **a, const struct dirent **b)
+{
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+int ini_read_folder(const char *folder, const struct ini_callbacks *callbacks, struct error *error)
+{
+	struct dirent **entries;
+	int count = scandir(folder, &entries, is_drop_in, compare_names);
+	int r = 0;
+
+	if (count < 0) {
+		r = negative_errno();
+		return r == -ENOENT ? 0 : fail(error, r, "%s: cannot read it: %s", folder, strerror(-r));
+	}
+	for (int i = 0; i < count; i++) {
+		AUTO(string) file = xasprintf("%s/%s", folder, entries[i]->d_name);
+
+		if (r >= 0)
+			r = ini_read_file(file, callbacks, error);
+		if (r == -ENOENT)
+			r = 0;
+		free(entries[i]);
+	}
+	free(entries);
+	return r;
 }

@@ -34,6 +34,8 @@ struct ini_callbacks {
 
 /* Fails with -ENOENT if there is no such file. */
 int ini_read_file(const char *path, const struct ini_callbacks *callbacks, struct error *error);
+/* Reads each NAME.conf, in byte order. A missing folder or a dangling link is no error. */
+int ini_read_folder(const char *folder, const struct ini_callbacks *callbacks, struct error *error);
 /* `file` is only for messages. */
 int ini_read_text(const char *file, const char *text, size_t length, const struct ini_callbacks *callbacks,
 		  struct error *error);

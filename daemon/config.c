@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/config.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 #include "common/ini.h"
@@ -207,37 +205,12 @@ static int load_file(struct loader *loader, const char *path, bool must_exist, s
 	return r == -ENOENT && !must_exist ? 0 : r;
 }
 
-static int is_drop_in(const struct dirent *entry)
-{
-	return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
-}
-
-/* alphasort() would depend on the locale. */
-static int compare_names(const struct dirent **a, const struct dirent **b)
-{
-	return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static int load_drop_ins(struct loader *loader, const char *path, struct error *error)
 {
 	AUTO(string) folder = xasprintf("%s.d", path);
-	struct dirent **entries;
-	int count = scandir(folder, &entries, is_drop_in, compare_names);
-	int r = 0;
+	struct ini_callbacks callbacks = { .section = on_section, .key = on_key, .context = loader };
 
-	if (count < 0) {
-		r = negative_errno();
-		return r == -ENOENT ? 0 : fail(error, r, "%s: cannot read it: %s", folder, strerror(-r));
-	}
-	for (int i = 0; i < count; i++) {
-		AUTO(string) file = xasprintf("%s/%s", folder, entries[i]->d_name);
-
-		if (r >= 0)
-			r = load_file(loader, file, false, error);
-		free(entries[i]);
-	}
-	free(entries);
-	return r;
+	return ini_read_folder(folder, &callbacks, error);
 }
 
 static int add_built_in_rules(struct loader *loader, struct error *error)

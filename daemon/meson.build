@@ -8,6 +8,13 @@ daemon_libraries = [
   dependency('threads'),
 ]
 
+# meson configures again when a file that it has read changes.
+shipped_causes = import('fs').read('../data/causes.conf').replace('\\', '\\\\').replace('"', '\\"')
+configure_file(
+  output: 'shipped_causes.h',
+  configuration: {'SHIPPED_CAUSES': '"' + shipped_causes.replace('\n', '\\n') + '"'},
+)
+
 daemon_library = static_library(
   'daemon',
   'alert/alert.c',
@@ -23,6 +30,7 @@ daemon_library = static_library(
   'batch.c',
   'bus.c',
   'bus_link.c',
+  'causes.c',
   'collector.c',
   'config.c',
   'follower.c',
