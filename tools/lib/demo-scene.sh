@@ -21,10 +21,16 @@ show systemctl enable --now ipid
 echo
 echo "A trading loop now spins on CPU $first, and three other programs go about their work."
 ipid-workload spin --cpu "$first" --victim trading-loop >/dev/null
-service telemetry msr --name turbostat --cpu "$first" --count 1200
+if [[ -e /dev/cpu/$first/msr ]]; then
+	alerted=turbostat
+	service telemetry msr --name turbostat --cpu "$first" --count 1200
+else
+	alerted=jit
+	service runtime membarrier --name jit --cpu "$last" --victim jit-worker --count 1200
+fi
 service agent static-key --name node-agent --count 20
 service gateway munmap --name gateway --cpu "$last" --victim gateway-poll --count 300
 
 show ipictl top --isolated
 journalctl --sync
-show journalctl --no-pager -o cat MESSAGE_ID=015300866ef64a55a4164c3ae7a0af25 IPID_COMM=turbostat
+show journalctl --no-pager -o cat MESSAGE_ID=015300866ef64a55a4164c3ae7a0af25 IPID_COMM=$alerted

@@ -7,7 +7,6 @@ A guest starts with the current build installed and the service not yet enabled.
 
 import argparse
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,13 +36,6 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def build(sanitized: bool) -> Path:
-    directory = paths.SANITIZED_BUILD if sanitized else paths.BUILD
-    if subprocess.run([paths.TOP / "tools/build", directory.name], check=False).returncode != 0:
-        raise GuestError("the build failed")
-    return directory
-
-
 @contextmanager
 def some_guest(arguments: argparse.Namespace) -> Iterator[Guest]:
     if arguments.verb != "up" and (offered := offer.find()):
@@ -51,8 +43,9 @@ def some_guest(arguments: argparse.Namespace) -> Iterator[Guest]:
         return
     if arguments.verb == "install":
         raise GuestError("no guest is up; start one with `tools/guest up`")
-    directory = build(arguments.sanitized)
-    with qemu.boot(MACHINES[arguments.kernel]) as guest:
+    machine = MACHINES[arguments.kernel]
+    directory = product.build_for(machine.arch, arguments.sanitized)
+    with qemu.boot(machine) as guest:
         product.install(guest, directory)
         yield guest
 
@@ -76,7 +69,7 @@ def dispatch(arguments: argparse.Namespace) -> int:
         if arguments.verb == "up":
             offer.serve(arguments.kernel)
         elif arguments.verb == "install":
-            product.install(guest, build(arguments.sanitized))
+            product.install(guest, product.build_for(guest.machine.arch, arguments.sanitized))
         elif arguments.verb in ("run", "script"):
             status = run(guest, script or " ".join(arguments.words), arguments.timeout)
         if arguments.shell or arguments.verb == "shell":

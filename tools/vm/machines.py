@@ -9,6 +9,7 @@ class Arch:
     debian_name: str
     uname: str
     board: str
+    emulated_cpu: str
     console: str
     # The agent's port: how QEMU adds it, and what the guest calls it.
     agent_device: str
@@ -16,7 +17,9 @@ class Arch:
     kernel_arguments: str
 
 
-AMD64 = Arch("amd64", "x86_64", "pc", "ttyS0", "isa-serial", "ttyS1", "tsc=reliable")
+AMD64 = Arch("amd64", "x86_64", "pc", "max", "ttyS0", "isa-serial", "ttyS1", "tsc=reliable")
+# Later models authenticate pointers, which is slow to emulate.
+ARM64 = Arch("arm64", "aarch64", "virt", "cortex-a72", "ttyAMA0", "pci-serial", "ttyS0", "")
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,28 @@ class Machine:
     cpus: int = 4
     isolated: str = "2-3"
     memory: str = "2G"
+    kernel_arguments: str = ""
+    # Tests run on it only with --all.
+    long: bool = False
 
 
-def debian_kernel(metapackage: str) -> tuple[str, ...]:
-    return ("tools/vm/fetch-kernel", metapackage)
+def debian_kernel(metapackage: str, arch: Arch = AMD64) -> tuple[str, ...]:
+    return ("tools/vm/fetch-kernel", metapackage, arch.debian_name)
 
 
 MACHINES = {
     "6.12": Machine(debian_kernel("linux-image-6.12-amd64")),
+    "6.12-rt": Machine(debian_kernel("linux-image-6.12-rt-amd64"), long=True),
+    "6.1": Machine(debian_kernel("linux-image-amd64")),
+    "patched": Machine(("kernel-patch/build",)),
+    # Four CPUs are online, as in the others, with an isolated one in each word of a CPU mask.
+    "6.1-wide": Machine(
+        debian_kernel("linux-image-amd64"),
+        cpus=66,
+        isolated="63,65",
+        kernel_arguments="maxcpus=2 late_cpus=63,65",
+        long=True,
+    ),
+    "arm64": Machine(debian_kernel("linux-image-6.12-arm64", ARM64), ARM64, long=True),
 }
 DEFAULT_MACHINE = "6.12"

@@ -7,6 +7,20 @@ from pathlib import Path
 
 from . import paths
 from .guest import Guest, GuestError
+from .machines import AMD64, Arch
+
+
+def build_for(arch: Arch, sanitized: bool = False) -> Path:
+    """Brings the build that runs on `arch` up to date, and returns its folder."""
+    if arch == AMD64:
+        directory = paths.SANITIZED_BUILD if sanitized else paths.BUILD
+    elif sanitized:
+        raise GuestError(f"there is no sanitized build for {arch.debian_name}")
+    else:
+        directory = paths.BUILD.with_name(arch.debian_name)
+    if subprocess.run([paths.TOP / "tools/build", directory.name], check=False).returncode != 0:
+        raise GuestError("the build failed")
+    return directory
 
 
 def install_workload(guest: Guest, build: Path = paths.BUILD) -> None:

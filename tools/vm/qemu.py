@@ -34,8 +34,11 @@ def kernel_arguments(machine: Machine) -> str:
         f"console={arch.console} agent.tty={arch.agent_tty} loglevel=5 systemd.show_status=error "
         f"isolcpus=nohz,domain,managed_irq,{isolated} nohz_full={isolated} rcu_nocbs={isolated} "
         f"irqaffinity=0 mitigations=off cryptomgr.notests audit=0 {arch.kernel_arguments} "
-        # Probing devices is a third of the boot, and goes on loading modules after it.
-        "systemd.mask=systemd-udev-trigger.service"
+        f"{machine.kernel_arguments} "
+        # khugepaged sends IPIs at moments of its own.
+        "transparent_hugepage=never "
+        # At the same addresses, QEMU can reuse a program's translated code for its next run.
+        "norandmaps"
     )
 
 
@@ -47,12 +50,16 @@ def command_line(machine: Machine) -> list[str]:
     arch = machine.arch
     kernel = built_by(*machine.kernel_command)
     modules = kernel.parent / "modules"
-    initrd = built_by("tools/vm/build-initrd", *([str(modules)] if modules.is_dir() else []))
+    initrd = built_by(
+        "tools/vm/build-initrd", arch.debian_name, *([str(modules)] if modules.is_dir() else [])
+    )
+    accel = accelerator.choose(arch, kernel)
+    cpu = arch.emulated_cpu if accel == accelerator.EMULATION else "max"
     listen = "server=on,wait=off"
     return [
         # The guest must not outlive a launcher that is killed.
         *("setpriv", "--pdeathsig", "KILL", f"qemu-system-{arch.uname}"),
-        *("-machine", arch.board, "-accel", accelerator.choose(arch, kernel), "-cpu", "max"),
+        *("-machine", arch.board, "-accel", accel, "-cpu", cpu),
         *("-smp", str(machine.cpus), "-m", machine.memory, "-nodefaults", "-display", "none"),
         *("-kernel", str(kernel), "-initrd", str(initrd / "initrd.img")),
         *("-append", kernel_arguments(machine)),
