@@ -65,6 +65,9 @@ int field_parse(const char *key, enum field *ret, struct error *error)
 		}
 		suggest(&nearest, field->key);
 	}
+	if (column_find(key))
+		return fail(error, -EINVAL, "'%s' is a column, but no field to group by%s", key,
+			    strstr(key, "id") ? "; use comm or unit" : "");
 	error_format(error, "'%.100s' is not a field", key);
 	suggestion_explain(&nearest, "", error);
 	return -EINVAL;

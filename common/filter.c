@@ -15,6 +15,24 @@ static void add_pattern(struct globs *globs, const char *pattern)
 	globs->patterns[globs->count++] = xstrdup(escaped);
 }
 
+/* A slip in one of these would otherwise read as a clean zero. */
+static int check_closed_set(enum field field, const char *pattern, struct error *error)
+{
+	const char *values = field == FIELD_KIND      ? "call, resched, irq_work, work, other"
+			     : field == FIELD_CONTEXT ? "task, softirq, hardirq, nmi"
+						      : NULL;
+
+	if (!values || streq(pattern, "-") || streq(pattern, NAME_OTHER))
+		return 0;
+
+	AUTO(string) copy = xstrdup(values);
+
+	for (char *rest = copy; rest;)
+		if (fnmatch(pattern, text_trim(strsep(&rest, ",")), FNM_NOESCAPE) == 0)
+			return 0;
+	return fail(error, -EINVAL, "'%.60s' matches none of %s", pattern, values);
+}
+
 int globs_add(struct globs *globs, enum field field, const char *list, struct error *error)
 {
 	AUTO(string) copy = xstrdup(list);
@@ -27,6 +45,8 @@ int globs_add(struct globs *globs, enum field field, const char *list, struct er
 	while (rest) {
 		const char *pattern = text_trim(strsep(&rest, fields[field].has_blanks ? "," : ", \t"));
 
+		if (*pattern && check_closed_set(field, pattern, error) < 0)
+			return -EINVAL;
 		if (*pattern)
 			add_pattern(globs, pattern);
 		if (globs->count > FILTER_GLOBS_MAX)

@@ -9,7 +9,7 @@
 
 #include "common/util.h"
 
-#define NAME_MAX_BYTES 1024
+#define NAME_MAX_BYTES 2048
 /* What a name becomes when a table has no room for it. */
 #define NAME_OTHER "[other]"
 

@@ -6,6 +6,8 @@
 #include "daemon/source/interrupts.h"
 
 #define INTERRUPTS_FILE_MAX ((size_t)256 << 20)
+/* No IPI is on its way for longer, even to an emulated CPU. */
+#define FLIGHT_MAX_NS (500 * NSEC_PER_MSEC)
 #define LOG_INTERVAL_NS (60 * NSEC_PER_SEC)
 
 struct account {
@@ -14,6 +16,8 @@ struct account {
 	uint64_t sends;
 	/* Interrupts counted less sends seen. Below zero while IPIs are on their way, and when two merge. */
 	int64_t balance;
+	/* The sends since `expired_ns`. */
+	uint64_t recent_sends;
 	/* The excess at the previous comparison. */
 	uint64_t doubt;
 	uint64_t lost;
@@ -29,7 +33,7 @@ struct audit {
 	uint32_t *readings;
 	/* The two latest comparisons. */
 	uint64_t earlier_ns, previous_ns;
-	uint64_t next_log_ns;
+	uint64_t expired_ns, next_log_ns;
 };
 
 void audit_read(struct audit *audit)
@@ -50,7 +54,7 @@ struct audit *audit_new(const struct instance *instance, const struct topology *
 	audit->n_cpus = cpuset_end(&topology->possible);
 	audit->accounts = NEW(struct account, audit->n_cpus);
 	audit->readings = NEW(uint32_t, audit->n_cpus);
-	audit->earlier_ns = audit->previous_ns = start_ns;
+	audit->earlier_ns = audit->previous_ns = audit->expired_ns = start_ns;
 	audit_read(audit);
 	CPUSET_FOREACH (cpu, &audit->possible) {
 		struct account *account = &audit->accounts[cpu];
@@ -96,9 +100,7 @@ void audit_hand_over(const struct audit *audit, json_object *handover)
 static uint64_t settle(struct account *account, uint64_t counted, uint64_t sent)
 {
 	account->balance += (int64_t)counted - (int64_t)sent;
-	/* On a CPU at rest nothing is on its way: the rest were merged, and must not hide a later excess. */
-	if (counted == 0 && sent == 0)
-		account->balance = MAX(account->balance, 0);
+	account->recent_sends += sent;
 
 	uint64_t excess = (uint64_t)MAX(account->balance, 0);
 	uint64_t confirmed = MIN(excess, account->doubt);
@@ -128,11 +130,25 @@ static void compare_interrupts(struct audit *audit, struct pipeline *pipeline, u
 	} else {
 		/* The first reading: any of the IPIs sent so far may still be on its way. */
 		account->balance = -(int64_t)(sends - account->sends);
+		account->recent_sends += sends - account->sends;
 		account->doubt = 0;
 	}
 	account->has_reading = watched;
 	account->reading = audit->readings[cpu];
 	account->sends = sends;
+}
+
+/* Older sends that were never counted were merged with others, and must not hide a later excess. */
+static void expire_credit(struct audit *audit, uint64_t now_ns)
+{
+	if (now_ns - audit->expired_ns < FLIGHT_MAX_NS)
+		return;
+	audit->expired_ns = now_ns;
+	for (struct account *account = audit->accounts; account < audit->accounts + audit->n_cpus;
+	     account++) {
+		account->balance = MAX(account->balance, -(int64_t)account->recent_sends);
+		account->recent_sends = 0;
+	}
 }
 
 static void compare_loss(struct audit *audit, struct pipeline *pipeline, unsigned int cpu,
@@ -176,7 +192,9 @@ static void log_shortfalls(struct audit *audit, uint64_t now_ns)
 	AUTO(string) message = xasprintf("Counts are too low: %" PRIu64 " trace events were lost and %" PRIu64
 					 " IPIs have no event, on %s.%s",
 					 lost, untraced, where,
-					 lost ? " If it recurs, raise BufferSize= in ipid.conf." : "");
+					 lost ? " If it recurs, raise BufferSize= in ipid.conf or, for loss "
+						"on a watched CPU, set Cost=no."
+					      : "");
 
 	json_set_text(values, "cpu", list);
 	json_set_number(values, "lost_events", lost);
@@ -192,6 +210,7 @@ void audit_compare(struct audit *audit, struct pipeline *pipeline, const struct 
 		compare_loss(audit, pipeline, cpu, reached_ns);
 		compare_interrupts(audit, pipeline, cpu, cpuset_has(watched, cpu), reached_ns);
 	}
+	expire_credit(audit, reached_ns);
 	audit->earlier_ns = audit->previous_ns;
 	audit->previous_ns = reached_ns;
 	log_shortfalls(audit, reached_ns);

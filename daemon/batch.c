@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/batch.h"
 
+#include "common/names.h"
+
 /* A batch holds a second; it reaches these limits only in a flood of senders, or while the disk fails. */
 #define NAMED_BUCKETS_MAX 32768
 #define BUCKETS_MAX (NAMED_BUCKETS_MAX + 16384)
 #define INTERRUPTS_MAX 32768
+#define SINGLES_MAX 32768
 #define SPANS_MAX 256
 #define ALERTS_MAX 4096
 
@@ -29,6 +32,7 @@ void batch_free(struct batch *batch)
 	table_free(batch->losses);
 	json_object_put(batch->facts);
 	free(batch->spans);
+	free(batch->singles);
 	free(batch->alerts);
 	free(batch->topology);
 	free(batch);
@@ -42,7 +46,8 @@ bool batch_has_news(const struct batch *batch)
 
 bool batch_is_large(const struct batch *batch)
 {
-	return table_count(batch->buckets) >= NAMED_BUCKETS_MAX / 4 || batch->n_alerts >= ALERTS_MAX / 4;
+	return table_count(batch->buckets) >= NAMED_BUCKETS_MAX / 4 || batch->n_alerts >= ALERTS_MAX / 4 ||
+	       batch->n_singles >= SINGLES_MAX / 4;
 }
 
 void batch_add_hits(struct batch *batch, const struct bucket_key *key, const struct totals *totals,
@@ -97,6 +102,15 @@ void batch_add_span(struct batch *batch, const struct span *span)
 	batch->spans[batch->n_spans++] = *span;
 }
 
+/* One that is left out shows as `truncated`. Late news must not take the room of new hits. */
+void batch_add_single(struct batch *batch, const struct single *single)
+{
+	if (batch->n_singles >= (single->news & NEWS_HIT ? SINGLES_MAX : SINGLES_MAX / 4))
+		return;
+	batch->singles = grow(batch->singles, batch->n_singles, sizeof(*single));
+	batch->singles[batch->n_singles++] = *single;
+}
+
 /* The journal and the bus have had the alert, whether or not it fits here. */
 void batch_add_alert(struct batch *batch, const struct alert *alert)
 {
@@ -110,6 +124,10 @@ void batch_mark_names(const struct batch *batch)
 {
 	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
 		sender_mark_names(&bucket->key.sender);
+	for (size_t i = 0; i < batch->n_singles; i++) {
+		sender_mark_names(&batch->singles[i].hit.sender);
+		names_mark(batch->singles[i].hit.stack);
+	}
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		sender_mark_names(&batch->alerts[i].top.sender);
 }

@@ -5,6 +5,7 @@
 #include "common/query/totals.h"
 #include "common/table.h"
 #include "daemon/alert/alert.h"
+#include "daemon/hit.h"
 #include "daemon/topology.h"
 
 struct bucket_key {
@@ -35,6 +36,13 @@ struct batch_loss {
 	uint64_t lost_events, untraced_ipis;
 };
 
+/* A hit to store on its own or, without NEWS_HIT, late news for one that may have been stored. */
+struct single {
+	/* Its time is on the stored clock. */
+	struct hit hit;
+	unsigned int news;
+};
+
 /* A time in which the same CPUs were watched. */
 struct span {
 	uint64_t start_usec, end_usec;
@@ -45,6 +53,8 @@ struct batch {
 	struct table *buckets, *interrupts, *losses;
 	struct span *spans;
 	size_t n_spans;
+	struct single *singles;
+	size_t n_singles;
 	struct alert *alerts;
 	size_t n_alerts;
 	/* NULL if it has not changed. */
@@ -68,5 +78,6 @@ void batch_add_hits(struct batch *batch, const struct bucket_key *key, const str
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 void batch_add_span(struct batch *batch, const struct span *span);
+void batch_add_single(struct batch *batch, const struct single *single);
 void batch_add_alert(struct batch *batch, const struct alert *alert);
 void batch_mark_names(const struct batch *batch);

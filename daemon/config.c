@@ -282,5 +282,6 @@ void config_free(struct config *config)
 	for (size_t i = 0; i < config->n_rules; i++)
 		rule_clear(&config->rules[i]);
 	free(config->rules);
+	causes_free(config->causes);
 	free(config);
 }

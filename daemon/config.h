@@ -2,6 +2,7 @@
 /* The settings in ipid.conf and ipid.conf.d. */
 #pragma once
 
+#include "daemon/causes.h"
 #include "daemon/rule.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/ipid/ipid.conf"
@@ -19,6 +20,8 @@ struct config {
 	/* The built-in rules come first. */
 	struct rule *rules;
 	size_t n_rules;
+	/* Not set by config_load(), but freed with the rest. */
+	struct causes *causes;
 };
 
 /*

@@ -28,6 +28,24 @@ enum event_type {
 	/* `task` is now `name`. A task of 0 is the running one. */
 	EVENT_RENAME,
 	EVENT_EXIT,
+	/* `task` moved to the cgroup `name`, in the hierarchy `token`. For a process's first thread, all its
+	 * threads did. */
+	EVENT_CGROUP_MOVE,
+	/* The cgroup `name`, in the hierarchy `token`, got its first task if `flags` is 1, or lost its last.
+	 */
+	EVENT_CGROUP_POPULATED,
+	/* The work item `token`, which runs `function`, was queued on CPU `target`, or on none in particular.
+	 */
+	EVENT_WORK_QUEUE,
+	EVENT_WORK_START,
+	EVENT_WORK_END,
+	/* The timer `token`, which runs `function`, was armed; or is about to run. */
+	EVENT_TIMER_START,
+	EVENT_TIMER_EXPIRE,
+	/* The stack of the event before it at this context level: `flags` return addresses in `frames`. */
+	EVENT_STACK,
+	/* A module came, so an address may now mean another function. */
+	EVENT_MODULE,
 	/* Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known. */
 	EVENT_LOSS,
 };
@@ -70,7 +88,7 @@ struct event {
 	enum vector vector;
 
 	uint64_t target, function, callsite, token, task, flags;
-	struct bytes mask, name, old_name;
+	struct bytes mask, name, old_name, frames;
 };
 
 struct event_sink {

@@ -5,6 +5,8 @@
 
 /* cpuset partitions and the kubelet give no notice of a change. */
 #define LOOK_INTERVAL_MS 3000
+/* Time for the drain to pass the moment at which the filters were widened. */
+#define CATCH_UP_MS 200
 
 /* One look, off the loop: reading cgroups and setting filters both take long. */
 struct look {
@@ -12,6 +14,8 @@ struct look {
 	struct topology topology;
 	/* The new config, if one was asked for and is good. */
 	struct config *config;
+	/* Events of further CPUs have only just begun, so these cannot count as watched yet. */
+	bool widened;
 	int result;
 	struct error warning, error, config_error;
 };
@@ -20,6 +24,7 @@ struct follower {
 	struct settings *settings;
 	struct instance *instance;
 	struct pipeline *pipeline;
+	struct shedder *shedder;
 	uv_timer_t timer;
 	uv_work_t work;
 	bool looking, reload_wanted;
@@ -70,6 +75,10 @@ static void take_look(uv_work_t *work)
 
 	struct cpuset aim = look->topology.watched;
 
+	struct cpuset added = aim;
+
+	cpuset_subtract(&added, &follower->aimed);
+	look->widened = !cpuset_is_empty(&added);
 	cpuset_join(&aim, &settings->topology.watched);
 	if (!cpuset_equal(&aim, &follower->aimed) &&
 	    (look->result = instance_aim(follower->instance, &aim, &look->error)) == 0)
@@ -81,8 +90,8 @@ static void adopt_config(struct follower *follower, struct config *config)
 	const struct config *old = follower->settings->config;
 
 	if (config->cost != old->cost || config->buffer_bytes != old->buffer_bytes)
-		log_line(LOG_NOTICE, "Cost= and BufferSize= take effect at the next restart, as changing "
-				     "them can disturb CPUs.");
+		log_line(LOG_NOTICE, "Cost= and BufferSize= take effect after a stop and a start, as "
+				     "changing them can disturb CPUs.");
 	pipeline_set_config(follower->pipeline, config);
 	config_free(follower->settings->config);
 	follower->settings->config = config;
@@ -114,10 +123,16 @@ static void after_look(uv_work_t *work, UNUSED int status)
 		log_line(LOG_ERR, "%s; the old config stays", look->config_error.text);
 	if (look->config)
 		adopt_config(follower, look->config);
-	if (look->result == 0 &&
+	if (look->result == 0 && !look->widened &&
 	    memcmp(&look->topology, &follower->settings->topology, sizeof(look->topology)) != 0)
 		adopt_topology(follower, &look->topology);
-	uv_timer_start(&follower->timer, start_look, follower->reload_wanted ? 0 : LOOK_INTERVAL_MS, 0);
+	shedder_configure(follower->shedder, follower->settings->config->stacks,
+			  &follower->settings->topology.watched);
+	uv_timer_start(&follower->timer, start_look,
+		       look->widened && look->result == 0 ? CATCH_UP_MS
+		       : follower->reload_wanted          ? 0
+							  : LOOK_INTERVAL_MS,
+		       0);
 }
 
 static void start_look(uv_timer_t *timer)
@@ -131,13 +146,14 @@ static void start_look(uv_timer_t *timer)
 }
 
 struct follower *follower_new(uv_loop_t *loop, struct settings *settings, struct instance *instance,
-			      struct pipeline *pipeline)
+			      struct pipeline *pipeline, struct shedder *shedder)
 {
 	struct follower *follower = NEW(struct follower, 1);
 
 	*follower = (struct follower){ .settings = settings,
 				       .instance = instance,
 				       .pipeline = pipeline,
+				       .shedder = shedder,
 				       .aimed = settings->topology.watched };
 	uv_timer_init(loop, &follower->timer);
 	follower->timer.data = follower->work.data = follower;

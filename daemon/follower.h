@@ -8,6 +8,7 @@
 #include "daemon/instance.h"
 #include "daemon/options.h"
 #include "daemon/pipeline.h"
+#include "daemon/shedder.h"
 
 /* What is in force. Only the loop's thread may look at it. */
 struct settings {
@@ -24,7 +25,7 @@ int settings_load(struct settings *settings, const struct options *options, stru
 struct follower;
 
 struct follower *follower_new(uv_loop_t *loop, struct settings *settings, struct instance *instance,
-			      struct pipeline *pipeline);
+			      struct pipeline *pipeline, struct shedder *shedder);
 /* Only after the loop has ended. */
 void follower_free(struct follower *follower);
 /* Reads the config again. A bad one is logged, and the old one stays. */

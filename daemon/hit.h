@@ -11,6 +11,8 @@ struct hit {
 	/* 0 is unknown. */
 	uint32_t pid, tid;
 	struct sender sender;
+	/* Function names, innermost first, joined by semicolons; NULL if it was not taken. */
+	const char *stack;
 	bool isolated;
 	bool ipi;
 	bool has_cost;

@@ -23,6 +23,8 @@ struct instance {
 	/* NULL until started. */
 	struct tracefs_instance *handle;
 	bool adopted;
+	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
+	uint64_t queue_handler;
 	bool uses_probes;
 };
 
@@ -209,6 +211,56 @@ int instance_aim(struct instance *instance, const struct cpuset *watched, struct
 	return 0;
 }
 
+/* Timers are many, and only those of delayed work are of use. */
+static void filter_by_function(struct instance *instance, const struct kallsyms *symbols)
+{
+	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+		if (!spec->only_function || !is_wanted(instance, spec))
+			continue;
+
+		uint64_t address = kallsyms_address_of(symbols, spec->only_function);
+		AUTO(string) filter = xasprintf("%s == 0x%" PRIx64, spec->field[SLOT_FUNCTION], address);
+
+		if (!address || tracefs_event_file_write(instance->handle, spec->system, spec->name, "filter",
+							 filter) < 0)
+			dialect_turn_off(&instance->dialect, spec->feature, "%s cannot be filtered",
+					 spec->name);
+	}
+}
+
+int instance_take_stacks(struct instance *instance, const struct cpuset *watched, struct error *error)
+{
+	int result = 0;
+
+	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+		bool accepted = !watched;
+
+		if (!event_spec_makes_hits(spec) || !event_spec_find(spec, instance->formats))
+			continue;
+		(void)tracefs_event_file_append(instance->handle, spec->system, spec->name, "trigger",
+						"!stacktrace");
+		for (enum filter_form form = 0; !accepted && form < N_FILTER_FORMS; form++) {
+			AUTO(string) trigger =
+				stack_trigger_for(spec, watched, form, instance->queue_handler);
+
+			accepted = trigger && tracefs_event_file_append(instance->handle, spec->system,
+									spec->name, "trigger", trigger) >= 0;
+		}
+		if (!accepted)
+			result = fail(error, -EIO, "cannot take the stacks of %s:%s: %m", spec->system,
+				      spec->name);
+	}
+	return result;
+}
+
+void instance_describe_stacks(struct instance *instance, bool wanted)
+{
+	if (after_prefix(instance->dialect.missing[FEATURE_STACKS], "Stacks=no"))
+		instance->dialect.missing[FEATURE_STACKS][0] = '\0';
+	if (!wanted)
+		dialect_turn_off(&instance->dialect, FEATURE_STACKS, "Stacks=no");
+}
+
 /* Resizing a buffer waits for its CPU, which a real-time task may never give up. Senders need the room. */
 static void size_buffers(struct instance *instance, const struct config *config,
 			 const struct topology *topology)
@@ -233,7 +285,7 @@ static void size_buffers(struct instance *instance, const struct config *config,
 }
 
 int instance_start(struct instance *instance, const struct config *config, const struct topology *topology,
-		   struct error *error)
+		   const struct kallsyms *symbols, struct error *error)
 {
 	int r;
 
@@ -252,6 +304,8 @@ int instance_start(struct instance *instance, const struct config *config, const
 		return r;
 	if (!instance->adopted || config->buffer_bytes)
 		size_buffers(instance, config, topology);
+	instance->queue_handler = kallsyms_address_of(symbols, "generic_smp_call_function_single_interrupt");
+	filter_by_function(instance, symbols);
 	return instance_aim(instance, &topology->watched, error) ?: switch_events(instance, 0, FEATURE_SENDS, error) ?:
 		write_file(instance, "tracing_on", "1", error);
 }

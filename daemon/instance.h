@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/source/dialect.h"
+#include "daemon/source/kallsyms.h"
 #include "daemon/topology.h"
 
 struct instance;
@@ -18,15 +19,20 @@ DEFINE_AUTO(instance, instance_destroy);
 int instance_clean_up(struct error *error);
 
 /*
- * The next three can block for long, so they belong off the loop. Starting has two steps, so that
+ * The next four can block for long, so they belong off the loop. Starting has two steps, so that
  * the IPIs of the second are on record as ipid's own: tracing is on after the first.
  */
 int instance_start(struct instance *instance, const struct config *config, const struct topology *topology,
-		   struct error *error);
+		   const struct kallsyms *symbols, struct error *error);
 int instance_start_rest(struct instance *instance, struct error *error);
 /* Changes filters only, which sends no IPI. */
 int instance_aim(struct instance *instance, const struct cpuset *watched, struct error *error);
 
+/* For hits on these CPUs, or with NULL for none. It sends no IPI either. */
+int instance_take_stacks(struct instance *instance, const struct cpuset *watched, struct error *error);
+
+/* Only changes what the dialect says about stacks. */
+void instance_describe_stacks(struct instance *instance, bool wanted);
 /* Whether it was there already, tracing just as this daemon would have it. */
 bool instance_was_adopted(const struct instance *instance);
 const struct dialect *instance_dialect(const struct instance *instance);

@@ -120,7 +120,8 @@ static int start_instance(struct live *live, struct error *error)
 					"ipid so that it starts at boot, or "
 					"boot with trace_buf_size=1M.");
 
-	return instance_start(live->instance, live->settings.config, live->parts.topology, error);
+	return instance_start(live->instance, live->settings.config, live->parts.topology,
+			      machine_symbols(live->machine), error);
 }
 
 static int start_tracing(struct live *live, struct error *error)
@@ -144,6 +145,8 @@ static int start_tracing(struct live *live, struct error *error)
 
 	parts->audit = audit_new(live->instance, parts->topology, handover, setup.start_ns);
 	parts->pipeline = pipeline_new(&setup);
+	parts->shedder = shedder_new(&live->loop, live->instance, live->settings.config->stacks,
+				     &parts->topology->watched);
 	handover_clear(pipeline_batch(parts->pipeline));
 	if ((r = instance_start_rest(live->instance, error)) < 0 ||
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),
@@ -158,7 +161,8 @@ static void start_serving(struct live *live, const struct options *options)
 {
 	uint64_t watchdog_usec;
 
-	live->follower = follower_new(&live->loop, &live->settings, live->instance, live->parts.pipeline);
+	live->follower = follower_new(&live->loop, &live->settings, live->instance, live->parts.pipeline,
+				      live->parts.shedder);
 	live->queries = queries_new(&live->loop, options->database, live->recorder);
 	FOREACH (handle, live->signals) {
 		uv_signal_init(&live->loop, handle);
@@ -192,6 +196,7 @@ static void take_down(struct live *live, bool started)
 	bus_link_free(live->bus);
 	follower_free(live->follower);
 	recorder_free(live->recorder);
+	shedder_free(live->parts.shedder);
 	collector_free(live->parts.collector);
 	audit_free(live->parts.audit);
 	pipeline_free(live->parts.pipeline);
@@ -224,5 +229,8 @@ int live_run(const struct options *options, struct error *error)
 		r = finish(&live, error);
 	}
 	take_down(&live, started);
+	/* The daemon before may have left its instance to this one, which will now never read it. */
+	if (!started)
+		(void)instance_clean_up(&(struct error){ "" });
 	return r;
 }

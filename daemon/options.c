@@ -2,6 +2,7 @@
 #include "daemon/options.h"
 
 #include <getopt.h>
+#include <libgen.h>
 
 #include "common/db.h"
 #include "common/text.h"
@@ -120,6 +121,12 @@ int options_load_config(const struct options *options, unsigned int n_cpus, stru
 	AUTO(config) config = NULL;
 
 	if (config_load(path, options->config, n_cpus, &config, error) < 0)
+		return -EBADMSG;
+
+	AUTO(string) copy = path ? xstrdup(path) : NULL;
+	AUTO(string) site_causes = copy ? xasprintf("%s/causes.d", dirname(copy)) : NULL;
+
+	if (causes_load(site_causes, &config->causes, error) < 0)
 		return -EBADMSG;
 	if (options->cpus && cpu_choice_parse(options->cpus, n_cpus, &config->cpus, error) < 0)
 		return fail_within(error, -EINVAL, "--cpus");

@@ -21,6 +21,7 @@ struct options {
 };
 
 int options_parse(int argc, char **argv, struct options *ret, struct error *error);
-/* The config that these options select, with --cpus applied. Only a wrong --cpus fails with -EINVAL. */
+/* The config that these options select, with --cpus applied and the causes.d beside it. Only a wrong --cpus
+ * fails with -EINVAL. */
 int options_load_config(const struct options *options, unsigned int n_cpus, struct config **ret,
 			struct error *error);

@@ -3,6 +3,7 @@
 
 #include "common/times.h"
 #include "daemon/alert/rules.h"
+#include "daemon/keeper.h"
 
 /* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
 #define NAMES_MAX 65536
@@ -15,10 +16,11 @@ struct pipeline {
 	const char *other;
 	struct analysis *analysis;
 	struct rules *rules;
+	struct keeper *keeper;
 	struct batch *batch;
 
-	/* Every hit before it is in a batch. */
-	uint64_t settled_ns;
+	/* Every event before the first is in, and every hit before the second is in a batch. */
+	uint64_t reached_ns, settled_ns;
 	/* The span of coverage that is growing. */
 	struct span span;
 	/* A ring, in time order. */
@@ -66,6 +68,12 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 	};
 
 	batch_add_hits(pipeline->batch, &key, &totals, pipeline->other);
+	if (!(news & NEWS_HIT) || keeper_admits(pipeline->keeper, hit, usec)) {
+		struct single single = { *hit, news };
+
+		single.hit.time_ns += (uint64_t)pipeline->setup.clock_offset_ns;
+		batch_add_single(pipeline->batch, &single);
+	}
 	rules_handle(pipeline->rules, hit, news);
 }
 
@@ -105,9 +113,10 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->analysis = analysis_new(pipeline->names, setup->host, setup->dialect->send_meaning, n_cpus,
 					  (struct hit_sink){ report_hit, pipeline });
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
+	pipeline->keeper = keeper_new();
 	pipeline->batch = batch_new();
 	pipeline->latest_ns = setup->from_capture ? NEW(uint64_t, n_cpus) : NULL;
-	pipeline->settled_ns = setup->start_ns;
+	pipeline->reached_ns = pipeline->settled_ns = setup->start_ns;
 	pipeline->span.start_usec = pipeline_usec(pipeline, setup->start_ns);
 	(void)pipeline_mark(pipeline, setup->start_ns - MIN(setup->start_ns, NSEC_PER_USEC - 1));
 	pipeline_set_config(pipeline, setup->config);
@@ -121,6 +130,7 @@ void pipeline_free(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	batch_free(pipeline->batch);
+	keeper_free(pipeline->keeper);
 	rules_free(pipeline->rules);
 	analysis_free(pipeline->analysis);
 	names_free(pipeline->names);
@@ -146,17 +156,20 @@ struct batch *pipeline_batch(struct pipeline *pipeline)
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 {
 	rules_configure(pipeline->rules, config->rules, config->n_rules);
+	analysis_set_causes(pipeline->analysis, config->causes);
+	if (config->causes)
+		json_set(pipeline->batch->facts, "causes", causes_describe(config->causes));
 }
 
-static void record_span(struct pipeline *pipeline)
+static void record_span(struct pipeline *pipeline, uint64_t end_ns)
 {
-	pipeline->span.end_usec = pipeline_usec(pipeline, pipeline->settled_ns);
+	pipeline->span.end_usec = pipeline_usec(pipeline, end_ns);
 	batch_add_span(pipeline->batch, &pipeline->span);
 }
 
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
 {
-	record_span(pipeline);
+	record_span(pipeline, pipeline->reached_ns);
 	pipeline->span.start_usec = pipeline->span.end_usec;
 	pipeline->span.watched = topology->watched;
 	pipeline->span.isolated = topology->isolated;
@@ -169,7 +182,7 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)
 {
-	record_span(pipeline);
+	record_span(pipeline, pipeline->settled_ns);
 	pipeline->setup.clock_offset_ns = offset_ns;
 	pipeline->span.start_usec = pipeline_usec(pipeline, pipeline->settled_ns);
 	pipeline->n_marks = 0;
@@ -179,6 +192,7 @@ uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns)
 {
 	uint64_t settled_ns = analysis_advance(pipeline->analysis, now_ns);
 
+	pipeline->reached_ns = MAX(pipeline->reached_ns, now_ns);
 	pipeline->settled_ns = MAX(pipeline->settled_ns, settled_ns);
 	rules_advance(pipeline->rules, pipeline->settled_ns);
 	return pipeline->settled_ns;
@@ -229,11 +243,16 @@ static void record_status(struct pipeline *pipeline)
 	json_set_number(status, "lost_events", pipeline->lost_events);
 }
 
+bool pipeline_is_crowded(const struct pipeline *pipeline)
+{
+	return batch_is_large(pipeline->batch) || names_want_sweep(pipeline->names);
+}
+
 struct batch *pipeline_take_batch(struct pipeline *pipeline)
 {
 	struct batch *batch = pipeline->batch;
 
-	record_span(pipeline);
+	record_span(pipeline, pipeline->settled_ns);
 	record_status(pipeline);
 	if (names_want_sweep(pipeline->names)) {
 		analysis_mark_names(pipeline->analysis);

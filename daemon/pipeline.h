@@ -55,5 +55,7 @@ void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64
 
 /* The batch being filled. */
 struct batch *pipeline_batch(struct pipeline *pipeline);
+/* Whether taking the batch, which also frees unused names, should not wait. */
+bool pipeline_is_crowded(const struct pipeline *pipeline);
 /* Hands it over and starts another. The names in it are valid until the next one is taken. */
 struct batch *pipeline_take_batch(struct pipeline *pipeline);

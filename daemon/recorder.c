@@ -119,7 +119,8 @@ static void follow_wall_clock(struct recorder *recorder)
 
 static bool has_news(const struct recorder *recorder)
 {
-	return recorder->batch || batch_has_news(pipeline_batch(recorder->parts.pipeline));
+	return recorder->batch || pipeline_is_crowded(recorder->parts.pipeline) ||
+	       batch_has_news(pipeline_batch(recorder->parts.pipeline));
 }
 
 static bool is_commit_due(const struct recorder *recorder, uint64_t now_ns)
@@ -176,6 +177,8 @@ static void tick(uv_timer_t *timer)
 	bool audited = recorder->audit_due_ns && reached_ns == watermark_ns;
 	uint64_t pause_ms = reached_ns < watermark_ns ? 1 : collector_pause_ms(recorder->parts.collector);
 
+	shedder_observe(recorder->parts.shedder, analysis_hits(pipeline_analysis(recorder->parts.pipeline)),
+			reached_ns);
 	if (audited)
 		end_audit(recorder);
 	if (recorder->sync.state == SYNC_SETTLING && settled_ns >= recorder->sync.mark_ns &&
@@ -215,16 +218,26 @@ void recorder_sync(struct recorder *recorder, recorder_done *done, void *context
 	uv_timer_start(&recorder->timer, tick, 0, 0);
 }
 
-uint64_t recorder_finish(struct recorder *recorder)
+static uint64_t drain_and_audit(struct recorder *recorder)
 {
-	recorder->sync.state = SYNC_NONE;
-
 	uint64_t end_ns = begin_audit(recorder);
 
 	while (collector_drain(recorder->parts.collector, end_ns) < end_ns)
 		continue;
-	collector_flush(recorder->parts.collector);
 	end_audit(recorder);
+	return end_ns;
+}
+
+uint64_t recorder_finish(struct recorder *recorder)
+{
+	recorder->sync.state = SYNC_NONE;
+
+	uint64_t end_ns = drain_and_audit(recorder);
+
+	/* An excess counts only at a second look, and there will be no later one. */
+	if (audit_has_doubts(recorder->parts.audit))
+		end_ns = drain_and_audit(recorder);
+	collector_flush(recorder->parts.collector);
 	pipeline_finish(recorder->parts.pipeline, end_ns);
 	return end_ns;
 }

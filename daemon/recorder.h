@@ -7,6 +7,7 @@
 #include "common/times.h"
 #include "daemon/audit.h"
 #include "daemon/collector.h"
+#include "daemon/shedder.h"
 #include "daemon/store.h"
 
 /* All stay the caller's. */
@@ -15,6 +16,7 @@ struct recorder_parts {
 	struct pipeline *pipeline;
 	struct audit *audit;
 	struct store *store;
+	struct shedder *shedder;
 	const struct topology *topology;
 };
 

@@ -22,7 +22,7 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	capture_connect(capture, pipeline_sink(pipeline));
 	while ((reached_ns = capture_read(capture)) != UINT64_MAX) {
 		(void)pipeline_advance(pipeline, reached_ns);
-		if (batch_is_large(pipeline_batch(pipeline)) && (r = commit(pipeline, store, error)) < 0)
+		if (pipeline_is_crowded(pipeline) && (r = commit(pipeline, store, error)) < 0)
 			return r;
 	}
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);

@@ -22,6 +22,8 @@ enum statement {
 	WIDEN_LOSS,
 	ADD_LOSS,
 	ADD_SPAN,
+	ADD_SINGLE,
+	AMEND_SINGLE,
 	ADD_ALERT,
 	ADD_CPU,
 	SET_FACT,
@@ -51,6 +53,10 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[ADD_LOSS] = "INSERT INTO losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
 	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
+	[ADD_SINGLE] = "INSERT INTO events (time_ns, cpu, sender, ipi, delay_ns, stolen_ns, isolated, sender_cpu, pid, tid, stack)"
+		" VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), iif(?5, ?7, NULL), ?8, ?9, nullif(?10, 0), nullif(?11, 0), nullif(?12, 0))",
+	[AMEND_SINGLE] = "UPDATE events SET ipi = ?4, delay_ns = iif(?5, ?6, NULL), stolen_ns = iif(?5, ?7, NULL)"
+		" WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message)"
 		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?)",
 	[ADD_CPU] = "INSERT INTO cpus VALUES (?, iif(?, ?, NULL), ?, ?, ?)",
@@ -268,6 +274,19 @@ static void write_coverage(struct store *store, const struct batch *batch)
 		}
 }
 
+static void write_single(struct store *store, const struct single *single)
+{
+	const struct hit *hit = &single->hit;
+	uint64_t sender = sender_id(store, &hit->sender);
+	uint64_t stack = single->news & NEWS_HIT ? name_id(store, hit->stack) : 0;
+
+	/* An amendment has no use for the later values, and SQLite ignores them. */
+	RUN(store, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE, "nnnnnnnnnnnn", hit->time_ns,
+	    (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi, (uint64_t)hit->has_cost, hit->delay_ns,
+	    hit->stolen_ns, (uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid,
+	    (uint64_t)hit->tid, stack);
+}
+
 static void write_alert(struct store *store, const struct alert *alert)
 {
 	AUTO(string) message = alert_message(alert);
@@ -301,6 +320,8 @@ int store_commit(struct store *store, const struct batch *batch, struct error *e
 	for (size_t tier = 0; tier < N_TIERS; tier++)
 		write_counts(store, batch, tier);
 	write_coverage(store, batch);
+	for (size_t i = 0; i < batch->n_singles; i++)
+		write_single(store, &batch->singles[i]);
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		write_alert(store, &batch->alerts[i]);
 	if (batch->topology)

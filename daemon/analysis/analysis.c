@@ -16,7 +16,7 @@ static void pin_constants(struct analysis *analysis, struct names *names)
 	}
 	analysis->reschedule = names_pin(names, "reschedule");
 	analysis->wakeup = names_pin(names, "sched_ttwu_pending");
-	analysis->unknown_cause = names_pin(names, "unknown");
+	analysis->tick_kick = names_pin(names, "nohz_full_kick_func");
 }
 
 struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
@@ -29,6 +29,10 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	analysis->send_meaning = send_meaning;
 	analysis->functions = functions_new(names, &analysis->host);
 	analysis->tasks = tasks_new(names, &analysis->host);
+	analysis->stacks = stacks_new(names, analysis->functions, host.address_size ?: sizeof(uint64_t));
+	analysis->names = names;
+	blame_init(analysis);
+	cause_init(analysis);
 	analysis->n_cpus = n_cpus;
 	analysis->cpus = NEW(struct cpu_state, n_cpus);
 	pin_constants(analysis, names);
@@ -38,6 +42,8 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	for (struct cpu_state *cpu = analysis->cpus; cpu < analysis->cpus + n_cpus; cpu++) {
 		FOREACH (open, cpu->open)
 			TAILQ_INIT(open);
+		TAILQ_INIT(&cpu->queued_work);
+		TAILQ_INIT(&cpu->running_work);
 		TAILQ_INIT(&cpu->waiting);
 		TAILQ_INIT(&cpu->serving);
 		TAILQ_INIT(&cpu->owing);
@@ -60,6 +66,9 @@ void analysis_free(struct analysis *analysis)
 	free_list(&analysis->uncounted);
 	free_list(&analysis->lingering);
 	free_list(&analysis->spare);
+	blame_destroy(analysis);
+	table_free(analysis->verdicts);
+	stacks_free(analysis->stacks);
 	functions_free(analysis->functions);
 	tasks_free(analysis->tasks);
 	free(analysis->cpus);
@@ -72,6 +81,12 @@ void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, 
 	analysis->isolated = *isolated;
 }
 
+void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
+{
+	analysis->causes = causes;
+	table_clear(analysis->verdicts);
+}
+
 void analysis_meet_task(struct analysis *analysis, uint32_t tid)
 {
 	(void)tasks_find(analysis->tasks, tid);
@@ -80,15 +95,26 @@ void analysis_meet_task(struct analysis *analysis, uint32_t tid)
 /* Nothing that this CPU did before the gap may be joined to what it does after it. */
 static void start_afresh(struct analysis *analysis, const struct event *loss)
 {
-	match_forget(&analysis->cpus[loss->cpu]);
-	arrival_forget(analysis, &analysis->cpus[loss->cpu]);
+	struct cpu_state *cpu = &analysis->cpus[loss->cpu];
+
+	match_forget(cpu);
+	arrival_forget(cpu);
+	work_forget(cpu);
+	cpu->expired.known = false;
+	blame_forget(analysis);
 	tasks_forget(analysis->tasks);
 }
 
-void analysis_handle(struct analysis *analysis, const struct event *event)
+static void note_new_module(struct analysis *analysis)
 {
-	if (event->cpu >= analysis->n_cpus)
-		return;
+	if (analysis->host.note_new_module)
+		analysis->host.note_new_module(analysis->host.context);
+	functions_forget(analysis->functions);
+	stacks_forget(analysis->stacks);
+}
+
+static void dispatch(struct analysis *analysis, const struct event *event)
+{
 	switch (event->type) {
 	case EVENT_QUEUE:
 		match_queue(analysis, event);
@@ -99,11 +125,39 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	case EVENT_SEND:
 		match_send(analysis, event);
 		break;
+	case EVENT_STACK:
+		cause_take_stack(analysis, event);
+		break;
 	case EVENT_INTERRUPT_ENTRY:
+		work_note_interrupt(analysis, event);
+		arrival_handle(analysis, event);
+		break;
 	case EVENT_INTERRUPT_EXIT:
 	case EVENT_FUNCTION_ENTRY:
 	case EVENT_FUNCTION_EXIT:
 		arrival_handle(analysis, event);
+		break;
+	case EVENT_WORK_QUEUE:
+		work_queue(analysis, event);
+		break;
+	case EVENT_WORK_START:
+		blame_handle(analysis, event);
+		work_start(analysis, event);
+		break;
+	case EVENT_WORK_END:
+		blame_handle(analysis, event);
+		work_end(analysis, event);
+		break;
+	case EVENT_TIMER_START:
+	case EVENT_TIMER_EXPIRE:
+		blame_handle(analysis, event);
+		break;
+	case EVENT_SWITCH:
+		tasks_handle(analysis->tasks, event);
+		work_note_switch(analysis, event);
+		break;
+	case EVENT_MODULE:
+		note_new_module(analysis);
 		break;
 	case EVENT_LOSS:
 		start_afresh(analysis, event);
@@ -112,6 +166,16 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 		tasks_handle(analysis->tasks, event);
 		break;
 	}
+}
+
+void analysis_handle(struct analysis *analysis, const struct event *event)
+{
+	if (event->cpu >= analysis->n_cpus)
+		return;
+	/* A stack follows its event at once, or not at all. */
+	if (event->type != EVENT_STACK)
+		analysis->cpus[event->cpu].latest_hit_ns[event->context] = 0;
+	dispatch(analysis, event);
 	pending_report(analysis, event->time_ns);
 }
 
@@ -135,13 +199,27 @@ uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)
 	return analysis->cpus[cpu].sends;
 }
 
-void analysis_mark_names(const struct analysis *analysis)
+uint64_t analysis_hits(const struct analysis *analysis)
+{
+	return analysis->n_hits;
+}
+
+static void mark_list(const struct pending_list *list)
 {
 	const struct pending *pending;
 
-	TAILQ_FOREACH (pending, &analysis->uncounted, by_age)
+	TAILQ_FOREACH (pending, list, by_age) {
 		sender_mark_names(&pending->hit.sender);
-	TAILQ_FOREACH (pending, &analysis->lingering, by_age)
-		sender_mark_names(&pending->hit.sender);
+		names_mark(pending->hit.stack);
+	}
+}
+
+void analysis_mark_names(struct analysis *analysis)
+{
+	mark_list(&analysis->uncounted);
+	mark_list(&analysis->lingering);
 	tasks_mark_names(analysis->tasks);
+	blame_mark_names(analysis);
+	stacks_forget(analysis->stacks);
+	table_clear(analysis->verdicts);
 }

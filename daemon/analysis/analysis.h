@@ -5,6 +5,7 @@
 #include "common/cpuset.h"
 #include "common/names.h"
 #include "daemon/analysis/host.h"
+#include "daemon/causes.h"
 #include "daemon/event.h"
 #include "daemon/hit.h"
 
@@ -16,6 +17,8 @@ void analysis_free(struct analysis *analysis);
 
 void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched,
 		       const struct cpuset *isolated);
+/* The catalogue stays the caller's, until the next call. Without one every cause is unknown. */
+void analysis_set_causes(struct analysis *analysis, const struct causes *causes);
 /* Asks the host about a task now, while it still exists. */
 void analysis_meet_task(struct analysis *analysis, uint32_t tid);
 
@@ -28,4 +31,7 @@ void analysis_flush(struct analysis *analysis);
 
 /* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
-void analysis_mark_names(const struct analysis *analysis);
+/* The hits made so far, reported or not. */
+uint64_t analysis_hits(const struct analysis *analysis);
+/* Also forgets what it had worked out about names that may now be swept. */
+void analysis_mark_names(struct analysis *analysis);

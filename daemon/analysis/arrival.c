@@ -7,11 +7,6 @@
  */
 #include "daemon/analysis/internal.h"
 
-static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
-{
-	return to_ns > from_ns ? to_ns - from_ns : 0;
-}
-
 void arrival_expect(struct analysis *analysis, struct pending *pending, enum vector vector)
 {
 	pending->vector = vector;
@@ -33,8 +28,7 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 /* Without the end of what was running, nothing can be said of the hits that it served. */
 static void abandon_running(struct cpu_state *cpu)
 {
-	while (!TAILQ_EMPTY(&cpu->serving))
-		pending_set_place(TAILQ_FIRST(&cpu->serving), NULL);
+	pending_end_all(&cpu->serving);
 	cpu->vector = VECTOR_NONE;
 	cpu->function_first = NULL;
 }
@@ -49,20 +43,17 @@ void arrival_give_up(struct analysis *analysis, struct pending *pending)
 	pending_set_place(pending, NULL);
 }
 
-void arrival_forget(struct analysis *analysis, struct cpu_state *cpu)
+void arrival_forget(struct cpu_state *cpu)
 {
 	abandon_running(cpu);
-	while (!TAILQ_EMPTY(&cpu->waiting))
-		arrival_give_up(analysis, TAILQ_FIRST(&cpu->waiting));
-	while (!TAILQ_EMPTY(&cpu->owing))
-		arrival_give_up(analysis, TAILQ_FIRST(&cpu->owing));
+	pending_end_all(&cpu->waiting);
+	pending_end_all(&cpu->owing);
 }
 
 static void serve(struct analysis *analysis, struct pending *pending, const struct event *event,
 		  uint64_t start_ns)
 {
-	if (!pending->reported)
-		pending->hit.sender.field[FIELD_VICTIM] = tasks_find(analysis->tasks, event->tid)->comm;
+	pending_set_victim(analysis, pending, event->tid);
 	pending->hit.delay_ns = elapsed(pending->hit.time_ns, start_ns);
 	pending_set_place(pending, &analysis->cpus[event->cpu].serving);
 }

@@ -28,6 +28,7 @@ static enum role role_of(const char *name)
 		{ "generic_smp_call_function_single_interrupt", ROLE_QUEUE_HANDLER },
 		{ "sched_ttwu_pending", ROLE_WAKEUP_HANDLER },
 		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
+		{ "delayed_work_timer_fn", ROLE_DELAYED_WORK_TIMER },
 		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
 		{ "stop_this_cpu", ROLE_OTHER_HANDLER },
 	};
@@ -67,6 +68,12 @@ void functions_free(struct functions *functions)
 	if (functions)
 		table_free(functions->known);
 	free(functions);
+}
+
+void functions_forget(struct functions *functions)
+{
+	table_clear(functions->known);
+	memset(functions->recent, 0, sizeof(functions->recent));
 }
 
 struct function functions_find(struct functions *functions, uint64_t address)

@@ -16,6 +16,8 @@ enum role {
 	ROLE_IRQ_WORK_SENDER,
 	/* Handles an IPI of its own: a timer broadcast, a stop or a wake-up from parking. */
 	ROLE_OTHER_HANDLER,
+	/* The timer of a delayed work item. */
+	ROLE_DELAYED_WORK_TIMER,
 };
 
 struct function {
@@ -29,6 +31,7 @@ struct functions;
 struct functions *functions_new(struct names *names, const struct host *host);
 void functions_free(struct functions *functions);
 
+void functions_forget(struct functions *functions);
 struct function functions_find(struct functions *functions, uint64_t address);
 /* A return address can lie just past the end of the function that made the call. */
 struct function functions_find_caller(struct functions *functions, uint64_t return_address);

@@ -2,12 +2,13 @@
 /* All that the analysis may ask of the world. The live machine, a capture and a test each answer it. */
 #pragma once
 
-#include "common/util.h"
+#include "common/names.h"
 
 /* What is not known stays zero. */
 struct task_facts {
 	uint32_t pid;
 	char comm[16];
+	char cgroup[NAME_MAX_BYTES];
 };
 
 struct host {
@@ -15,5 +16,14 @@ struct host {
 	const char *(*find_symbol)(void *context, uint64_t address);
 	/* Asked about a task that no event has described. */
 	bool (*describe_task)(void *context, uint32_t tid, struct task_facts *facts);
+	/* Addresses that were looked up may now mean something else. May be NULL. */
+	void (*note_new_module)(void *context);
 	void *context;
+
+	/* The cgroup hierarchy that systemd keeps its units in; 0 is the unified one. */
+	uint32_t cgroup_hierarchy;
+	/* The daemon's own process, or 0. */
+	uint32_t own_pid;
+	/* Of a kernel address, in bytes; 0 is 8. */
+	size_t address_size;
 };

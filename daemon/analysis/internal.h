@@ -13,9 +13,11 @@
 
 #include <sys/queue.h>
 
+#include "common/table.h"
 #include "common/times.h"
 #include "daemon/analysis/analysis.h"
 #include "daemon/analysis/functions.h"
+#include "daemon/analysis/stacks.h"
 #include "daemon/analysis/tasks.h"
 
 #define HOLD_NS (100 * NSEC_PER_MSEC)
@@ -32,6 +34,17 @@ enum kind {
 	N_KINDS,
 };
 
+/* Whom to blame. */
+struct origin {
+	bool known;
+	/* How many work items it has been carried through, and the last one's function. */
+	unsigned int hops;
+	const char *via;
+	const char *comm;
+	struct owner owner;
+	uint32_t pid, tid;
+};
+
 TAILQ_HEAD(pending_list, pending);
 
 struct pending {
@@ -45,8 +58,33 @@ struct pending {
 	bool is_traced_call;
 	uint64_t function, token;
 	uint64_t send_ns;
+	/* For a work item that runs: its kworker, and since when that has had the CPU. */
+	uint32_t worker;
+	uint64_t resumed_ns;
+	/* It has the cause of a work item; on trust, unless its stack says otherwise. */
+	bool is_escort, escorts_on_trust;
 	/* NEWS_ flags. */
 	unsigned int reported;
+};
+
+/* The hits that a work item can bring with it. */
+enum {
+	ESCORT_WAKEUP = 1,
+	ESCORT_RESCHEDULE = 2,
+	ESCORT_TICK_KICK = 4,
+};
+
+struct latest_work {
+	const char *cause, *function;
+	uint64_t time_ns;
+	/* Where it was queued from. */
+	unsigned int sender_cpu;
+	enum context context;
+	uint32_t tid;
+	/* Those seen so far. */
+	unsigned int escorts;
+	/* 0 until it starts. */
+	uint32_t worker;
 };
 
 struct cpu_state {
@@ -57,7 +95,17 @@ struct cpu_state {
 		uint64_t function, callsite;
 	} broadcast[N_CONTEXTS];
 
+	/* When the latest event made a hit, if that may still get a stack; else 0. */
+	uint64_t latest_hit_ns[N_CONTEXTS];
+	/* Whoever armed the timer that is running. */
+	struct origin expired;
+
 	/* As a target. */
+	struct pending_list queued_work, running_work;
+	struct latest_work latest_work;
+	/* The running task, known from the first switch on. */
+	bool has_current;
+	uint32_t current_tid;
 	struct pending_list waiting;
 	/* Served by the interrupt or function that is running. */
 	struct pending_list serving;
@@ -80,22 +128,41 @@ struct analysis {
 	enum send_meaning send_meaning;
 	struct functions *functions;
 	struct tasks *tasks;
+	struct stacks *stacks;
+	struct names *names;
+	const struct causes *causes;
+	/* cause.c's cache, and blame.c's origins. */
+	struct table *verdicts, *armed, *queued, *running;
 	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS], *interrupt_comms[N_CONTEXTS];
-	const char *reschedule, *wakeup, *unknown_cause;
+	const char *reschedule, *wakeup, *tick_kick;
 
 	struct cpuset watched, isolated;
 	unsigned int n_cpus;
 	struct cpu_state *cpus;
 	/* Learnt from the events, as a capture does not say what was enabled. */
-	bool has_arrival_events, has_function_events;
+	bool has_arrival_events, has_function_events, has_switch_events;
 
 	struct pending_list uncounted, lingering, spare;
 	size_t n_uncounted, n_lingering;
+	uint64_t n_hits;
 };
 
-/* A new hit on `cpu`, blamed on whoever made `event`. */
-struct pending *pending_new(struct analysis *analysis, const struct event *event, unsigned int cpu,
-			    enum kind kind);
+static inline bool analysis_watches(const struct analysis *analysis, uint64_t cpu)
+{
+	return cpu < analysis->n_cpus && cpuset_has(&analysis->watched, (unsigned int)cpu);
+}
+
+static inline uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
+{
+	return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+struct pending *pending_new(struct analysis *analysis, const struct event *event, const struct origin *origin,
+			    unsigned int cpu, enum kind kind, const char *function);
+/* Too late once the hit is counted. */
+void pending_set_victim(struct analysis *analysis, struct pending *pending, uint32_t tid);
+/* Ends the target's side of every hit in the list. */
+void pending_end_all(struct pending_list *place);
 /* Moves the hit to the end of another list of its side, or with NULL ends that side. */
 void pending_set_open(struct pending *pending, struct pending_list *list);
 void pending_set_place(struct pending *pending, struct pending_list *list);
@@ -114,4 +181,26 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 void arrival_handle(struct analysis *analysis, const struct event *event);
 /* The hit is no longer waited for; it keeps a cost only if that was measured. */
 void arrival_give_up(struct analysis *analysis, struct pending *pending);
-void arrival_forget(struct analysis *analysis, struct cpu_state *cpu);
+void arrival_forget(struct cpu_state *cpu);
+
+void blame_init(struct analysis *analysis);
+void blame_destroy(struct analysis *analysis);
+struct origin blame_event(struct analysis *analysis, const struct event *event);
+/* The same for an EVENT_WORK_QUEUE, whose origin is also kept for the kworker. */
+struct origin blame_queue_work(struct analysis *analysis, const struct event *event);
+/* For timers, and a work item's start and end. */
+void blame_handle(struct analysis *analysis, const struct event *event);
+void blame_forget(struct analysis *analysis);
+void blame_mark_names(const struct analysis *analysis);
+
+void work_queue(struct analysis *analysis, const struct event *event);
+void work_start(struct analysis *analysis, const struct event *event);
+void work_end(struct analysis *analysis, const struct event *event);
+void work_note_switch(struct analysis *analysis, const struct event *event);
+void work_note_interrupt(struct analysis *analysis, const struct event *event);
+void work_forget(struct cpu_state *cpu);
+
+void cause_init(struct analysis *analysis);
+void cause_assign(struct analysis *analysis, struct pending *pending, const struct event *event);
+void cause_take_stack(struct analysis *analysis, const struct event *event);
+void cause_note_work_start(struct analysis *analysis, const struct pending *pending, uint32_t worker);

@@ -26,17 +26,12 @@ static struct pending_list *open_calls(struct analysis *analysis, const struct e
 	return &analysis->cpus[event->cpu].open[event->context];
 }
 
-static bool is_watched(const struct analysis *analysis, uint64_t cpu)
-{
-	return cpu < analysis->n_cpus && cpuset_has(&analysis->watched, (unsigned int)cpu);
-}
-
 static struct pending *add_hit(struct analysis *analysis, const struct event *event, unsigned int target,
 			       enum kind kind, enum vector vector, const char *function)
 {
-	struct pending *pending = pending_new(analysis, event, target, kind);
+	struct origin origin = blame_event(analysis, event);
+	struct pending *pending = pending_new(analysis, event, &origin, target, kind, function);
 
-	pending->hit.sender.field[FIELD_FUNCTION] = function;
 	arrival_expect(analysis, pending, vector);
 	return pending;
 }
@@ -72,7 +67,7 @@ static void queue_call(struct analysis *analysis, const struct event *event, uns
 
 void match_queue(struct analysis *analysis, const struct event *event)
 {
-	if (is_watched(analysis, event->target))
+	if (analysis_watches(analysis, event->target))
 		queue_call(analysis, event, (unsigned int)event->target);
 }
 
@@ -173,7 +168,7 @@ void match_send(struct analysis *analysis, const struct event *event)
 {
 	bool ends_request = false;
 
-	if (!event->mask.data && is_watched(analysis, event->target))
+	if (!event->mask.data && analysis_watches(analysis, event->target))
 		ends_request = send_to(analysis, event, (unsigned int)event->target);
 	for (size_t at = 0; event->mask.data && at < event->mask.size; at += sizeof(unsigned long)) {
 		unsigned long bits = 0;
@@ -182,7 +177,7 @@ void match_send(struct analysis *analysis, const struct event *event)
 		for (; bits; bits &= bits - 1) {
 			uint64_t target = at * 8 + (unsigned int)__builtin_ctzl(bits);
 
-			if (is_watched(analysis, target))
+			if (analysis_watches(analysis, target))
 				ends_request = send_to(analysis, event, (unsigned int)target);
 		}
 	}

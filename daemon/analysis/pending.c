@@ -2,25 +2,22 @@
 /* The life of a hit from its first event to its last report. */
 #include "daemon/analysis/internal.h"
 
-static void blame(struct analysis *analysis, struct hit *hit, const struct event *event)
+static void blame(struct hit *hit, const struct origin *origin)
 {
-	hit->sender.field[FIELD_CONTEXT] = analysis->context_names[event->context];
-	hit->sender.field[FIELD_CALLSITE] = functions_find_caller(analysis->functions, event->callsite).name;
-	/* The task under an interrupt is innocent. */
-	if (event->context != CONTEXT_TASK) {
-		hit->sender.field[FIELD_COMM] = analysis->interrupt_comms[event->context];
-		return;
-	}
+	const char **field = hit->sender.field;
 
-	const struct task *task = tasks_find(analysis->tasks, event->tid);
-
-	hit->sender.field[FIELD_COMM] = task->comm;
-	hit->pid = task->pid;
-	hit->tid = task->tid;
+	field[FIELD_COMM] = origin->comm;
+	field[FIELD_CGROUP] = origin->owner.cgroup;
+	field[FIELD_UNIT] = origin->owner.unit;
+	field[FIELD_POD] = origin->owner.pod;
+	field[FIELD_CONTAINER] = origin->owner.container;
+	field[FIELD_VIA] = origin->via;
+	hit->pid = origin->pid;
+	hit->tid = origin->tid;
 }
 
-struct pending *pending_new(struct analysis *analysis, const struct event *event, unsigned int cpu,
-			    enum kind kind)
+struct pending *pending_new(struct analysis *analysis, const struct event *event, const struct origin *origin,
+			    unsigned int cpu, enum kind kind, const char *function)
 {
 	struct pending *pending = TAILQ_FIRST(&analysis->spare);
 
@@ -35,8 +32,13 @@ struct pending *pending_new(struct analysis *analysis, const struct event *event
 			 .isolated = cpuset_has(&analysis->isolated, cpu) },
 	};
 	pending->hit.sender.field[FIELD_KIND] = analysis->kind_names[kind];
-	pending->hit.sender.field[FIELD_CAUSE] = analysis->unknown_cause;
-	blame(analysis, &pending->hit, event);
+	pending->hit.sender.field[FIELD_FUNCTION] = function;
+	pending->hit.sender.field[FIELD_CONTEXT] = analysis->context_names[event->context];
+	pending->hit.sender.field[FIELD_CALLSITE] =
+		functions_find_caller(analysis->functions, event->callsite).name;
+	blame(&pending->hit, origin);
+	cause_assign(analysis, pending, event);
+	analysis->n_hits++;
 	TAILQ_INSERT_TAIL(&analysis->uncounted, pending, by_age);
 	analysis->n_uncounted++;
 	return pending;
@@ -56,6 +58,18 @@ void pending_set_place(struct pending *pending, struct pending_list *list)
 		TAILQ_REMOVE(pending->place, pending, by_target);
 	if ((pending->place = list))
 		TAILQ_INSERT_TAIL(list, pending, by_target);
+}
+
+void pending_end_all(struct pending_list *place)
+{
+	while (!TAILQ_EMPTY(place))
+		pending_set_place(TAILQ_FIRST(place), NULL);
+}
+
+void pending_set_victim(struct analysis *analysis, struct pending *pending, uint32_t tid)
+{
+	if (!pending->reported)
+		pending->hit.sender.field[FIELD_VICTIM] = tasks_find(analysis->tasks, tid)->comm;
 }
 
 static bool is_done(const struct pending *pending)
@@ -84,7 +98,8 @@ static void count(struct analysis *analysis, struct pending *pending)
 	TAILQ_REMOVE(&analysis->uncounted, pending, by_age);
 	analysis->n_uncounted--;
 	/* A cost that is reported is final. */
-	if (pending->place && (pending->hit.has_cost || !analysis->has_arrival_events))
+	if (pending->place &&
+	    (pending->hit.has_cost || (!analysis->has_arrival_events && pending->vector != VECTOR_NONE)))
 		arrival_give_up(analysis, pending);
 	report_news(analysis, pending);
 	if (is_done(pending)) {

@@ -4,16 +4,28 @@
 #include <linux/sched.h>
 
 #include "common/table.h"
+#include "common/times.h"
 
 /* Past it the oldest task is forgotten, and looked up again if it sends. */
 #define TASKS_MAX 131072
 /* A task still sends after its exit event, as it wakes its parent. */
 #define EXITED_MAX 1024
 
+/* Forks that are under way at one time, and how long one can take. */
+#define FORKING_MAX 256
+#define FORK_MAX_NS NSEC_PER_SEC
+
+/* A fork into a cgroup has no move event. If the cgroup was empty, it reports its first task just before. */
+struct populated {
+	uint64_t parent_tid;
+	uint64_t time_ns;
+	struct owner owner;
+};
+
 struct tasks {
 	struct names *names;
 	const struct host *host;
-	struct table *living, *exited;
+	struct table *living, *exited, *populated;
 	struct task idle;
 	/* The latest answer; most events come from the task that made the one before. */
 	struct task *latest;
@@ -27,6 +39,7 @@ struct tasks *tasks_new(struct names *names, const struct host *host)
 	tasks->host = host;
 	tasks->living = table_new(sizeof(uint32_t), sizeof(struct task), TASKS_MAX);
 	tasks->exited = table_new(sizeof(uint32_t), sizeof(struct task), EXITED_MAX);
+	tasks->populated = table_new(sizeof(uint64_t), sizeof(struct populated), FORKING_MAX);
 	tasks->idle = (struct task){ .comm = names_pin(names, "[idle]"), .comm_is_firm = true };
 	tasks->latest = &tasks->idle;
 	return tasks;
@@ -38,7 +51,13 @@ void tasks_free(struct tasks *tasks)
 		return;
 	table_free(tasks->living);
 	table_free(tasks->exited);
+	table_free(tasks->populated);
 	free(tasks);
+}
+
+static struct owner owner_in(struct tasks *tasks, const struct task_facts *facts)
+{
+	return *facts->cgroup ? owner_from_cgroup(tasks->names, facts->cgroup) : (struct owner){ 0 };
 }
 
 static struct task *ask_host(struct tasks *tasks, uint32_t tid)
@@ -48,6 +67,7 @@ static struct task *ask_host(struct tasks *tasks, uint32_t tid)
 
 	if (tasks->host->describe_task(tasks->host->context, tid, &facts)) {
 		task->pid = facts.pid;
+		task->owner = owner_in(tasks, &facts);
 		task->comm = names_intern_bytes(tasks->names, facts.comm, sizeof(facts.comm));
 		task->comm_is_firm = true;
 	}
@@ -68,12 +88,83 @@ static const char *intern(struct tasks *tasks, struct bytes name)
 	return names_intern_bytes(tasks->names, name.data, name.size);
 }
 
+struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
+{
+	const struct task *task = tasks_find(tasks, tid);
+	const struct task *leader = task->pid == tid ? NULL : table_find(tasks->living, &task->pid);
+
+	return leader && leader->moved_ns > task->moved_ns ? leader->owner : task->owner;
+}
+
+static struct owner owner_at(struct tasks *tasks, struct bytes path)
+{
+	AUTO(string) text = must(strndup(path.data, path.size));
+
+	return owner_from_cgroup(tasks->names, text);
+}
+
+/* The cgroup that the running task has just given its first task, if any. */
+static struct owner take_populated(struct tasks *tasks, const struct event *event)
+{
+	struct populated *populated = table_find(tasks->populated, &(uint64_t){ event->tid });
+	struct owner owner = { 0 };
+
+	if (populated && event->time_ns - populated->time_ns < FORK_MAX_NS)
+		owner = populated->owner;
+	if (populated)
+		table_remove(tasks->populated, populated);
+	return owner;
+}
+
+static void handle_populated(struct tasks *tasks, const struct event *event)
+{
+	if (event->flags != 1 || event->token != tasks->host->cgroup_hierarchy)
+		return;
+
+	struct populated *populated = table_put_evicting(tasks->populated, &(uint64_t){ event->tid });
+
+	/* Further reports are of the cgroup's ancestors. */
+	if (populated->time_ns && event->time_ns - populated->time_ns < FORK_MAX_NS)
+		return;
+	populated->time_ns = event->time_ns;
+	populated->owner = owner_at(tasks, event->name);
+}
+
+static void handle_move(struct tasks *tasks, const struct event *event)
+{
+	if (event->token != tasks->host->cgroup_hierarchy || event->task == 0)
+		return;
+
+	struct task *task = tasks_find(tasks, (uint32_t)event->task);
+
+	(void)take_populated(tasks, event);
+	task->owner = owner_at(tasks, event->name);
+	task->moved_ns = event->time_ns;
+}
+
+static struct owner owner_of_child(struct tasks *tasks, const struct event *event)
+{
+	struct owner owner = take_populated(tasks, event);
+
+	if (!(event->flags & CLONE_INTO_CGROUP))
+		return tasks_owner(tasks, event->tid);
+	if (owner.cgroup)
+		return owner;
+
+	struct task_facts facts = { 0 };
+
+	(void)tasks->host->describe_task(tasks->host->context, (uint32_t)event->task, &facts);
+	return owner_in(tasks, &facts);
+}
+
 static void handle_fork(struct tasks *tasks, const struct event *event)
 {
 	uint32_t tid = (uint32_t)event->task;
 	struct task child = *tasks_find(tasks, event->tid);
 
 	child.tid = tid;
+	child.owner = owner_of_child(tasks, event);
+	child.moved_ns = event->time_ns;
 	if (!(event->flags & CLONE_THREAD))
 		child.pid = tid;
 	child.comm = intern(tasks, event->name);
@@ -126,6 +217,12 @@ void tasks_handle(struct tasks *tasks, const struct event *event)
 	case EVENT_EXIT:
 		handle_exit(tasks, event);
 		break;
+	case EVENT_CGROUP_MOVE:
+		handle_move(tasks, event);
+		break;
+	case EVENT_CGROUP_POPULATED:
+		handle_populated(tasks, event);
+		break;
 	case EVENT_SWITCH:
 		glimpse_name(tasks, event->tid, event->old_name);
 		glimpse_name(tasks, (uint32_t)event->task, event->name);
@@ -139,17 +236,22 @@ void tasks_forget(struct tasks *tasks)
 {
 	table_clear(tasks->living);
 	table_clear(tasks->exited);
+	table_clear(tasks->populated);
 	tasks->latest = &tasks->idle;
 }
 
 static void mark_table(const struct table *table)
 {
-	TABLE_FOREACH (struct task, task, table)
+	TABLE_FOREACH (struct task, task, table) {
 		names_mark(task->comm);
+		owner_mark_names(&task->owner);
+	}
 }
 
 void tasks_mark_names(const struct tasks *tasks)
 {
 	mark_table(tasks->living);
 	mark_table(tasks->exited);
+	TABLE_FOREACH (struct populated, populated, tasks->populated)
+		owner_mark_names(&populated->owner);
 }

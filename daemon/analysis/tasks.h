@@ -7,6 +7,7 @@
 
 #include "common/names.h"
 #include "daemon/analysis/host.h"
+#include "daemon/analysis/owner.h"
 #include "daemon/event.h"
 
 struct task {
@@ -16,6 +17,9 @@ struct task {
 	const char *comm;
 	/* Whether the name comes from a source that tells of every change. */
 	bool comm_is_firm;
+	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
+	struct owner owner;
+	uint64_t moved_ns;
 };
 
 struct tasks;
@@ -25,6 +29,7 @@ void tasks_free(struct tasks *tasks);
 
 /* Never NULL, and valid until the next call. */
 struct task *tasks_find(struct tasks *tasks, uint32_t tid);
+struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
 void tasks_handle(struct tasks *tasks, const struct event *event);
 /* After lost events nothing that they said can be relied on. */
 void tasks_forget(struct tasks *tasks);

@@ -217,6 +217,7 @@ struct host capture_host(struct capture *capture)
 {
 	return (struct host){ .find_symbol = find_symbol,
 			      .describe_task = describe_task,
+			      .address_size = tep_get_long_size(capture->formats) == 4 ? 4 : 8,
 			      .context = capture };
 }
 
@@ -243,7 +244,7 @@ int capture_conclude(struct capture *capture, json_object *notes, struct error *
 	if (!recorded[FEATURE_SENDS] && !recorded[FEATURE_CALLS_WITHOUT_IPI])
 		return no_ipi_events(capture, error);
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
-		if (!recorded[feature])
+		if (!recorded[feature] && feature != FEATURE_MODULES)
 			dialect_turn_off(&capture->dialect, feature, "the capture holds none of its events");
 	if (!recorded[FEATURE_SENDS])
 		json_push_text(notes,

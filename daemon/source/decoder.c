@@ -55,6 +55,7 @@ static const size_t slot_members[N_SLOTS] = {
 	[SLOT_MASK] = offsetof(struct event, mask),
 	[SLOT_NAME] = offsetof(struct event, name),
 	[SLOT_OLD_NAME] = offsetof(struct event, old_name),
+	[SLOT_FRAMES] = offsetof(struct event, frames),
 };
 
 static struct place place_in(struct layout *layout, const struct tep_format_field *field, bool to_end)
@@ -85,6 +86,8 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 
 		if (slot < SLOT_MASK)
 			reading->how = READ_NUMBER;
+		else if (slot == SLOT_FRAMES)
+			reading->how = READ_REST;
 		else if (field->flags & TEP_FIELD_IS_DYNAMIC)
 			reading->how = READ_LOCATED;
 		else

@@ -90,6 +90,26 @@ const struct event_spec event_specs[] = {
 	{ "task", "task_rename", EVENT_RENAME, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_TASK] = "?pid", [SLOT_NAME] = "newcomm" } },
 	{ "sched", "sched_process_exit", EVENT_EXIT, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE, .optional = true },
+	{ "cgroup", "cgroup_attach_task", EVENT_CGROUP_MOVE, FEATURE_OWNERS, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TASK] = "pid", [SLOT_NAME] = "dst_path", [SLOT_TOKEN] = "dst_root" } },
+	{ "cgroup", "cgroup_notify_populated", EVENT_CGROUP_POPULATED, FEATURE_OWNERS, SCOPE_EVERYWHERE, .optional = true,
+	  .field = { [SLOT_NAME] = "path", [SLOT_TOKEN] = "root", [SLOT_FLAGS] = "val" } },
+
+	/* Everywhere: an item on any CPU can send to a watched one. */
+	{ "workqueue", "workqueue_queue_work", EVENT_WORK_QUEUE, FEATURE_WORK, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function", [SLOT_TARGET] = "cpu" } },
+	{ "workqueue", "workqueue_execute_start", EVENT_WORK_START, FEATURE_WORK, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function" } },
+	{ "workqueue", "workqueue_execute_end", EVENT_WORK_END, FEATURE_WORK, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TOKEN] = "work" } },
+	{ "timer", "timer_start", EVENT_TIMER_START, FEATURE_DELAYED_WORK, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .only_function = "delayed_work_timer_fn" },
+	{ "timer", "timer_expire_entry", EVENT_TIMER_EXPIRE, FEATURE_DELAYED_WORK, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .only_function = "delayed_work_timer_fn" },
+
+	{ "ftrace", "kernel_stack", EVENT_STACK, FEATURE_STACKS, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_FLAGS] = "size", [SLOT_FRAMES] = "caller" } },
+	{ "module", "module_load", EVENT_MODULE, FEATURE_MODULES, SCOPE_EVERYWHERE, .optional = true },
 };
 
 /* The first row whose event exists. */
@@ -114,6 +134,11 @@ static const struct {
 	[FEATURE_CALLS_WITHOUT_IPI] = { "calls_without_ipi", "calls that needed no IPI can go unseen" },
 	[FEATURE_SENDS] = { "sends", "no IPI is seen" },
 	[FEATURE_TASK_NAMES] = { "task_names", "a task goes by one name, even if it had several" },
+	[FEATURE_OWNERS] = { "owners", "no cgroup, unit, pod or container" },
+	[FEATURE_WORK] = { "work_items", "work items are not seen, and a kworker stays the sender" },
+	[FEATURE_DELAYED_WORK] = { "delayed_work", "whoever armed delayed work is not known" },
+	[FEATURE_STACKS] = { "stacks", "a hit gets its function's general cause" },
+	[FEATURE_MODULES] = { "modules", "modules that are loaded later have no symbols" },
 };
 /* clang-format on */
 

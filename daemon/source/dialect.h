@@ -18,6 +18,7 @@ enum slot {
 	SLOT_MASK,
 	SLOT_NAME,
 	SLOT_OLD_NAME,
+	SLOT_FRAMES,
 	N_SLOTS,
 };
 
@@ -28,6 +29,11 @@ enum feature {
 	FEATURE_CALLS_WITHOUT_IPI,
 	FEATURE_SENDS,
 	FEATURE_TASK_NAMES,
+	FEATURE_OWNERS,
+	FEATURE_WORK,
+	FEATURE_DELAYED_WORK,
+	FEATURE_STACKS,
+	FEATURE_MODULES,
 	N_FEATURES,
 };
 
@@ -57,6 +63,8 @@ struct event_spec {
 	bool (*adjust)(struct event *event);
 	/* Its token is the address of a text that names the vector. */
 	bool names_vector;
+	/* Only events whose SLOT_FUNCTION is this function are of use. */
+	const char *only_function;
 };
 
 extern const struct event_spec event_specs[];
@@ -74,6 +82,12 @@ struct dialect {
 struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats);
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot);
+
+/* Whether the event can make a hit, and so needs its sender's stack. */
+static inline bool event_spec_makes_hits(const struct event_spec *spec)
+{
+	return spec->type == EVENT_QUEUE || spec->type == EVENT_SEND || spec->type == EVENT_WORK_QUEUE;
+}
 
 /* For a spec with `names_vector`. */
 enum vector vector_from_text(const char *text);

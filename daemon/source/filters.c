@@ -34,3 +34,21 @@ char *filter_for(const struct event_spec *spec, const struct cpuset *cpus, enum 
 		text = comparisons(field, cpus);
 	return text && strlen(text) <= FILTER_MAX_BYTES ? TAKE(text) : NULL;
 }
+
+char *stack_trigger_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form,
+			uint64_t queue_handler)
+{
+	struct event_spec aimed = *spec;
+
+	if (spec->type == EVENT_WORK_QUEUE)
+		aimed.scope = SCOPE_TARGET;
+
+	AUTO(string) filter =
+		aimed.scope == SCOPE_EVERYWHERE ? xstrdup("common_pid >= 0") : filter_for(&aimed, cpus, form);
+	char *trigger = filter ? xasprintf("stacktrace if (%s)", filter) : NULL;
+
+	/* The send of a queued call would repeat the stack of its queue event. */
+	if (trigger && spec->type == EVENT_SEND && spec->field[SLOT_FUNCTION] && queue_handler)
+		append(&trigger, " && %s != 0x%" PRIx64, spec->field[SLOT_FUNCTION], queue_handler);
+	return trigger;
+}

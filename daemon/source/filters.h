@@ -17,3 +17,6 @@ enum filter_form {
 
 /* NULL if the form cannot express it. */
 char *filter_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form);
+/* The trigger that takes the stack of each such event which makes a hit. NULL likewise. */
+char *stack_trigger_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form,
+			uint64_t queue_handler);

@@ -16,6 +16,7 @@ struct kallsyms {
 	/* Every name with its NUL, one after another. */
 	char *names;
 	size_t names_size;
+	uint64_t text_start, text_end;
 };
 
 static int compare_symbols(const void *left, const void *right)
@@ -35,7 +36,13 @@ static void add_line(struct kallsyms *symbols, FILE *names, const char *line)
 		return;
 
 	const char *name = rest + 3;
-	bool is_code = strchr("tTwW", rest[1]);
+	/* BPF programs come and go with no notice, so their names would go stale. */
+	bool is_code = strchr("tTwW", rest[1]) && !strstr(name, "\t[bpf]");
+
+	if (streq(name, "_stext\n"))
+		symbols->text_start = address;
+	if (streq(name, "_etext\n"))
+		symbols->text_end = address;
 
 	/* Padding before a function; a third of all symbols. */
 	if (after_prefix(name, "__pfx_") || after_prefix(name, "__cfi_"))
@@ -106,4 +113,18 @@ const char *kallsyms_find(const struct kallsyms *symbols, uint64_t address)
 	return found.name == NO_NAME || address - found.address > FUNCTION_MAX_BYTES
 		       ? NULL
 		       : symbols->names + found.name;
+}
+
+uint64_t kallsyms_address_of(const struct kallsyms *symbols, const char *name)
+{
+	for (const struct symbol *symbol = symbols->symbols; symbol < symbols->symbols + symbols->count;
+	     symbol++)
+		if (symbol->name != NO_NAME && streq(symbols->names + symbol->name, name))
+			return symbol->address;
+	return 0;
+}
+
+bool kallsyms_is_built_in(const struct kallsyms *symbols, uint64_t address)
+{
+	return address >= symbols->text_start && address < symbols->text_end;
 }

@@ -2,8 +2,7 @@
 #include "daemon/source/machine.h"
 
 #include <dirent.h>
-
-#include "daemon/source/kallsyms.h"
+#include <unistd.h>
 
 #define PROC_FILE_MAX 65536
 
@@ -11,6 +10,8 @@ DEFINE_AUTO_TYPE(directory, DIR, closedir);
 
 struct machine {
 	struct kallsyms *symbols;
+	/* A module has come since they were read. */
+	bool symbols_are_stale;
 };
 
 int machine_new(struct machine **ret, struct error *error)
@@ -34,7 +35,30 @@ void machine_free(struct machine *machine)
 
 static const char *find_symbol(void *context, uint64_t address)
 {
-	return kallsyms_find(((struct machine *)context)->symbols, address);
+	struct machine *machine = context;
+
+	/* Reading them takes long, and few modules ever send an IPI. */
+	if (machine->symbols_are_stale && !kallsyms_is_built_in(machine->symbols, address)) {
+		struct kallsyms *fresh;
+		struct error error;
+
+		if (kallsyms_load("/proc/kallsyms", &fresh, &error) < 0)
+			return NULL;
+		kallsyms_free(machine->symbols);
+		machine->symbols = fresh;
+		machine->symbols_are_stale = false;
+	}
+	return kallsyms_find(machine->symbols, address);
+}
+
+static void note_new_module(void *context)
+{
+	((struct machine *)context)->symbols_are_stale = true;
+}
+
+const struct kallsyms *machine_symbols(const struct machine *machine)
+{
+	return machine->symbols;
 }
 
 static char *read_task_file(uint32_t tid, const char *file)
@@ -52,6 +76,26 @@ static size_t own_name_length(const char *name)
 	return colon ? (size_t)(colon - name) + strcspn(colon, "-+\n") : strlen(name) - 1;
 }
 
+/* Returns the hierarchy's id: that of name=systemd on a cgroup v1 host, else 0. */
+static uint32_t read_cgroup(uint32_t tid, char *path, size_t size)
+{
+	AUTO(string) text = read_task_file(tid, "cgroup");
+	const char *found = "";
+	uint32_t hierarchy = 0;
+
+	for (char *rest = text, *line; !hierarchy && (line = strsep(&rest, "\n"));) {
+		const char *named = after_prefix(strchrnul(line, ':'), ":name=systemd:");
+
+		found = named ?: after_prefix(line, "0::") ?: found;
+		hierarchy = named ? (uint32_t)strtoul(line, NULL, 10) : 0;
+	}
+
+	const char *deleted = strstr(found, " (deleted)");
+
+	(void)snprintf(path, size, "%.*s", (int)(deleted ? (size_t)(deleted - found) : strlen(found)), found);
+	return hierarchy;
+}
+
 static bool describe_task(UNUSED void *context, uint32_t tid, struct task_facts *facts)
 {
 	AUTO(string) comm = read_task_file(tid, "comm");
@@ -62,14 +106,22 @@ static bool describe_task(UNUSED void *context, uint32_t tid, struct task_facts 
 		return false;
 	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
 	memcpy(facts->comm, comm, MIN(own_name_length(comm), sizeof(facts->comm) - 1));
+	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
 	return true;
 }
 
 struct host machine_host(struct machine *machine)
 {
+	uint32_t own_pid = (uint32_t)getpid();
+	char own_cgroup[NAME_MAX_BYTES];
+
 	return (struct host){ .find_symbol = find_symbol,
 			      .describe_task = describe_task,
-			      .context = machine };
+			      .note_new_module = note_new_module,
+			      .context = machine,
+			      .cgroup_hierarchy = read_cgroup(own_pid, own_cgroup, sizeof(own_cgroup)),
+			      .own_pid = own_pid,
+			      .address_size = sizeof(long) };
 }
 
 /* The next entry that is a number, or 0. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/analysis/analysis.h"
+#include "daemon/source/kallsyms.h"
 
 struct machine;
 
@@ -10,5 +11,7 @@ int machine_new(struct machine **ret, struct error *error);
 void machine_free(struct machine *machine);
 
 struct host machine_host(struct machine *machine);
+/* Valid until the first event is handled. */
+const struct kallsyms *machine_symbols(const struct machine *machine);
 /* Introduces every task that exists now. */
 void machine_list_tasks(struct analysis *analysis);

@@ -55,11 +55,12 @@ TEST(every_field_adds_up_and_clears)
 		struct rule rule = new_rule();
 		AUTO(string) ignore = xasprintf("ignore%s", fields[field].key);
 
-		set(&rule, fields[field].rule_key, "a*");
-		set(&rule, fields[field].rule_key, "b");
-		set(&rule, ignore, "ab");
+		/* Globs that a kind and a context can match too. */
+		set(&rule, fields[field].rule_key, "*a*");
+		set(&rule, fields[field].rule_key, "*r*");
+		set(&rule, ignore, "*a*");
 		assert_true(globs_match(&rule.filter.only[field], "ab") &&
-			    globs_match(&rule.filter.only[field], "b"));
+			    globs_match(&rule.filter.only[field], "r"));
 		set(&rule, fields[field].rule_key, "");
 		assert_int_equal(rule.filter.only[field].count, 0);
 		assert_true(globs_match(&rule.filter.ignore[field], "ab"));
@@ -72,6 +73,8 @@ TEST(a_wrong_key_or_value_names_the_cause)
 	static const char *const cases[][3] = {
 		{ "Hist", "1", "nearest is Hits" },
 		{ "IgnoreUnits", "a", "nearest is IgnoreUnit" },
+		{ "Kind", "cal", "'cal' matches none of call," },
+		{ "IgnoreContext", "irq", "matches none of task," },
 		{ "Hits", "0", "Hits: '0' is not a whole number" },
 		{ "Hits", "1000000001", "to 1000000000" },
 		{ "Window", "50", "ambiguous" },

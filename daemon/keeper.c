@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The more hits a sender has had in the minute, the less of the minute's budget it may use: half after
+ * its tenth, and three quarters after its first. So storms leave room for a sender that is rare. A flood
+ * of names can use that up too, so the first hits of each function on each CPU are kept regardless.
+ */
+#include "daemon/keeper.h"
+
+#include "common/hash.h"
+#include "common/table.h"
+#include "common/times.h"
+
+#define FEW 10
+#define FUNCTIONS_MAX 16384
+
+/* By a digest of the names' text, which outlasts a sweep of the names. */
+struct counter {
+	uint64_t digest;
+	uint64_t kept;
+};
+
+struct keeper {
+	uint64_t minute, kept;
+	struct table *senders, *functions;
+};
+
+struct keeper *keeper_new(void)
+{
+	struct keeper *keeper = NEW(struct keeper, 1);
+
+	keeper->senders = table_new(sizeof(uint64_t), sizeof(struct counter), KEPT_PER_MINUTE);
+	keeper->functions = table_new(sizeof(uint64_t), sizeof(struct counter), FUNCTIONS_MAX);
+	return keeper;
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	if (!keeper)
+		return;
+	table_free(keeper->senders);
+	table_free(keeper->functions);
+	free(keeper);
+}
+
+static uint64_t digest_with(uint64_t digest, const char *name)
+{
+	return XXH3_64bits_withSeed(name, name ? strlen(name) : 0, digest);
+}
+
+bool keeper_admits(struct keeper *keeper, const struct hit *hit, uint64_t usec)
+{
+	const char *const *field = hit->sender.field;
+
+	if (keeper->minute != usec / USEC_PER_MINUTE) {
+		keeper->minute = usec / USEC_PER_MINUTE;
+		keeper->kept = 0;
+		table_clear(keeper->senders);
+		table_clear(keeper->functions);
+	}
+
+	uint64_t of_function = digest_with(hit->cpu, field[FIELD_FUNCTION]);
+	uint64_t of_sender = digest_with(digest_with(of_function, field[FIELD_COMM]), field[FIELD_UNIT]);
+	struct counter *sender = table_find(keeper->senders, &of_sender);
+	uint64_t before = sender ? sender->kept : 0;
+
+	if (before >= KEPT_PER_SENDER)
+		return false;
+
+	struct counter *function = table_put(keeper->functions, &of_function);
+	uint64_t allowance = before == 0    ? KEPT_PER_MINUTE
+			     : before < FEW ? KEPT_PER_MINUTE * 3 / 4
+					    : KEPT_PER_MINUTE / 2;
+
+	if (keeper->kept >= allowance && !(function && function->kept < FEW))
+		return false;
+	if ((sender = table_put(keeper->senders, &of_sender)))
+		sender->kept++;
+	if (function)
+		function->kept++;
+	keeper->kept++;
+	return true;
+}
