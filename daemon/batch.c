@@ -32,6 +32,7 @@ void batch_free(struct batch *batch)
 	table_free(batch->losses);
 	json_object_put(batch->facts);
 	free(batch->spans);
+	free(batch->seen);
 	free(batch->singles);
 	free(batch->alerts);
 	free(batch->topology);
@@ -100,6 +101,12 @@ void batch_add_span(struct batch *batch, const struct span *span)
 		return;
 	batch->spans = grow(batch->spans, batch->n_spans, sizeof(*span));
 	batch->spans[batch->n_spans++] = *span;
+}
+
+void batch_add_seen(struct batch *batch, uint64_t digest)
+{
+	batch->seen = grow(batch->seen, batch->n_seen, sizeof(digest));
+	batch->seen[batch->n_seen++] = digest;
 }
 
 /* One that is left out shows as `truncated`. Late news must not take the room of new hits. */

@@ -55,6 +55,9 @@ struct batch {
 	size_t n_spans;
 	struct single *singles;
 	size_t n_singles;
+	/* The digests of new senders. */
+	uint64_t *seen;
+	size_t n_seen;
 	struct alert *alerts;
 	size_t n_alerts;
 	/* NULL if it has not changed. */
@@ -78,6 +81,8 @@ void batch_add_hits(struct batch *batch, const struct bucket_key *key, const str
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 void batch_add_span(struct batch *batch, const struct span *span);
+/* Only for the first hit of a bucket, which bounds their number. */
+void batch_add_seen(struct batch *batch, uint64_t digest);
 void batch_add_single(struct batch *batch, const struct single *single);
 void batch_add_alert(struct batch *batch, const struct alert *alert);
 void batch_mark_names(const struct batch *batch);

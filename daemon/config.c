@@ -11,7 +11,6 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 #define ISOLATED_IPI "isolated-ipi"
-/* No rule has this name, and no user's rule may take it. Its section holds Enabled= alone. */
 #define STUCK_WORK "stuck-work"
 
 struct loader {
@@ -120,16 +119,6 @@ static int set_rule_key(struct loader *loader, const char *key, const char *valu
 	return rule_set(loader->rule, key, value, loader->n_cpus, error);
 }
 
-static int set_stuck_work_key(UNUSED struct loader *loader, const char *key, const char *value,
-			      struct error *error)
-{
-	bool enabled;
-
-	if (strcasecmp(key, "Enabled") != 0)
-		return fail(error, -EINVAL, "the rule " STUCK_WORK " has no key '%.100s', only Enabled", key);
-	return parse_bool(value, &enabled, error) < 0 ? fail_within(error, -EINVAL, "Enabled") : 0;
-}
-
 /* Makes the rule of that name the current one, adding it if it is new. */
 static int open_rule(struct loader *loader, const char *name, struct error *error)
 {
@@ -155,11 +144,6 @@ static int open_rule(struct loader *loader, const char *name, struct error *erro
 
 static int on_rule_section(struct loader *loader, const struct ini_line *line, struct error *error)
 {
-	if (strcasecmp(line->name, STUCK_WORK) == 0) {
-		loader->set = set_stuck_work_key;
-		return 0;
-	}
-
 	int r = open_rule(loader, line->name, error);
 
 	if (r < 0)
@@ -222,7 +206,12 @@ static int add_built_in_rules(struct loader *loader, struct error *error)
 	loader->rule->built_in = true;
 	loader->rule->ipis_only = true;
 	loader->rule->hits = 1;
-	return set_rule_key(loader, "IgnoreVictim", "[idle]", error);
+	if ((r = set_rule_key(loader, "IgnoreVictim", "[idle]", error)) < 0 ||
+	    (r = open_rule(loader, STUCK_WORK, error)) < 0)
+		return r;
+	loader->rule->built_in = true;
+	loader->rule->stuck_work = true;
+	return 0;
 }
 
 static int check_rules(const struct loader *loader, struct error *error)
@@ -236,7 +225,6 @@ static int check_rules(const struct loader *loader, struct error *error)
 		/* A section that was meant to amend a rule, under a misspelt name, ends up here. */
 		struct suggestion nearest = { .word = config->rules[i].name };
 
-		suggest(&nearest, STUCK_WORK);
 		for (size_t earlier = 0; earlier < i; earlier++)
 			suggest(&nearest, config->rules[earlier].name);
 		suggestion_explain(&nearest, "the rule ", error);

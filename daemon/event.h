@@ -21,6 +21,8 @@ enum event_type {
 	/* The queue entry `token` starts or ends. A token of 0 is a function that a CPU runs for itself. */
 	EVENT_FUNCTION_ENTRY,
 	EVENT_FUNCTION_EXIT,
+	/* The osnoise tracer measured `flags` nanoseconds for the IPI that is ending, or has just ended. */
+	EVENT_OSNOISE,
 	/* The running task, `old_name`, gives way to `task`, `name`. */
 	EVENT_SWITCH,
 	/* The running task made `task`, `name`, with the clone flags in `flags`. */

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "common/field.h"
+#include "common/times.h"
+
+#define WORK_STUCK_NS (10 * NSEC_PER_SEC)
 
 struct hit {
 	/* Of the send, on the source's clock. */
@@ -15,8 +18,8 @@ struct hit {
 	const char *stack;
 	bool isolated;
 	bool ipi;
-	bool has_cost;
-	uint64_t delay_ns, stolen_ns;
+	bool has_cost, has_osnoise;
+	uint64_t delay_ns, stolen_ns, osnoise_ns;
 };
 
 /*
@@ -27,6 +30,11 @@ enum {
 	NEWS_HIT = 1,
 	NEWS_IPI = 2,
 	NEWS_COST = 4,
+	NEWS_OSNOISE = 8,
+	/* A work item that its CPU has not let run for WORK_STUCK_NS. */
+	NEWS_STUCK = 16,
+	/* Added for the rules, with NEWS_HIT: its sender has never hit this CPU before. */
+	NEWS_NEW_SENDER = 32,
 };
 
 struct hit_sink {

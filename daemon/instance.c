@@ -22,6 +22,7 @@ struct instance {
 	struct dialect dialect;
 	/* NULL until started. */
 	struct tracefs_instance *handle;
+	struct cpuset possible;
 	bool adopted;
 	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
 	uint64_t queue_handler;
@@ -182,8 +183,7 @@ static int switch_events(struct instance *instance, enum feature first, enum fea
 			if (spec->feature != feature || !tracefs_file_exists(instance->handle, file) ||
 			    file_has(instance, file, "1") == wanted)
 				continue;
-			instance->adopted &=
-				!wanted || feature == FEATURE_COST || feature == FEATURE_HANDLER_TIMES;
+			instance->adopted &= !wanted || feature_is_on_target(feature);
 
 			int r = write_file(instance, file, wanted ? "1" : "0", error);
 
@@ -193,22 +193,36 @@ static int switch_events(struct instance *instance, enum feature first, enum fea
 	return 0;
 }
 
+static int aim_event(struct instance *instance, const struct event_spec *spec, const struct cpuset *cpus,
+		     struct error *error)
+{
+	for (enum filter_form form = 0; form < N_FILTER_FORMS; form++) {
+		AUTO(string) filter = filter_for(spec, cpus, form);
+
+		if (filter && tracefs_event_file_write(instance->handle, spec->system, spec->name, "filter",
+						       filter) >= 0)
+			return 0;
+	}
+	return fail(error, -EIO, "cannot set the filter of %s:%s: %m", spec->system, spec->name);
+}
+
 int instance_aim(struct instance *instance, const struct cpuset *watched, struct error *error)
 {
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
-		bool accepted = spec->scope == SCOPE_EVERYWHERE || !is_wanted(instance, spec);
+	/* With Cost=no, kworkers are followed only where that does not trace a watched CPU, if there is such
+	 * a place. */
+	struct cpuset workers = instance->possible;
+	int r = 0;
 
-		for (enum filter_form form = 0; !accepted && form < N_FILTER_FORMS; form++) {
-			AUTO(string) filter = filter_for(spec, watched, form);
+	if (!dialect_has(&instance->dialect, FEATURE_COST) && !cpuset_equal(watched, &workers))
+		cpuset_subtract(&workers, watched);
+	for (const struct event_spec *spec = event_specs; r == 0 && spec < event_specs + n_event_specs;
+	     spec++) {
+		bool follows_kworker = spec->type == EVENT_WORK_START || spec->type == EVENT_WORK_END;
 
-			accepted = filter && tracefs_event_file_write(instance->handle, spec->system,
-								      spec->name, "filter", filter) >= 0;
-		}
-		if (!accepted)
-			return fail(error, -EIO, "cannot set the filter of %s:%s: %m", spec->system,
-				    spec->name);
+		if (spec->scope != SCOPE_EVERYWHERE && is_wanted(instance, spec))
+			r = aim_event(instance, spec, follows_kworker ? &workers : watched, error);
 	}
-	return 0;
+	return r;
 }
 
 /* Timers are many, and only those of delayed work are of use. */
@@ -289,10 +303,9 @@ int instance_start(struct instance *instance, const struct config *config, const
 {
 	int r;
 
-	if (!config->cost) {
-		dialect_turn_off(&instance->dialect, FEATURE_COST, "Cost=no");
-		dialect_turn_off(&instance->dialect, FEATURE_HANDLER_TIMES, "Cost=no");
-	}
+	instance->possible = topology->possible;
+	for (enum feature feature = 0; !config->cost && feature_is_on_target(feature); feature++)
+		dialect_turn_off(&instance->dialect, feature, "Cost=no");
 	if (!(instance->handle = tracefs_instance_create(INSTANCE_NAME)))
 		return fail(error, -EIO, "cannot make the tracefs instance " INSTANCE_NAME ": %m");
 	instance->adopted = !tracefs_instance_is_new(instance->handle) &&

@@ -6,9 +6,9 @@
  */
 #include "daemon/keeper.h"
 
-#include "common/hash.h"
 #include "common/table.h"
 #include "common/times.h"
+#include "daemon/novelty.h"
 
 #define FEW 10
 #define FUNCTIONS_MAX 16384
@@ -42,15 +42,8 @@ void keeper_free(struct keeper *keeper)
 	free(keeper);
 }
 
-static uint64_t digest_with(uint64_t digest, const char *name)
-{
-	return XXH3_64bits_withSeed(name, name ? strlen(name) : 0, digest);
-}
-
 bool keeper_admits(struct keeper *keeper, const struct hit *hit, uint64_t usec)
 {
-	const char *const *field = hit->sender.field;
-
 	if (keeper->minute != usec / USEC_PER_MINUTE) {
 		keeper->minute = usec / USEC_PER_MINUTE;
 		keeper->kept = 0;
@@ -58,8 +51,8 @@ bool keeper_admits(struct keeper *keeper, const struct hit *hit, uint64_t usec)
 		table_clear(keeper->functions);
 	}
 
-	uint64_t of_function = digest_with(hit->cpu, field[FIELD_FUNCTION]);
-	uint64_t of_sender = digest_with(digest_with(of_function, field[FIELD_COMM]), field[FIELD_UNIT]);
+	uint64_t of_function = digest_function(hit);
+	uint64_t of_sender = digest_sender(hit, of_function);
 	struct counter *sender = table_find(keeper->senders, &of_sender);
 	uint64_t before = sender ? sender->kept : 0;
 

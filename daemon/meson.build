@@ -44,6 +44,7 @@ daemon_library = static_library(
   'keeper.c',
   'live.c',
   'log.c',
+  'novelty.c',
   'options.c',
   'pipeline.c',
   'queries.c',

@@ -17,6 +17,7 @@ struct pipeline {
 	struct analysis *analysis;
 	struct rules *rules;
 	struct keeper *keeper;
+	struct novelty *novelty;
 	struct batch *batch;
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
@@ -49,6 +50,16 @@ static uint64_t bucket_start(const struct pipeline *pipeline, uint64_t usec)
 	return second;
 }
 
+static bool is_new_sender(struct pipeline *pipeline, const struct hit *hit)
+{
+	uint64_t digest = digest_sender(hit, digest_function(hit));
+	bool is_new = novelty_add(pipeline->novelty, digest);
+
+	if (is_new)
+		batch_add_seen(pipeline->batch, digest);
+	return is_new;
+}
+
 static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
@@ -67,6 +78,8 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 		.has_cost = news & NEWS_COST,
 	};
 
+	size_t buckets_before = table_count(pipeline->batch->buckets);
+
 	batch_add_hits(pipeline->batch, &key, &totals, pipeline->other);
 	if (!(news & NEWS_HIT) || keeper_admits(pipeline->keeper, hit, usec)) {
 		struct single single = { *hit, news };
@@ -74,6 +87,10 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 		single.hit.time_ns += (uint64_t)pipeline->setup.clock_offset_ns;
 		batch_add_single(pipeline->batch, &single);
 	}
+	/* A sender can be new only where its bucket is. */
+	if ((news & NEWS_HIT) && table_count(pipeline->batch->buckets) > buckets_before &&
+	    is_new_sender(pipeline, hit))
+		news |= NEWS_NEW_SENDER;
 	rules_handle(pipeline->rules, hit, news);
 }
 
@@ -114,6 +131,9 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 					  (struct hit_sink){ report_hit, pipeline });
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
 	pipeline->keeper = keeper_new();
+	pipeline->novelty = novelty_new();
+	analysis_expect(pipeline->analysis, !setup->from_capture && dialect_has(setup->dialect, FEATURE_COST),
+			dialect_has(setup->dialect, FEATURE_OSNOISE));
 	pipeline->batch = batch_new();
 	pipeline->latest_ns = setup->from_capture ? NEW(uint64_t, n_cpus) : NULL;
 	pipeline->reached_ns = pipeline->settled_ns = setup->start_ns;
@@ -130,6 +150,7 @@ void pipeline_free(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	batch_free(pipeline->batch);
+	novelty_free(pipeline->novelty);
 	keeper_free(pipeline->keeper);
 	rules_free(pipeline->rules);
 	analysis_free(pipeline->analysis);
@@ -146,6 +167,11 @@ struct event_sink pipeline_sink(struct pipeline *pipeline)
 struct analysis *pipeline_analysis(struct pipeline *pipeline)
 {
 	return pipeline->analysis;
+}
+
+struct novelty *pipeline_novelty(struct pipeline *pipeline)
+{
+	return pipeline->novelty;
 }
 
 struct batch *pipeline_batch(struct pipeline *pipeline)

@@ -8,6 +8,7 @@
 #include "daemon/analysis/analysis.h"
 #include "daemon/batch.h"
 #include "daemon/config.h"
+#include "daemon/novelty.h"
 #include "daemon/source/dialect.h"
 
 struct pipeline_setup {
@@ -33,6 +34,8 @@ DEFINE_AUTO(pipeline, pipeline_free);
 
 struct event_sink pipeline_sink(struct pipeline *pipeline);
 struct analysis *pipeline_analysis(struct pipeline *pipeline);
+
+struct novelty *pipeline_novelty(struct pipeline *pipeline);
 
 /* The config stays the caller's, until the next call. */
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config);

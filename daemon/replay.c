@@ -25,6 +25,7 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 		if (pipeline_is_crowded(pipeline) && (r = commit(pipeline, store, error)) < 0)
 			return r;
 	}
+	(void)pipeline_advance(pipeline, capture_last_ns(capture));
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
 	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
 			     error);

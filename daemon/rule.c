@@ -65,6 +65,34 @@ static int parse_period(const char *text, uint64_t min_ns, uint64_t *ret_ns, str
 	return 0;
 }
 
+static int set_threshold(const char *value, uint64_t *ns, struct error *error)
+{
+	if (*value)
+		return parse_period(value, 1, ns, error);
+	*ns = 0;
+	return 0;
+}
+
+static int set_stolen(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return set_threshold(value, &rule->stolen_ns, error);
+}
+
+static int set_single(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return set_threshold(value, &rule->single_ns, error);
+}
+
+static int set_osnoise(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return set_threshold(value, &rule->osnoise_ns, error);
+}
+
+static int set_new(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return parse_bool(*value ? value : "no", &rule->new_senders, error);
+}
+
 static int set_window(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
 {
 	return parse_period(value, NSEC_PER_MSEC, &rule->window_ns, error);
@@ -101,8 +129,10 @@ static const struct {
 	const char *name;
 	int (*set)(struct rule *rule, const char *value, unsigned int n_cpus, struct error *error);
 } keys[] = {
-	{ "Enabled", set_enabled }, { "CPUs", set_cpus },         { "Hits", set_hits },
-	{ "Window", set_window },   { "Cooldown", set_cooldown }, { "Priority", set_priority },
+	{ "Enabled", set_enabled },   { "CPUs", set_cpus },     { "Hits", set_hits },
+	{ "Stolen", set_stolen },     { "Single", set_single }, { "OSNoise", set_osnoise },
+	{ "New", set_new },           { "Window", set_window }, { "Cooldown", set_cooldown },
+	{ "Priority", set_priority },
 };
 
 static const char *const ignore_keys[N_FIELDS] = {
@@ -178,7 +208,8 @@ void rule_clear(struct rule *rule)
 
 int rule_check(const struct rule *rule, struct error *error)
 {
-	if (!rule->hits)
+	if (!rule->hits && !rule->stolen_ns && !rule->single_ns && !rule->osnoise_ns && !rule->new_senders &&
+	    !rule->stuck_work)
 		return fail(error, -EINVAL, "the rule %s has no condition, such as Hits=1", rule->name);
 	return 0;
 }

@@ -26,7 +26,8 @@ struct rule {
 	/* Leaves out hits that needed no IPI. */
 	bool ipis_only;
 	/* 0 if the rule has no such condition. */
-	uint64_t hits;
+	uint64_t hits, stolen_ns, single_ns, osnoise_ns;
+	bool new_senders, stuck_work;
 	uint64_t window_ns;
 	uint64_t cooldown_ns;
 	/* LOG_WARNING and its kin. */

@@ -25,6 +25,8 @@ enum statement {
 	ADD_SINGLE,
 	AMEND_SINGLE,
 	ADD_ALERT,
+	ADD_SEEN,
+	TRIM_SEEN,
 	ADD_CPU,
 	SET_FACT,
 	DELETE_FACT,
@@ -53,12 +55,16 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[ADD_LOSS] = "INSERT INTO losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
 	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
-	[ADD_SINGLE] = "INSERT INTO events (time_ns, cpu, sender, ipi, delay_ns, stolen_ns, isolated, sender_cpu, pid, tid, stack)"
-		" VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), iif(?5, ?7, NULL), ?8, ?9, nullif(?10, 0), nullif(?11, 0), nullif(?12, 0))",
-	[AMEND_SINGLE] = "UPDATE events SET ipi = ?4, delay_ns = iif(?5, ?6, NULL), stolen_ns = iif(?5, ?7, NULL)"
-		" WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
-	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message)"
-		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?)",
+	[ADD_SINGLE] = "INSERT INTO events (time_ns, cpu, sender, ipi, delay_ns, stolen_ns, osnoise_ns, isolated,"
+		" sender_cpu, pid, tid, stack) VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), iif(?5, ?7, NULL),"
+		" iif(?8, ?9, NULL), ?10, ?11, nullif(?12, 0), nullif(?13, 0), nullif(?14, 0))",
+	[AMEND_SINGLE] = "UPDATE events SET ipi = ?4, delay_ns = iif(?5, ?6, NULL), stolen_ns = iif(?5, ?7, NULL),"
+		" osnoise_ns = iif(?8, ?9, NULL) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
+	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
+		" condition, osnoise_ns)"
+		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0))",
+	[ADD_SEEN] = "INSERT INTO seen (digest) VALUES (?)",
+	[TRIM_SEEN] = "DELETE FROM seen WHERE id <= ?",
 	[ADD_CPU] = "INSERT INTO cpus VALUES (?, iif(?, ?, NULL), ?, ?, ?)",
 	[SET_FACT] = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2",
 	[DELETE_FACT] = "DELETE FROM facts WHERE key = ?",
@@ -178,6 +184,15 @@ json_object *store_fact(struct store *store, const char *key)
 	return text ? json_tokener_parse(text) : NULL;
 }
 
+void store_read_seen(struct store *store, struct novelty *novelty)
+{
+	AUTO(statement) digests = db_prepare(store->db, "SELECT digest FROM seen ORDER BY id");
+	struct error ignored;
+
+	while (db_step(store->db, digests, &ignored) > 0)
+		(void)novelty_add(novelty, db_number(digests, 0));
+}
+
 /* Returns the first value of the first row, or 0. */
 static uint64_t run(struct store *store, sqlite3_stmt *statement)
 {
@@ -281,10 +296,10 @@ static void write_single(struct store *store, const struct single *single)
 	uint64_t stack = single->news & NEWS_HIT ? name_id(store, hit->stack) : 0;
 
 	/* An amendment has no use for the later values, and SQLite ignores them. */
-	RUN(store, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE, "nnnnnnnnnnnn", hit->time_ns,
+	RUN(store, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE, "nnnnnnnnnnnnnn", hit->time_ns,
 	    (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi, (uint64_t)hit->has_cost, hit->delay_ns,
-	    hit->stolen_ns, (uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid,
-	    (uint64_t)hit->tid, stack);
+	    hit->stolen_ns, (uint64_t)hit->has_osnoise, hit->osnoise_ns, (uint64_t)hit->isolated,
+	    (uint64_t)hit->sender_cpu, (uint64_t)hit->pid, (uint64_t)hit->tid, stack);
 }
 
 static void write_alert(struct store *store, const struct alert *alert)
@@ -292,9 +307,18 @@ static void write_alert(struct store *store, const struct alert *alert)
 	AUTO(string) message = alert_message(alert);
 	uint64_t sender = sender_id(store, &alert->top.sender);
 
-	RUN(store, ADD_ALERT, "nsnnnnnnnns", alert->time_usec, alert->rule, (uint64_t)alert->cpu, sender,
+	RUN(store, ADD_ALERT, "nsnnnnnnnnssn", alert->time_usec, alert->rule, (uint64_t)alert->cpu, sender,
 	    (uint64_t)alert->top.pid, alert->hits, (uint64_t)alert->has_cost, alert->stolen_ns,
-	    (uint64_t)alert->held_back, (uint64_t)alert->priority, message);
+	    (uint64_t)alert->held_back, (uint64_t)alert->priority, message, condition_names[alert->condition],
+	    alert->osnoise_ns);
+}
+
+static void write_seen(struct store *store, const struct batch *batch)
+{
+	for (size_t i = 0; i < batch->n_seen; i++)
+		RUN(store, ADD_SEEN, "n", batch->seen[i]);
+	if (batch->n_seen && added_id(store) > SEEN_MAX)
+		RUN(store, TRIM_SEEN, "n", added_id(store) - SEEN_MAX);
 }
 
 static void write_topology(struct store *store, const struct topology *topology)
@@ -324,6 +348,7 @@ int store_commit(struct store *store, const struct batch *batch, struct error *e
 		write_single(store, &batch->singles[i]);
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		write_alert(store, &batch->alerts[i]);
+	write_seen(store, batch);
 	if (batch->topology)
 		write_topology(store, batch->topology);
 	json_object_object_foreach (batch->facts, key, value)

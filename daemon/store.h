@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/batch.h"
+#include "daemon/novelty.h"
 
 enum store_use {
 	/* Every commit survives a power cut. */
@@ -24,3 +25,4 @@ DEFINE_AUTO(store, store_discard);
 int store_commit(struct store *store, const struct batch *batch, struct error *error);
 /* A value from the `facts` table; NULL if there is none. */
 json_object *store_fact(struct store *store, const char *key);
+void store_read_seen(struct store *store, struct novelty *novelty);

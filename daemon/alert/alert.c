@@ -2,39 +2,71 @@
 #include "daemon/alert/alert.h"
 
 #include "common/times.h"
+#include "daemon/hit.h"
 #include "daemon/log.h"
 
-static char *describe_offender(const struct offender *offender)
+const char *const condition_names[N_CONDITIONS] = { "hits", "stolen", "single", "osnoise", "new", "stuck" };
+
+static char *describe_finding(const struct alert *alert)
+{
+	const char *plural = alert->hits == 1 ? "" : "s";
+
+	if (alert->held_back)
+		return xasprintf("%" PRIu64 " more hit%s during the cooldown", alert->hits, plural);
+	switch (alert->condition) {
+	case CONDITION_STOLEN:
+		return xasprintf("%s stolen by %" PRIu64 " hit%s", format_duration(alert->stolen_ns).text,
+				 alert->hits, plural);
+	case CONDITION_SINGLE:
+		return xasprintf("one hit took %s", format_duration(alert->stolen_ns).text);
+	case CONDITION_OSNOISE:
+		return xasprintf("osnoise: %s", format_duration(alert->osnoise_ns).text);
+	case CONDITION_NEW:
+		return xstrdup("a first hit");
+	case CONDITION_STUCK:
+		return xasprintf("work has waited %s to start", format_duration(WORK_STUCK_NS).text);
+	default:
+		return xasprintf("%" PRIu64 " hit%s", alert->hits, plural);
+	}
+}
+
+static void append_sender(char **text, const struct offender *offender)
 {
 	const char *const *field = offender->sender.field;
-	char *text = xstrdup(field[FIELD_COMM] ?: "an unknown sender");
 
-	if (offender->pid && field[FIELD_UNIT])
-		append(&text, " (pid %u, %s)", offender->pid, field[FIELD_UNIT]);
-	else if (offender->pid)
-		append(&text, " (pid %u)", offender->pid);
-	append(&text, ", %s", field[FIELD_FUNCTION] ?: "function unknown");
+	append(text, " from %s", field[FIELD_COMM] ?: "an unknown sender");
+	if (field[FIELD_UNIT])
+		append(text, " (%s)", field[FIELD_UNIT]);
+	append(text, ", %s", field[FIELD_FUNCTION] ?: "function unknown");
+	if (field[FIELD_VIA])
+		append(text, " via %s", field[FIELD_VIA]);
+	if (offender->pid)
+		append(text, "; pid %u", offender->pid);
 	if (field[FIELD_VICTIM])
-		append(&text, ", interrupting %s", field[FIELD_VICTIM]);
-	return text;
+		append(text, "; victim %s", field[FIELD_VICTIM]);
+	if (field[FIELD_CAUSE])
+		append(text, "; cause %s", field[FIELD_CAUSE]);
 }
 
 char *alert_message(const struct alert *alert)
 {
-	AUTO(string) offender = describe_offender(&alert->top);
-	char *text = xasprintf("%s: %" PRIu64 " %shit%s on %sCPU %u", alert->rule, alert->hits,
-			       alert->held_back ? "more " : "", alert->hits == 1 ? "" : "s",
-			       alert->isolated ? "isolated " : "", alert->cpu);
+	AUTO(string) finding = describe_finding(alert);
+	AUTO(string) prefix = xasprintf("%s: ", alert->rule);
+	char *text =
+		xasprintf("%s%s on CPU %u", after_prefix(finding, prefix) ? "" : prefix, finding, alert->cpu);
+	bool tells_cost = !alert->held_back &&
+			  (alert->condition == CONDITION_STOLEN || alert->condition == CONDITION_SINGLE);
 
-	if (alert->held_back)
-		append(&text, " during the cooldown");
-	else if (alert->hits > 1)
+	if (alert->hits > 1 && !alert->held_back)
 		append(&text, " within %s", format_duration(alert->span_ns).text);
-	if (alert->has_cost)
-		append(&text, ", costing %s,", format_duration(alert->stolen_ns).text);
 	if (alert->top.hits < alert->hits)
-		append(&text, " with %" PRIu64 " of them", alert->top.hits);
-	append(&text, " from %s. See: ipictl top --cpu %u", offender, alert->cpu);
+		append(&text, ", %" PRIu64 " of them", alert->top.hits);
+	append_sender(&text, &alert->top);
+	if (alert->has_cost && !tells_cost)
+		append(&text, "; cost %s", format_duration(alert->stolen_ns).text);
+	if (alert->condition == CONDITION_STUCK)
+		append(&text, ". A sender that waits for it hangs until the CPU's task lets a kworker run");
+	append(&text, ". See: ipictl why --cpu %u", alert->cpu);
 	return text;
 }
 
@@ -48,6 +80,8 @@ json_object *alert_to_json(const struct alert *alert)
 	json_set_number(row, "cpu", alert->cpu);
 	json_set_number(row, "hits", alert->hits);
 	json_set_known(row, "stolen_ns", alert->has_cost, alert->stolen_ns);
+	json_set_known(row, "osnoise_ns", alert->osnoise_ns, alert->osnoise_ns);
+	json_set_text(row, "condition", condition_names[alert->condition]);
 	json_set_bool(row, "held_back", alert->held_back);
 	for (size_t i = 0; i < N_FIELDS; i++)
 		json_set_text(row, fields[i].key, alert->top.sender.field[i]);

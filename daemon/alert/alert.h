@@ -12,18 +12,34 @@ struct offender {
 	uint64_t hits;
 };
 
+/* What a rule found reached. */
+enum condition {
+	CONDITION_HITS,
+	CONDITION_STOLEN,
+	CONDITION_SINGLE,
+	CONDITION_OSNOISE,
+	CONDITION_NEW,
+	CONDITION_STUCK,
+	N_CONDITIONS,
+};
+
+extern const char *const condition_names[N_CONDITIONS];
+
 struct alert {
 	char rule[RULE_NAME_MAX + 1];
 	int priority;
+	/* For one that was held back, that of the alert before it. */
+	enum condition condition;
 	/* The rules give the source's clock; the pipeline fills in the other. */
 	uint64_t time_ns, time_usec;
 	unsigned int cpu;
-	bool isolated;
 	/* From the first of its hits to the last. */
 	uint64_t span_ns;
 	uint64_t hits;
 	bool has_cost;
 	uint64_t stolen_ns;
+	/* The most for one of its hits; 0 if the tracer measured none. */
+	uint64_t osnoise_ns;
 	/* It sums up the hits that a cooldown kept from alerting. */
 	bool held_back;
 	struct offender top;

@@ -4,6 +4,7 @@
  * when it meets a condition; the alert's top sender then cools down. `held` takes the hits of senders that
  * are cooling down and, once a period has had its share of alerts, of all senders; it empties into one
  * alert when the period ends. So no hit is in two alerts, and a storm's alerts add up to the storm.
+ * A hit that meets a condition on its own gets an alert of its own, and stays out of the window.
  */
 #include "daemon/alert/rules.h"
 
@@ -23,7 +24,8 @@ struct cooling {
 
 struct watch {
 	struct tally window, held;
-	bool isolated;
+	/* Of the latest alert. */
+	enum condition condition;
 	/* 0 while no period runs. A period lasts one cooldown. */
 	uint64_t period_end_ns;
 	unsigned int n_alerts;
@@ -123,7 +125,7 @@ static struct alert take_alert(const struct rule *rule, struct watch *watch, str
 	struct alert alert = { .priority = rule->priority,
 			       .time_ns = time_ns,
 			       .cpu = cpu,
-			       .isolated = watch->isolated,
+			       .condition = watch->condition,
 			       .held_back = tally == &watch->held };
 
 	(void)snprintf(alert.rule, sizeof(alert.rule), "%s", rule->name);
@@ -188,37 +190,68 @@ static bool is_held_back(const struct watch *watch, const struct hit *hit)
 	return false;
 }
 
-static void fire(struct rules *rules, const struct rule *rule, struct watch *watch, const struct hit *hit)
+static void fire(struct rules *rules, const struct rule *rule, struct watch *watch, struct tally *tally,
+		 enum condition condition, const struct hit *hit)
 {
-	struct alert alert = take_alert(rule, watch, &watch->window, hit->cpu, hit->time_ns);
+	uint64_t now_ns = hit->time_ns + (condition == CONDITION_STUCK ? WORK_STUCK_NS : 0);
 
-	begin_period(rules, rule, watch, hit->time_ns);
+	watch->condition = condition;
+
+	struct alert alert = take_alert(rule, watch, tally, hit->cpu, now_ns);
+
+	begin_period(rules, rule, watch, now_ns);
 	watch->n_alerts++;
 	watch->cooling[watch->n_cooling++ % ARRAY_SIZE(watch->cooling)] =
-		(struct cooling){ identity_of(&alert.top.sender), hit->time_ns + rule->cooldown_ns };
+		(struct cooling){ identity_of(&alert.top.sender), now_ns + rule->cooldown_ns };
 	rules->sink.raise(rules->sink.context, &alert);
+}
+
+/* The condition that this news makes the hit meet on its own, or N_CONDITIONS. */
+static enum condition met_alone(const struct rule *rule, const struct hit *hit, unsigned int news)
+{
+	if (rule->stuck_work && (news & NEWS_STUCK))
+		return CONDITION_STUCK;
+	if (rule->osnoise_ns && (news & NEWS_OSNOISE) && hit->osnoise_ns >= rule->osnoise_ns)
+		return CONDITION_OSNOISE;
+	if (rule->single_ns && (news & NEWS_COST) && hit->stolen_ns >= rule->single_ns)
+		return CONDITION_SINGLE;
+	return rule->new_senders && (news & NEWS_NEW_SENDER) ? CONDITION_NEW : N_CONDITIONS;
+}
+
+static bool has_window(const struct rule *rule)
+{
+	return rule->hits || rule->stolen_ns;
 }
 
 static void run_rule(struct rules *rules, struct active_rule *active, const struct hit *hit,
 		     unsigned int news)
 {
 	const struct rule *rule = active->rule;
+	enum condition alone = met_alone(rule, hit, news);
+	/* Late news brings a hit that no tally has had, unless the rule has a window. */
+	unsigned int whole = news | NEWS_HIT | (hit->has_cost ? NEWS_COST : 0);
 
 	if (!active->watches[hit->cpu])
 		active->watches[hit->cpu] = NEW(struct watch, 1);
 
 	struct watch *watch = active->watches[hit->cpu];
 
-	watch->isolated = hit->isolated;
 	if (is_held_back(watch, hit)) {
 		begin_period(rules, rule, watch, hit->time_ns);
-		tally_add(&watch->held, hit, news, UINT64_MAX);
-		return;
+		tally_add(&watch->held, hit, has_window(rule) ? news : whole, UINT64_MAX);
+	} else if (alone != N_CONDITIONS) {
+		struct tally own = { 0 };
+
+		tally_add(&own, hit, whole, 0);
+		fire(rules, rule, watch, &own, alone, hit);
+	} else {
+		tally_drop_before(&watch->window, hit->time_ns - MIN(hit->time_ns, rule->window_ns));
+		tally_add(&watch->window, hit, news, rule->window_ns / SLICES_PER_WINDOW + 1);
+		if (rule->hits && watch->window.hits >= rule->hits)
+			fire(rules, rule, watch, &watch->window, CONDITION_HITS, hit);
+		else if (rule->stolen_ns && watch->window.stolen_ns >= rule->stolen_ns)
+			fire(rules, rule, watch, &watch->window, CONDITION_STOLEN, hit);
 	}
-	tally_drop_before(&watch->window, hit->time_ns - MIN(hit->time_ns, rule->window_ns));
-	tally_add(&watch->window, hit, news, rule->window_ns / SLICES_PER_WINDOW + 1);
-	if (rule->hits && watch->window.hits >= rule->hits)
-		fire(rules, rule, watch, hit);
 }
 
 static bool covers_cpu(const struct rules *rules, const struct rule *rule, const struct hit *hit)
@@ -257,7 +290,8 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 	for (size_t i = 0; i < rules->n_active; i++) {
 		const struct rule *rule = rules->active[i].rule;
 
-		if (!covers_cpu(rules, rule, hit) || (rule->ipis_only && !hit->ipi))
+		if (!covers_cpu(rules, rule, hit) || (rule->ipis_only && !hit->ipi) ||
+		    (!has_window(rule) && met_alone(rule, hit, news) == N_CONDITIONS))
 			continue;
 		verdict = verdict ?: judge(rules, &hit->sender);
 		if (!(verdict->passes[i / 64] >> i % 64 & 1))

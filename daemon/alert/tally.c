@@ -14,7 +14,7 @@ struct entry {
 	struct offender offender;
 	/* It includes the hits credited to no one. */
 	uint64_t hits;
-	uint64_t stolen_ns;
+	uint64_t stolen_ns, osnoise_ns;
 	bool has_cost;
 };
 
@@ -84,6 +84,7 @@ void tally_add(struct tally *tally, const struct hit *hit, unsigned int news, ui
 		entry->offender = (struct offender){ hit->sender, hit->pid, entry->offender.hits + hits };
 	entry->last_ns = MAX(entry->last_ns, hit->time_ns);
 	entry->has_cost |= !!(news & NEWS_COST);
+	entry->osnoise_ns = MAX(entry->osnoise_ns, hit->osnoise_ns);
 	entry->hits += hits;
 	entry->stolen_ns += stolen_ns;
 	tally->hits += hits;
@@ -116,6 +117,7 @@ void tally_take(struct tally *tally, struct alert *alert)
 		if (sum->hits >= alert->top.hits)
 			alert->top =
 				(struct offender){ entry->offender.sender, entry->offender.pid, sum->hits };
+		alert->osnoise_ns = MAX(alert->osnoise_ns, entry->osnoise_ns);
 		alert->has_cost |= entry->has_cost;
 		first_ns = MIN(first_ns, entry->first_ns);
 		last_ns = MAX(last_ns, entry->last_ns);

@@ -38,6 +38,7 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	pin_constants(analysis, names);
 	TAILQ_INIT(&analysis->uncounted);
 	TAILQ_INIT(&analysis->lingering);
+	TAILQ_INIT(&analysis->overdue_work);
 	TAILQ_INIT(&analysis->spare);
 	for (struct cpu_state *cpu = analysis->cpus; cpu < analysis->cpus + n_cpus; cpu++) {
 		FOREACH (open, cpu->open)
@@ -47,6 +48,7 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 		TAILQ_INIT(&cpu->waiting);
 		TAILQ_INIT(&cpu->serving);
 		TAILQ_INIT(&cpu->owing);
+		TAILQ_INIT(&cpu->measured);
 	}
 	return analysis;
 }
@@ -65,6 +67,7 @@ void analysis_free(struct analysis *analysis)
 		return;
 	free_list(&analysis->uncounted);
 	free_list(&analysis->lingering);
+	free_list(&analysis->overdue_work);
 	free_list(&analysis->spare);
 	blame_destroy(analysis);
 	table_free(analysis->verdicts);
@@ -79,6 +82,12 @@ void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, 
 {
 	analysis->watched = *watched;
 	analysis->isolated = *isolated;
+}
+
+void analysis_expect(struct analysis *analysis, bool switches, bool osnoise)
+{
+	analysis->has_switch_events = analysis->has_work_starts = switches;
+	analysis->has_osnoise_events = osnoise;
 }
 
 void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
@@ -135,6 +144,7 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 	case EVENT_INTERRUPT_EXIT:
 	case EVENT_FUNCTION_ENTRY:
 	case EVENT_FUNCTION_EXIT:
+	case EVENT_OSNOISE:
 		arrival_handle(analysis, event);
 		break;
 	case EVENT_WORK_QUEUE:
@@ -182,7 +192,7 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
 {
 	pending_report(analysis, now_ns);
-	pending_report_late(analysis);
+	pending_report_late(analysis, now_ns);
 
 	const struct pending *oldest = TAILQ_FIRST(&analysis->uncounted);
 
@@ -218,6 +228,7 @@ void analysis_mark_names(struct analysis *analysis)
 {
 	mark_list(&analysis->uncounted);
 	mark_list(&analysis->lingering);
+	mark_list(&analysis->overdue_work);
 	tasks_mark_names(analysis->tasks);
 	blame_mark_names(analysis);
 	stacks_forget(analysis->stacks);

@@ -17,6 +17,11 @@ void analysis_free(struct analysis *analysis);
 
 void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched,
 		       const struct cpuset *isolated);
+/*
+ * Says which events will come from the watched CPUs. Otherwise that is learnt from the first of them,
+ * which on a CPU that one task holds may never come.
+ */
+void analysis_expect(struct analysis *analysis, bool switches, bool osnoise);
 /* The catalogue stays the caller's, until the next call. Without one every cause is unknown. */
 void analysis_set_causes(struct analysis *analysis, const struct causes *causes);
 /* Asks the host about a task now, while it still exists. */

@@ -21,7 +21,8 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 	cpu->sends += pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
 	/* The target found the call on its queue before the sender got as far as the IPI. */
-	if (!pending->place && pending->hit.has_cost && !(pending->reported & NEWS_COST))
+	if ((!pending->place || pending->place == &cpu->measured) && pending->hit.has_cost &&
+	    !(pending->reported & NEWS_COST))
 		pending_set_place(pending, &cpu->owing);
 }
 
@@ -31,6 +32,8 @@ static void abandon_running(struct cpu_state *cpu)
 	pending_end_all(&cpu->serving);
 	cpu->vector = VECTOR_NONE;
 	cpu->function_first = NULL;
+	cpu->in_function = false;
+	cpu->osnoise_ns = cpu->strangers = cpu->strangers_ns = 0;
 }
 
 void arrival_give_up(struct analysis *analysis, struct pending *pending)
@@ -48,6 +51,7 @@ void arrival_forget(struct cpu_state *cpu)
 	abandon_running(cpu);
 	pending_end_all(&cpu->waiting);
 	pending_end_all(&cpu->owing);
+	pending_end_all(&cpu->measured);
 }
 
 static void serve(struct analysis *analysis, struct pending *pending, const struct event *event,
@@ -58,14 +62,14 @@ static void serve(struct analysis *analysis, struct pending *pending, const stru
 	pending_set_place(pending, &analysis->cpus[event->cpu].serving);
 }
 
-/* Divides a time, to the nanosecond, among the hits from `first` to the end of their list. */
-static void share(struct pending *first, uint64_t ns)
+/* Divides a time, to the nanosecond, among `strangers` and the hits from `first` to the end of their list. */
+static void share(struct pending *first, uint64_t ns, uint64_t strangers)
 {
-	uint64_t left = 0;
+	uint64_t left = strangers;
 
 	for (const struct pending *pending = first; pending; pending = TAILQ_NEXT(pending, by_target))
 		left++;
-	for (struct pending *pending = first; left > 0; pending = TAILQ_NEXT(pending, by_target)) {
+	for (struct pending *pending = first; left > strangers; pending = TAILQ_NEXT(pending, by_target)) {
 		uint64_t part = left == 1 ? ns : ns / left;
 
 		pending->hit.stolen_ns += part;
@@ -74,29 +78,59 @@ static void share(struct pending *first, uint64_t ns)
 	}
 }
 
-/* An IPI sent after `covered_ns` is still on its way, although its call has run. */
-static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns)
+/* The tracer has one figure for the interrupt. Each hit gets the part of it that it has of ipid's own. */
+static void share_osnoise(struct pending_list *hits, uint64_t osnoise_ns, uint64_t strangers_ns)
+{
+	struct pending *pending;
+	uint64_t whole_ns = strangers_ns;
+
+	TAILQ_FOREACH (pending, hits, by_target)
+		whole_ns += pending->hit.stolen_ns;
+	TAILQ_FOREACH (pending, hits, by_target) {
+		uint64_t own_ns = pending->hit.stolen_ns;
+		uint64_t part =
+			own_ns == whole_ns
+				? osnoise_ns
+				: (uint64_t)((double)osnoise_ns * ((double)own_ns / (double)whole_ns));
+
+		pending->hit.osnoise_ns += part;
+		pending->hit.has_osnoise = true;
+		osnoise_ns -= MIN(part, osnoise_ns);
+		whole_ns -= own_ns;
+	}
+}
+
+/* An IPI sent after `covered_ns` is still on its way, although its call has run. The rest go to `then`. */
+static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns, struct pending_list *then)
 {
 	struct pending *pending;
 
 	while ((pending = TAILQ_FIRST(&cpu->serving))) {
 		pending->hit.has_cost = true;
-		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->owing : NULL);
+		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->owing : then);
 	}
+}
+
+static bool is_call_for(const struct pending *pending, const struct event *event, bool any_token)
+{
+	if (pending->vector != VECTOR_CALL || pending->hit.time_ns > event->time_ns)
+		return false;
+	return pending->function == event->function &&
+	       (any_token || !pending->token || pending->token == event->token);
 }
 
 static void enter_function(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
 {
 	bool serves_all = functions_find(analysis->functions, event->function).role == ROLE_WAKEUP_HANDLER;
 
-	if (cpu->function_first)
+	if (cpu->in_function)
 		abandon_running(cpu);
+	cpu->in_function = true;
 	cpu->function_entry_ns = event->time_ns;
 	/* Tokens are reused, so the oldest call with this one is the one that runs. */
 	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_target);
-		if (pending->function != event->function || pending->hit.time_ns > event->time_ns ||
-		    (!serves_all && pending->token && pending->token != event->token))
+		if (!is_call_for(pending, event, serves_all))
 			continue;
 		serve(analysis, pending, event, event->time_ns);
 		cpu->function_first = cpu->function_first ?: pending;
@@ -107,10 +141,21 @@ static void enter_function(struct analysis *analysis, struct cpu_state *cpu, con
 
 static void exit_function(struct cpu_state *cpu, const struct event *event)
 {
-	share(TAKE(cpu->function_first), elapsed(cpu->function_entry_ns, event->time_ns));
+	uint64_t handler_ns = elapsed(cpu->function_entry_ns, event->time_ns);
+
+	if (!cpu->in_function) {
+		abandon_running(cpu);
+		return;
+	}
+	cpu->in_function = false;
+	if (!cpu->function_first) {
+		cpu->strangers++;
+		cpu->strangers_ns += handler_ns;
+	}
+	share(TAKE(cpu->function_first), handler_ns, 0);
 	/* A CPU that polls in idle runs its calls with no interrupt. */
 	if (cpu->vector == VECTOR_NONE)
-		finish_serving(cpu, 0);
+		finish_serving(cpu, 0, NULL);
 }
 
 /* The hits that no function event accounts for are served by the first interrupt after their send. */
@@ -127,6 +172,9 @@ static void serve_the_rest(struct analysis *analysis, struct cpu_state *cpu, con
 				pending_set_place(pending, NULL);
 		} else {
 			serve(analysis, pending, event, cpu->entry_ns);
+			/* A call whose queue event is missing is what ran as a stranger. */
+			if (event->vector == VECTOR_CALL && !pending->function)
+				cpu->strangers = cpu->strangers_ns = 0;
 		}
 	}
 }
@@ -146,7 +194,7 @@ static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, con
 	const struct pending *pending;
 	uint64_t handlers_ns = 0;
 
-	if (cpu->vector != event->vector || cpu->function_first) {
+	if (cpu->vector != event->vector || cpu->in_function) {
 		abandon_running(cpu);
 		return;
 	}
@@ -154,9 +202,13 @@ static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, con
 		handlers_ns += pending->hit.stolen_ns;
 	serve_the_rest(analysis, cpu, event);
 	if (event->vector == VECTOR_CALL)
-		collect_debts(cpu, TAILQ_EMPTY(&cpu->serving));
-	share(TAILQ_FIRST(&cpu->serving), elapsed(cpu->entry_ns + handlers_ns, event->time_ns));
-	finish_serving(cpu, cpu->entry_ns);
+		collect_debts(cpu, TAILQ_EMPTY(&cpu->serving) && !cpu->strangers);
+	share(TAILQ_FIRST(&cpu->serving),
+	      elapsed(cpu->entry_ns + handlers_ns + cpu->strangers_ns, event->time_ns), cpu->strangers);
+	if (cpu->osnoise_ns)
+		share_osnoise(&cpu->serving, cpu->osnoise_ns, cpu->strangers_ns);
+	finish_serving(cpu, cpu->entry_ns,
+		       analysis->has_osnoise_events && !cpu->osnoise_ns ? &cpu->measured : NULL);
 	cpu->vector = VECTOR_NONE;
 }
 
@@ -168,9 +220,22 @@ static void enter_interrupt(struct analysis *analysis, struct cpu_state *cpu, co
 			analysis, cpu,
 			&(struct event){ .cpu = event->cpu, .tid = cpu->entry_tid, .vector = cpu->vector });
 	abandon_running(cpu);
+	pending_end_all(&cpu->measured);
 	cpu->vector = event->vector;
 	cpu->entry_ns = event->time_ns;
 	cpu->entry_tid = event->tid;
+}
+
+/* The tracer hooks the same tracepoint as ipid's exit event, and whichever was there first comes first. */
+static void note_osnoise(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+{
+	analysis->has_osnoise_events = true;
+	if (cpu->vector != VECTOR_NONE) {
+		cpu->osnoise_ns = event->flags;
+		return;
+	}
+	share_osnoise(&cpu->measured, event->flags, cpu->strangers_ns);
+	pending_end_all(&cpu->measured);
 }
 
 void arrival_handle(struct analysis *analysis, const struct event *event)
@@ -182,6 +247,8 @@ void arrival_handle(struct analysis *analysis, const struct event *event)
 		enter_interrupt(analysis, cpu, event);
 	} else if (event->type == EVENT_INTERRUPT_EXIT) {
 		exit_interrupt(analysis, cpu, event);
+	} else if (event->type == EVENT_OSNOISE) {
+		note_osnoise(analysis, cpu, event);
 	} else if (event->token) {
 		analysis->has_function_events = true;
 		if (event->type == EVENT_FUNCTION_ENTRY)

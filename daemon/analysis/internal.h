@@ -7,7 +7,8 @@
  *
  * Hits are counted in the order of their sends (pending.c): each when both sides are done, and at the
  * latest HOLD_NS after its send. One that is not done by then lingers, and what it learns is reported as
- * late news. Invariant: each pending hit is in exactly one of `uncounted` and `lingering`.
+ * late news. Invariant: each pending hit is in exactly one of `uncounted`, `lingering` and,
+ * for a work item, which may start much later, `overdue_work`.
  */
 #pragma once
 
@@ -22,7 +23,8 @@
 
 #define HOLD_NS (100 * NSEC_PER_MSEC)
 #define LINGER_NS (10 * NSEC_PER_SEC)
-/* For each of the two lists. Past it the oldest hit moves on early: it may lack its cost, never its count. */
+#define WORK_WAIT_MAX_NS (3600 * NSEC_PER_SEC)
+/* For each of those lists. Past it the oldest hit moves on early: it is counted, but may lack its cost. */
 #define PENDING_MAX 8192
 
 enum kind {
@@ -63,6 +65,7 @@ struct pending {
 	uint64_t resumed_ns;
 	/* It has the cause of a work item; on trust, unless its stack says otherwise. */
 	bool is_escort, escorts_on_trust;
+	bool is_stuck;
 	/* NEWS_ flags. */
 	unsigned int reported;
 };
@@ -106,18 +109,27 @@ struct cpu_state {
 	/* The running task, known from the first switch on. */
 	bool has_current;
 	uint32_t current_tid;
+	/* When it last went idle, or a kworker last left it. */
+	uint64_t free_ns;
 	struct pending_list waiting;
 	/* Served by the interrupt or function that is running. */
 	struct pending_list serving;
 	/* Served before their own IPI arrived, which is still to be paid for. */
 	struct pending_list owing;
+	/* Served by the interrupt that ended last, and waiting for the osnoise tracer to report it. */
+	struct pending_list measured;
 	uint64_t sends;
 
 	/* The running interrupt; VECTOR_NONE outside one. */
 	enum vector vector;
 	uint64_t entry_ns;
 	uint32_t entry_tid;
+	/* The osnoise tracer's figure for it, if that came before its exit; else 0. */
+	uint64_t osnoise_ns;
+	/* Its handlers that belong to no known hit: their share is nobody's. */
+	uint64_t strangers, strangers_ns;
 	/* The running function, and the first of the hits in `serving` that it is for. */
+	bool in_function;
 	uint64_t function_entry_ns;
 	struct pending *function_first;
 };
@@ -140,10 +152,10 @@ struct analysis {
 	unsigned int n_cpus;
 	struct cpu_state *cpus;
 	/* Learnt from the events, as a capture does not say what was enabled. */
-	bool has_arrival_events, has_function_events, has_switch_events;
+	bool has_arrival_events, has_function_events, has_switch_events, has_work_starts, has_osnoise_events;
 
-	struct pending_list uncounted, lingering, spare;
-	size_t n_uncounted, n_lingering;
+	struct pending_list uncounted, lingering, overdue_work, spare;
+	size_t n_uncounted, n_lingering, n_overdue_work;
 	uint64_t n_hits;
 };
 
@@ -169,7 +181,7 @@ void pending_set_place(struct pending *pending, struct pending_list *list);
 /* Reports the hits that are done or, at `now_ns`, overdue. */
 void pending_report(struct analysis *analysis, uint64_t now_ns);
 /* Reports what lingering hits have learnt. It walks all of them, so it is not for every event. */
-void pending_report_late(struct analysis *analysis);
+void pending_report_late(struct analysis *analysis, uint64_t now_ns);
 
 void match_queue(struct analysis *analysis, const struct event *event);
 void match_broadcast(struct analysis *analysis, const struct event *event);
@@ -198,6 +210,7 @@ void work_start(struct analysis *analysis, const struct event *event);
 void work_end(struct analysis *analysis, const struct event *event);
 void work_note_switch(struct analysis *analysis, const struct event *event);
 void work_note_interrupt(struct analysis *analysis, const struct event *event);
+bool work_is_stuck(const struct analysis *analysis, const struct pending *pending, uint64_t now_ns);
 void work_forget(struct cpu_state *cpu);
 
 void cause_init(struct analysis *analysis);

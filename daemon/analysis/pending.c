@@ -85,12 +85,18 @@ static bool is_older(const struct pending *pending, uint64_t age_ns, uint64_t no
 static void report_news(struct analysis *analysis, struct pending *pending)
 {
 	const struct hit *hit = &pending->hit;
-	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->has_cost ? NEWS_COST : 0);
+	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->has_cost ? NEWS_COST : 0) |
+			     (hit->has_osnoise ? NEWS_OSNOISE : 0) | (pending->is_stuck ? NEWS_STUCK : 0);
 	unsigned int news = known & ~pending->reported;
 
 	pending->reported = known;
 	if (news)
 		analysis->sink.report(analysis->sink.context, hit, news);
+}
+
+static bool is_work(const struct analysis *analysis, const struct pending *pending)
+{
+	return pending->hit.sender.field[FIELD_KIND] == analysis->kind_names[KIND_WORK];
 }
 
 static void count(struct analysis *analysis, struct pending *pending)
@@ -104,6 +110,9 @@ static void count(struct analysis *analysis, struct pending *pending)
 	report_news(analysis, pending);
 	if (is_done(pending)) {
 		TAILQ_INSERT_HEAD(&analysis->spare, pending, by_age);
+	} else if (is_work(analysis, pending)) {
+		TAILQ_INSERT_TAIL(&analysis->overdue_work, pending, by_age);
+		analysis->n_overdue_work++;
 	} else {
 		TAILQ_INSERT_TAIL(&analysis->lingering, pending, by_age);
 		analysis->n_lingering++;
@@ -115,8 +124,13 @@ static void retire(struct analysis *analysis, struct pending *pending)
 	pending_set_open(pending, NULL);
 	arrival_give_up(analysis, pending);
 	report_news(analysis, pending);
-	TAILQ_REMOVE(&analysis->lingering, pending, by_age);
-	analysis->n_lingering--;
+	if (is_work(analysis, pending)) {
+		TAILQ_REMOVE(&analysis->overdue_work, pending, by_age);
+		analysis->n_overdue_work--;
+	} else {
+		TAILQ_REMOVE(&analysis->lingering, pending, by_age);
+		analysis->n_lingering--;
+	}
 	TAILQ_INSERT_HEAD(&analysis->spare, pending, by_age);
 }
 
@@ -132,12 +146,17 @@ void pending_report(struct analysis *analysis, uint64_t now_ns)
 	       (is_done(pending) || is_older(pending, LINGER_NS, now_ns) ||
 		analysis->n_lingering > PENDING_MAX))
 		retire(analysis, pending);
+	while ((pending = TAILQ_FIRST(&analysis->overdue_work)) &&
+	       (is_done(pending) || is_older(pending, WORK_WAIT_MAX_NS, now_ns) ||
+		analysis->n_overdue_work > PENDING_MAX))
+		retire(analysis, pending);
 }
 
-void pending_report_late(struct analysis *analysis)
+static void report_late(struct analysis *analysis, struct pending_list *list, uint64_t now_ns)
 {
-	for (struct pending *pending = TAILQ_FIRST(&analysis->lingering), *next; pending; pending = next) {
+	for (struct pending *pending = TAILQ_FIRST(list), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_age);
+		pending->is_stuck |= work_is_stuck(analysis, pending, now_ns);
 		if (pending->place && pending->hit.has_cost)
 			arrival_give_up(analysis, pending);
 		if (is_done(pending))
@@ -145,4 +164,10 @@ void pending_report_late(struct analysis *analysis)
 		else
 			report_news(analysis, pending);
 	}
+}
+
+void pending_report_late(struct analysis *analysis, uint64_t now_ns)
+{
+	report_late(analysis, &analysis->lingering, now_ns);
+	report_late(analysis, &analysis->overdue_work, now_ns);
 }

@@ -44,8 +44,11 @@ void work_start(struct analysis *analysis, const struct event *event)
 	struct cpu_state *cpu = &analysis->cpus[event->cpu];
 	struct pending *pending = find_queued(cpu, event->token);
 
+	analysis->has_work_starts = true;
 	if (!pending)
 		return;
+	/* It may have been stuck for all the time between two looks, as in a capture. */
+	pending->is_stuck |= work_is_stuck(analysis, pending, event->time_ns);
 	cause_note_work_start(analysis, pending, event->tid);
 	pending->hit.delay_ns = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
@@ -77,6 +80,9 @@ void work_note_switch(struct analysis *analysis, const struct event *event)
 	if (!cpu->has_current)
 		TAILQ_FOREACH (pending, &cpu->queued_work, by_target)
 			pending_set_victim(analysis, pending, event->tid);
+	if (event->task == 0 ||
+	    (event->old_name.size > 8 && memcmp(event->old_name.data, "kworker/", 8) == 0))
+		cpu->free_ns = event->time_ns;
 	cpu->has_current = true;
 	cpu->current_tid = (uint32_t)event->task;
 	TAILQ_FOREACH (pending, &cpu->running_work, by_target)
@@ -96,6 +102,17 @@ void work_note_interrupt(struct analysis *analysis, const struct event *event)
 	TAILQ_FOREACH (pending, &cpu->queued_work, by_target)
 		if (!pending->hit.sender.field[FIELD_VICTIM])
 			pending_set_victim(analysis, pending, event->tid);
+}
+
+/* Cancelling has no event. But an item that a kworker passed over, or that an idle CPU left, was cancelled.
+ */
+bool work_is_stuck(const struct analysis *analysis, const struct pending *pending, uint64_t now_ns)
+{
+	const struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+
+	return analysis->has_switch_events && analysis->has_work_starts &&
+	       pending->place == &cpu->queued_work &&
+	       elapsed(pending->hit.time_ns, now_ns) >= WORK_STUCK_NS && cpu->free_ns < pending->hit.time_ns;
 }
 
 void work_forget(struct cpu_state *cpu)

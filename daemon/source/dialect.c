@@ -32,6 +32,19 @@ static bool aim_at_self(struct event *event)
 	return true;
 }
 
+/* The tracer reports every interrupt. arm64 has one name for all its IPIs. */
+static bool keep_ipi_noise(struct event *event)
+{
+	static const char *const names[] = { "call_function", "call_function_single", "reschedule",
+					     "irq_work", "IPI" };
+
+	FOREACH (name, names)
+		if (event->name.size > strlen(*name) &&
+		    memcmp(event->name.data, *name, strlen(*name) + 1) == 0)
+			return true;
+	return false;
+}
+
 /* clang-format off */
 #define INTERRUPT(stem, its_vector) \
 	{ "irq_vectors", stem "_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU, \
@@ -85,6 +98,10 @@ const struct event_spec event_specs[] = {
 	{ "csd", "csd_function_exit", EVENT_FUNCTION_EXIT, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" } },
 
+	/* Silent until someone runs the osnoise or timerlat tracer. ipid never does: that would break rtla. */
+	{ "osnoise", "irq_noise", EVENT_OSNOISE, FEATURE_OSNOISE, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc" }, .adjust = keep_ipi_noise },
+
 	{ "task", "task_newtask", EVENT_FORK, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_TASK] = "pid", [SLOT_NAME] = "comm", [SLOT_FLAGS] = "clone_flags" } },
 	{ "task", "task_rename", EVENT_RENAME, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
@@ -95,12 +112,12 @@ const struct event_spec event_specs[] = {
 	{ "cgroup", "cgroup_notify_populated", EVENT_CGROUP_POPULATED, FEATURE_OWNERS, SCOPE_EVERYWHERE, .optional = true,
 	  .field = { [SLOT_NAME] = "path", [SLOT_TOKEN] = "root", [SLOT_FLAGS] = "val" } },
 
-	/* Everywhere: an item on any CPU can send to a watched one. */
+	/* Not just on the watched CPUs: an item on any CPU can send to one. */
 	{ "workqueue", "workqueue_queue_work", EVENT_WORK_QUEUE, FEATURE_WORK, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function", [SLOT_TARGET] = "cpu" } },
-	{ "workqueue", "workqueue_execute_start", EVENT_WORK_START, FEATURE_WORK, SCOPE_EVERYWHERE,
+	{ "workqueue", "workqueue_execute_start", EVENT_WORK_START, FEATURE_WORK, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function" } },
-	{ "workqueue", "workqueue_execute_end", EVENT_WORK_END, FEATURE_WORK, SCOPE_EVERYWHERE,
+	{ "workqueue", "workqueue_execute_end", EVENT_WORK_END, FEATURE_WORK, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_TOKEN] = "work" } },
 	{ "timer", "timer_start", EVENT_TIMER_START, FEATURE_DELAYED_WORK, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .only_function = "delayed_work_timer_fn" },
@@ -131,6 +148,7 @@ static const struct {
 } features[N_FEATURES] = {
 	[FEATURE_COST] = { "cost", "no victim and no times" },
 	[FEATURE_HANDLER_TIMES] = { "handler_times", "calls served by one interrupt share it equally" },
+	[FEATURE_OSNOISE] = { "osnoise", "no osnoise_ns" },
 	[FEATURE_CALLS_WITHOUT_IPI] = { "calls_without_ipi", "calls that needed no IPI can go unseen" },
 	[FEATURE_SENDS] = { "sends", "no IPI is seen" },
 	[FEATURE_TASK_NAMES] = { "task_names", "a task goes by one name, even if it had several" },

@@ -26,6 +26,7 @@ enum slot {
 enum feature {
 	FEATURE_COST,
 	FEATURE_HANDLER_TIMES,
+	FEATURE_OSNOISE,
 	FEATURE_CALLS_WITHOUT_IPI,
 	FEATURE_SENDS,
 	FEATURE_TASK_NAMES,
@@ -82,6 +83,12 @@ struct dialect {
 struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats);
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot);
+
+/* Those that Cost=no turns off. */
+static inline bool feature_is_on_target(enum feature feature)
+{
+	return feature <= FEATURE_OSNOISE;
+}
 
 /* Whether the event can make a hit, and so needs its sender's stack. */
 static inline bool event_spec_makes_hits(const struct event_spec *spec)

@@ -36,7 +36,7 @@ TEST(no_file_gives_the_defaults)
 		assert_int_equal(config->buffer_bytes, 0);
 		assert_int_equal(config->max_database_bytes, 512 << 20);
 		assert_int_equal(config->retention_ns, 31557600 * NSEC_PER_SEC);
-		assert_int_equal(config->n_rules, 1);
+		assert_int_equal(config->n_rules, 2);
 	}
 }
 
@@ -85,10 +85,10 @@ TEST(drop_ins_amend_in_the_order_of_their_names)
 	AUTO(config) config = load("c");
 
 	assert_int_equal(config->buffer_bytes, 0);
-	assert_int_equal(config->n_rules, 2);
-	assert_false(config->rules[0].enabled || config->rules[1].built_in);
-	assert_int_equal(config->rules[1].hits, 20);
-	assert_int_equal(config->rules[1].filter.only[FIELD_FUNCTION].count, 2);
+	assert_int_equal(config->n_rules, 3);
+	assert_false(config->rules[0].enabled || config->rules[1].enabled || config->rules[2].built_in);
+	assert_int_equal(config->rules[2].hits, 20);
+	assert_int_equal(config->rules[2].filter.only[FIELD_FUNCTION].count, 2);
 }
 
 TEST(drop_ins_need_no_main_file)
@@ -116,7 +116,7 @@ TEST(errors_name_the_file_the_line_and_the_cause)
 		{ "[Daemon]\n[Rule empty]\n", "c:2: the rule empty has no condition" },
 		{ "[Rule isolated-ipi]\nHits=\n", "c:1: the rule isolated-ipi has no condition" },
 		{ "[Rule isolated_ipi]\nEnabled=no\n", "did you mean the rule isolated-ipi?" },
-		{ "[Rule stuck-work]\nHits=1\n", "c:2: the rule stuck-work has no key 'Hits'" },
+		{ "[Rule r]\nStolen=50\n", "c:2: Stolen: '50' is ambiguous" },
 		{ "[Rule stuck-work]\nEnabled=never\n", "c:2: Enabled: 'never'" },
 	};
 
@@ -144,7 +144,7 @@ TEST(the_limit_on_rules)
 {
 	AUTO(string) text = NULL;
 
-	for (int i = 1; i < RULES_MAX; i++)
+	for (int i = 2; i < RULES_MAX; i++)
 		append(&text, "[Rule r%d]\nHits=1\n", i);
 	put_file("c", text);
 

@@ -108,8 +108,8 @@ TEST(the_twentieth_hit_on_one_cpu_fires)
 
 	AUTO(string) message = alert_message(&b->alerts[0]);
 
-	assert_contains(message, "20 hits on isolated CPU 2");
-	assert_contains(message, "12 of them from agent (pid 7), ipi_mb");
+	assert_contains(message, "20 hits on CPU 2");
+	assert_contains(message, "12 of them from agent, ipi_mb; pid 7");
 }
 
 TEST(the_window_slides)
