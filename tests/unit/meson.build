@@ -2,6 +2,7 @@
 unit_tests = [
   'affinity',
   'analysis',
+  'causes',
   'config',
   'cpuset',
   'filter',
