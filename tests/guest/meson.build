@@ -4,6 +4,7 @@
 executable(
   'ipid-workload',
   'workload.c',
+  'workload_memory.c',
   dependencies: dependency('threads'),
   override_options: ['b_sanitize=none'],
   install: false,

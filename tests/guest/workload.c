@@ -23,11 +23,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
+
+#include "workload_memory.h"
 
 #define EXIT_USAGE 2
 #define MSR_TSC 0x10
@@ -182,17 +183,6 @@ static void step_membarrier(unsigned int step)
 	must(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0), "membarrier");
 }
 
-static void step_munmap(unsigned int step)
-{
-	size_t size = (size_t)getpagesize();
-	void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (page == MAP_FAILED)
-		err(EXIT_FAILURE, "mmap");
-	*(volatile unsigned int *)page = step;
-	must(munmap(page, size), "munmap");
-}
-
 static void prepare_msr(void)
 {
 	char path[64];
@@ -289,17 +279,25 @@ static const struct mode {
 	void (*prepare)(void);
 	void (*step)(unsigned int step);
 	const char *gives;
-} modes[] = { { "membarrier", prepare_membarrier, step_membarrier, "one ipi_mb" },
-	      { "munmap", prepare_spinner, step_munmap, "one flush_tlb_func" },
-	      { "msr", prepare_msr, step_msr, "one __rdmsr_safe_on_cpu" },
-	      { "static-key", prepare_static_key, step_static_key, "three do_sync_core on every other CPU" },
-	      { "stat-refresh", prepare_stat_refresh, step_stat_refresh,
-		"one refresh_vm_stats work item on every CPU" },
-	      { "reschedule", prepare_reschedule, step_reschedule,
-		"one reschedule; setting up adds at most two" },
-	      { "wakeup", prepare_wakeup, step_wakeup, "one sched_ttwu_pending" },
-	      { "timer", prepare_timer, step_timer, "one sched_ttwu_pending, sent from a hard interrupt" },
-	      { 0 } };
+} modes[] = {
+	{ "membarrier", prepare_membarrier, step_membarrier, "one ipi_mb" },
+	{ "munmap", prepare_spinner, step_munmap, "one flush_tlb_func" },
+	{ "mprotect", prepare_spinner, step_mprotect, "one flush_tlb_func" },
+	{ "madvise", prepare_spinner, step_madvise, "one flush_tlb_func" },
+	{ "mremap", prepare_spinner, step_mremap, "one flush_tlb_func" },
+	{ "fork", prepare_spinner, step_fork, "one flush_tlb_func, and one for each page then copied" },
+	{ "malloc", prepare_spinner, step_malloc, "one flush_tlb_func, if free() unmaps the block" },
+	{ "collapse", prepare_spinner, step_collapse, "one tlb_remove_table_smp_sync on every other CPU" },
+	{ "mergeable", prepare_spinner, step_mergeable, "two equal pages, and 0.1 s for ksmd to merge them" },
+	{ "msr", prepare_msr, step_msr, "one __rdmsr_safe_on_cpu" },
+	{ "static-key", prepare_static_key, step_static_key, "three do_sync_core on every other CPU" },
+	{ "stat-refresh", prepare_stat_refresh, step_stat_refresh,
+	  "one refresh_vm_stats work item on every CPU" },
+	{ "reschedule", prepare_reschedule, step_reschedule, "one reschedule; setting up adds at most two" },
+	{ "wakeup", prepare_wakeup, step_wakeup, "one sched_ttwu_pending" },
+	{ "timer", prepare_timer, step_timer, "one sched_ttwu_pending, sent from a hard interrupt" },
+	{ 0 }
+};
 
 static void run_mode(const struct mode *mode)
 {
