@@ -18,4 +18,8 @@ extern const uint64_t tier_span_usec[N_TIERS];
 #define SQL_PLACEHOLDER_(...) ", ?"
 #define SQL_SENDER_PLACEHOLDERS HIT_FIELDS(SQL_PLACEHOLDER_)
 
+/* A span of coverage can outlast the counts of its start, and then says nothing about that time. */
+#define SQL_COVERED_FROM(start)                                                                              \
+	"max(" start ", (SELECT kept_since_usec FROM tiers ORDER BY span_usec DESC LIMIT 1))"
+
 extern const char schema_sql[];

@@ -6,6 +6,7 @@
 #include "common/table.h"
 #include "daemon/alert/alert.h"
 #include "daemon/hit.h"
+#include "daemon/retention.h"
 #include "daemon/topology.h"
 
 struct bucket_key {
@@ -64,6 +65,7 @@ struct batch {
 	struct topology *topology;
 	/* For the `facts` table; null deletes one. */
 	json_object *facts;
+	struct retention retention;
 };
 
 struct batch *batch_new(void);

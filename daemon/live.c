@@ -137,6 +137,7 @@ static int start_tracing(struct live *live, struct error *error)
 		.dialect = instance_dialect(live->instance),
 		.config = live->settings.config,
 		.topology = parts->topology,
+		.prunes = true,
 		.start_ns = clock_ns(CLOCK_MONOTONIC),
 		.clock_offset_ns = wall_clock_offset_ns(),
 		.alerts = { deliver_alert, live },

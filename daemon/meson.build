@@ -50,6 +50,7 @@ daemon_library = static_library(
   'queries.c',
   'recorder.c',
   'replay.c',
+  'retention.c',
   'rule.c',
   'shedder.c',
   'source/capture.c',

@@ -181,6 +181,7 @@ struct batch *pipeline_batch(struct pipeline *pipeline)
 
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 {
+	pipeline->setup.config = config;
 	rules_configure(pipeline->rules, config->rules, config->n_rules);
 	analysis_set_causes(pipeline->analysis, config->causes);
 	if (config->causes)
@@ -280,6 +281,10 @@ struct batch *pipeline_take_batch(struct pipeline *pipeline)
 
 	record_span(pipeline, pipeline->settled_ns);
 	record_status(pipeline);
+	if (pipeline->setup.prunes)
+		batch->retention = (struct retention){ pipeline->span.end_usec,
+						       pipeline->setup.config->retention_ns / NSEC_PER_USEC,
+						       pipeline->setup.config->max_database_bytes };
 	if (names_want_sweep(pipeline->names)) {
 		analysis_mark_names(pipeline->analysis);
 		rules_mark_names(pipeline->rules);

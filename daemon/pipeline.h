@@ -18,6 +18,8 @@ struct pipeline_setup {
 	const struct config *config;
 	const struct topology *topology;
 	bool from_capture;
+	/* Whether Retention= and MaxDatabaseSize= apply. */
+	bool prunes;
 	/* When coverage starts. */
 	uint64_t start_ns;
 	/* Added to the source's clock to get the stored one. */

@@ -11,6 +11,7 @@
 #include "common/hash.h"
 #include "common/schema.h"
 #include "common/times.h"
+#include "daemon/log.h"
 
 enum statement {
 	FIND_NAME,
@@ -90,6 +91,8 @@ struct store {
 	sqlite3 *db;
 	sqlite3_stmt *statements[N_STATEMENTS];
 	struct table *names, *senders;
+	struct retention_state retention;
+	struct error logged;
 	/* The first failure of the running commit. Later steps then do nothing. */
 	int result;
 	struct error error;
@@ -338,8 +341,20 @@ static void write_topology(struct store *store, const struct topology *topology)
 	}
 }
 
+/* Before the commit, which may need the room. A failure here loses nothing, so it does not stop the commit.
+ */
+static void prune(struct store *store, const struct retention *retention)
+{
+	struct error error = { "" };
+
+	if (retention_apply(store->db, retention, &store->retention, &error) < 0)
+		error_prepend(&error, "Old records cannot be removed");
+	log_once(&store->logged, LOG_WARNING, error.text);
+}
+
 int store_commit(struct store *store, const struct batch *batch, struct error *error)
 {
+	prune(store, &batch->retention);
 	store->result = db_exec(store->db, "BEGIN IMMEDIATE", &store->error);
 	for (size_t tier = 0; tier < N_TIERS; tier++)
 		write_counts(store, batch, tier);

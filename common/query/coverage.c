@@ -50,8 +50,10 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 
 static int read_spans(struct query *query, struct coverage *coverage)
 {
-	AUTO(statement) spans =
-		db_prepare(query->db, "SELECT start_usec, end_usec, watched, isolated FROM coverage"
+	AUTO(statement) spans = db_prepare(
+		query->db,
+		"SELECT " SQL_COVERED_FROM(
+			"start_usec") ", end_usec, watched, isolated FROM coverage"
 				      " WHERE end_usec > ? AND start_usec < ? ORDER BY start_usec");
 	uint64_t reached = query->window.since_usec;
 	uint64_t until = query->window.until_usec;
@@ -61,7 +63,7 @@ static int read_spans(struct query *query, struct coverage *coverage)
 	db_bind(spans, "nn", reached - (reached == until && reached > 0), until);
 	while ((r = db_step(query->db, spans, query->error)) > 0) {
 		/* Spans overlap after the clock was set back. */
-		uint64_t start = MAX(reached, db_number(spans, 0));
+		uint64_t start = MIN(until, MAX(reached, db_number(spans, 0)));
 		uint64_t end = MAX(start, MIN(until, db_number(spans, 1)));
 
 		if ((r = add_span(query, coverage, spans)) < 0)

@@ -98,7 +98,8 @@ static void cover(struct window *window, const struct tiers *tiers, size_t tier,
 static int fill_in_defaults(struct query *query)
 {
 	struct window *window = &query->window;
-	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
+	uint64_t first =
+		db_query_number(query->db, "SELECT " SQL_COVERED_FROM("min(start_usec)") " FROM coverage");
 	uint64_t end = query->live_usec ?: db_query_number(query->db, "SELECT max(end_usec) FROM coverage");
 	uint64_t now = query->live_usec ?: MAX(end, query_now_usec(query->db));
 
@@ -137,7 +138,8 @@ int window_resolve(struct query *query)
 	    (r = settle_edge(query, &tiers, &window->until_usec, round_up)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
-	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
+	uint64_t first =
+		db_query_number(query->db, "SELECT " SQL_COVERED_FROM("min(start_usec)") " FROM coverage");
 
 	cover(window, &tiers, N_TIERS - 1, window->since_usec, window->until_usec);
 	if (!query->has_since && first <= window->until_usec)

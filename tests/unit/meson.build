@@ -13,6 +13,7 @@ unit_tests = [
   'names',
   'pipeline',
   'query',
+  'retention',
   'rule',
   'rules',
   'table',

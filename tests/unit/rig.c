@@ -9,6 +9,7 @@ static void start(struct rig *rig, uint64_t usec)
 		.dialect = &rig->dialect,
 		.config = rig->config,
 		.topology = &rig->topology,
+		.prunes = rig->prunes,
 		.start_ns = rig->scene->now_ns,
 	});
 	rig->scene->sink = pipeline_sink(rig->pipeline);

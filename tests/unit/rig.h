@@ -15,6 +15,8 @@ struct rig {
 	struct dialect dialect;
 	/* Four CPUs: 1-3 are watched, 2-3 isolated. */
 	struct topology topology;
+	/* Takes effect at the next rig_restart(). */
+	bool prunes;
 	struct pipeline *pipeline;
 	struct store *store;
 	sqlite3 *db;

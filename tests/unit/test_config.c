@@ -151,7 +151,7 @@ TEST(the_limit_on_rules)
 	AUTO(config) config = load("c");
 
 	assert_int_equal(config->n_rules, RULES_MAX);
-	put_file("c.d/a.conf", "[Rule r1]\n[Rule extra]\nHits=1\n");
+	put_file("c.d/a.conf", "[Rule r2]\n[Rule extra]\nHits=1\n");
 	assert_refused("c", "c.d/a.conf:2: more than 256 rules");
 }
 
