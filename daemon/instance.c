@@ -167,7 +167,7 @@ static int write_file(struct instance *instance, const char *file, const char *t
 
 static bool is_wanted(const struct instance *instance, const struct event_spec *spec)
 {
-	return dialect_has(&instance->dialect, spec->feature) && event_spec_find(spec, instance->formats);
+	return dialect_has(&instance->dialect, spec->feature) && dialect_has_event(&instance->dialect, spec);
 }
 
 /* Each change costs every CPU some IPIs, so an event that is as it should be is left alone. */
@@ -249,7 +249,7 @@ int instance_take_stacks(struct instance *instance, const struct cpuset *watched
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
 		bool accepted = !watched;
 
-		if (!event_spec_makes_hits(spec) || !event_spec_find(spec, instance->formats))
+		if (!event_spec_makes_hits(spec) || !dialect_has_event(&instance->dialect, spec))
 			continue;
 		(void)tracefs_event_file_append(instance->handle, spec->system, spec->name, "trigger",
 						"!stacktrace");

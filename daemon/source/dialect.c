@@ -161,6 +161,7 @@ static const struct {
 /* clang-format on */
 
 const size_t n_event_specs = ARRAY_SIZE(event_specs);
+_Static_assert(ARRAY_SIZE(event_specs) <= 64, "struct dialect has a bit for each");
 
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot)
@@ -201,10 +202,10 @@ void dialect_turn_off(struct dialect *dialect, enum feature feature, const char 
 		       features[feature].consequence);
 }
 
-static bool has_event(struct tep_handle *formats, const char *name)
+static bool has_event(const struct dialect *dialect, const char *name)
 {
 	FOREACH (spec, event_specs)
-		if (streq(spec->name, name) && event_spec_find(spec, formats))
+		if (streq(spec->name, name) && dialect_has_event(dialect, spec))
 			return true;
 	return false;
 }
@@ -212,13 +213,15 @@ static bool has_event(struct tep_handle *formats, const char *name)
 bool dialect_choose(struct tep_handle *formats, struct dialect *ret)
 {
 	*ret = (struct dialect){ 0 };
+	FOREACH (spec, event_specs)
+		ret->present |= (uint64_t)(event_spec_find(spec, formats) != NULL) << (spec - event_specs);
 	FOREACH (dialect, dialects)
-		if (!ret->name && has_event(formats, dialect->event)) {
+		if (!ret->name && has_event(ret, dialect->event)) {
 			ret->name = dialect->name;
 			ret->send_meaning = dialect->send_meaning;
 		}
 	FOREACH (spec, event_specs)
-		if (!spec->optional && !is_superseded(spec, formats) && !event_spec_find(spec, formats) &&
+		if (!spec->optional && !is_superseded(spec, formats) && !dialect_has_event(ret, spec) &&
 		    (!spec->probe || streq(ret->name, "kprobe")))
 			dialect_turn_off(ret, spec->feature, "there is no usable event %s:%s", spec->system,
 					 spec->name);

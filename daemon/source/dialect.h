@@ -75,6 +75,9 @@ extern const size_t n_event_specs;
 struct dialect {
 	const char *name;
 	enum send_meaning send_meaning;
+	/* A bit for each row of event_specs[] whose event exists. Threads read this, as the library's lookups
+	 * write. */
+	uint64_t present;
 	/* Why a feature is off; empty where it is on. */
 	char missing[N_FEATURES][160];
 };
@@ -106,6 +109,11 @@ void dialect_turn_off(struct dialect *dialect, enum feature feature, const char 
 static inline bool dialect_has(const struct dialect *dialect, enum feature feature)
 {
 	return !dialect->missing[feature][0];
+}
+
+static inline bool dialect_has_event(const struct dialect *dialect, const struct event_spec *spec)
+{
+	return dialect->present >> (spec - event_specs) & 1;
 }
 
 /* Sets `dialect` and `features` in a status object. */
