@@ -51,6 +51,10 @@ const char schema_sql[] =
 	HITS_VIEW("hits_per_minute", "60")
 	HITS_VIEW("hits_per_hour", "3600")
 	HITS_VIEW("hits_per_day", "86400")
+	"CREATE VIEW single_hits AS SELECT datetime(time_ns / 1000000000, 'unixepoch') AS time,"
+	" time_ns / 1000 AS time_usec, cpu, isolated" SQL_SENDER_COLUMNS ", sender_cpu, pid, tid, ipi, delay_ns,"
+	" stolen_ns, osnoise_ns, (SELECT text FROM names WHERE names.id = events.stack) AS stack"
+	" FROM events JOIN sender_names ON sender_names.id = sender;\n"
 	"CREATE VIEW alert_log AS SELECT datetime(time_usec / 1000000, 'unixepoch') AS time, time_usec, rule,"
 	" condition, cpu, hits, stolen_ns, osnoise_ns, held_back, priority" SQL_SENDER_COLUMNS ", pid, message"
 	" FROM alerts JOIN sender_names ON sender_names.id = sender;\n";

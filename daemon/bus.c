@@ -66,6 +66,8 @@ static int on_query(sd_bus_message *call, void *queries, sd_bus_error *error)
 const sd_bus_vtable monitor_vtable[] = {
 	SD_BUS_VTABLE_START(0),
 	QUERY("Top"),
+	QUERY("Events"),
+	QUERY("Why"),
 	QUERY("Cpus"),
 	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
 				SD_BUS_VTABLE_UNPRIVILEGED),

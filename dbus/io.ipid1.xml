@@ -76,6 +76,62 @@
     </method>
 
     <!--
+      Events:
+      @query: See above; it takes no `by`.
+      @rows: One for each hit that was kept singly.
+      @meta: See above and below.
+
+      Single hits, oldest first. A limit without a sort keeps the latest. An answer has at most
+      100,000 rows. A row has every field, and:
+        time_usec   t   When it was sent.
+        sender_cpu  u
+        pid         u   The sending process.
+        tid         u   The sending thread.
+        ipi         b   Whether it took an IPI of its own.
+        delay_ns    t   From the send to the handler's entry.
+        stolen_ns   t
+        osnoise_ns  t
+        stack       as  The sender's kernel functions, innermost first.
+
+      The meta adds:
+        kept_hits      t  The matching hits in the window that were kept singly.
+        dropped_hits   t  Those that were only counted. If there are any, truncated is true.
+        follow_cursor  s  On the last page, without a sort. Passed as cursor, it gives every hit
+                          stored since, whatever the limit. It outlasts a restart of the daemon.
+    -->
+    <method name="Events">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Why:
+      @query: See above; it takes no `by`.
+      @rows: One for each cause, most hits first.
+      @meta: See above.
+
+      What is behind the hits, and what to change. A row has:
+        cause        s
+        hits         t
+        ipis         t
+        stolen_ns    t
+        cpus         s       The CPUs that were hit, such as "2-3".
+        senders      aa{sv}  The five with most hits: comm, unit, pod, container, via, pid, hits.
+        chain        s       From the first of them to the CPUs that it hit.
+        stack        as      The commonest stack that was kept, innermost first.
+        explanation  s
+        remedy       s
+        settings     aa{sv}  Each file that the remedy concerns, and its present value if it can
+                             be read. An empty list has the type as.
+    -->
+    <method name="Why">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
       Cpus:
       @query: See above.
       @rows: One for each CPU.

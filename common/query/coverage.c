@@ -164,5 +164,7 @@ int coverage_add(struct query *query)
 	json_set_number(result, "untraced_ipis", coverage.untraced_ipis);
 	json_set_text(result, "cpus", cpus);
 	add_source_notes(query, json_set(result, "notes", notes));
+	JSON_FOREACH (remark, query->remarks)
+		json_push(notes, json_object_get(remark));
 	return 0;
 }

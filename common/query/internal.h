@@ -43,9 +43,16 @@ struct query {
 	uint64_t limit;
 	/* How many rows earlier pages held. */
 	uint64_t offset;
+	/* Further numbers in the cursor, from a verb that makes its own pages. */
+	uint64_t resume[5];
+	size_t n_resume;
 	struct window window;
 
 	json_object *answer;
+	/* What its rows take on the bus. */
+	size_t page_bytes;
+	/* Notes that leave the coverage complete. */
+	json_object *remarks;
 };
 
 int request_parse(struct query *query, json_object *request);
@@ -57,6 +64,17 @@ static inline bool query_wants_cpu(const struct query *query, unsigned int cpu)
 {
 	return !query->has_cpus || cpuset_has(&query->cpus, cpu);
 }
+
+static inline int query_refuse_cursor(const struct query *query)
+{
+	return fail(query->error, -EINVAL, "cursor: it is not one that an answer gave");
+}
+
+struct senders *senders_new(struct query *query);
+void senders_free(struct senders *senders);
+DEFINE_AUTO(senders, senders_free);
+/* 1 if the sender passes the query's filters, else 0. `*ret` is valid until the next call. */
+int senders_find(struct senders *senders, uint64_t id, const struct sender **ret);
 
 struct bucket {
 	unsigned int cpu;
@@ -91,7 +109,13 @@ json_object *pick_cell(const char *key, const struct number_cell *numbers, const
 void listing_add_column(struct listing *listing, const char *key);
 /* Sorts the rows and puts the page that was asked for into the answer. Rows that tie keep their order. */
 int listing_answer(struct query *query, const struct listing *listing);
+/* For a verb that orders its rows itself, and sets its own cursor when the page is full. */
+void listing_start_page(struct query *query, const struct listing *listing);
+void listing_add_row(struct query *query, const struct listing *listing, const void *source);
+bool listing_is_page_full(const struct query *query);
 
 int query_top(struct query *query);
+int query_events(struct query *query);
+int query_why(struct query *query);
 int query_cpus(struct query *query);
 int query_status(struct query *query);

@@ -47,33 +47,53 @@ static int check_sort_key(const struct listing *listing, const char *key, struct
 		    choices ?: "");
 }
 
-static json_object *make_row(const struct listing *listing, const void *source, size_t *bytes)
+static size_t bus_bytes(json_object *value)
 {
-	json_object *row = json_new_object();
+	size_t bytes = CELL_OVERHEAD_BYTES + (size_t)json_object_get_string_len(value);
 
-	for (size_t i = 0; i < listing->n_columns; i++) {
-		const char *key = listing->columns[i];
-		json_object *cell = json_set(row, key, listing->cell(source, key));
-
-		*bytes += strlen(key) + CELL_OVERHEAD_BYTES + (size_t)json_object_get_string_len(cell);
-		JSON_FOREACH (item, cell)
-			*bytes += CELL_OVERHEAD_BYTES + (size_t)json_object_get_string_len(item);
+	JSON_FOREACH (item, value)
+		bytes += bus_bytes(item);
+	if (json_object_is_type(value, json_type_object)) {
+		json_object_object_foreach (value, key, member)
+			bytes += member ? strlen(key) + bus_bytes(member) : 0;
 	}
-	return row;
+	return bytes;
+}
+
+void listing_start_page(struct query *query, const struct listing *listing)
+{
+	json_set(query->answer, "rows", json_new_array());
+
+	json_object *columns = json_set(query->answer, "columns", json_new_array());
+
+	for (size_t i = 0; i < listing->n_columns; i++)
+		json_push_text(columns, "%s", listing->columns[i]);
+}
+
+void listing_add_row(struct query *query, const struct listing *listing, const void *source)
+{
+	json_object *row = json_push(json_get(query->answer, "rows"), json_new_object());
+
+	for (size_t i = 0; i < listing->n_columns; i++)
+		json_set(row, listing->columns[i], listing->cell(source, listing->columns[i]));
+	/* Only the bus needs pages. */
+	if (query->live_usec)
+		query->page_bytes += bus_bytes(row);
+}
+
+bool listing_is_page_full(const struct query *query)
+{
+	return query->page_bytes >= PAGE_BYTES;
 }
 
 static void add_page(struct query *query, const struct listing *listing, const struct ranked *order)
 {
-	json_object *rows = json_set(query->answer, "rows", json_new_array());
-	json_object *columns = json_set(query->answer, "columns", json_new_array());
 	size_t end = query->limit ? MIN(query->limit, listing->n_rows) : listing->n_rows;
 	size_t next = query->offset;
 
-	for (size_t i = 0; i < listing->n_columns; i++)
-		json_push_text(columns, "%s", listing->columns[i]);
-	/* Only the bus needs pages. */
-	for (size_t bytes = 0; next < end && (bytes < PAGE_BYTES || !query->live_usec); next++)
-		json_push(rows, make_row(listing, listing->rows[order[next].index], &bytes));
+	listing_start_page(query, listing);
+	for (; next < end && !listing_is_page_full(query); next++)
+		listing_add_row(query, listing, listing->rows[order[next].index]);
 	if (end < listing->n_rows)
 		json_set_bool(query->answer, "truncated", true);
 	if (next < end) {
@@ -87,7 +107,7 @@ static void add_page(struct query *query, const struct listing *listing, const s
 int listing_answer(struct query *query, const struct listing *listing)
 {
 	const char *key = query->sort ?: listing->default_sort;
-	int r = check_sort_key(listing, key, query->error);
+	int r = query->n_resume ? query_refuse_cursor(query) : check_sort_key(listing, key, query->error);
 
 	if (r < 0)
 		return r;

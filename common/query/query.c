@@ -6,9 +6,8 @@ static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
 } verbs[] = {
-	{ "Top", query_top },
-	{ "Cpus", query_cpus },
-	{ "Status", query_status },
+	{ "Top", query_top },   { "Events", query_events }, { "Why", query_why },
+	{ "Cpus", query_cpus }, { "Status", query_status },
 };
 
 static bool is_from_capture(sqlite3 *db)
@@ -68,8 +67,14 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 	/* The database's own limits bound the names that a query can meet. */
 	AUTO(names) names = names_new(SIZE_MAX / 2);
 	AUTO(json) answer = json_new_object();
+	AUTO(json) remarks = json_new_array();
 	struct query query = {
-		.db = db, .error = error, .names = names, .live_usec = live_usec, .answer = answer
+		.db = db,
+		.error = error,
+		.names = names,
+		.live_usec = live_usec,
+		.answer = answer,
+		.remarks = remarks,
 	};
 	struct error ignored;
 	/* One snapshot, so that rows and coverage agree. */

@@ -8,12 +8,16 @@
  *
  * An answer has `since_usec`, `until_usec`, `truncated`, `rows` and `coverage`; `columns`, the keys of
  * a row in order; and `cursor` if it holds only a page. The same request with that cursor gives the
- * next page. `Status` has no rows, and its own keys beside `coverage`.
+ * next page. `Status` has no rows, and its own keys beside `coverage`. The last page of a live `Events`
+ * has `follow_cursor`, which as a cursor gives what has come since.
  */
 #pragma once
 
 #include "common/db.h"
 #include "common/json.h"
+
+/* Joins the links of a `chain`. */
+#define CHAIN_ARROW " \u2192 "
 
 /*
  * `method` is the name on the bus. `live_usec` is the moment up to which the daemon has stored

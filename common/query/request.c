@@ -77,18 +77,36 @@ static int set_limit(struct query *query, json_object *value)
 	return 0;
 }
 
-/* A cursor pins the window, so that every page is cut from the same rows. */
+static bool take_number(char **rest, uint64_t *ret)
+{
+	struct error ignored;
+
+	return parse_count(strsep(rest, ":") ?: "", 0, INT64_MAX, ret, &ignored) == 0;
+}
+
+/* A cursor pins the window, so that every page is cut from the same rows. A follower's has no end. */
 static int set_cursor(struct query *query, json_object *value)
 {
 	AUTO(string) copy = xstrdup(json_object_get_string(value));
-	uint64_t *parts[] = { &query->window.since_usec, &query->window.until_usec, &query->offset };
+	struct window *window = &query->window;
 	char *rest = copy;
+	bool valid = take_number(&rest, &window->since_usec) && rest;
 
-	FOREACH (part, parts)
-		if (parse_count(strsep(&rest, ":") ?: "", 0, INT64_MAX, *part, query->error) < 0 ||
-		    (rest && *part == &query->offset))
-			return fail(query->error, -EINVAL, "it is not one that an answer gave");
-	query->has_since = query->has_until = true;
+	query->has_since = true;
+	query->has_until = valid && *rest != ':';
+	if (query->has_until) {
+		valid = take_number(&rest, &window->until_usec);
+	} else {
+		strsep(&rest, ":");
+		/* The clock may have been set back. */
+		window->since_usec = MIN(window->since_usec, query->live_usec);
+	}
+	valid = valid && take_number(&rest, &query->offset);
+	while (valid && rest)
+		valid = query->n_resume < ARRAY_SIZE(query->resume) &&
+			take_number(&rest, &query->resume[query->n_resume++]);
+	if (!valid || (!query->has_until && !query->n_resume))
+		return fail(query->error, -EINVAL, "it is not one that an answer gave");
 	return 0;
 }
 

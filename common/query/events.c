@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Events: single hits.
+ *
+ * In time order, the first page counts the window, and its cursor carries the counts and the place that
+ * was reached. So all pages together read the window twice. A follower's cursor goes on in the order of
+ * storing, which misses nothing when the clock is set back or a commit comes late.
+ */
+#include "common/query/kept.h"
+#include "common/table.h"
+#include "common/times.h"
+
+/* Rows in one answer, over all its pages. A follower's later answers have no limit. */
+#define EVENTS_MAX 100000
+#define NO_LIMIT UINT64_MAX
+
+/* What a cursor holds beyond the window. */
+enum {
+	RESUME_FOLLOWING,
+	RESUME_TIME_NS,
+	RESUME_ID,
+	RESUME_KEPT,
+	RESUME_DROPPED,
+	N_RESUME,
+};
+
+struct known_stack {
+	uint64_t id;
+	json_object *frames;
+};
+
+struct row {
+	struct kept_hit hit;
+	json_object *stack;
+};
+
+struct events {
+	struct query *query;
+	struct listing listing;
+	struct table *stacks;
+	/* Where the page starts, and then how far it has come. */
+	struct kept_range range;
+	uint64_t limit;
+	/* Of the hits in the window that pass the filters. */
+	uint64_t kept, dropped;
+};
+
+static json_object *row_cell(const void *source, const char *key)
+{
+	const struct row *row = source;
+	const struct kept_hit *hit = &row->hit;
+	const struct number_cell numbers[] = {
+		{ "time_usec", true, hit->place.time_ns / NSEC_PER_USEC },
+		{ "cpu", true, hit->cpu },
+		{ "sender_cpu", true, hit->sender_cpu },
+		{ "pid", hit->pid, hit->pid },
+		{ "tid", hit->tid, hit->tid },
+		{ "ipi", true, hit->ipi },
+		{ "delay_ns", hit->delay.known, hit->delay.ns },
+		{ "stolen_ns", hit->stolen.known, hit->stolen.ns },
+		{ "osnoise_ns", hit->osnoise.known, hit->osnoise.ns },
+		{ 0 },
+	};
+
+	return streq(key, "stack") ? json_object_get(row->stack) : pick_cell(key, numbers, &hit->sender);
+}
+
+static int make_row(struct events *events, const struct kept_hit *hit, struct row *ret)
+{
+	struct known_stack *stack = hit->stack_id ? table_put(events->stacks, &hit->stack_id) : NULL;
+	int r = stack && !stack->frames ? stack_read(events->query, stack->id, &stack->frames) : 0;
+
+	*ret = (struct row){ *hit, stack ? stack->frames : NULL };
+	return r;
+}
+
+static int count_bucket(void *context, const struct bucket *bucket)
+{
+	*(uint64_t *)context += bucket->totals.hits;
+	return 0;
+}
+
+static int count_dropped(struct events *events)
+{
+	uint64_t counted = 0;
+	int r = scan_buckets(events->query, count_bucket, &counted);
+
+	events->dropped = counted - MIN(counted, events->kept);
+	return r;
+}
+
+/* Latest first, so the hit after the last that fits is where the answer starts. */
+static int count_kept(void *context, const struct kept_hit *hit)
+{
+	struct events *events = context;
+
+	if (events->kept++ == events->limit)
+		events->range.after = hit->place;
+	return 0;
+}
+
+static int count_window(struct events *events)
+{
+	return scan_kept(events->query, &(struct kept_range){ .order = KEPT_LATEST_FIRST }, count_kept,
+			 events)
+		       ?: count_dropped(events);
+}
+
+/* Ids are given out again once the table was emptied, or in a new database. */
+static int is_still_stored(struct query *query, struct place place)
+{
+	AUTO(statement) row = db_prepare(query->db, "SELECT 1 FROM events WHERE id = ? AND time_ns = ?");
+
+	return db_step(query->db, db_bind(row, "nn", place.id, place.time_ns), query->error);
+}
+
+/* The last hit that was stored for a time before the window's end. The + keeps SQLite off the index. */
+static int find_last_stored(struct query *query, struct place *place)
+{
+	AUTO(statement) row =
+		db_prepare(query->db, "SELECT time_ns, id FROM events WHERE id > ? AND +time_ns < ?"
+				      " ORDER BY id DESC");
+	int r = db_step(query->db, db_bind(row, "nn", place->id, query->window.until_usec * NSEC_PER_USEC),
+			query->error);
+
+	if (r > 0)
+		*place = (struct place){ db_number(row, 0), db_number(row, 1) };
+	return MIN(r, 0);
+}
+
+static int resume(struct events *events)
+{
+	struct query *query = events->query;
+	struct kept_range *range = &events->range;
+
+	if (query->n_resume != N_RESUME)
+		return query_refuse_cursor(query);
+	range->after = (struct place){ query->resume[RESUME_TIME_NS], query->resume[RESUME_ID] };
+	if (query->resume[RESUME_FOLLOWING]) {
+		int r = is_still_stored(query, range->after);
+
+		if (r < 0)
+			return r;
+		events->limit = NO_LIMIT;
+		range->order = r > 0 ? KEPT_AS_STORED : KEPT_BY_TIME;
+	}
+	/* The first page of a follower's next answer. */
+	if (!query->has_until)
+		return count_window(events);
+	events->kept = query->resume[RESUME_KEPT];
+	events->dropped = query->resume[RESUME_DROPPED];
+	return 0;
+}
+
+/* Returns 1 if the page is full. */
+static int add_to_page(void *context, const struct kept_hit *hit)
+{
+	struct events *events = context;
+	struct row row;
+	int r;
+
+	if (listing_is_page_full(events->query))
+		return 1;
+	if ((r = make_row(events, hit, &row)) < 0)
+		return r;
+	listing_add_row(events->query, &events->listing, &row);
+	events->range.after = hit->place;
+	return 0;
+}
+
+static void set_page_cursor(const struct events *events)
+{
+	const struct window *window = &events->query->window;
+	const struct place *after = &events->range.after;
+	AUTO(string) text =
+		xasprintf("%" PRIu64 ":%" PRIu64 ":0:%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64,
+			  window->since_usec, window->until_usec, events->limit == NO_LIMIT, after->time_ns,
+			  after->id, events->kept, events->dropped);
+
+	json_set_text(events->query->answer, "cursor", text);
+}
+
+static int set_follow_cursor(struct events *events)
+{
+	struct query *query = events->query;
+	struct place *last = &events->range.last;
+	int r = events->range.order == KEPT_AS_STORED ? 0 : find_last_stored(query, last);
+	AUTO(string) text = xasprintf("%" PRIu64 "::0:1:%" PRIu64 ":%" PRIu64 ":0:0",
+				      query->window.until_usec, last->time_ns, last->id);
+
+	json_set_text(query->answer, "follow_cursor", text);
+	return r;
+}
+
+static int answer_in_time_order(struct events *events)
+{
+	struct query *query = events->query;
+	struct kept_range *range = &events->range;
+	int r = query->n_resume || query->offset ? resume(events) : count_window(events);
+
+	if (r == 0 && range->order == KEPT_AS_STORED) {
+		range->last = range->after;
+		r = find_last_stored(query, &range->last);
+	}
+	if (r < 0)
+		return r;
+	listing_start_page(query, &events->listing);
+	json_set_bool(query->answer, "truncated", events->kept > events->limit);
+	if ((r = scan_kept(query, range, add_to_page, events)) <= 0)
+		return r == 0 && query->live_usec ? set_follow_cursor(events) : r;
+	set_page_cursor(events);
+	return 0;
+}
+
+static int add_to_listing(void *context, const struct kept_hit *hit)
+{
+	struct events *events = context;
+	struct listing *listing = &events->listing;
+
+	if (events->kept++ == EVENTS_MAX)
+		return fail(events->query->error, -E2BIG,
+			    "there are more than %d hits to sort; filter, or shorten the window", EVENTS_MAX);
+
+	struct row *row = NEW(struct row, 1);
+
+	listing->rows = grow(listing->rows, listing->n_rows, sizeof(*listing->rows));
+	listing->rows[listing->n_rows++] = row;
+	return make_row(events, hit, row);
+}
+
+static int answer_sorted(struct events *events)
+{
+	struct listing *listing = &events->listing;
+	int r = scan_kept(events->query, &events->range, add_to_listing, events) ?:
+			count_dropped(events) ?: listing_answer(events->query, listing);
+
+	for (size_t i = 0; i < listing->n_rows; i++)
+		free(listing->rows[i]);
+	free(listing->rows);
+	return r;
+}
+
+static void add_counts(const struct events *events)
+{
+	struct query *query = events->query;
+
+	json_set_number(query->answer, "kept_hits", events->kept);
+	json_set_number(query->answer, "dropped_hits", events->dropped);
+	if (!events->dropped)
+		return;
+	json_set_bool(query->answer, "truncated", true);
+	json_push_text(query->remarks,
+		       "%" PRIu64 " of %" PRIu64 " hits %s not kept singly; ipictl top counts them all.",
+		       events->dropped, events->dropped + events->kept,
+		       events->dropped == 1 ? "was" : "were");
+}
+
+int query_events(struct query *query)
+{
+	static const char *const details[] = { "sender_cpu", "pid",       "tid",        "ipi",
+					       "delay_ns",   "stolen_ns", "osnoise_ns", "stack" };
+	AUTO(table) stacks = table_new(sizeof(uint64_t), sizeof(struct known_stack), SIZE_MAX);
+	struct events events = {
+		.query = query,
+		.listing = { .default_sort = "time_usec", .cell = row_cell },
+		.stacks = stacks,
+		.limit = MIN(query->limit ?: EVENTS_MAX, EVENTS_MAX),
+	};
+
+	if (query->n_by)
+		return fail(query->error, -EINVAL, "by: single hits are not grouped; ask Top");
+	listing_add_column(&events.listing, "time_usec");
+	listing_add_column(&events.listing, "cpu");
+	for (size_t i = 0; i < N_FIELDS; i++)
+		listing_add_column(&events.listing, fields[i].key);
+	FOREACH (key, details)
+		listing_add_column(&events.listing, *key);
+
+	int r = query->sort ? answer_sorted(&events) : answer_in_time_order(&events);
+
+	add_counts(&events);
+	TABLE_FOREACH (struct known_stack, stack, stacks)
+		json_object_put(stack->frames);
+	return r;
+}

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Why: hits by cause, each with who is behind it, a typical stack, and what to change. */
+#include "common/query/advice.h"
+#include "common/query/kept.h"
+#include "common/table.h"
+
+#define CAUSES_MAX 4096
+#define LEADERS_MAX 5
+
+/* A part of one cause's hits: those of a sender or of a function. The fields that do not matter are NULL. */
+struct share {
+	struct sender key;
+	struct totals totals;
+};
+
+/* The largest shares, most hits first. */
+struct leaders {
+	const struct share *shares[LEADERS_MAX];
+	size_t n_offered;
+};
+
+struct stack_key {
+	const char *cause;
+	uint64_t id;
+};
+
+struct stack_count {
+	struct stack_key key;
+	uint64_t hits;
+};
+
+struct cause {
+	const char *id;
+	struct totals totals;
+	struct cpuset cpus;
+	/* A chain must not join a sender to CPUs that only others hit. */
+	struct cpuset first_sender_cpus;
+	struct leaders senders, functions;
+	struct stack_count commonest;
+	/* The cells that are not numbers. */
+	json_object *story;
+};
+
+struct why {
+	struct query *query;
+	const char *unknown;
+	struct table *causes, *senders, *functions, *stacks;
+};
+
+static const enum field who[] = { FIELD_COMM, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER, FIELD_VIA };
+
+static const char *cause_of(const struct why *why, const struct sender *sender)
+{
+	return sender->field[FIELD_CAUSE] ?: why->unknown;
+}
+
+static struct sender sender_key(const struct why *why, const struct sender *sender)
+{
+	struct sender key = { .field[FIELD_CAUSE] = cause_of(why, sender) };
+
+	FOREACH (field, who)
+		key.field[*field] = sender->field[*field];
+	return key;
+}
+
+static int add_bucket(void *context, const struct bucket *bucket)
+{
+	struct why *why = context;
+	const char *id = cause_of(why, bucket->sender);
+	struct sender by_sender = sender_key(why, bucket->sender);
+	struct sender by_function = {
+		.field = { [FIELD_CAUSE] = id, [FIELD_FUNCTION] = bucket->sender->field[FIELD_FUNCTION] }
+	};
+	struct cause *cause = table_put(why->causes, &id);
+	struct share *sender = table_put(why->senders, &by_sender);
+	struct share *function = table_put(why->functions, &by_function);
+
+	if (!cause || !sender || !function)
+		return fail(why->query->error, -E2BIG,
+			    "there are more than %d causes or %d senders; filter, or shorten the window",
+			    CAUSES_MAX, QUERY_ROWS_MAX);
+	cpuset_add(&cause->cpus, bucket->cpu);
+	totals_add(&cause->totals, &bucket->totals);
+	totals_add(&sender->totals, &bucket->totals);
+	totals_add(&function->totals, &bucket->totals);
+	return 0;
+}
+
+/* Ties go by name, so that the order does not depend on which tiers were read. */
+static bool is_ahead(const struct share *a, const struct share *b)
+{
+	int order = COMPARE(b->totals.hits, a->totals.hits);
+
+	for (size_t i = 0; order == 0 && i < N_FIELDS; i++)
+		order = strcmp(a->key.field[i] ?: "", b->key.field[i] ?: "");
+	return order < 0;
+}
+
+static void offer(struct leaders *leaders, const struct share *share)
+{
+	leaders->n_offered++;
+	for (size_t i = 0; share && i < LEADERS_MAX; i++)
+		if (!leaders->shares[i] || is_ahead(share, leaders->shares[i])) {
+			const struct share *displaced = leaders->shares[i];
+
+			leaders->shares[i] = share;
+			share = displaced;
+		}
+}
+
+static struct cause *find_cause(const struct why *why, const struct sender *sender)
+{
+	const char *id = cause_of(why, sender);
+
+	return table_find(why->causes, &id);
+}
+
+static void choose_leaders(struct why *why)
+{
+	TABLE_FOREACH (struct share, share, why->senders)
+		offer(&find_cause(why, &share->key)->senders, share);
+	TABLE_FOREACH (struct share, share, why->functions)
+		if (share->key.field[FIELD_FUNCTION])
+			offer(&find_cause(why, &share->key)->functions, share);
+}
+
+static int add_first_sender_cpu(void *context, const struct bucket *bucket)
+{
+	struct why *why = context;
+	struct cause *cause = find_cause(why, bucket->sender);
+	struct sender key = sender_key(why, bucket->sender);
+
+	if (table_find(why->senders, &key) == cause->senders.shares[0])
+		cpuset_add(&cause->first_sender_cpus, bucket->cpu);
+	return 0;
+}
+
+static int count_stack(void *context, const struct kept_hit *hit)
+{
+	struct why *why = context;
+	struct cause *cause = find_cause(why, &hit->sender);
+
+	if (!cause || !hit->stack_id)
+		return 0;
+
+	/* A stack that finds the table full is one of very many, and so hardly typical. */
+	struct stack_count *count = table_put(why->stacks, &(struct stack_key){ cause->id, hit->stack_id });
+
+	if (count && ++count->hits > cause->commonest.hits)
+		cause->commonest = *count;
+	return 0;
+}
+
+static json_object *list_senders(const struct leaders *leaders)
+{
+	json_object *senders = json_new_array();
+
+	for (size_t i = 0; i < MIN(leaders->n_offered, LEADERS_MAX); i++) {
+		const struct share *share = leaders->shares[i];
+		json_object *sender = json_push(senders, json_new_object());
+
+		FOREACH (field, who)
+			json_set_text(sender, fields[*field].key, share->key.field[*field]);
+		json_set_known(sender, "pid", share->totals.pid, share->totals.pid);
+		json_set_number(sender, "hits", share->totals.hits);
+	}
+	return senders;
+}
+
+/* NULL if no function is known. */
+static char *name_functions(const struct leaders *leaders)
+{
+	char *text = NULL;
+
+	for (size_t i = 0; i < MIN(leaders->n_offered, LEADERS_MAX); i++)
+		append(&text, "%s%s", text ? ", " : "", leaders->shares[i]->key.field[FIELD_FUNCTION]);
+	if (leaders->n_offered > LEADERS_MAX)
+		append(&text, " and %zu more", leaders->n_offered - LEADERS_MAX);
+	return text;
+}
+
+static char *make_chain(const struct cause *cause, const char *step)
+{
+	const struct sender *first = &cause->senders.shares[0]->key;
+	AUTO(string) cpus = cpuset_describe(&cause->first_sender_cpus);
+	char *chain = xstrdup(first->field[FIELD_COMM] ?: "an unknown sender");
+
+	if (first->field[FIELD_VIA])
+		append(&chain, CHAIN_ARROW "work item %s", first->field[FIELD_VIA]);
+	append(&chain, CHAIN_ARROW "%s" CHAIN_ARROW "%s", step ?: cause->id, cpus);
+	return chain;
+}
+
+static int tell_story(struct query *query, json_object *catalogue, struct cause *cause)
+{
+	AUTO(string) functions = name_functions(&cause->functions);
+	json_object *story = cause->story = advice_for(query, catalogue, cause->id, functions);
+	AUTO(string) chain = make_chain(cause, json_text(story, "step"));
+	AUTO(string) cpus = cpuset_format(&cause->cpus);
+	json_object *stack;
+	int r = stack_read(query, cause->commonest.key.id, &stack);
+
+	json_set_text(story, "cause", cause->id);
+	json_set_text(story, "cpus", cpus);
+	json_set(story, "senders", list_senders(&cause->senders));
+	json_set_text(story, "chain", chain);
+	json_set(story, "stack", stack);
+	return r;
+}
+
+static json_object *cause_cell(const void *row, const char *key)
+{
+	const struct cause *cause = row;
+	const struct number_cell numbers[] = {
+		{ "hits", true, cause->totals.hits },
+		{ "ipis", true, cause->totals.ipis },
+		{ "stolen_ns", cause->totals.has_cost, cause->totals.stolen_ns },
+		{ 0 },
+	};
+
+	return json_object_get(json_get(cause->story, key)) ?: pick_cell(key, numbers, NULL);
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+	const struct cause *a = *(const struct cause *const *)left;
+	const struct cause *b = *(const struct cause *const *)right;
+
+	return COMPARE(b->totals.hits, a->totals.hits) ?: strcmp(a->id, b->id);
+}
+
+static int answer_causes(struct why *why)
+{
+	static const char *const columns[] = { "cause",       "hits",    "ipis",    "stolen_ns",
+					       "cpus",        "senders", "chain",   "stack",
+					       "explanation", "remedy",  "settings" };
+	struct listing listing = { .default_sort = "hits", .cell = cause_cell };
+	AUTO(memory) rows = listing.rows = NEW(void *, table_count(why->causes));
+	AUTO(string) stored = db_fact(why->query->db, "causes");
+	AUTO(json) catalogue = json_tokener_parse(stored ?: "{}");
+
+	FOREACH (key, columns)
+		listing_add_column(&listing, *key);
+	TABLE_FOREACH (struct cause, cause, why->causes) {
+		int r = tell_story(why->query, catalogue, cause);
+
+		if (r < 0)
+			return r;
+		listing.rows[listing.n_rows++] = cause;
+	}
+	qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_causes);
+	return listing_answer(why->query, &listing);
+}
+
+int query_why(struct query *query)
+{
+	AUTO(table) causes = table_new(sizeof(const char *), sizeof(struct cause), CAUSES_MAX);
+	AUTO(table) senders = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
+	AUTO(table) functions = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
+	AUTO(table) stacks = table_new(sizeof(struct stack_key), sizeof(struct stack_count), QUERY_ROWS_MAX);
+	struct why why = { query,     names_intern(query->names, ADVICE_UNKNOWN_CAUSE),
+			   causes,    senders,
+			   functions, stacks };
+	int r;
+
+	if (query->n_by)
+		return fail(query->error, -EINVAL, "by: this answer is always grouped by cause; ask Top");
+	if ((r = scan_buckets(query, add_bucket, &why)) < 0)
+		return r;
+	choose_leaders(&why);
+	if ((r = scan_buckets(query, add_first_sender_cpu, &why)) == 0 &&
+	    (r = scan_kept(query, &(struct kept_range){ .order = KEPT_BY_TIME }, count_stack, &why)) == 0)
+		r = answer_causes(&why);
+	TABLE_FOREACH (struct cause, cause, causes)
+		json_object_put(cause->story);
+	return r;
+}
