@@ -70,6 +70,8 @@ static void add_rows(json_object *rows, json_object *page)
 static void add_facts(json_object *answer, json_object *page)
 {
 	json_set_bool(answer, "truncated", json_flag(page, "truncated"));
+	if (json_get(page, "follow_cursor"))
+		json_set_text(answer, "follow_cursor", json_text(page, "follow_cursor"));
 	if (json_flag(json_get(answer, "coverage"), "complete"))
 		json_set(answer, "coverage", json_object_get(json_get(page, "coverage")));
 }

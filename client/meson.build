@@ -5,6 +5,7 @@ client_library = static_library(
   'client',
   'backend.c',
   'bus.c',
+  'follow.c',
   'help.c',
   'options.c',
   'render.c',
@@ -14,8 +15,10 @@ client_library = static_library(
   'request.c',
   'verb.c',
   'verbs/cpus.c',
+  'verbs/events.c',
   'verbs/status.c',
   'verbs/top.c',
+  'verbs/why.c',
   dependencies: client_libraries,
 )
 

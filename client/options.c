@@ -143,6 +143,7 @@ const struct option_info option_table[] = {
 	{ "json", NULL, "print one JSON object", TAKES_FORMAT, SETS(json) },
 	{ "csv", NULL, "print CSV with a header", TAKES_FORMAT, SETS(csv) },
 	{ "once", NULL, "print one answer and exit", TAKES_FORMAT, SETS(once) },
+	{ "follow", NULL, "print new rows as they come", TAKES_FOLLOW, SETS(follow) },
 	{ "db", "FILE", "read a database instead of asking the daemon", TAKES_SOURCE, SETS(db) },
 	{ "from", "CAPTURE", "read a capture; - is standard input", TAKES_SOURCE, SETS(from) },
 	{ "config", "FILE", "with --from: an ipid.conf, for Isolated= and rules", TAKES_SOURCE,

@@ -14,6 +14,7 @@ enum option_group {
 	TAKES_ORDER = 1 << 4,
 	TAKES_FORMAT = 1 << 5,
 	TAKES_SOURCE = 1 << 6,
+	TAKES_FOLLOW = 1 << 7,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -37,7 +38,7 @@ struct options {
 	bool has_limit;
 	/* 0 is no limit. */
 	uint64_t limit;
-	bool json, csv, once;
+	bool json, csv, once, follow;
 	const char *db, *from, *config;
 };
 

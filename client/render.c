@@ -29,12 +29,14 @@ static void print_window(const struct options *options, json_object *answer)
 		       length.text);
 }
 
-static void print_coverage(const struct options *options, json_object *answer)
+static void print_coverage(const struct options *options, json_object *answer, const char *hint)
 {
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
 	AUTO(string) notes = notes_text(coverage);
 
+	if (hint)
+		append(&notes, " %s", hint);
 	print_window(options, answer);
 	if (*cpus)
 		printf(", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
@@ -49,22 +51,45 @@ static void print_coverage(const struct options *options, json_object *answer)
 static void print_cut(FILE *out, const char *prefix, json_object *answer)
 {
 	size_t n_rows = json_length(json_get(answer, "rows"));
+	uint64_t kept = json_number(answer, "kept_hits");
 
-	if (json_flag(answer, "truncated"))
+	if (!json_flag(answer, "truncated"))
+		return;
+	if (!json_get(answer, "kept_hits"))
 		(void)fprintf(out, "%struncated after %zu row%s; --limit 0 lifts the limit\n", prefix, n_rows,
 			      n_rows == 1 ? "" : "s");
+	else if (kept > n_rows)
+		(void)fprintf(out,
+			      "%struncated to %zu of %" PRIu64
+			      " rows; raise --limit, filter or shorten the window\n",
+			      prefix, n_rows, kept);
+}
+
+char *render_shortfall(json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	AUTO(string) notes = notes_text(coverage);
+
+	if (!json_flag(coverage, "complete"))
+		return xasprintf("incomplete:%s", notes);
+	return json_number(answer, "dropped_hits") ? xasprintf("truncated:%s", notes) : xstrdup("");
 }
 
 /* CSV has no place for these, and a reader must not take a part for the whole. */
 static void warn_if_partial(json_object *answer)
 {
-	json_object *coverage = json_get(answer, "coverage");
-	AUTO(string) notes = notes_text(coverage);
+	AUTO(string) shortfall = render_shortfall(answer);
 
 	(void)fflush(stdout);
 	print_cut(stderr, "ipictl: ", answer);
-	if (!json_flag(coverage, "complete"))
-		(void)fprintf(stderr, "ipictl: incomplete:%s\n", notes);
+	if (*shortfall)
+		(void)fprintf(stderr, "ipictl: %s\n", shortfall);
+}
+
+const char *render_no_hits(const struct options *options)
+{
+	return options->cpu || (options->given & (TAKES_FILTERS | TAKES_WINDOW)) ? "no hits matched"
+										 : "no hits yet";
 }
 
 static void print_json(json_object *answer)
@@ -89,7 +114,7 @@ void render_rows(const struct options *options, json_object *answer, const struc
 	} else {
 		table_print_rows(view, rows);
 		print_cut(stdout, "... ", answer);
-		print_coverage(options, answer);
+		print_coverage(options, answer, view->hint);
 	}
 }
 
@@ -102,6 +127,6 @@ void render_object(const struct options *options, json_object *answer, json_obje
 		warn_if_partial(answer);
 	} else {
 		table_print_facts(facts);
-		print_coverage(options, answer);
+		print_coverage(options, answer, NULL);
 	}
 }

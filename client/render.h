@@ -10,3 +10,8 @@
 void render_rows(const struct options *options, json_object *answer, const struct view *view);
 /* An answer without rows. Its table is `facts`, an object of labels and their texts. */
 void render_object(const struct options *options, json_object *answer, json_object *facts);
+
+/* What to say in place of a table of hits that has no rows. */
+const char *render_no_hits(const struct options *options);
+/* The hits that an answer lacks for any reason but its limit, in one line; or "". To be freed. */
+char *render_shortfall(json_object *answer);

@@ -29,6 +29,11 @@ static void print_field(json_object *value)
 {
 	AUTO(string) list = NULL;
 
+	if (json_length(value) &&
+	    json_object_is_type(json_object_array_get_idx(value, 0), json_type_object)) {
+		print_text(json_serialize(value));
+		return;
+	}
 	JSON_FOREACH (item, value)
 		append(&list, "%s%s", list ? "," : "", json_object_get_string(item));
 	if (list)
@@ -37,8 +42,7 @@ static void print_field(json_object *value)
 		print_text(json_object_get_string(value));
 }
 
-/* With no row, the header. */
-static void print_record(json_object *columns, json_object *row)
+void csv_print_record(json_object *columns, json_object *row)
 {
 	const char *separator = "";
 
@@ -52,9 +56,9 @@ static void print_record(json_object *columns, json_object *row)
 
 void csv_print_rows(json_object *columns, json_object *rows)
 {
-	print_record(columns, NULL);
+	csv_print_record(columns, NULL);
 	JSON_FOREACH (row, rows)
-		print_record(columns, row);
+		csv_print_record(columns, row);
 }
 
 static void flatten(json_object *object, const char *prefix, json_object *columns, json_object *row)
@@ -78,6 +82,6 @@ void csv_print_object(json_object *object)
 	AUTO(json) row = json_new_object();
 
 	flatten(object, "", columns, row);
-	print_record(columns, NULL);
-	print_record(columns, row);
+	csv_print_record(columns, NULL);
+	csv_print_record(columns, row);
 }

@@ -23,6 +23,26 @@ struct view_column *view_add(struct view *view, const char *key)
 	return &view->columns[view->n_columns++];
 }
 
+char *table_sender_text(json_object *row)
+{
+	const char *comm = json_text(row, "comm") ?: "-";
+
+	if (json_get(row, "pid"))
+		return xasprintf("%s (%" PRIu64 ")", comm, json_number(row, "pid"));
+	if (json_get(row, "tid"))
+		return xasprintf("%s (tid %" PRIu64 ")", comm, json_number(row, "tid"));
+	return xstrdup(comm);
+}
+
+struct view_column *view_add_sender(struct view *view)
+{
+	struct view_column *column = view_add(view, "comm");
+
+	column->heading = "COMM (PID)";
+	column->cell = table_sender_text;
+	return column;
+}
+
 static char *list_text(json_object *list)
 {
 	char *text = NULL;
@@ -47,6 +67,32 @@ static char *value_text(enum column_type type, json_object *value)
 		return list_text(value);
 	default:
 		return xstrdup(json_object_get_string(value));
+	}
+}
+
+static char *cell_text(const struct view_column *column, json_object *row)
+{
+	return column->cell ? column->cell(row) : value_text(column->type, json_get(row, column->key));
+}
+
+static bool is_number(const struct view_column *column)
+{
+	return column->type == COLUMN_ID || column->type == COLUMN_COUNT || column->type == COLUMN_NS;
+}
+
+void table_print_line(struct view *view, json_object *row)
+{
+	for (size_t i = 0; i < view->n_columns; i++) {
+		struct view_column *column = &view->columns[i];
+		AUTO(string) text = row ? cell_text(column, row) : xstrdup(column->heading);
+		bool is_last = i + 1 == view->n_columns;
+
+		column->width = MAX(column->width, (int)strlen(text));
+		printf("%*s%s",
+		       is_number(column) ? column->width
+		       : is_last         ? 0
+					 : -column->width,
+		       text, is_last ? "\n" : "  ");
 	}
 }
 
@@ -88,24 +134,22 @@ void table_print_rows(const struct view *view, json_object *rows)
 		puts(view->if_empty);
 		return;
 	}
+	if (view->print_row) {
+		JSON_FOREACH (row, rows)
+			view->print_row(row);
+		return;
+	}
 
 	AUTO(libscols_table) grid = grid_new();
 
-	for (size_t i = 0; i < view->n_columns; i++) {
-		enum column_type type = view->columns[i].type;
-		bool is_number = type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_NS;
-
+	for (size_t i = 0; i < view->n_columns; i++)
 		must(scols_table_new_column(grid, view->columns[i].heading, 0,
-					    is_number ? SCOLS_FL_RIGHT : 0));
-	}
+					    is_number(&view->columns[i]) ? SCOLS_FL_RIGHT : 0));
 	JSON_FOREACH (row, rows) {
 		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
 
 		for (size_t i = 0; i < view->n_columns; i++) {
-			const struct view_column *column = &view->columns[i];
-			AUTO(string) text = column->cell
-						    ? column->cell(row)
-						    : value_text(column->type, json_get(row, column->key));
+			AUTO(string) text = cell_text(&view->columns[i], row);
 
 			grid_set(line, i, text);
 		}

@@ -14,14 +14,26 @@ struct view {
 		enum column_type type;
 		/* Optional: gives the cell's text, to be freed, in place of the value at `key`. */
 		char *(*cell)(json_object *row);
+		/* For table_print_line(). */
+		int width;
 	} columns[VIEW_COLUMNS_MAX];
 	size_t n_columns;
 	/* Printed in place of a table without rows. */
 	const char *if_empty;
+	/* Optional: prints a row that does not suit a table, in place of the columns. */
+	void (*print_row)(json_object *row);
+	/* Optional: a sentence that ends the last line. */
+	const char *hint;
 };
 
 /* Adds a column as the column table describes it. The caller can then change it. */
 struct view_column *view_add(struct view *view, const char *key);
+/* Adds `comm`, with the pid beside it. */
+struct view_column *view_add_sender(struct view *view);
 
+/* That column's text, to be freed. */
+char *table_sender_text(json_object *row);
 void table_print_rows(const struct view *view, json_object *rows);
+/* One line of a stream; with no row, the headings. A cell that does not fit widens its column for good. */
+void table_print_line(struct view *view, json_object *row);
 void table_print_facts(json_object *facts);

@@ -18,6 +18,28 @@ const struct verb verbs[] = {
 		},
 	},
 	{
+		.name = "events",
+		.summary = "Single hits, each with its stack",
+		.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_FOLLOW,
+		.run = verb_events,
+		.examples = {
+			{ "--isolated --follow", "hits on the isolated CPUs as they come" },
+			{ "--cpu 2 --sort stolen --limit 5", "the five hits that cost CPU 2 most" },
+			{ "--cause unknown --limit 1 --json", "the latest unexplained hit, with its stack" },
+		},
+	},
+	{
+		.name = "why",
+		.summary = "What causes the hits, and what to change",
+		.takes = TAKES_QUERY | TAKES_FILTERS,
+		.run = verb_why,
+		.examples = {
+			{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },
+			{ "--isolated --unit telemetry.service", "what one service does to the isolated CPUs" },
+			{ "--from trace.dat --sort stolen", "the causes in a capture, the costliest first" },
+		},
+	},
+	{
 		.name = "cpus",
 		.summary = "Which CPUs are watched and isolated, and their IPIs",
 		.takes = TAKES_QUERY,

@@ -3,17 +3,6 @@
 #include "client/render.h"
 #include "client/request.h"
 
-static char *sender_cell(json_object *row)
-{
-	const char *comm = json_text(row, "comm") ?: "-";
-
-	if (json_get(row, "pid"))
-		return xasprintf("%s (%" PRIu64 ")", comm, json_number(row, "pid"));
-	if (json_get(row, "tid"))
-		return xasprintf("%s (tid %" PRIu64 ")", comm, json_number(row, "tid"));
-	return xstrdup(comm);
-}
-
 static bool is_shown_field(const struct options *options, const char *key)
 {
 	/* The function implies the kind, so the default table saves the room. */
@@ -27,19 +16,49 @@ static bool is_shown_field(const struct options *options, const char *key)
 
 static void add_field(struct view *view, const char *key)
 {
-	struct view_column *column = view_add(view, key);
+	if (streq(key, "comm"))
+		view_add_sender(view);
+	else
+		view_add(view, key);
+}
 
-	if (streq(key, "comm")) {
-		column->heading = "COMM (PID)";
-		column->cell = sender_cell;
-	}
+/* In a form that a shell reads back as the same value. */
+static void add_option(char **command, const char *name, const char *value)
+{
+	if (!value)
+		return;
+
+	const char *quote = strpbrk(value, " \t\n!\"#$&'()*;<>?[\\]`{|}~") ? "'" : "";
+
+	append(command, " --%s %s", name, quote);
+	for (; *value; value++)
+		append(command, *value == '\'' ? "'\\%c'" : "%c", *value);
+	append(command, "%s", quote);
+}
+
+/* Asks about the first row's CPU, in the same source and window. NULL if there is nothing to explain. */
+static char *point_to_why(const struct options *options, json_object *rows)
+{
+	if (json_length(rows) == 0)
+		return NULL;
+
+	const char *cpu = json_text(json_object_array_get_idx(rows, 0), "cpu");
+	char *hint = xstrdup(!cpu && options->isolated ? "`ipictl why --isolated" : "`ipictl why");
+
+	add_option(&hint, "cpu", cpu ?: options->cpu);
+	add_option(&hint, "since", options->since);
+	add_option(&hint, "until", options->until);
+	add_option(&hint, "db", options->db);
+	add_option(&hint, "from", options->from);
+	add_option(&hint, "config", options->config);
+	append(&hint, "` says what to change.");
+	return hint;
 }
 
 int verb_top(const struct options *options, struct error *error)
 {
 	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
-	bool narrowed = options->cpu || (options->given & (TAKES_FILTERS | TAKES_WINDOW));
-	struct view view = { .if_empty = narrowed ? "no hits matched" : "no hits yet" };
+	struct view view = { .if_empty = render_no_hits(options) };
 	const struct column *order = column_find(options_sort_key(options));
 	AUTO(json) answer = NULL;
 	int r = request_answer(options, "Top", &answer, error);
@@ -55,6 +74,10 @@ int verb_top(const struct options *options, struct error *error)
 	JSON_FOREACH (column, json_get(answer, "columns"))
 		if (is_shown_field(options, json_object_get_string(column)))
 			add_field(&view, json_object_get_string(column));
+
+	AUTO(string) hint = point_to_why(options, json_get(answer, "rows"));
+
+	view.hint = hint;
 	render_rows(options, answer, &view);
 	return 0;
 }

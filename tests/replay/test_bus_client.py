@@ -158,7 +158,8 @@ def test_a_live_table(stand_in):
     assert result.stdout == (
         "CPU  HITS  IPIS  STOLEN  MAX  COMM (PID)\n"
         "  2  1204     -  2.1 ms    -  turbostat (812)\n"
-        "Last 1 h, CPUs 2-3. Watched all of it, nothing lost.\n"
+        "Last 1 h, CPUs 2-3. Watched all of it, nothing lost."
+        " `ipictl why --cpu 2` says what to change.\n"
     )
 
 
