@@ -4,6 +4,7 @@ client_libraries = [common_dep, dependency('smartcols', version: '>= 2.31')]
 client_library = static_library(
   'client',
   'backend.c',
+  'bar.c',
   'bus.c',
   'follow.c',
   'help.c',
@@ -16,6 +17,7 @@ client_library = static_library(
   'verb.c',
   'verbs/cpus.c',
   'verbs/events.c',
+  'verbs/hist.c',
   'verbs/status.c',
   'verbs/top.c',
   'verbs/why.c',

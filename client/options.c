@@ -82,6 +82,19 @@ static int parse_by(struct options *options, UNUSED const char *name, const char
 	return 0;
 }
 
+static int parse_of(struct options *options, UNUSED const char *name, const char *value, struct error *error)
+{
+	static const char *const choices[] = { "stolen", "delay", "gap", "time" };
+
+	FOREACH (choice, choices)
+		if (strcasecmp(*choice, value) == 0) {
+			options->of = *choice;
+			return 0;
+		}
+	return fail(error, -EINVAL, "there is no histogram of '%.60s'; choose stolen, delay, gap or time",
+		    value);
+}
+
 static int sign_length(const char *sort)
 {
 	return *sort == '+' || *sort == '-';
@@ -137,6 +150,7 @@ const struct option_info option_table[] = {
 	HIT_FIELDS(FILTER)
 	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },
 	/* clang-format on */
+	{ "of", "WHAT", "for hist: stolen, delay, gap or time (stolen)", TAKES_MEASURE, CALLS(parse_of) },
 	{ "sort", "COLUMN", "a key or heading; +COLUMN ascends, -COLUMN descends", TAKES_ORDER,
 	  CALLS(parse_sort) },
 	{ "limit", "N", "at most N rows; 0 is all of them", TAKES_ORDER, CALLS(parse_limit) },

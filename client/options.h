@@ -15,6 +15,7 @@ enum option_group {
 	TAKES_FORMAT = 1 << 5,
 	TAKES_SOURCE = 1 << 6,
 	TAKES_FOLLOW = 1 << 7,
+	TAKES_MEASURE = 1 << 8,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -33,6 +34,7 @@ struct options {
 	json_object *filters;
 	/* An array of field keys, without repeats. */
 	json_object *by;
+	const char *of;
 	/* A column's key, after an optional + or -. */
 	char *sort;
 	bool has_limit;

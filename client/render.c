@@ -114,6 +114,8 @@ void render_rows(const struct options *options, json_object *answer, const struc
 	} else {
 		table_print_rows(view, rows);
 		print_cut(stdout, "... ", answer);
+		if (view->summary)
+			puts(view->summary);
 		print_coverage(options, answer, view->hint);
 	}
 }

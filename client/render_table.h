@@ -24,6 +24,8 @@ struct view {
 	void (*print_row)(json_object *row);
 	/* Optional: a sentence that ends the last line. */
 	const char *hint;
+	/* Optional: a line below the table. */
+	const char *summary;
 };
 
 /* Adds a column as the column table describes it. The caller can then change it. */

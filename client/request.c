@@ -43,6 +43,8 @@ int request_build(const struct options *options, uint64_t now_usec, json_object 
 		json_set_text(request, "cpu", options->cpu);
 	if (options->by)
 		json_set(request, "by", json_object_get(options->by));
+	if (options->of)
+		json_set_text(request, "of", options->of);
 	if (options->sort)
 		json_set_text(request, "sort", options->sort);
 	if (limit)

@@ -40,6 +40,18 @@ const struct verb verbs[] = {
 		},
 	},
 	{
+		.name = "hist",
+		.summary = "How long hits take, how far apart they are, and when they come",
+		.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_MEASURE,
+		.run = verb_hist,
+		.examples = {
+			{ "--isolated", "the time that each hit took from the isolated CPUs" },
+			{ "--of delay --function 'flush_tlb*'", "how long TLB shootdowns took to arrive" },
+			{ "--of gap --cpu 2", "how long CPU 2 is left alone" },
+			{ "--of time --isolated --since today", "when the hits came" },
+		},
+	},
+	{
 		.name = "cpus",
 		.summary = "Which CPUs are watched and isolated, and their IPIs",
 		.takes = TAKES_QUERY,

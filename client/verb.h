@@ -28,5 +28,6 @@ int verb_find(const char *name, const struct verb **ret, struct error *error);
 int verb_top(const struct options *options, struct error *error);
 int verb_events(const struct options *options, struct error *error);
 int verb_why(const struct options *options, struct error *error);
+int verb_hist(const struct options *options, struct error *error);
 int verb_cpus(const struct options *options, struct error *error);
 int verb_status(const struct options *options, struct error *error);

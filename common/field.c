@@ -39,6 +39,12 @@ static const struct column columns[] = {
 	{ "remedy", "REMEDY", COLUMN_TEXT },
 	{ "settings", "SETTINGS", COLUMN_LIST },
 	{ "online", "ONLINE", COLUMN_BOOL },
+	/* Moments in a timeline and durations in other histograms. Either way they sort upwards. */
+	{ "from", "FROM", COLUMN_TIME },
+	{ "to", "TO", COLUMN_TIME },
+	{ "count", "COUNT", COLUMN_COUNT },
+	{ "observed_usec", "OBSERVED", COLUMN_COUNT },
+	{ "complete", "COMPLETE", COLUMN_BOOL },
 	{ "watched", "WATCHED", COLUMN_BOOL },
 	{ "isolated", "ISOLATED", COLUMN_BOOL },
 	{ "isolated_by", "ISOLATED BY", COLUMN_LIST },

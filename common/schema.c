@@ -25,7 +25,7 @@ const char schema_sql[] =
 	"CREATE TABLE buckets (span_usec INTEGER, start_usec INTEGER, cpu INTEGER, sender INTEGER,\n"
 	" isolated INTEGER, hits INTEGER NOT NULL, ipis INTEGER NOT NULL, first_usec INTEGER NOT NULL,\n"
 	" last_usec INTEGER NOT NULL, pid INTEGER, tid INTEGER, stolen_ns INTEGER, max_ns INTEGER,\n"
-	" PRIMARY KEY (span_usec, start_usec, cpu, sender, isolated)) WITHOUT ROWID;\n"
+	" histograms BLOB, PRIMARY KEY (span_usec, start_usec, cpu, sender, isolated)) WITHOUT ROWID;\n"
 	"CREATE TABLE interrupts (span_usec INTEGER, start_usec INTEGER, cpu INTEGER,\n"
 	" kernel_ipis INTEGER NOT NULL, PRIMARY KEY (span_usec, start_usec, cpu)) WITHOUT ROWID;\n"
 	"CREATE TABLE coverage (start_usec INTEGER PRIMARY KEY, end_usec INTEGER NOT NULL,\n"

@@ -27,6 +27,8 @@ void batch_free(struct batch *batch)
 {
 	if (!batch)
 		return;
+	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
+		histograms_clear(&bucket->histograms);
 	table_free(batch->buckets);
 	table_free(batch->interrupts);
 	table_free(batch->losses);
@@ -51,8 +53,8 @@ bool batch_is_large(const struct batch *batch)
 	       batch->n_singles >= SINGLES_MAX / 4;
 }
 
-void batch_add_hits(struct batch *batch, const struct bucket_key *key, const struct totals *totals,
-		    const char *other)
+struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				  const struct totals *totals, const char *other)
 {
 	struct batch_bucket *bucket = table_count(batch->buckets) < NAMED_BUCKETS_MAX
 					      ? table_put(batch->buckets, key)
@@ -60,7 +62,7 @@ void batch_add_hits(struct batch *batch, const struct bucket_key *key, const str
 
 	if (bucket) {
 		totals_add(&bucket->totals, totals);
-		return;
+		return &bucket->histograms;
 	}
 
 	struct bucket_key folded = *key;
@@ -73,6 +75,7 @@ void batch_add_hits(struct batch *batch, const struct bucket_key *key, const str
 	else if (totals->hits)
 		batch_add_loss(batch, &(struct batch_loss){ key->cpu, totals->first_usec,
 							    totals->last_usec + 1, totals->hits, 0 });
+	return bucket ? &bucket->histograms : NULL;
 }
 
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis)

@@ -2,6 +2,7 @@
 /* All that one commit writes. The loop fills a batch, then hands it whole to the store's thread. */
 #pragma once
 
+#include "common/histogram.h"
 #include "common/query/totals.h"
 #include "common/table.h"
 #include "daemon/alert/alert.h"
@@ -19,6 +20,7 @@ struct bucket_key {
 struct batch_bucket {
 	struct bucket_key key;
 	struct totals totals;
+	struct histograms histograms;
 };
 
 struct interrupts_key {
@@ -77,9 +79,12 @@ bool batch_has_news(const struct batch *batch);
 /* Whether it should be committed before more is added, where the source can wait. */
 bool batch_is_large(const struct batch *batch);
 
-/* Past the batch's limit a hit loses its sender, and past a second limit it counts as a lost event. */
-void batch_add_hits(struct batch *batch, const struct bucket_key *key, const struct totals *totals,
-		    const char *other);
+/*
+ * Past the batch's limit a hit loses its sender, and past a second limit it counts as a lost event.
+ * Returns the histograms of the bucket that took it, or NULL.
+ */
+struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				  const struct totals *totals, const char *other);
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 void batch_add_span(struct batch *batch, const struct span *span);

@@ -68,6 +68,7 @@ const sd_bus_vtable monitor_vtable[] = {
 	QUERY("Top"),
 	QUERY("Events"),
 	QUERY("Why"),
+	QUERY("Histogram"),
 	QUERY("Cpus"),
 	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
 				SD_BUS_VTABLE_UNPRIVILEGED),

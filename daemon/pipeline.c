@@ -3,6 +3,7 @@
 
 #include "common/times.h"
 #include "daemon/alert/rules.h"
+#include "daemon/gaps.h"
 #include "daemon/keeper.h"
 
 /* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
@@ -17,6 +18,7 @@ struct pipeline {
 	struct analysis *analysis;
 	struct rules *rules;
 	struct keeper *keeper;
+	struct gaps *gaps;
 	struct novelty *novelty;
 	struct batch *batch;
 
@@ -60,6 +62,20 @@ static bool is_new_sender(struct pipeline *pipeline, const struct hit *hit)
 	return is_new;
 }
 
+/* A hit that found no bucket still ends a gap and starts the next. */
+static void add_times(struct gaps *gaps, struct histograms *histograms, const struct hit *hit,
+		      unsigned int news)
+{
+	uint64_t gap_ns;
+
+	if ((news & NEWS_HIT) && gaps_measure(gaps, hit->cpu, hit->time_ns, &gap_ns) && histograms)
+		histogram_add(&histograms->of[MEASURE_GAP], gap_ns);
+	if ((news & NEWS_COST) && histograms) {
+		histogram_add(&histograms->of[MEASURE_STOLEN], hit->stolen_ns);
+		histogram_add(&histograms->of[MEASURE_DELAY], hit->delay_ns);
+	}
+}
+
 static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
@@ -80,7 +96,7 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 
 	size_t buckets_before = table_count(pipeline->batch->buckets);
 
-	batch_add_hits(pipeline->batch, &key, &totals, pipeline->other);
+	add_times(pipeline->gaps, batch_add_hits(pipeline->batch, &key, &totals, pipeline->other), hit, news);
 	if (!(news & NEWS_HIT) || keeper_admits(pipeline->keeper, hit, usec)) {
 		struct single single = { *hit, news };
 
@@ -109,6 +125,9 @@ static void handle_event(void *context, const struct event *event)
 	struct pipeline *pipeline = context;
 
 	pipeline->events += event->type != EVENT_LOSS;
+	/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
+	if (event->type == EVENT_LOSS)
+		gaps_break(pipeline->gaps, &pipeline->span.watched, event->time_ns);
 	if (pipeline->latest_ns) {
 		if (event->type == EVENT_LOSS)
 			pipeline_add_loss(pipeline, event->cpu,
@@ -131,6 +150,7 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 					  (struct hit_sink){ report_hit, pipeline });
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
 	pipeline->keeper = keeper_new();
+	pipeline->gaps = gaps_new(n_cpus);
 	pipeline->novelty = novelty_new();
 	analysis_expect(pipeline->analysis, !setup->from_capture && dialect_has(setup->dialect, FEATURE_COST),
 			dialect_has(setup->dialect, FEATURE_OSNOISE));
@@ -151,6 +171,7 @@ void pipeline_free(struct pipeline *pipeline)
 		return;
 	batch_free(pipeline->batch);
 	novelty_free(pipeline->novelty);
+	gaps_free(pipeline->gaps);
 	keeper_free(pipeline->keeper);
 	rules_free(pipeline->rules);
 	analysis_free(pipeline->analysis);
@@ -196,6 +217,10 @@ static void record_span(struct pipeline *pipeline, uint64_t end_ns)
 
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
 {
+	struct cpuset added = topology->watched;
+
+	cpuset_subtract(&added, &pipeline->span.watched);
+	gaps_break(pipeline->gaps, &added, pipeline->reached_ns);
 	record_span(pipeline, pipeline->reached_ns);
 	pipeline->span.start_usec = pipeline->span.end_usec;
 	pipeline->span.watched = topology->watched;

@@ -11,6 +11,7 @@
 #include "common/hash.h"
 #include "common/schema.h"
 #include "common/times.h"
+#include "daemon/histogram_sql.h"
 #include "daemon/log.h"
 
 enum statement {
@@ -43,11 +44,11 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[FIND_SENDER] = "SELECT id FROM senders WHERE digest = ?" HIT_FIELDS(SQL_SAME_),
 	[ADD_SENDER] = "INSERT INTO senders (digest" SQL_SENDER_COLUMNS ") VALUES (?" SQL_SENDER_PLACEHOLDERS ")",
 	[ADD_BUCKET] = "INSERT INTO buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, nullif(?10, 0), nullif(?11, 0),"
-		" iif(?12, ?13, NULL), iif(?12, ?14, NULL)) ON CONFLICT DO UPDATE SET hits = hits + ?6, ipis = ipis + ?7,"
+		" iif(?12, ?13, NULL), iif(?12, ?14, NULL), ?15) ON CONFLICT DO UPDATE SET hits = hits + ?6, ipis = ipis + ?7,"
 		" first_usec = min(first_usec, ?8), last_usec = max(last_usec, ?9),"
 		" pid = iif(?9 >= last_usec, excluded.pid, pid), tid = iif(?9 >= last_usec, excluded.tid, tid),"
 		" stolen_ns = iif(?12, ifnull(stolen_ns, 0) + ?13, stolen_ns),"
-		" max_ns = iif(?12, max(ifnull(max_ns, 0), ?14), max_ns)",
+		" max_ns = iif(?12, max(ifnull(max_ns, 0), ?14), max_ns), histograms = merge_histograms(histograms, ?15)",
 	[ADD_INTERRUPTS] = "INSERT INTO interrupts VALUES (?1, ?2, ?3, ?4)"
 		" ON CONFLICT DO UPDATE SET kernel_ipis = kernel_ipis + ?4",
 	/* Loss that goes on makes a row a minute, not a row a second. */
@@ -144,7 +145,7 @@ int store_open(const char *path, enum store_use use, struct store **ret, struct 
 	store->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
 	store->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
 	if ((r = lock_file(store, error)) < 0 || (r = db_open_writer(path, &store->db, error)) < 0 ||
-	    (r = claim_for(store, use, error)) < 0)
+	    (r = claim_for(store, use, error)) < 0 || (r = histogram_sql_register(store->db, error)) < 0)
 		return r;
 	for (size_t i = 0; i < N_STATEMENTS; i++)
 		if (!(store->statements[i] = db_prepare(store->db, statement_sql[i])))
@@ -264,11 +265,12 @@ static void write_counts(struct store *store, const struct batch *batch, size_t 
 		const struct totals *totals = &bucket->totals;
 		uint64_t sender = sender_id(store, &bucket->key.sender);
 
-		RUN(store, ADD_BUCKET, "nnnnnnnnnnnnnn", tier_span_usec[tier],
-		    start_in_tier(bucket->key.start_usec, tier), (uint64_t)bucket->key.cpu, sender,
-		    (uint64_t)bucket->key.isolated, totals->hits, totals->ipis, totals->first_usec,
-		    totals->last_usec, (uint64_t)totals->pid, (uint64_t)totals->tid,
-		    (uint64_t)totals->has_cost, totals->stolen_ns, totals->max_ns);
+		db_bind(store->statements[ADD_BUCKET], "nnnnnnnnnnnnnn", tier_span_usec[tier],
+			start_in_tier(bucket->key.start_usec, tier), (uint64_t)bucket->key.cpu, sender,
+			(uint64_t)bucket->key.isolated, totals->hits, totals->ipis, totals->first_usec,
+			totals->last_usec, (uint64_t)totals->pid, (uint64_t)totals->tid,
+			(uint64_t)totals->has_cost, totals->stolen_ns, totals->max_ns);
+		run(store, histogram_sql_bind(store->statements[ADD_BUCKET], 15, &bucket->histograms));
 	}
 	TABLE_FOREACH (struct batch_interrupts, entry, batch->interrupts)
 		RUN(store, ADD_INTERRUPTS, "nnnn", tier_span_usec[tier],

@@ -132,6 +132,38 @@
     </method>
 
     <!--
+      Histogram:
+      @query: See above, but without `by`. `of` (s) is stolen, the default, delay, gap or time.
+      @rows: One for each bin or interval, in rising order.
+      @meta: See above and below.
+
+      How the hits' times are spread. `delay` runs from the send to the handler's entry, and `gap`
+      from the previous hit on that CPU, whoever sent it. A row has:
+        from   t  Nanoseconds: 0 or a power of two.
+        to     t  The next power of two, which the bin does not include.
+        count  t
+      and meta has:
+        of          s
+        count       t  The hits in the histogram.
+        unmeasured  t  The hits for which that time is unknown.
+        p50_ns, p99_ns, p999_ns
+                    t  The `to` of the bin that holds the 50th, 99th and 99.9th percentile.
+        max_ns      t  The exact maximum.
+
+      With `of` set to time, the hits in each interval of the window. A row has:
+        from, to       t  Microseconds from the Unix epoch.
+        count          t  Absent if no CPU that was asked for was watched in the interval.
+        observed_usec  t  As in coverage, for this interval.
+        complete       b
+      and meta has `of`, `count` and interval_usec (t).
+    -->
+    <method name="Histogram">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
       Cpus:
       @query: See above.
       @rows: One for each CPU.

@@ -5,6 +5,7 @@
 
 struct coverage {
 	uint64_t observed_usec;
+	bool any_watched;
 	/* When the daemon was not tracing at all. */
 	uint64_t absent_usec;
 	uint64_t first_absence_usec;
@@ -43,7 +44,11 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 	if (query->only_isolated)
 		cpuset_intersect(&asked, &isolated);
 	cpuset_join(&coverage->asked, &asked);
+
+	unsigned int n_asked = cpuset_count(&asked);
+
 	cpuset_subtract(&asked, &watched);
+	coverage->any_watched |= cpuset_count(&asked) < n_asked;
 	cpuset_join(&coverage->unwatched, &asked);
 	return cpuset_is_empty(&asked);
 }
@@ -166,5 +171,25 @@ int coverage_add(struct query *query)
 	add_source_notes(query, json_set(result, "notes", notes));
 	JSON_FOREACH (remark, query->remarks)
 		json_push(notes, json_object_get(remark));
+	return 0;
+}
+
+int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec, struct watch *ret)
+{
+	struct query part = *query;
+	struct coverage coverage = { 0 };
+
+	part.window = (struct window){ .since_usec = since_usec, .until_usec = until_usec };
+
+	int r = read_spans(&part, &coverage) ?: read_losses(&part, &coverage);
+
+	if (r < 0)
+		return r;
+	*ret = (struct watch){
+		.any = coverage.any_watched,
+		.complete = coverage.any_watched && coverage.observed_usec == until_usec - since_usec &&
+			    !coverage.lost_events && !coverage.untraced_ipis,
+		.observed_usec = coverage.any_watched ? coverage.observed_usec : 0,
+	};
 	return 0;
 }

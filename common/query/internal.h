@@ -37,6 +37,7 @@ struct query {
 	struct filter filter;
 	enum field by[N_FIELDS + 1];
 	size_t n_by;
+	const char *of;
 	const char *sort;
 	/* 1 ascending, -1 descending, 0 as suits the column. */
 	int sort_direction;
@@ -59,6 +60,21 @@ int request_parse(struct query *query, json_object *request);
 /* Turns the times that were asked for into the window that the stored buckets can answer. */
 int window_resolve(struct query *query);
 int coverage_add(struct query *query);
+/*
+ * Chooses the window's buckets anew, so that none crosses a multiple of the interval. That has to be a
+ * multiple of every tier's span up to its own size, and is raised if only coarser tiers are left.
+ */
+int window_slice(struct query *query, uint64_t *interval_usec);
+
+struct watch {
+	/* Whether any CPU that the query asks about was watched at all. */
+	bool any;
+	/* As in an answer's coverage. */
+	bool complete;
+	uint64_t observed_usec;
+};
+
+int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec, struct watch *ret);
 
 static inline bool query_wants_cpu(const struct query *query, unsigned int cpu)
 {
@@ -80,6 +96,9 @@ struct bucket {
 	unsigned int cpu;
 	const struct sender *sender;
 	struct totals totals;
+	/* The blob of common/histogram.h, not yet checked. */
+	const uint8_t *histograms;
+	size_t histograms_size;
 };
 
 /* Calls `visit` for each bucket in the window that passes the query's filters, until one call fails. */
@@ -117,5 +136,7 @@ bool listing_is_page_full(const struct query *query);
 int query_top(struct query *query);
 int query_events(struct query *query);
 int query_why(struct query *query);
+int query_histogram(struct query *query);
+int query_timeline(struct query *query);
 int query_cpus(struct query *query);
 int query_status(struct query *query);

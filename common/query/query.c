@@ -6,7 +6,8 @@ static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
 } verbs[] = {
-	{ "Top", query_top },   { "Events", query_events }, { "Why", query_why },
+	{ "Top", query_top },   { "Events", query_events },
+	{ "Why", query_why },   { "Histogram", query_histogram },
 	{ "Cpus", query_cpus }, { "Status", query_status },
 };
 

@@ -62,6 +62,12 @@ static int set_by(struct query *query, json_object *value)
 	return 0;
 }
 
+static int set_of(struct query *query, json_object *value)
+{
+	query->of = json_object_get_string(value);
+	return 0;
+}
+
 static int set_sort(struct query *query, json_object *value)
 {
 	const char *text = json_object_get_string(value);
@@ -121,6 +127,7 @@ static const struct request_key {
 	{ "since_usec", json_type_int, set_since },
 	{ "until_usec", json_type_int, set_until },
 	{ "by", json_type_array, set_by },
+	{ "of", json_type_string, set_of },
 	{ "sort", json_type_string, set_sort },
 	{ "limit", json_type_int, set_limit },
 	{ "cursor", json_type_string, set_cursor },

@@ -17,11 +17,25 @@ static struct totals read_totals(sqlite3_stmt *row)
 	};
 }
 
+static struct bucket read_bucket(sqlite3_stmt *row, const struct sender *sender)
+{
+	/* Fetching a blob can change its size, so that comes second. */
+	const uint8_t *histograms = sqlite3_column_blob(row, 10);
+
+	return (struct bucket){
+		.cpu = (unsigned int)db_number(row, 0),
+		.sender = sender,
+		.totals = read_totals(row),
+		.histograms = histograms,
+		.histograms_size = (size_t)sqlite3_column_bytes(row, 10),
+	};
+}
+
 int scan_buckets(struct query *query, int (*visit)(void *context, const struct bucket *bucket), void *context)
 {
 	AUTO(senders) senders = senders_new(query);
 	AUTO(statement) rows = db_prepare(query->db, "SELECT cpu, sender, hits, ipis, first_usec, last_usec, "
-						     "pid, tid, stolen_ns, max_ns FROM buckets"
+						     "pid, tid, stolen_ns, max_ns, histograms FROM buckets"
 						     " WHERE span_usec = ? AND start_usec >= ? AND "
 						     "start_usec < ? AND last_usec >= ? AND first_usec < ?"
 						     " AND isolated >= ?");
@@ -38,8 +52,11 @@ int scan_buckets(struct query *query, int (*visit)(void *context, const struct b
 
 			if (!query_wants_cpu(query, cpu))
 				continue;
-			if ((r = senders_find(senders, db_number(rows, 1), &sender)) > 0)
-				r = visit(context, &(struct bucket){ cpu, sender, read_totals(rows) });
+			if ((r = senders_find(senders, db_number(rows, 1), &sender)) > 0) {
+				struct bucket bucket = read_bucket(rows, sender);
+
+				r = visit(context, &bucket);
+			}
 			if (r < 0)
 				return r;
 		}

@@ -58,15 +58,19 @@ static int round_within_coverage(struct query *query, uint64_t span, uint64_t *e
 	return MIN(r, 0);
 }
 
-static int settle_edge(struct query *query, const struct tiers *tiers, uint64_t *edge,
-		       uint64_t (*round)(uint64_t, uint64_t))
+static uint64_t finest_span_at(const struct tiers *tiers, uint64_t usec)
 {
 	size_t tier = 0;
 
-	while (tier + 1 < N_TIERS && tiers->kept_since_usec[tier] > *edge)
+	while (tier + 1 < N_TIERS && tiers->kept_since_usec[tier] > usec)
 		tier++;
+	return tier_span_usec[tier];
+}
 
-	uint64_t span = tier_span_usec[tier];
+static int settle_edge(struct query *query, const struct tiers *tiers, uint64_t *edge,
+		       uint64_t (*round)(uint64_t, uint64_t))
+{
+	uint64_t span = finest_span_at(tiers, *edge);
 	int r = is_straddled(query, span, *edge);
 
 	return r > 0 ? round_within_coverage(query, span, edge, round(*edge, span)) : r;
@@ -144,5 +148,22 @@ int window_resolve(struct query *query)
 	cover(window, &tiers, N_TIERS - 1, window->since_usec, window->until_usec);
 	if (!query->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
+	return 0;
+}
+
+int window_slice(struct query *query, uint64_t *interval_usec)
+{
+	struct window *window = &query->window;
+	struct tiers tiers = { 0 };
+	size_t tier = N_TIERS - 1;
+	int r = read_tiers(query, &tiers);
+
+	if (r < 0)
+		return r;
+	*interval_usec = MAX(*interval_usec, finest_span_at(&tiers, window->since_usec));
+	while (tier > 0 && tier_span_usec[tier] > *interval_usec)
+		tier--;
+	window->n_pieces = 0;
+	cover(window, &tiers, tier, window->since_usec, window->until_usec);
 	return 0;
 }

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Histogram of time: the hits in each interval of a window, and how much of that interval was watched. */
+#include "common/query/internal.h"
+#include "common/times.h"
+
+/* The intervals are aligned and the window is not, so there can be one more row. */
+#define INTERVALS_MAX 60
+
+struct interval {
+	uint64_t from_usec, to_usec, hits;
+	struct watch watch;
+};
+
+struct timeline {
+	/* Where the first interval would start if the window did not cut it. */
+	uint64_t origin_usec, interval_usec;
+	struct interval intervals[INTERVALS_MAX + 1];
+	size_t n_intervals;
+};
+
+/* Each step divides the next larger unit, so intervals start at round times. */
+static uint64_t choose_interval(uint64_t length_usec)
+{
+	static const uint64_t of_sixty[] = { 1, 2, 5, 10, 15, 30 };
+	static const uint64_t hours[] = { 1, 2, 3, 6, 12 };
+	uint64_t least = howmany(length_usec, INTERVALS_MAX);
+
+	for (uint64_t unit = USEC_PER_SEC; unit <= USEC_PER_MINUTE; unit *= 60)
+		FOREACH (step, of_sixty)
+			if (*step * unit >= least)
+				return *step * unit;
+	FOREACH (step, hours)
+		if (*step * USEC_PER_HOUR >= least)
+			return *step * USEC_PER_HOUR;
+	return roundup(least, USEC_PER_DAY);
+}
+
+static int lay_out(struct query *query, struct timeline *timeline)
+{
+	uint64_t since = query->window.since_usec, until = query->window.until_usec;
+	int r;
+
+	timeline->interval_usec = choose_interval(until - since);
+	if ((r = window_slice(query, &timeline->interval_usec)) < 0)
+		return r;
+	timeline->origin_usec = since - since % timeline->interval_usec;
+	for (uint64_t from = since; r == 0 && from < until;) {
+		struct interval *interval = &timeline->intervals[timeline->n_intervals++];
+
+		interval->from_usec = from;
+		from = MIN(until, timeline->origin_usec + timeline->n_intervals * timeline->interval_usec);
+		interval->to_usec = from;
+		r = coverage_of_part(query, interval->from_usec, interval->to_usec, &interval->watch);
+	}
+	return r;
+}
+
+static int add_bucket(void *context, const struct bucket *bucket)
+{
+	struct timeline *timeline = context;
+	uint64_t usec = MAX(bucket->totals.first_usec, timeline->origin_usec);
+	uint64_t index = (usec - timeline->origin_usec) / timeline->interval_usec;
+
+	if (index < timeline->n_intervals)
+		timeline->intervals[index].hits += bucket->totals.hits;
+	return 0;
+}
+
+static json_object *interval_cell(const void *row, const char *key)
+{
+	const struct interval *interval = row;
+	const struct number_cell numbers[] = {
+		{ "from", true, interval->from_usec },
+		{ "to", true, interval->to_usec },
+		{ "count", interval->watch.any || interval->hits, interval->hits },
+		{ "observed_usec", true, interval->watch.observed_usec },
+		{ "complete", true, interval->watch.complete },
+		{ 0 },
+	};
+
+	return pick_cell(key, numbers, NULL);
+}
+
+int query_timeline(struct query *query)
+{
+	static const char *const columns[] = { "from", "to", "count", "observed_usec", "complete" };
+	struct timeline timeline = { 0 };
+	void *rows[ARRAY_SIZE(timeline.intervals)];
+	struct listing listing = { .default_sort = "from", .rows = rows, .cell = interval_cell };
+	uint64_t hits = 0;
+	int r = lay_out(query, &timeline) ?: scan_buckets(query, add_bucket, &timeline);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < timeline.n_intervals; i++) {
+		rows[listing.n_rows++] = &timeline.intervals[i];
+		hits += timeline.intervals[i].hits;
+	}
+	FOREACH (column, columns)
+		listing_add_column(&listing, *column);
+	json_set_number(query->answer, "count", hits);
+	json_set_number(query->answer, "interval_usec", timeline.interval_usec);
+	return listing_answer(query, &listing);
+}
