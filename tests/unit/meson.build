@@ -6,6 +6,8 @@ unit_tests = [
   'config',
   'cpuset',
   'filter',
+  'histogram',
+  'histogram_query',
   'ini',
   'interrupts',
   'kallsyms',
