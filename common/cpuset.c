@@ -174,6 +174,37 @@ char *cpuset_format(const struct cpuset *set)
 	return text;
 }
 
+bool cpuset_parse_mask(const char *text, struct cpuset *ret)
+{
+	static const char digits[] = "0123456789abcdef";
+	struct cpuset set = { 0 };
+	unsigned int cpu = 0;
+
+	/* The kernel pads every group but the first, so the commas add nothing. */
+	for (size_t i = strlen(text); i-- > 0;) {
+		const char *digit = strchr(digits, tolower((unsigned char)text[i]));
+
+		if (!digit && text[i] != ',')
+			return false;
+		for (unsigned int bit = 0; digit && bit < 4; bit++, cpu++)
+			if ((digit - digits) >> bit & 1)
+				cpuset_add(&set, cpu);
+	}
+	if (cpu > 0)
+		*ret = set;
+	return cpu > 0;
+}
+
+char *cpuset_format_mask(const struct cpuset *set)
+{
+	char *text = NULL;
+
+	for (unsigned int group = (MAX(cpuset_end(set), 1) + 31) / 32; group-- > 0;)
+		append(&text, text ? ",%08" PRIx32 : "%" PRIx32,
+		       (uint32_t)(set->words[group / 2] >> group % 2 * 32));
+	return text;
+}
+
 char *cpuset_describe(const struct cpuset *set)
 {
 	AUTO(string) list = cpuset_format(set);

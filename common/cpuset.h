@@ -40,5 +40,8 @@ void cpuset_subtract(struct cpuset *set, const struct cpuset *other);
 int cpuset_parse(const char *text, unsigned int n_cpus, struct cpuset *ret, struct error *error);
 /* As the kernel writes it: "0,2-3". */
 char *cpuset_format(const struct cpuset *set);
+/* The hexadecimal masks of /proc and sysfs: "1,0000000c" is CPUs 2, 3 and 32. */
+bool cpuset_parse_mask(const char *text, struct cpuset *ret);
+char *cpuset_format_mask(const struct cpuset *set);
 /* For a sentence: "CPU 2", "CPUs 2-3" or "no CPU". */
 char *cpuset_describe(const struct cpuset *set);
