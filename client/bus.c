@@ -50,6 +50,8 @@ int bus_connect(sd_bus **ret, struct error *error)
 {
 	int r = sd_bus_open_system(ret);
 
+	if (r >= 0)
+		r = sd_bus_set_method_call_timeout(*ret, CALL_TIMEOUT_USEC);
 	return r < 0 ? fail_no_bus(r, error) : 0;
 }
 
@@ -77,7 +79,7 @@ int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object *
 	if (r >= 0 && request)
 		r = wire_append_object(call, request);
 	if (r >= 0)
-		r = sd_bus_call(bus, call, CALL_TIMEOUT_USEC, &cause, &reply);
+		r = sd_bus_call(bus, call, 0, &cause, &reply);
 	if (r < 0)
 		return fail_call(method, &cause, r, error);
 	return read_answer(reply, request, ret) < 0 ? fail_mismatch(method, error) : 0;

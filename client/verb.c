@@ -71,6 +71,16 @@ const struct verb verbs[] = {
 			{ "--from trace.dat", "what a capture can and cannot tell" },
 		},
 	},
+	{
+		.name = "doctor",
+		.summary = "What in this machine's set-up lets noise in, and the fix",
+		.takes = TAKES_CPUS | TAKES_FORMAT,
+		.run = verb_doctor,
+		.examples = {
+			{ "--isolated", "check the isolated CPUs; changes nothing and needs no daemon" },
+			{ "--cpu 4-7", "what it would take to make these CPUs quiet" },
+		},
+	},
 	{ 0 },
 };
 

@@ -30,4 +30,5 @@ int verb_events(const struct options *options, struct error *error);
 int verb_why(const struct options *options, struct error *error);
 int verb_hist(const struct options *options, struct error *error);
 int verb_cpus(const struct options *options, struct error *error);
+int verb_doctor(const struct options *options, struct error *error);
 int verb_status(const struct options *options, struct error *error);

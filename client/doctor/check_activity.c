@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What really arrived during the watch, whatever the settings promise. */
+#include "client/doctor/checks.h"
+#include "common/times.h"
+
+/* The slowest tick is 100 a second, and a virtual machine can lose many of them. */
+#define TICKS_PER_SECOND_MIN 20
+
+static bool has_counts(const struct exam *exam, struct finding *finding)
+{
+	if (!exam->interrupts) {
+		found_unknown(finding, "Cannot read /proc/interrupts: %s.", strerror(exam->interrupts_errno));
+		return false;
+	}
+
+	struct cpuset missing = exam_cpus_outside(exam, &exam->interrupts->cpus);
+
+	if (!cpuset_is_empty(&missing))
+		found_unknown(finding, "/proc/interrupts has no column for %s.", cpus_phrase(&missing).text);
+	return !cpuset_is_empty(&exam->interrupts->cpus);
+}
+
+static uint64_t count_kind(const struct interrupts *table, unsigned int cpu, enum interrupt_kind kind)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < table->n_rows; i++)
+		if (table->rows[i].kind == kind)
+			count += table->rows[i].counts[cpu];
+	return count;
+}
+
+static bool has_timer_row(const struct interrupts *table)
+{
+	for (size_t i = 0; i < table->n_rows; i++)
+		if (table->rows[i].kind == INTERRUPT_TIMER)
+			return true;
+	return false;
+}
+
+static const char *tick_reason(const struct exam *exam, unsigned int cpu)
+{
+	if (!cpuset_has(&exam->topology.isolated_by[ISOLATED_BY_NOHZ_FULL], cpu))
+		return "not in nohz_full";
+	if (tasks_count_runnable(exam->tasks, cpu) > 1)
+		return "more than one runnable task";
+	return "a timer, a perf event, a CPU quota or an unstable clock";
+}
+
+void check_tick(const struct exam *exam, struct finding *finding)
+{
+	struct examples ticking = { 0 };
+
+	if (!has_counts(exam, finding))
+		return;
+	if (!has_timer_row(exam->interrupts))
+		found_unknown(finding, "/proc/interrupts has no row that is known as the CPUs' timer.");
+	CPUSET_FOREACH (cpu, &exam->interrupts->cpus) {
+		uint64_t rate =
+			count_kind(exam->interrupts, cpu, INTERRUPT_TIMER) * NSEC_PER_SEC / exam->watched_ns;
+
+		if (rate >= TICKS_PER_SECOND_MIN)
+			examples_add(&ticking, "CPU %u takes %" PRIu64 " timer interrupts a second (%s)", cpu,
+				     rate, tick_reason(exam, cpu));
+	}
+	if (ticking.count) {
+		found_problem(finding, "The tick has not stopped, or a task's own timer runs as often: %s.",
+			      examples_phrase(&ticking).text);
+		advise(finding, "Put the CPU in nohz_full= and leave it one runnable task, without CPU-time "
+				"timers, perf events or cpu.max. The trace event timer:tick_stop names what "
+				"holds the tick.");
+	}
+	found_ok(finding, "The tick is stopped on %s.", cpus_phrase(&exam->cpus).text);
+}
+
+/* NULL if there is none. */
+static const struct interrupt *busiest_besides_ipis(const struct interrupts *table, unsigned int cpu)
+{
+	const struct interrupt *busiest = NULL;
+
+	for (size_t i = 0; i < table->n_rows; i++) {
+		const struct interrupt *row = &table->rows[i];
+
+		if (row->kind != INTERRUPT_IPI && row->counts[cpu] > (busiest ? busiest->counts[cpu] : 0))
+			busiest = row;
+	}
+	return busiest;
+}
+
+/* "12 other interrupts, 10 of them LOC (Local timer interrupts)" */
+static char *describe_others(const struct interrupts *table, unsigned int cpu)
+{
+	const struct interrupt *busiest = busiest_besides_ipis(table, cpu);
+	uint64_t count = count_kind(table, cpu, INTERRUPT_TIMER) + count_kind(table, cpu, INTERRUPT_OTHER);
+
+	if (!busiest)
+		return NULL;
+	return xasprintf("%" PRIu64 " other interrupt%s, %" PRIu32 " from %s%s (%.60s)", count,
+			 count == 1 ? "" : "s", busiest->counts[cpu], busiest->numbered ? "IRQ " : "",
+			 busiest->label, busiest->name);
+}
+
+void check_quiet(const struct exam *exam, struct finding *finding)
+{
+	struct label watched = format_duration(exam->watched_ns);
+	struct examples with_ipis = { 0 }, without_ipis = { 0 };
+	bool any_other = false;
+
+	if (!has_counts(exam, finding))
+		return;
+	CPUSET_FOREACH (cpu, &exam->interrupts->cpus) {
+		uint64_t ipis = count_kind(exam->interrupts, cpu, INTERRUPT_IPI);
+		AUTO(string) others = describe_others(exam->interrupts, cpu);
+
+		any_other |= others != NULL;
+		if (ipis)
+			examples_add(&with_ipis, "CPU %u took %" PRIu64 " IPI%s%s%s", cpu, ipis,
+				     ipis == 1 ? "" : "s", others ? " and " : "", others ?: "");
+		else if (others)
+			examples_add(&without_ipis, "CPU %u took %s", cpu, others);
+	}
+	if (without_ipis.count)
+		found_problem(finding, "No IPIs, but still not quiet: in %s, %s.", watched.text,
+			      examples_phrase(&without_ipis).text);
+	if (with_ipis.count) {
+		found_problem(finding, "In %s, %s.", watched.text, examples_phrase(&with_ipis).text);
+		advise(finding, "'ipictl top --isolated' says who sends the IPIs.");
+	}
+	if (any_other)
+		advise(finding, "ipid records no timer or device interrupts: see the checks tick, irqs and "
+				"watchdog, or trace the CPU with rtla osnoise.");
+	found_ok(finding, "No interrupt of any kind reached %s in %s.", cpus_phrase(&exam->cpus).text,
+		 watched.text);
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Features that change a process's page tables behind its back, and so flush the TLB of its CPUs. */
+#include "client/doctor/checks.h"
+
+#define THP_FOLDER "/sys/kernel/mm/transparent_hugepage"
+#define KSM_RUN "/sys/kernel/mm/ksm/run"
+
+void check_numa_balancing(const struct exam *exam, struct finding *finding)
+{
+	long long mode;
+
+	if (exam_read_number(exam, finding, "/proc/sys/kernel/numa_balancing", &mode) && mode) {
+		found_problem(finding, "NUMA balancing unmaps pages to see who uses them, which costs page "
+				       "faults and TLB flushes.");
+		advise(finding, "Run `sysctl kernel.numa_balancing=0`. Memory then stays on its first node.");
+	}
+	found_ok(finding, "NUMA balancing is off.");
+}
+
+void check_thp(const struct exam *exam, struct finding *finding)
+{
+	AUTO(json) paths = exam_glob(exam, THP_FOLDER "/hugepages-*kB/enabled");
+	AUTO(string) commands = NULL;
+	bool on_request = false;
+
+	/* A size with a setting of its own ignores the general one. */
+	json_push_text(paths, THP_FOLDER "/enabled");
+	JSON_FOREACH (item, paths) {
+		const char *path = json_object_get_string(item);
+		AUTO(string) choices = exam_read(exam, finding, path);
+
+		if (choices && strstr(choices, "[always]"))
+			append(&commands, "%secho madvise > %s", commands ? "; " : "", path);
+		on_request |= choices && strstr(choices, "[madvise]");
+	}
+	if (commands) {
+		found_problem(finding,
+			      "Transparent huge pages are on for every process: merging and compacting "
+			      "them sends TLB flushes and work items.");
+		advise(finding, "Run `%s`. Programs that do not ask for huge pages then miss the TLB more.",
+		       commands);
+	}
+	found_ok(finding, "Transparent huge pages are %s.",
+		 on_request ? "only for programs that ask" : "off");
+}
+
+void check_ksm(const struct exam *exam, struct finding *finding)
+{
+	long long run;
+
+	/* 2 is stopped too, after undoing every merge. */
+	if (exam_read_number(exam, finding, KSM_RUN, &run) && run == 1) {
+		found_problem(finding, "KSM merges pages, which sends TLB flushes and work items.");
+		advise(finding, "Run `echo 0 > " KSM_RUN "`. Equal pages then take more memory.");
+	}
+	found_ok(finding, "KSM is off.");
+}

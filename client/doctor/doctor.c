@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/doctor/doctor.h"
+
+#include "client/doctor/checks.h"
+#include "common/text.h"
+#include "common/times.h"
+
+/* Scripts select rows by these names. */
+static const struct check {
+	const char *name;
+	check_function *run;
+	bool needs_cpus;
+} checks[] = {
+	{ "isolation", check_isolation, false },
+	{ "rcu-callbacks", check_rcu_callbacks, true },
+	{ "workqueues", check_workqueues, true },
+	{ "irqs", check_irqs, true },
+	{ "rps", check_rps, true },
+	{ "watchdog", check_watchdog, true },
+	{ "tasks", check_tasks, true },
+	{ "fair-server", check_fair_server, true },
+	{ "numa-balancing", check_numa_balancing, false },
+	{ "thp", check_thp, false },
+	{ "ksm", check_ksm, false },
+	{ "tick", check_tick, true },
+	{ "quiet", check_quiet, true },
+};
+
+/* Checks quote the names of tasks and devices as they are. All of it is escaped here, once. */
+static void set_escaped(json_object *row, const char *key, const char *text)
+{
+	size_t length = text ? strlen(text) : 0;
+	AUTO(string) safe = NEW(char, 4 * length + 1);
+
+	text_escape(safe, 4 * length + 1, text, length);
+	json_set_text(row, key, text ? safe : NULL);
+}
+
+static json_object *run_check(const struct exam *exam, const struct check *check)
+{
+	json_object *row = json_new_object();
+	struct finding finding = { 0 };
+
+	if (check->needs_cpus && cpuset_is_empty(&exam->cpus))
+		found_unknown(&finding, "No CPU to examine; name online ones with --cpu.");
+	else
+		check->run(exam, &finding);
+	json_set_text(row, "check", check->name);
+	if (finding.verdict == VERDICT_UNKNOWN)
+		json_set(row, "ok", NULL);
+	else
+		json_set_bool(row, "ok", finding.verdict == VERDICT_OK);
+	set_escaped(row, "detail", finding.detail);
+	set_escaped(row, "remedy", finding.remedy);
+	free(finding.detail);
+	free(finding.remedy);
+	return row;
+}
+
+static json_object *coverage_of(const struct exam *exam, json_object *rows)
+{
+	json_object *coverage = json_new_object();
+	json_object *notes = json_new_array();
+	struct cpuset offline = exam->topology.watched;
+	AUTO(string) cpus = cpuset_format(&exam->cpus);
+	AUTO(string) undecided = NULL;
+
+	JSON_FOREACH (row, rows)
+		if (!json_get(row, "ok"))
+			append(&undecided, "%s%s", undecided ? ", " : "", json_text(row, "check"));
+	if (undecided)
+		json_push_text(notes, "Could not tell: %s.", undecided);
+	cpuset_subtract(&offline, &exam->cpus);
+	if (!cpuset_is_empty(&offline))
+		json_push_text(notes, "Offline, so not examined: %s.", cpus_phrase(&offline).text);
+	json_set_bool(coverage, "complete", json_length(notes) == 0);
+	json_set_number(coverage, "observed_usec", *cpus ? exam->watched_ns / NSEC_PER_USEC : 0);
+	json_set_number(coverage, "lost_events", 0);
+	json_set_number(coverage, "untraced_ipis", 0);
+	json_set_text(coverage, "cpus", cpus);
+	json_set(coverage, "notes", notes);
+	return coverage;
+}
+
+json_object *doctor_answer(const struct exam *exam)
+{
+	static const char *const keys[] = { "check", "ok", "detail", "remedy" };
+	json_object *answer = json_new_object();
+	json_object *columns = json_set(answer, "columns", json_new_array());
+	json_object *rows = json_set(answer, "rows", json_new_array());
+
+	FOREACH (key, keys)
+		json_push_text(columns, "%s", *key);
+	FOREACH (check, checks)
+		json_push(rows, run_check(exam, check));
+	json_set_bool(answer, "truncated", false);
+	json_set(answer, "coverage", coverage_of(exam, rows));
+	return answer;
+}
