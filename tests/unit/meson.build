@@ -5,6 +5,7 @@ unit_tests = [
   'causes',
   'config',
   'cpuset',
+  'doctor',
   'filter',
   'histogram',
   'histogram_query',
@@ -24,7 +25,7 @@ unit_tests = [
   'topology',
 ]
 
-unit_dependencies = [daemon_dep, dependency('cmocka')]
+unit_dependencies = [daemon_dep, client_dep, dependency('cmocka')]
 unit_support = static_library('unit-support', 'rig.c', 'scene.c', 'support.c', dependencies: unit_dependencies)
 
 foreach name : unit_tests

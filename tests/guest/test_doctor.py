@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""ipictl doctor, on real faults."""
+
+import csv
+import json
+import re
+
+import pytest
+
+from support.service import assert_one_line_error
+from support.waiting import eventually
+
+THP = "/sys/kernel/mm/transparent_hugepage/enabled"
+RPS = "/sys/class/net/lo/queues/rx-0/rps_cpus"
+
+
+def doctor(guest, options="", prefix=""):
+    answer = json.loads(guest.run(f"{prefix} ipictl doctor --json {options}").stdout)
+    return {row["check"]: row for row in answer["rows"]}, answer["coverage"]
+
+
+def not_ok(rows):
+    return {name for name, row in rows.items() if row["ok"] is not True}
+
+
+@pytest.fixture
+def change(guest):
+    """Writes settings, and puts the old values back when the test ends."""
+    undo = []
+
+    def write(settings):
+        values = guest.run(f"cat {' '.join(settings)}").stdout.splitlines()
+        for path, value in zip(settings, values, strict=True):
+            chosen = re.search(r"\[(.*)\]", value)
+            undo.append(f"echo {chosen[1] if chosen else value} >{path}")
+        guest.run("\n".join(f"echo {value} >{path}" for path, value in settings.items()))
+
+    yield write
+    guest.run("\n".join(reversed(undo)))
+
+
+def test_faults_are_found_and_its_own_remedies_mend_them(stopped_ipid, guest, change, cpu):
+    irq = guest.run("awk -F: '/rtc/ {print $1 + 0}' /proc/interrupts").stdout.strip()
+    fair_server = f"/sys/kernel/debug/sched/fair_server/cpu{cpu}/runtime"
+    has_fair_server = guest.run(f"test -e {fair_server}", check=False).status == 0
+    faults = {
+        "workqueues": ("/sys/devices/virtual/workqueue/cpumask", "f"),
+        "irqs": (f"/proc/irq/{irq}/smp_affinity_list", cpu),
+        "watchdog": ("/proc/sys/kernel/watchdog_cpumask", f"0,{cpu}"),
+        "numa-balancing": ("/proc/sys/kernel/numa_balancing", 1),
+        "thp": (THP, "always"),
+        "ksm": ("/sys/kernel/mm/ksm/run", 1),
+        "fair-server": (fair_server, 50_000_000)
+        if has_fair_server
+        else ("/proc/sys/kernel/sched_rt_runtime_us", 950_000),
+    }
+    change(dict(faults.values()))
+    rivals = guest.run(f"""
+        ipid-workload spin --cpu {cpu} --victim plain
+        ipid-workload spin --cpu {cpu} --victim $'red\\e[31m'
+    """).stdout.split()
+    try:
+        rows, _ = doctor(guest)
+    finally:
+        guest.run(f"kill -KILL {' '.join(rivals)}")
+    assert not_ok(rows) == {*faults, "tasks", "tick", "quiet"}, rows
+    assert all(row["ok"] is not None for row in rows.values())
+    assert f"red\\x1b[31m ({rivals[1]}) on CPU {cpu}" in rows["tasks"]["detail"]
+    assert "more than one runnable task" in rows["tick"]["detail"]
+    assert "Local timer" in rows["quiet"]["detail"] or "arch_timer" in rows["quiet"]["detail"]
+
+    guest.run("\n".join(re.findall("`(.*?)`", rows[name]["remedy"])[0] for name in faults))
+    assert not_ok(doctor(guest)[0]) <= {"quiet"}
+    # Timers that the faults left behind take a moment to run out.
+    eventually(lambda: not not_ok(doctor(guest)[0]), "a clean report")
+
+
+def test_it_sends_a_busy_cpu_no_ipi_and_no_work(ipid, kernel, guest, cpu):
+    """Work queued there would wake a kworker by IPI, and then wait behind the spinner."""
+    kernel.spin(cpu)
+    runnable = f"ps -eLo psr,s,tid | grep '^ *{cpu} R'"
+    before = kernel.settled_ipis(cpu), guest.run(runnable).stdout
+    rows, _ = doctor(guest, prefix="timeout 20")
+    assert (kernel.ipis(cpu), guest.run(runnable).stdout) == before
+    assert all(row["ok"] is not None for row in rows.values())
+
+
+def test_it_leaves_an_isolated_cpu_that_it_was_started_on(guest, cpu):
+    """It notes when it shares a CPU with what it examines."""
+    _, coverage = doctor(guest, prefix=f"taskset -c {cpu}")
+    assert coverage["notes"] == []
+    _, coverage = doctor(guest, "--cpu all")
+    assert "no other CPU to run on" in coverage["notes"][0]
+
+
+def test_the_daemons_isolated_cpus_count(ipid, guest, change):
+    """The kernel itself refuses RPS to CPUs that were isolated at boot."""
+    ipid.configure("[Daemon]\nIsolated=1\n")
+    change({RPS: 2})
+    rows, coverage = doctor(guest)
+    assert coverage["cpus"] == "1-3"
+    assert "lo/queues/rx-0 to CPU 1" in rows["rps"]["detail"]
+    assert {"isolation", "rcu-callbacks", "rps"} <= not_ok(rows)
+
+
+def test_a_stuck_daemon_is_not_waited_for(ipid, guest):
+    pid = ipid.property("MainPID")
+    guest.run(f"kill -STOP {pid}")
+    try:
+        _, coverage = doctor(guest, prefix="timeout 15")
+    finally:
+        guest.run(f"kill -CONT {pid}")
+    assert coverage["cpus"] == "2-3"
+    assert "did not answer" in coverage["notes"][0]
+
+
+def test_without_root_it_says_what_it_cannot_tell(guest, cpu):
+    nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    result = guest.run(f"{nobody} ipictl doctor --csv --cpu {cpu}")
+    rows = {row["check"]: row for row in csv.DictReader(result.stdout.splitlines())}
+    assert [name for name, row in rows.items() if not row["ok"]] == ["fair-server"]
+    assert "Only root" in rows["fair-server"]["detail"]
+    assert "Could not tell: fair-server" in result.stderr
+
+
+def test_the_report_fits_a_terminal(guest, change):
+    change({THP: "always"})
+    command = "stty cols 60; ipictl doctor"
+    text = guest.run(f"script -qec '{command}' /dev/null </dev/null").stdout
+    *lines, summary = text.splitlines()
+    assert re.search(r"^PROBLEM +thp ", text, re.MULTILINE)
+    assert f"`echo madvise > {THP}`" in text
+    assert all(len(line) <= 60 for line in lines if "`" not in line)
+    assert "checks found a problem for CPUs 2-3" in summary
+
+
+def test_a_cpu_that_does_not_exist_is_wrong_usage(guest):
+    result = guest.run("ipictl doctor --cpu 999", check=False)
+    assert_one_line_error(result, "--cpu", "no CPU 999", status=2)
