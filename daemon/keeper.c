@@ -6,6 +6,7 @@
  */
 #include "daemon/keeper.h"
 
+#include "common/hash.h"
 #include "common/table.h"
 #include "common/times.h"
 #include "daemon/novelty.h"
@@ -52,7 +53,9 @@ bool keeper_admits(struct keeper *keeper, const struct hit *hit, uint64_t usec)
 	}
 
 	uint64_t of_function = digest_function(hit);
-	uint64_t of_sender = digest_sender(hit, of_function);
+	/* Containers can share a name and have no unit. */
+	const char *cgroup = hit->sender.field[FIELD_CGROUP] ?: "";
+	uint64_t of_sender = XXH3_64bits_withSeed(cgroup, strlen(cgroup), digest_sender(hit, of_function));
 	struct counter *sender = table_find(keeper->senders, &of_sender);
 	uint64_t before = sender ? sender->kept : 0;
 

@@ -110,6 +110,7 @@ static void start_afresh(struct analysis *analysis, const struct event *loss)
 	arrival_forget(cpu);
 	work_forget(cpu);
 	cpu->expired.known = false;
+	memset(cpu->latest_hit_ns, 0, sizeof(cpu->latest_hit_ns));
 	blame_forget(analysis);
 	tasks_forget(analysis->tasks);
 }

@@ -134,13 +134,23 @@ static void retire(struct analysis *analysis, struct pending *pending)
 	TAILQ_INSERT_HEAD(&analysis->spare, pending, by_age);
 }
 
+/* A hit with no arrival to wait for is done at once, before the event that brings its stack. */
+static bool awaits_stack(const struct analysis *analysis, const struct pending *pending)
+{
+	if (pending->hit.sender.field[FIELD_KIND] == analysis->kind_names[KIND_OTHER])
+		FOREACH (made_ns, analysis->cpus[pending->hit.sender_cpu].latest_hit_ns)
+			if (*made_ns == pending->hit.time_ns)
+				return true;
+	return false;
+}
+
 void pending_report(struct analysis *analysis, uint64_t now_ns)
 {
 	struct pending *pending;
 
 	while ((pending = TAILQ_FIRST(&analysis->uncounted)) &&
-	       (is_done(pending) || is_older(pending, HOLD_NS, now_ns) ||
-		analysis->n_uncounted > PENDING_MAX))
+	       ((is_done(pending) && !awaits_stack(analysis, pending)) ||
+		is_older(pending, HOLD_NS, now_ns) || analysis->n_uncounted > PENDING_MAX))
 		count(analysis, pending);
 	while ((pending = TAILQ_FIRST(&analysis->lingering)) &&
 	       (is_done(pending) || is_older(pending, LINGER_NS, now_ns) ||

@@ -91,7 +91,13 @@ static const char *intern(struct tasks *tasks, struct bytes name)
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
 {
 	const struct task *task = tasks_find(tasks, tid);
-	const struct task *leader = task->pid == tid ? NULL : table_find(tasks->living, &task->pid);
+
+	if (task->pid == tid)
+		return task->owner;
+
+	/* The first thread need not be the last to exit. */
+	const struct task *leader =
+		table_find(tasks->living, &task->pid) ?: table_find(tasks->exited, &task->pid);
 
 	return leader && leader->moved_ns > task->moved_ns ? leader->owner : task->owner;
 }
