@@ -44,7 +44,7 @@ static int lay_out(struct query *query, struct timeline *timeline)
 	if ((r = window_slice(query, &timeline->interval_usec)) < 0)
 		return r;
 	timeline->origin_usec = since - since % timeline->interval_usec;
-	for (uint64_t from = since; r == 0 && from < until;) {
+	for (uint64_t from = since; r == 0 && from < until && timeline->n_intervals <= INTERVALS_MAX;) {
 		struct interval *interval = &timeline->intervals[timeline->n_intervals++];
 
 		interval->from_usec = from;

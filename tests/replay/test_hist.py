@@ -164,3 +164,10 @@ def test_a_damaged_histogram_is_an_error(ipictl, full_db, value):
         db.execute(f"UPDATE buckets SET histograms = {value} WHERE cpu = 3")
     assert_one_line_error(ipictl.run(f"hist --db {copy}"), "damaged", "CPU 3")
     assert ipictl.json(f"hist --db {copy} --cpu 2 {BARRIERS}")["count"] == N_BARRIERS
+
+
+def test_a_timeline_stays_bounded_whatever_times_a_file_has(ipictl, full_db):
+    copy = shutil.copy(full_db, ipictl.folder)
+    with contextlib.closing(sqlite3.connect(copy)) as db, db:
+        db.execute("UPDATE coverage SET start_usec = 0, end_usec = -1")
+    assert len(ipictl.rows(f"hist --of time --db {copy}")) <= 61
