@@ -243,6 +243,12 @@ void arrival_handle(struct analysis *analysis, const struct event *event)
 	struct cpu_state *cpu = &analysis->cpus[event->cpu];
 
 	analysis->has_arrival_events = true;
+	/* An event out of order would reopen time that has been shared out already. */
+	if (event->time_ns < cpu->latest_arrival_ns) {
+		abandon_running(cpu);
+		return;
+	}
+	cpu->latest_arrival_ns = event->time_ns;
 	if (event->type == EVENT_INTERRUPT_ENTRY) {
 		enter_interrupt(analysis, cpu, event);
 	} else if (event->type == EVENT_INTERRUPT_EXIT) {

@@ -119,6 +119,7 @@ struct cpu_state {
 	/* Served by the interrupt that ended last, and waiting for the osnoise tracer to report it. */
 	struct pending_list measured;
 	uint64_t sends;
+	uint64_t latest_arrival_ns;
 
 	/* The running interrupt; VECTOR_NONE outside one. */
 	enum vector vector;

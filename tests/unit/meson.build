@@ -5,6 +5,7 @@ unit_tests = [
   'causes',
   'config',
   'cpuset',
+  'disorder',
   'doctor',
   'filter',
   'histogram',
