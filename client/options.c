@@ -34,8 +34,8 @@ static int parse_cpu(struct options *options, UNUSED const char *name, const cha
 static int parse_filter(struct options *options, const char *name, const char *value, struct error *error)
 {
 	struct globs globs = { 0 };
-	enum field field;
-	int r = field_parse(name, &field, error);
+	enum field field = FIELD_LIKE_RULE;
+	int r = streq(name, "rule") ? 0 : field_parse(name, &field, error);
 
 	if (r >= 0)
 		r = globs_add(&globs, field, value, error);
@@ -146,6 +146,7 @@ const struct option_info option_table[] = {
 	{ "since", "TIME", "5min, today, 03:10, ... (the last hour; all of a file)", TAKES_WINDOW,
 	  SETS(since) },
 	{ "until", "TIME", "the end of the window (now)", TAKES_WINDOW, SETS(until) },
+	{ "rule", "GLOBS", "only these rules", TAKES_RULE, CALLS(parse_filter) },
 	/* clang-format off */
 	HIT_FIELDS(FILTER)
 	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },

@@ -16,6 +16,7 @@ enum option_group {
 	TAKES_SOURCE = 1 << 6,
 	TAKES_FOLLOW = 1 << 7,
 	TAKES_MEASURE = 1 << 8,
+	TAKES_RULE = 1 << 9,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -30,7 +31,7 @@ struct options {
 	/* Still text, because `N`, `all` and `5min` take their meaning from the source. */
 	char *cpu;
 	const char *since, *until;
-	/* An object with the lists of globs under each field's key. */
+	/* An object with the lists of globs under `rule` and each field's key. */
 	json_object *filters;
 	/* An array of field keys, without repeats. */
 	json_object *by;

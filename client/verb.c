@@ -62,6 +62,27 @@ const struct verb verbs[] = {
 		},
 	},
 	{
+		.name = "alerts",
+		.summary = "What the rules have raised",
+		.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_RULE | TAKES_FOLLOW,
+		.run = verb_alerts,
+		.examples = {
+			{ "--follow", "alerts as they are raised" },
+			{ "--since today --rule stuck-work", "today's alerts of one rule" },
+			{ "--from trace.dat --config new.conf", "what a config's rules would have raised" },
+		},
+	},
+	{
+		.name = "rules",
+		.summary = "The alert rules in force, and where each came from",
+		.takes = TAKES_RULE | TAKES_FORMAT | TAKES_SOURCE,
+		.run = verb_rules,
+		.examples = {
+			{ "--rule isolated-ipi", "what one rule fires on" },
+			{ "--json", "every rule with all its keys, for a script" },
+		},
+	},
+	{
 		.name = "status",
 		.summary = "What ipid can see, and whether it has lost anything",
 		.takes = TAKES_SOURCE | TAKES_FORMAT,

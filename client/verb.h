@@ -31,4 +31,6 @@ int verb_why(const struct options *options, struct error *error);
 int verb_hist(const struct options *options, struct error *error);
 int verb_cpus(const struct options *options, struct error *error);
 int verb_doctor(const struct options *options, struct error *error);
+int verb_alerts(const struct options *options, struct error *error);
+int verb_rules(const struct options *options, struct error *error);
 int verb_status(const struct options *options, struct error *error);

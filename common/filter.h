@@ -5,6 +5,8 @@
 #include "common/field.h"
 
 #define FILTER_GLOBS_MAX 1024
+/* For globs_add(): the names of rules are like its values, free in form but without blanks. */
+#define FIELD_LIKE_RULE FIELD_CAUSE
 
 struct globs {
 	char **patterns;

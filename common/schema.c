@@ -38,7 +38,7 @@ const char schema_sql[] =
 	"CREATE TABLE alerts (id INTEGER PRIMARY KEY AUTOINCREMENT, time_usec INTEGER NOT NULL,\n"
 	" rule TEXT NOT NULL, cpu INTEGER NOT NULL, sender INTEGER NOT NULL, pid INTEGER,\n"
 	" hits INTEGER NOT NULL, stolen_ns INTEGER, held_back INTEGER NOT NULL, priority INTEGER NOT NULL,\n"
-	" message TEXT NOT NULL, condition TEXT NOT NULL, osnoise_ns INTEGER);\n"
+	" message TEXT NOT NULL, condition TEXT NOT NULL, osnoise_ns INTEGER, isolated INTEGER NOT NULL);\n"
 	"CREATE TABLE seen (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL);\n"
 	/* `stack` is an id in `names`: function names, innermost first, joined by semicolons. */
 	"CREATE TABLE events (id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, cpu INTEGER NOT NULL,\n"
@@ -56,6 +56,6 @@ const char schema_sql[] =
 	" stolen_ns, osnoise_ns, (SELECT text FROM names WHERE names.id = events.stack) AS stack"
 	" FROM events JOIN sender_names ON sender_names.id = sender;\n"
 	"CREATE VIEW alert_log AS SELECT datetime(time_usec / 1000000, 'unixepoch') AS time, time_usec, rule,"
-	" condition, cpu, hits, stolen_ns, osnoise_ns, held_back, priority" SQL_SENDER_COLUMNS ", pid, message"
+	" condition, cpu, isolated, hits, stolen_ns, osnoise_ns, held_back, priority" SQL_SENDER_COLUMNS ", pid, message"
 	" FROM alerts JOIN sender_names ON sender_names.id = sender;\n";
 /* clang-format on */

@@ -90,16 +90,28 @@ int wire_append_rows(sd_bus_message *message, json_object *rows)
 	return r < 0 ? r : sd_bus_message_close_container(message);
 }
 
+/* Some languages have no other kind of number. */
+static json_object *number_from(double value)
+{
+	bool is_whole = value > -0x1p53 && value < 0x1p53 && value == (double)(int64_t)value;
+
+	return must(is_whole ? json_object_new_int64((int64_t)value) : json_object_new_double(value));
+}
+
 static int read_basic(sd_bus_message *message, char type, json_object **ret)
 {
 	union {
 		const char *s;
+		uint8_t y;
+		int16_t n;
+		uint16_t q;
 		int32_t i;
 		uint32_t u;
 		int64_t x;
 		uint64_t t;
+		double d;
 	} value;
-	int r = strchr("sbiuxt", type) ? sd_bus_message_read_basic(message, type, &value) : -ENXIO;
+	int r = strchr("sbynqiuxtd", type) ? sd_bus_message_read_basic(message, type, &value) : -ENXIO;
 
 	if (r < 0)
 		return r;
@@ -107,6 +119,10 @@ static int read_basic(sd_bus_message *message, char type, json_object **ret)
 		*ret = must(json_object_new_string(value.s));
 	else if (type == 'b')
 		*ret = must(json_object_new_boolean(value.i));
+	else if (type == 'd')
+		*ret = number_from(value.d);
+	else if (type == 'y' || type == 'n' || type == 'q')
+		*ret = must(json_object_new_int(type == 'y' ? value.y : type == 'n' ? value.n : value.q));
 	else if (type == 'i' || type == 'x')
 		*ret = must(json_object_new_int64(type == 'i' ? value.i : value.x));
 	else

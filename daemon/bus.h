@@ -5,7 +5,13 @@
 #include "daemon/bus_link.h"
 #include "daemon/queries.h"
 
-/* Its userdata is a struct queries. */
+/* What the methods act on. `queries` is NULL once the daemon has stopped serving. */
+struct monitor {
+	struct queries *queries;
+	struct pipeline *pipeline;
+};
+
+/* Its userdata is a struct monitor. */
 extern const sd_bus_vtable monitor_vtable[];
 
 /* Without a connection the signal is dropped; the journal and the database still have the alert. */

@@ -153,6 +153,7 @@ static int on_rule_section(struct loader *loader, const struct ini_line *line, s
 
 	free(*place);
 	*place = xasprintf("%s:%u", line->file, line->number);
+	loader->rule->source = RULE_FROM_CONFIG;
 	loader->set = set_rule_key;
 	return 0;
 }

@@ -7,6 +7,8 @@
 
 #define CONFIG_DEFAULT_PATH "/etc/ipid/ipid.conf"
 #define RULES_MAX 256
+/* Set or removed over the bus. They count apart, so that a reload cannot fail because of them. */
+#define BUS_RULES_MAX 256
 
 struct config {
 	struct cpu_choice cpus;

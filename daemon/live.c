@@ -22,7 +22,7 @@ struct live {
 	struct recorder_parts parts;
 	struct recorder *recorder;
 	struct follower *follower;
-	struct queries *queries;
+	struct monitor monitor;
 	struct bus_link *bus;
 
 	uv_loop_t loop;
@@ -56,7 +56,7 @@ static void stop(struct live *live)
 		uv_signal_stop(signal_handle);
 		(void)signal(handled_signals[signal_handle - live->signals], SIG_IGN);
 	}
-	queries_stop(live->queries);
+	queries_stop(live->monitor.queries);
 	uv_walk(&live->loop, close_handle, NULL);
 }
 
@@ -165,7 +165,8 @@ static void start_serving(struct live *live, const struct options *options)
 
 	live->follower = follower_new(&live->loop, &live->settings, live->instance, live->parts.pipeline,
 				      live->parts.shedder);
-	live->queries = queries_new(&live->loop, options->database, live->recorder);
+	live->monitor.queries = queries_new(&live->loop, options->database, live->recorder);
+	live->monitor.pipeline = live->parts.pipeline;
 	FOREACH (handle, live->signals) {
 		uv_signal_init(&live->loop, handle);
 		uv_signal_start(handle, on_signal, handled_signals[handle - live->signals]);
@@ -180,7 +181,7 @@ static void start_serving(struct live *live, const struct options *options)
 	if (options->no_bus)
 		announce_ready(live);
 	else
-		live->bus = bus_link_new(&live->loop, monitor_vtable, live->queries, announce_ready, live);
+		live->bus = bus_link_new(&live->loop, monitor_vtable, &live->monitor, announce_ready, live);
 }
 
 static int finish(struct live *live, struct error *error)
@@ -194,7 +195,7 @@ static int finish(struct live *live, struct error *error)
 
 static void take_down(struct live *live, bool started)
 {
-	queries_free(live->queries);
+	queries_free(TAKE(live->monitor.queries));
 	bus_link_free(live->bus);
 	follower_free(live->follower);
 	recorder_free(live->recorder);

@@ -18,6 +18,7 @@ configure_file(
 daemon_library = static_library(
   'daemon',
   'alert/alert.c',
+  'alert/rulebook.c',
   'alert/rules.c',
   'alert/tally.c',
   'analysis/analysis.c',

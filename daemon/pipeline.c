@@ -2,7 +2,7 @@
 #include "daemon/pipeline.h"
 
 #include "common/times.h"
-#include "daemon/alert/rules.h"
+#include "daemon/alert/rulebook.h"
 #include "daemon/gaps.h"
 #include "daemon/keeper.h"
 
@@ -17,6 +17,7 @@ struct pipeline {
 	const char *other;
 	struct analysis *analysis;
 	struct rules *rules;
+	struct rulebook *rulebook;
 	struct keeper *keeper;
 	struct gaps *gaps;
 	struct novelty *novelty;
@@ -149,6 +150,7 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->analysis = analysis_new(pipeline->names, setup->host, setup->dialect->send_meaning, n_cpus,
 					  (struct hit_sink){ report_hit, pipeline });
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
+	pipeline->rulebook = rulebook_new(pipeline->rules, n_cpus);
 	pipeline->keeper = keeper_new();
 	pipeline->gaps = gaps_new(n_cpus);
 	pipeline->novelty = novelty_new();
@@ -174,6 +176,7 @@ void pipeline_free(struct pipeline *pipeline)
 	gaps_free(pipeline->gaps);
 	keeper_free(pipeline->keeper);
 	rules_free(pipeline->rules);
+	rulebook_free(pipeline->rulebook);
 	analysis_free(pipeline->analysis);
 	names_free(pipeline->names);
 	free(pipeline->latest_ns);
@@ -200,10 +203,26 @@ struct batch *pipeline_batch(struct pipeline *pipeline)
 	return pipeline->batch;
 }
 
+static void record_rules(struct pipeline *pipeline)
+{
+	json_set(pipeline->batch->facts, "rules", rulebook_describe(pipeline->rulebook));
+}
+
+int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error)
+{
+	int r = keys ? rulebook_set(pipeline->rulebook, name, keys, error)
+		     : rulebook_remove(pipeline->rulebook, name, error);
+
+	if (r == 0)
+		record_rules(pipeline);
+	return r;
+}
+
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 {
 	pipeline->setup.config = config;
-	rules_configure(pipeline->rules, config->rules, config->n_rules);
+	rulebook_set_config(pipeline->rulebook, config);
+	record_rules(pipeline);
 	analysis_set_causes(pipeline->analysis, config->causes);
 	if (config->causes)
 		json_set(pipeline->batch->facts, "causes", causes_describe(config->causes));

@@ -41,6 +41,8 @@ struct novelty *pipeline_novelty(struct pipeline *pipeline);
 
 /* The config stays the caller's, until the next call. */
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config);
+/* As rulebook_set(); or with no keys, rulebook_remove(). */
+int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error);
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology);
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);

@@ -103,23 +103,27 @@ static int set_cooldown(struct rule *rule, const char *value, UNUSED unsigned in
 	return parse_period(value, 0, &rule->cooldown_ns, error);
 }
 
+static const struct {
+	const char *name, *alias;
+} priorities[] = {
+	[LOG_EMERG] = { "emerg", "emergency" }, [LOG_ALERT] = { "alert", NULL },
+	[LOG_CRIT] = { "crit", "critical" },    [LOG_ERR] = { "err", "error" },
+	[LOG_WARNING] = { "warning", "warn" },  [LOG_NOTICE] = { "notice", NULL },
+	[LOG_INFO] = { "info", NULL },          [LOG_DEBUG] = { "debug", NULL },
+};
+
 static int set_priority(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
 {
-	static const struct {
-		const char *name;
-		int priority;
-	} priorities[] = {
-		{ "emerg", LOG_EMERG },   { "emergency", LOG_EMERG }, { "alert", LOG_ALERT },
-		{ "crit", LOG_CRIT },     { "critical", LOG_CRIT },   { "err", LOG_ERR },
-		{ "error", LOG_ERR },     { "warning", LOG_WARNING }, { "warn", LOG_WARNING },
-		{ "notice", LOG_NOTICE }, { "info", LOG_INFO },       { "debug", LOG_DEBUG },
-	};
+	FOREACH (known, priorities) {
+		int priority = (int)(known - priorities);
 
-	FOREACH (known, priorities)
-		if (strcasecmp(value, known->name) == 0 || (value[0] == '0' + known->priority && !value[1])) {
-			rule->priority = known->priority;
+		if (strcasecmp(value, known->name) == 0 ||
+		    (known->alias && strcasecmp(value, known->alias) == 0) ||
+		    (value[0] == '0' + priority && !value[1])) {
+			rule->priority = priority;
 			return 0;
 		}
+	}
 	return fail(error, -EINVAL,
 		    "'%.100s' is not emerg, alert, crit, err, warning, notice, info, debug or 0 to 7", value);
 }
@@ -212,4 +216,38 @@ int rule_check(const struct rule *rule, struct error *error)
 	    !rule->stuck_work)
 		return fail(error, -EINVAL, "the rule %s has no condition, such as Hits=1", rule->name);
 	return 0;
+}
+
+static void describe_globs(json_object *lines, const char *key, const struct globs *globs)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		json_push_text(lines, "%s=%s", key, globs->patterns[i]);
+}
+
+json_object *rule_to_json(const struct rule *rule)
+{
+	static const char *const sources[] = { "built-in", "config", "bus" };
+	AUTO(string) list = cpuset_format(&rule->cpus.list);
+	const char *const cpus[] = { [CPUS_ISOLATED] = "isolated", [CPUS_ALL] = "all", [CPUS_LISTED] = list };
+	json_object *row = json_new_object();
+	json_object *filters = json_set(row, "filters", json_new_array());
+
+	json_set_text(row, "rule", rule->name);
+	json_set_text(row, "source", sources[rule->source]);
+	json_set_text(row, "cpus", cpus[rule->cpus.mode]);
+	json_set_known(row, "hits", rule->hits, rule->hits);
+	json_set_known(row, "stolen_ns", rule->stolen_ns, rule->stolen_ns);
+	json_set_known(row, "single_ns", rule->single_ns, rule->single_ns);
+	json_set_known(row, "osnoise_ns", rule->osnoise_ns, rule->osnoise_ns);
+	json_set_bool(row, "new", rule->new_senders);
+	json_set_bool(row, "stuck", rule->stuck_work);
+	json_set_number(row, "window_ns", rule->window_ns);
+	json_set_number(row, "cooldown_ns", rule->cooldown_ns);
+	json_set_text(row, "priority", priorities[rule->priority].name);
+	json_set_bool(row, "ipis_only", rule->ipis_only);
+	for (enum field field = 0; field < N_FIELDS; field++) {
+		describe_globs(filters, fields[field].rule_key, &rule->filter.only[field]);
+		describe_globs(filters, ignore_keys[field], &rule->filter.ignore[field]);
+	}
+	return row;
 }

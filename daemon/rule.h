@@ -4,6 +4,7 @@
 
 #include "common/cpuset.h"
 #include "common/filter.h"
+#include "common/json.h"
 
 #define RULE_NAME_MAX 64
 #define RULE_HITS_MAX UINT64_C(1000000000)
@@ -20,6 +21,12 @@ struct cpu_choice {
 struct rule {
 	char *name;
 	bool built_in;
+	/* Whichever last had a say. */
+	enum {
+		RULE_BUILT_IN,
+		RULE_FROM_CONFIG,
+		RULE_FROM_BUS,
+	} source;
 	bool enabled;
 	struct cpu_choice cpus;
 	struct filter filter;
@@ -44,3 +51,5 @@ void rule_clear(struct rule *rule);
 int rule_set(struct rule *rule, const char *key, const char *value, unsigned int n_cpus, struct error *error);
 /* For after the last key: refuses a rule that could never fire. */
 int rule_check(const struct rule *rule, struct error *error);
+/* The keys of a Rules row. */
+json_object *rule_to_json(const struct rule *rule);

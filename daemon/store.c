@@ -63,8 +63,8 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[AMEND_SINGLE] = "UPDATE events SET ipi = ?4, delay_ns = iif(?5, ?6, NULL), stolen_ns = iif(?5, ?7, NULL),"
 		" osnoise_ns = iif(?8, ?9, NULL) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
-		" condition, osnoise_ns)"
-		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0))",
+		" condition, osnoise_ns, isolated)"
+		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0), ?)",
 	[ADD_SEEN] = "INSERT INTO seen (digest) VALUES (?)",
 	[TRIM_SEEN] = "DELETE FROM seen WHERE id <= ?",
 	[ADD_CPU] = "INSERT INTO cpus VALUES (?, iif(?, ?, NULL), ?, ?, ?)",
@@ -312,10 +312,10 @@ static void write_alert(struct store *store, const struct alert *alert)
 	AUTO(string) message = alert_message(alert);
 	uint64_t sender = sender_id(store, &alert->top.sender);
 
-	RUN(store, ADD_ALERT, "nsnnnnnnnnssn", alert->time_usec, alert->rule, (uint64_t)alert->cpu, sender,
+	RUN(store, ADD_ALERT, "nsnnnnnnnnssnn", alert->time_usec, alert->rule, (uint64_t)alert->cpu, sender,
 	    (uint64_t)alert->top.pid, alert->hits, (uint64_t)alert->has_cost, alert->stolen_ns,
 	    (uint64_t)alert->held_back, (uint64_t)alert->priority, message, condition_names[alert->condition],
-	    alert->osnoise_ns);
+	    alert->osnoise_ns, (uint64_t)alert->isolated);
 }
 
 static void write_seen(struct store *store, const struct batch *batch)

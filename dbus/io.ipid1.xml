@@ -8,7 +8,7 @@
     @short_description: Who interrupts which CPU
 
     On the system bus, under the name io.ipid1. Root and members of the group ipid may call
-    these methods and receive the signal.
+    these methods and receive the signal, but only root may change rules.
 
     A hit is one request that made one CPU run something. Not every hit needs an IPI of its own.
     A query sees every hit up to its call. Keys are those of ipictl's JSON; an unknown value is
@@ -186,6 +186,75 @@
     </method>
 
     <!--
+      Alerts:
+      @query: See above; it takes no `by`, and adds rule (s), a list of globs.
+      @rows: One for each alert, with the keys of the Alert signal.
+      @meta: See above, and follow_cursor as for Events.
+
+      Past alerts, in the order of raising. A limit without a sort keeps the latest. The filters
+      match an alert's top sender.
+    -->
+    <method name="Alerts">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Rules:
+      @query: rule (s), a list of globs; sort, limit and cursor. The rest choose nothing.
+      @rows: One for each rule in force.
+      @meta: See above.
+
+      A row has:
+        rule         s
+        source       s   built-in, config or bus: whichever last set or amended it.
+        cpus         s   isolated, all or a CPU list.
+        hits, stolen_ns, single_ns, osnoise_ns
+                     t   The thresholds that it has.
+        new          b
+        stuck        b   It fires on work that has not started for 10 s.
+        window_ns    t
+        cooldown_ns  t
+        priority     s   Such as warning.
+        ipis_only    b   It leaves out hits that needed no IPI.
+        filters      as  One for each glob, such as "IgnoreVictim=[idle]".
+    -->
+    <method name="Rules">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      SetRule:
+      @name: 1 to 64 letters, digits, "-", "_" and ".".
+      @rule: The keys of a [Rule] section, in any letter case, such as Hits=20, Window="1min".
+             A value is text, a number, a boolean or a list of text. A time needs its unit.
+
+      Puts a rule in force in place of any of that name, over reloads, until the daemon stops.
+      Keys that are left out have their defaults, which for a built-in rule are its own.
+
+      Fails with AccessDenied for anyone but root, with InvalidArgs for a bad rule, and with
+      LimitsExceeded past 256 changed rules. A failure leaves the old rule in force.
+    -->
+    <method name="SetRule">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="rule" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      RemoveRule:
+      @name: A rule that is built in, from the config or from SetRule.
+
+      Takes it out of force, over reloads, until the daemon stops or SetRule sets it again.
+      Fails as SetRule does; an unknown name is InvalidArgs.
+    -->
+    <method name="RemoveRule">
+      <arg name="name" type="s" direction="in"/>
+    </method>
+
+    <!--
       Status:
       @status: The daemon's state.
 
@@ -220,11 +289,16 @@
       Alert:
       @alert: What fired.
 
-      A rule fired. It has the fields of the top sender, and:
-        rule       s  The rule's name.
-        time_usec  t
-        cpu        u
-        hits       t  The hits that this alert counts.
+      A rule fired. It has the fields and the pid (u) of the sender with most of its hits, and:
+        rule        s  The rule's name.
+        time_usec   t
+        cpu         u
+        condition   s  What was met: hits, stolen, single, osnoise, new or stuck.
+        hits        t  The hits that this alert counts.
+        stolen_ns   t  Their time.
+        osnoise_ns  t  The most that the osnoise tracer measured for one of them.
+        held_back   b  It sums up the hits of a cooldown.
+        message     s  As in the journal.
     -->
     <signal name="Alert">
       <arg name="alert" type="a{sv}"/>

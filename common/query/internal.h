@@ -35,6 +35,7 @@ struct query {
 	bool has_cpus, has_since, has_until;
 	struct cpuset cpus;
 	struct filter filter;
+	struct globs rules;
 	enum field by[N_FIELDS + 1];
 	size_t n_by;
 	const char *of;
@@ -81,6 +82,11 @@ static inline bool query_wants_cpu(const struct query *query, unsigned int cpu)
 	return !query->has_cpus || cpuset_has(&query->cpus, cpu);
 }
 
+static inline bool query_wants_rule(const struct query *query, const char *name)
+{
+	return !query->rules.count || globs_match(&query->rules, name);
+}
+
 static inline int query_refuse_cursor(const struct query *query)
 {
 	return fail(query->error, -EINVAL, "cursor: it is not one that an answer gave");
@@ -125,6 +131,8 @@ struct number_cell {
 /* For `cell`: looks the key up in `numbers`, which ends with a NULL key, then in `sender`, if there is one.
  */
 json_object *pick_cell(const char *key, const struct number_cell *numbers, const struct sender *sender);
+/* For `cell`, where each row is a JSON object. */
+json_object *object_cell(const void *row, const char *key);
 void listing_add_column(struct listing *listing, const char *key);
 /* Sorts the rows and puts the page that was asked for into the answer. Rows that tie keep their order. */
 int listing_answer(struct query *query, const struct listing *listing);
@@ -139,4 +147,6 @@ int query_why(struct query *query);
 int query_histogram(struct query *query);
 int query_timeline(struct query *query);
 int query_cpus(struct query *query);
+int query_alerts(struct query *query);
+int query_rules(struct query *query);
 int query_status(struct query *query);

@@ -141,3 +141,8 @@ json_object *pick_cell(const char *key, const struct number_cell *numbers, const
 			return must(json_object_new_string(sender->field[i]));
 	return NULL;
 }
+
+json_object *object_cell(const void *row, const char *key)
+{
+	return json_object_get(json_get(row, key));
+}

@@ -6,9 +6,10 @@ static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
 } verbs[] = {
-	{ "Top", query_top },   { "Events", query_events },
-	{ "Why", query_why },   { "Histogram", query_histogram },
-	{ "Cpus", query_cpus }, { "Status", query_status },
+	{ "Top", query_top },       { "Events", query_events },
+	{ "Why", query_why },       { "Histogram", query_histogram },
+	{ "Cpus", query_cpus },     { "Status", query_status },
+	{ "Alerts", query_alerts }, { "Rules", query_rules },
 };
 
 static bool is_from_capture(sqlite3 *db)
@@ -53,6 +54,8 @@ static int answer_request(struct query *query, const char *method, json_object *
 	query->from_capture = is_from_capture(query->db);
 	if ((request && (r = request_parse(query, request)) < 0) || (r = window_resolve(query)) < 0)
 		return r;
+	if (query->rules.count && !streq(method, "Alerts") && !streq(method, "Rules"))
+		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
 	json_set_number(query->answer, "since_usec", query->window.since_usec);
 	json_set_number(query->answer, "until_usec", query->window.until_usec);
 	json_set_bool(query->answer, "truncated", false);
@@ -83,6 +86,7 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 
 	(void)db_exec(db, "ROLLBACK", &ignored);
 	filter_clear(&query.filter);
+	globs_clear(&query.rules);
 	if (r < 0)
 		return r;
 	*ret = TAKE(answer);

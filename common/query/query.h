@@ -4,12 +4,12 @@
  *
  * A request is a JSON object with the keys of the bus: `isolated`, `cpu`, `since_usec`, `until_usec`,
  * `by` (an array), `sort` (a column's key; a leading + is ascending, - descending), `limit`, `cursor`,
- * `of` for a histogram, and a list of globs under each field's key.
+ * `of` for a histogram, and a list of globs under `rule` and each field's key.
  *
  * An answer has `since_usec`, `until_usec`, `truncated`, `rows` and `coverage`; `columns`, the keys of
  * a row in order; and `cursor` if it holds only a page. The same request with that cursor gives the
  * next page. `Status` has no rows, and its own keys beside `coverage`. The last page of a live `Events`
- * has `follow_cursor`, which as a cursor gives what has come since.
+ * or `Alerts` has `follow_cursor`, which as a cursor gives what has come since.
  */
 #pragma once
 

@@ -142,6 +142,7 @@ static int check_key(const char *key, struct error *error)
 		suggest(&nearest, known->key);
 	FOREACH (field, fields)
 		suggest(&nearest, field->key);
+	suggest(&nearest, "rule");
 	if (streq(nearest.best, key))
 		return 0;
 	text_escape(shown, sizeof(shown), key, strlen(key));
@@ -150,14 +151,13 @@ static int check_key(const char *key, struct error *error)
 	return -EINVAL;
 }
 
-static int add_globs(struct query *query, enum field field, json_object *value)
+static int add_globs(struct query *query, struct globs *globs, enum field field, json_object *value)
 {
 	if (!json_object_is_type(value, json_type_array))
 		return expect(value, json_type_string, query->error)
-			       ?: globs_add(&query->filter.only[field], field, json_object_get_string(value),
-					    query->error);
+			       ?: globs_add(globs, field, json_object_get_string(value), query->error);
 	JSON_FOREACH (item, value) {
-		int r = add_globs(query, field, item);
+		int r = add_globs(query, globs, field, item);
 
 		if (r < 0)
 			return r;
@@ -181,7 +181,10 @@ int request_parse(struct query *query, json_object *request)
 			return fail_within(query->error, r, "%s", known->key);
 	for (enum field field = 0; field < N_FIELDS; field++)
 		if ((value = json_get(request, fields[field].key)) &&
-		    (r = add_globs(query, field, value)) < 0)
+		    (r = add_globs(query, &query->filter.only[field], field, value)) < 0)
 			return fail_within(query->error, r, "%s", fields[field].key);
+	if ((value = json_get(request, "rule")) &&
+	    (r = add_globs(query, &query->rules, FIELD_LIKE_RULE, value)) < 0)
+		return fail_within(query->error, r, "rule");
 	return 0;
 }

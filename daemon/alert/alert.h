@@ -33,6 +33,7 @@ struct alert {
 	/* The rules give the source's clock; the pipeline fills in the other. */
 	uint64_t time_ns, time_usec;
 	unsigned int cpu;
+	bool isolated;
 	/* From the first of its hits to the last. */
 	uint64_t span_ns;
 	uint64_t hits;

@@ -24,6 +24,7 @@ struct cooling {
 
 struct watch {
 	struct tally window, held;
+	bool isolated;
 	/* Of the latest alert. */
 	enum condition condition;
 	/* 0 while no period runs. A period lasts one cooldown. */
@@ -43,7 +44,7 @@ struct active_rule {
 /* Which rules' filters a sender passes. Globs are matched once for each sender, not for each hit. */
 struct verdict {
 	struct sender sender;
-	uint64_t passes[RULES_MAX / 64 + 1];
+	uint64_t passes[(RULES_MAX + BUS_RULES_MAX) / 64 + 1];
 };
 
 struct rules {
@@ -55,6 +56,8 @@ struct rules {
 	struct table *verdicts;
 	/* No period ends before this. */
 	uint64_t next_end_ns;
+	/* The latest time that it was told of. */
+	uint64_t now_ns;
 };
 
 struct rules *rules_new(unsigned int n_cpus, struct alert_sink sink)
@@ -92,6 +95,37 @@ void rules_free(struct rules *rules)
 	free(rules);
 }
 
+void rules_set_any_isolated(struct rules *rules, bool any_isolated)
+{
+	rules->any_isolated = any_isolated;
+}
+
+static struct alert take_alert(const struct rule *rule, struct watch *watch, struct tally *tally,
+			       unsigned int cpu, uint64_t time_ns)
+{
+	struct alert alert = { .priority = rule->priority,
+			       .time_ns = time_ns,
+			       .cpu = cpu,
+			       .isolated = watch->isolated,
+			       .condition = watch->condition,
+			       .held_back = tally == &watch->held };
+
+	(void)snprintf(alert.rule, sizeof(alert.rule), "%s", rule->name);
+	tally_take(tally, &alert);
+	return alert;
+}
+
+static void end_period(struct rules *rules, const struct rule *rule, struct watch *watch, unsigned int cpu,
+		       uint64_t now_ns)
+{
+	struct alert alert = take_alert(rule, watch, &watch->held, cpu, MIN(watch->period_end_ns, now_ns));
+
+	watch->period_end_ns = 0;
+	watch->n_alerts = 0;
+	if (alert.hits)
+		rules->sink.raise(rules->sink.context, &alert);
+}
+
 void rules_configure(struct rules *rules, const struct rule *definitions, size_t count)
 {
 	struct active_rule *active = NEW(struct active_rule, count);
@@ -108,29 +142,15 @@ void rules_configure(struct rules *rules, const struct rule *definitions, size_t
 		active[n_active++] =
 			(struct active_rule){ rule, watches ?: NEW(struct watch *, rules->n_cpus) };
 	}
+	/* A rule that goes still owes what it held back. */
+	for (struct active_rule *old = rules->active; old < rules->active + rules->n_active; old++)
+		for (unsigned int cpu = 0; old->watches && cpu < rules->n_cpus; cpu++)
+			if (old->watches[cpu])
+				end_period(rules, old->rule, old->watches[cpu], cpu, rules->now_ns);
 	free_active(rules);
 	rules->active = active;
 	rules->n_active = n_active;
 	table_clear(rules->verdicts);
-}
-
-void rules_set_any_isolated(struct rules *rules, bool any_isolated)
-{
-	rules->any_isolated = any_isolated;
-}
-
-static struct alert take_alert(const struct rule *rule, struct watch *watch, struct tally *tally,
-			       unsigned int cpu, uint64_t time_ns)
-{
-	struct alert alert = { .priority = rule->priority,
-			       .time_ns = time_ns,
-			       .cpu = cpu,
-			       .condition = watch->condition,
-			       .held_back = tally == &watch->held };
-
-	(void)snprintf(alert.rule, sizeof(alert.rule), "%s", rule->name);
-	tally_take(tally, &alert);
-	return alert;
 }
 
 static void end_periods(struct rules *rules, uint64_t due_ns, uint64_t now_ns)
@@ -148,19 +168,13 @@ static void end_periods(struct rules *rules, uint64_t due_ns, uint64_t now_ns)
 				rules->next_end_ns = MIN(rules->next_end_ns, watch->period_end_ns);
 				continue;
 			}
-
-			struct alert alert = take_alert(active->rule, watch, &watch->held, cpu,
-							MIN(watch->period_end_ns, now_ns));
-
-			watch->period_end_ns = 0;
-			watch->n_alerts = 0;
-			if (alert.hits)
-				rules->sink.raise(rules->sink.context, &alert);
+			end_period(rules, active->rule, watch, cpu, now_ns);
 		}
 }
 
 void rules_advance(struct rules *rules, uint64_t now_ns)
 {
+	rules->now_ns = MAX(rules->now_ns, now_ns);
 	end_periods(rules, now_ns, now_ns);
 }
 
@@ -236,6 +250,7 @@ static void run_rule(struct rules *rules, struct active_rule *active, const stru
 
 	struct watch *watch = active->watches[hit->cpu];
 
+	watch->isolated = hit->isolated;
 	if (is_held_back(watch, hit)) {
 		begin_period(rules, rule, watch, hit->time_ns);
 		tally_add(&watch->held, hit, has_window(rule) ? news : whole, UINT64_MAX);

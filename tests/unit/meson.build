@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 unit_tests = [
   'affinity',
+  'alert_query',
   'analysis',
   'causes',
   'config',
@@ -19,6 +20,7 @@ unit_tests = [
   'query',
   'retention',
   'rule',
+  'rulebook',
   'rules',
   'table',
   'text',

@@ -10,8 +10,10 @@ static void start(struct rig *rig, uint64_t usec)
 		.config = rig->config,
 		.topology = &rig->topology,
 		.prunes = rig->prunes,
+		.alerts = rig->alerts,
 		.start_ns = rig->scene->now_ns,
 	});
+	store_read_seen(rig->store, pipeline_novelty(rig->pipeline));
 	rig->scene->sink = pipeline_sink(rig->pipeline);
 }
 
@@ -41,6 +43,16 @@ void rig_free(struct rig *rig)
 	config_free(rig->config);
 	scene_free(rig->scene);
 	free(rig);
+}
+
+void rig_configure(struct rig *rig, const char *text)
+{
+	AUTO(config) old = rig->config;
+	struct error error;
+
+	put_file("ipid.conf", text);
+	assert_int_equal(config_load("ipid.conf", true, 4, &rig->config, &error), 0);
+	pipeline_set_config(rig->pipeline, rig->config);
 }
 
 void rig_at(struct rig *rig, uint64_t usec)

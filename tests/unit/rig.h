@@ -15,8 +15,9 @@ struct rig {
 	struct dialect dialect;
 	/* Four CPUs: 1-3 are watched, 2-3 isolated. */
 	struct topology topology;
-	/* Takes effect at the next rig_restart(). */
+	/* These take effect at the next rig_restart(). */
 	bool prunes;
+	struct alert_sink alerts;
 	struct pipeline *pipeline;
 	struct store *store;
 	sqlite3 *db;
@@ -29,6 +30,8 @@ struct rig *rig_new(uint64_t start_usec);
 void rig_free(struct rig *rig);
 DEFINE_AUTO(rig, rig_free);
 
+/* As a reload does, with a config of this text. */
+void rig_configure(struct rig *rig, const char *text);
 /* Moves the clock, which must not go back. */
 void rig_at(struct rig *rig, uint64_t usec);
 /* Commits what has settled by now. */

@@ -270,6 +270,106 @@ TEST(a_late_cost_is_no_second_hit)
 	assert_int_equal(b->alerts[0].stolen_ns, 2 * COST_NS);
 }
 
+static void costly_hit(struct bench *b, uint64_t time_ns, uint64_t stolen_ns, uint64_t osnoise_ns)
+{
+	struct hit hit = make_hit(b, time_ns, 2, "agent");
+
+	hit.stolen_ns = stolen_ns;
+	hit.osnoise_ns = osnoise_ns;
+	hit.has_osnoise = osnoise_ns;
+	rules_handle(b->rules, &hit, NEWS_ALL | (osnoise_ns ? NEWS_OSNOISE : 0));
+}
+
+static void assert_only_alert(const struct bench *b, enum condition condition, uint64_t count,
+			      const char *words)
+{
+	assert_int_equal(b->n_alerts, 1);
+	assert_int_equal(b->alerts[0].condition, condition);
+	assert_alert(b->alerts[0], count, "agent", false);
+
+	AUTO(string) message = alert_message(&b->alerts[0]);
+
+	assert_contains(message, words);
+}
+
+TEST(stolen_fires_when_the_window_sums_to_it)
+{
+	AUTO(bench) b = bench_new("Stolen=20us\nWindow=10s");
+
+	costly_hit(b, SECONDS(1), 15000, 0);
+	costly_hit(b, SECONDS(12), 10000, 0);
+	costly_hit(b, SECONDS(13), 9999, 0);
+	assert_int_equal(b->n_alerts, 0);
+	costly_hit(b, SECONDS(14), 1, 0);
+	assert_only_alert(b, CONDITION_STOLEN, 3, "20 us stolen by 3 hits on CPU 2");
+}
+
+TEST(single_fires_on_one_hit_and_never_on_a_sum)
+{
+	AUTO(bench) b = bench_new("Single=20us");
+
+	costly_hit(b, SECONDS(1), 19999, 50000);
+	costly_hit(b, SECONDS(1), 19999, 0);
+	assert_int_equal(b->n_alerts, 0);
+	costly_hit(b, SECONDS(2), 20000, 0);
+	assert_only_alert(b, CONDITION_SINGLE, 1, "one hit took 20 us on CPU 2 from agent");
+}
+
+TEST(osnoise_fires_on_the_tracers_figure_alone)
+{
+	AUTO(bench) b = bench_new("OSNoise=14us");
+
+	costly_hit(b, SECONDS(1), 50000, 0);
+	costly_hit(b, SECONDS(1), 50000, 13999);
+	costly_hit(b, SECONDS(1), 50000, 13999);
+	assert_int_equal(b->n_alerts, 0);
+	costly_hit(b, SECONDS(2), 100, 14000);
+	assert_only_alert(b, CONDITION_OSNOISE, 1, "osnoise: 14 us on CPU 2 from agent, ipi_mb");
+}
+
+TEST(new_fires_on_a_first_hit_alone)
+{
+	AUTO(bench) b = bench_new("New=yes");
+	struct hit hit = make_hit(b, SECONDS(2), 2, "agent");
+
+	hits(b, 5, SECONDS(1), 2, "cron");
+	assert_int_equal(b->n_alerts, 0);
+	rules_handle(b->rules, &hit, NEWS_ALL | NEWS_NEW_SENDER);
+	hits(b, 5, SECONDS(3), 2, "agent");
+	rules_flush(b->rules, SECONDS(4));
+	assert_only_alert(b, CONDITION_NEW, 1, "a first hit on CPU 2 from agent");
+}
+
+TEST(a_cost_that_comes_late_still_fires)
+{
+	static const char *const keys[] = { "Single=700ns", "Stolen=700ns" };
+
+	FOREACH (key, keys) {
+		AUTO(bench) b = bench_new(*key);
+		struct hit hit = make_hit(b, SECONDS(1), 2, "agent");
+
+		hit.has_cost = false;
+		rules_handle(b->rules, &hit, NEWS_HIT | NEWS_IPI);
+		rules_advance(b->rules, SECONDS(2));
+		assert_int_equal(b->n_alerts, 0);
+		hit.has_cost = true;
+		rules_handle(b->rules, &hit, NEWS_COST);
+		assert_only_alert(b, key == keys ? CONDITION_SINGLE : CONDITION_STOLEN, 1, "700 ns");
+	}
+}
+
+TEST(a_rule_that_goes_reports_what_it_held_back)
+{
+	AUTO(bench) b = bench_new("Hits=1");
+
+	hits(b, 6, SECONDS(1), 2, "agent");
+	rules_advance(b->rules, SECONDS(2));
+	configure(b, "");
+	assert_int_equal(b->n_alerts, 2);
+	assert_alert(b->alerts[1], 5, "agent", true);
+	assert_int_equal(b->alerts[1].time_ns, SECONDS(2));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -284,6 +384,12 @@ int main(void)
 		scratch_test(the_built_in_rule_spares_idle_and_housekeeping_cpus),
 		scratch_test(a_late_ipi_mark_fires_with_the_cost_that_came_before_it),
 		scratch_test(a_late_cost_is_no_second_hit),
+		scratch_test(stolen_fires_when_the_window_sums_to_it),
+		scratch_test(single_fires_on_one_hit_and_never_on_a_sum),
+		scratch_test(osnoise_fires_on_the_tracers_figure_alone),
+		scratch_test(new_fires_on_a_first_hit_alone),
+		scratch_test(a_cost_that_comes_late_still_fires),
+		scratch_test(a_rule_that_goes_reports_what_it_held_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

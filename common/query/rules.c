@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Rules: those in force, as the daemon last recorded them. */
+#include "common/query/internal.h"
+
+int query_rules(struct query *query)
+{
+	static const char *const keys[] = { "rule",        "source",     "cpus",      "hits",   "stolen_ns",
+					    "single_ns",   "osnoise_ns", "new",       "stuck",  "window_ns",
+					    "cooldown_ns", "priority",   "ipis_only", "filters" };
+	AUTO(string) text = db_fact(query->db, "rules");
+	AUTO(json) rules = json_tokener_parse(text ?: "[]");
+	struct listing listing = { .default_sort = "rule", .cell = object_cell };
+	AUTO(memory) rows = listing.rows = NEW(void *, json_length(rules));
+
+	if (!json_object_is_type(rules, json_type_array))
+		return fail(query->error, -EBADMSG, "%s: the recorded rules are damaged",
+			    sqlite3_db_filename(query->db, "main"));
+	if (query->n_by)
+		return fail(query->error, -EINVAL, "by: rules are not grouped");
+	FOREACH (key, keys)
+		listing_add_column(&listing, *key);
+	JSON_FOREACH (rule, rules)
+		if (query_wants_rule(query, json_text(rule, "rule")))
+			listing.rows[listing.n_rows++] = rule;
+	return listing_answer(query, &listing);
+}
