@@ -114,11 +114,11 @@ static int prepare(struct live *live, const struct options *options, struct erro
 
 static int start_instance(struct live *live, struct error *error)
 {
-	AUTO(stall) stall = stall_begin("Waiting for the kernel to resize its trace buffers, which needs a "
-					"moment on every CPU; a real-time task "
-					"may be holding one. Pause that task once; to avoid the wait, enable "
-					"ipid so that it starts at boot, or "
-					"boot with trace_buf_size=1M.");
+	AUTO(stall) stall = stall_begin(
+		"Waiting for the kernel to resize its trace buffers, which needs a moment on each CPU; a "
+		"real-time task may be holding one. Pause that task once. To avoid the wait, enable ipid so "
+		"that it starts at boot; or list that CPU in Isolated= and, on Linux 6.1, boot with "
+		"ftrace=nop.");
 
 	return instance_start(live->instance, live->settings.config, live->parts.topology,
 			      machine_symbols(live->machine), error);
