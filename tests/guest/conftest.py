@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One boot for each machine. A test leaves the guest as it found it, but for recorded hits."""
 
+import sys
+
 import pytest
 
 from support.kernel import Kernel
@@ -10,24 +12,33 @@ from vm.guest import GuestError, console_tail
 from vm.machines import DEFAULT_MACHINE, MACHINES
 
 
-def machines_of(test):
+def machines_of(test, only):
     marker = test.get_closest_marker("machines")
-    return marker.args if marker else [DEFAULT_MACHINE]
+    if not marker:
+        return [only or DEFAULT_MACHINE]
+    return marker.args
 
 
 def pytest_generate_tests(metafunc):
-    only = metafunc.config.getoption("kernel")
-    names = [only] if only else machines_of(metafunc.definition)
-    metafunc.parametrize("guest", names, indirect=True, scope="session")
+    names = machines_of(metafunc.definition, metafunc.config.getoption("kernel"))
+    # pytest keeps a fixture only while its parameter is the very same object.
+    machines = [
+        pytest.param(sys.intern(name), marks=pytest.mark.long if MACHINES[name].long else ())
+        for name in names
+    ]
+    metafunc.parametrize("guest", machines, indirect=True, scope="session")
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """pytest groups by a parameter's position, not its value, which would boot a machine twice."""
 
     def machine(item):
         return item.callspec.params.get("guest", "") if hasattr(item, "callspec") else ""
 
+    if only := config.getoption("kernel"):
+        config.hook.pytest_deselected(items=[i for i in items if machine(i) not in ("", only)])
+        items[:] = [i for i in items if machine(i) in ("", only)]
     items.sort(key=lambda item: (machine(item), not item.get_closest_marker("first")))
 
 
@@ -47,8 +58,10 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def guest(request):
     """A booted guest with the normal build installed."""
-    with qemu.boot(MACHINES[request.param]) as booted:
-        product.install(booted)
+    machine = MACHINES[request.param]
+    build = product.build_for(machine.arch)
+    with qemu.boot(machine) as booted:
+        product.install(booted, build)
         Kernel(booted).let_realtime_tasks_hold_cpus()
         yield booted
 
@@ -82,6 +95,15 @@ def stopped_ipid(guest):
     service.systemctl("stop")
     yield service
     service.unconfigure()
+
+
+@pytest.fixture
+def just_booted(stopped_ipid, guest, kernel):
+    """Some steps block only on a kernel that has never traced."""
+    if guest.run("journalctl -b -q -u ipid -n 1").stdout:
+        guest.reboot()
+        kernel.let_realtime_tasks_hold_cpus()
+    return stopped_ipid
 
 
 @pytest.fixture

@@ -8,16 +8,8 @@ from support.service import DATABASE, pick
 from support.waiting import eventually
 
 
-@pytest.fixture
-def just_booted(stopped_ipid, guest, kernel):
-    """Some steps block only on a kernel that has never traced."""
-    if guest.run("journalctl -b -q -u ipid -n 1").stdout:
-        guest.reboot()
-        kernel.let_realtime_tasks_hold_cpus()
-    return stopped_ipid
-
-
 @pytest.mark.first
+@pytest.mark.machines("6.12", "patched")
 def test_starts_while_a_realtime_task_holds_a_cpu(just_booted, kernel, guest, cpu):
     kernel.spin(cpu, "holder")
     try:

@@ -4,9 +4,10 @@
 import shlex
 import time
 
-INSTANCES = "/sys/kernel/tracing/instances"
-# TLB is a part of CAL.
-IPI_ROWS = ("CAL:", "RES:", "IWI:")
+TRACEFS = "/sys/kernel/tracing"
+INSTANCES = f"{TRACEFS}/instances"
+# CAL, RES and IWI on x86, where TLB is a part of CAL. arm64 numbers its rows.
+IPI_ROWS = ("Function call interrupts", "Rescheduling interrupts", "IRQ work interrupts")
 
 
 def cpu_set(text):
@@ -46,9 +47,9 @@ class Kernel:
             self.guest.run(f"kill -KILL {self._spinners.pop()}")
 
     def ipis(self, cpu):
-        header, *rows = map(str.split, self.guest.run("cat /proc/interrupts").stdout.splitlines())
-        column = header.index(f"CPU{cpu}") + 1
-        return sum(int(row[column]) for row in rows if row[0] in IPI_ROWS)
+        header, *rows = self.guest.run("cat /proc/interrupts").stdout.splitlines()
+        column = header.split().index(f"CPU{cpu}") + 1
+        return sum(int(row.split()[column]) for row in rows if row.endswith(IPI_ROWS))
 
     def settled_ipis(self, cpu):
         """The count once a second passes without one, as after a spinner's start."""
@@ -62,6 +63,11 @@ class Kernel:
 
     def instances(self):
         return self.guest.run(f"ls {INSTANCES}").stdout.split()
+
+    def probes(self):
+        """Each kprobe event, as GROUP/NAME."""
+        lines = self.guest.run(f"cat {TRACEFS}/kprobe_events").stdout.splitlines()
+        return sorted(line.split()[0].partition(":")[2] for line in lines)
 
     def thread_cpus(self, pid):
         """Every CPU that some thread of the process may run on."""

@@ -47,10 +47,14 @@ class Service:
     def property(self, name):
         return self.guest.run(f"systemctl show --value -p {name} ipid").stdout.strip()
 
-    def configure(self, text):
-        """Restarts the daemon with `text` added to its config, until the test ends."""
+    def add_config(self, text):
+        """For the daemon's next start, until the test ends."""
         self._configured = True
         self.guest.write(DROP_IN, text)
+
+    def configure(self, text):
+        """Restarts the daemon with `text` added to its config, until the test ends."""
+        self.add_config(text)
         self.systemctl("restart")
 
     def unconfigure(self):
