@@ -30,7 +30,14 @@ static enum role role_of(const char *name)
 		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
 		{ "delayed_work_timer_fn", ROLE_DELAYED_WORK_TIMER },
 		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
-		{ "stop_this_cpu", ROLE_OTHER_HANDLER },
+		{ "sysvec_apic_timer_interrupt", ROLE_OTHER_HANDLER },
+		{ "sysvec_reboot", ROLE_OTHER_HANDLER },
+		{ "local_cpu_stop", ROLE_OTHER_HANDLER },
+		{ "ipi_cpu_stop", ROLE_OTHER_HANDLER },
+		{ "ipi_stop", ROLE_OTHER_HANDLER },
+		{ "crash_nmi_callback", ROLE_OTHER_HANDLER },
+		{ "ipi_cpu_crash_stop", ROLE_OTHER_HANDLER },
+		{ "ipi_cpu_wakeup", ROLE_OTHER_HANDLER },
 	};
 
 	FOREACH (known, roles)
