@@ -5,8 +5,6 @@ import contextlib
 import csv
 import io
 import json
-import os
-import pty
 import re
 import shutil
 import sqlite3
@@ -14,6 +12,7 @@ import sqlite3
 import pytest
 
 from support.service import assert_one_line_error, pick
+from support.terminal import on_a_terminal
 
 READS = "--function __rdmsr_safe_on_cpu"
 ODD_NAMES = [
@@ -34,20 +33,6 @@ def cells(line):
 def records(text):
     assert text.count("\n") == text.count("\r\n") > 0
     return list(csv.DictReader(io.StringIO(text, newline=""), strict=True))
-
-
-def on_a_terminal(ipictl, arguments):
-    screen, terminal = pty.openpty()
-    process = ipictl.start(arguments, stdout=terminal)
-    os.close(terminal)
-    shown = b""
-    # Linux ends a terminal's output with EIO.
-    with contextlib.suppress(OSError):
-        while chunk := os.read(screen, 65536):
-            shown += chunk
-    os.close(screen)
-    assert ipictl.finish(process).status == 0
-    return shown.decode()
 
 
 def test_the_table_of_top(ipictl, top, pids):

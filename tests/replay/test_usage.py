@@ -73,7 +73,7 @@ def test_a_verbs_help_has_only_its_options(ipictl):
     assert "--by" not in ipictl.text("status --help")
 
 
-@pytest.mark.parametrize("verb", ["top", "hist", "cpus", "status"])
+@pytest.mark.parametrize("verb", ["top", "why", "hist", "cpus", "status"])
 def test_every_example_runs(ipictl, full_db, verb):
     (ipictl.folder / "trace.dat").symlink_to("captures/full.dat")
     examples = re.findall("^  ipictl (.*)", ipictl.text(f"{verb} --help"), re.MULTILINE)
