@@ -9,3 +9,11 @@ executable(
   override_options: ['b_sanitize=none'],
   install: false,
 )
+
+executable(
+  'ipid-steps',
+  'steps.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+  install: false,
+)
