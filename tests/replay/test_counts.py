@@ -32,7 +32,8 @@ def test_a_sender_and_its_victim(ipictl, top, pids, comm, cpu, kind, function, h
 
 def test_tlb_flushes_include_the_threads_exit(ipictl, top):
     rows = ipictl.rows(f"{top} --comm unmapper --function flush_tlb_func --cpu 3")
-    assert pick(rows, "hits", "ipis") == [(31, 31)]
+    assert pick(rows, "hits", "ipis") == [(1, 1), (30, 30)]
+    assert [row["hits"] for row in rows if row["cause"] == "tlb-munmap"] == [30]
 
 
 def test_reschedules(ipictl, top):
@@ -65,7 +66,8 @@ def test_version_6_with_a_named_instance(ipictl):
 
 @pytest.mark.parametrize("capture", ["full", "instance-v6"])
 def test_every_call_agrees_with_trace_cmd(ipictl, report, capture):
-    found = (re.search(r"csd_queue_cpu: +cpu=(\d+) (?!.*irq_work).* func=(\w+)", x) for x in report(capture))
+    pattern = r"csd_queue_cpu: +cpu=(\d+) (?!.*irq_work).* func=(\w+)"
+    found = (re.search(pattern, line) for line in report(capture))
     expected = Counter((int(match[1]), match[2]) for match in found if match)
 
     # An IPI whose call was queued before the capture began has no function.
