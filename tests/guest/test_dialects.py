@@ -61,7 +61,10 @@ def test_known_ipis_give_the_same_rows(ipid, kernel, guest):
     ]
     rows = pick(ipid.top(f"{start} --isolated --comm 'd*' {BY}"), *COLUMNS)
     for row in expected:
-        assert row in rows
+        # The sender's exit flushes once more, perhaps before its thread has left the target.
+        with_exit = (*row[:-2], row[-2] + 1, row[-1] + 1)
+        found = row in rows or ("flush_tlb_func" in row and with_exit in rows)
+        assert found, "\n".join(map(str, [row, "is not among", *rows]))
 
     # Setting up the two threads that take turns adds at most two.
     for cpu in kernel.isolated:
