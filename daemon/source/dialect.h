@@ -51,19 +51,19 @@ struct event_spec {
 	enum event_type type;
 	enum feature feature;
 	enum event_scope scope;
+	enum vector vector;
 	/* A name that starts with ? may be missing. */
 	const char *field[N_SLOTS];
-	enum vector vector;
 	/* Its feature works without it. */
 	bool optional;
+	/* Its token is the address of a text that names the vector. */
+	bool names_vector;
 	/* It is used only on a kernel that lacks this other event. */
 	const char *unless;
 	/* For a kprobe: its function and arguments. A mask is fetched from the first argument. */
 	const char *probe;
 	/* Finishes what the fields alone cannot say. Returns false to drop the event. */
 	bool (*adjust)(struct event *event);
-	/* Its token is the address of a text that names the vector. */
-	bool names_vector;
 	/* Only events whose SLOT_FUNCTION is this function are of use. */
 	const char *only_function;
 };
