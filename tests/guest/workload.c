@@ -14,6 +14,7 @@
 #include <getopt.h>
 #include <limits.h>
 #include <linux/membarrier.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -23,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
@@ -199,6 +201,29 @@ static void step_msr(unsigned int step)
 	must(pread(mode_fd, &value, sizeof(value), MSR_TSC), "read MSR");
 }
 
+/* The perf tool would not do: it moves itself to each CPU, to save these IPIs. */
+static void prepare_perf(void)
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(clock),
+					 .config = PERF_COUNT_SW_CPU_CLOCK };
+
+	mode_fd = (int)must(syscall(SYS_perf_event_open, &clock, -1, options.target, -1, 0), "perf event");
+}
+
+static void step_perf_read(unsigned int step)
+{
+	uint64_t value;
+
+	(void)step;
+	must(read(mode_fd, &value, sizeof(value)), "read perf event");
+}
+
+static void step_perf_switch(unsigned int step)
+{
+	must(ioctl(mode_fd, step % 2 ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0), "perf ioctl");
+}
+
 static void prepare_static_key(void)
 {
 	mode_fd = must_open("/proc/sys/kernel/sched_schedstats", O_RDWR);
@@ -290,6 +315,8 @@ static const struct mode {
 	{ "collapse", prepare_spinner, step_collapse, "one tlb_remove_table_smp_sync on every other CPU" },
 	{ "mergeable", prepare_spinner, step_mergeable, "two equal pages, and 0.1 s for ksmd to merge them" },
 	{ "msr", prepare_msr, step_msr, "one __rdmsr_safe_on_cpu" },
+	{ "perf-read", prepare_perf, step_perf_read, "one __perf_event_read" },
+	{ "perf-switch", prepare_perf, step_perf_switch, "one remote_function" },
 	{ "static-key", prepare_static_key, step_static_key, "three do_sync_core on every other CPU" },
 	{ "stat-refresh", prepare_stat_refresh, step_stat_refresh,
 	  "one refresh_vm_stats work item on every CPU" },

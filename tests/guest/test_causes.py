@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Real triggers get the right cause, and the remedies that `why` prints work."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from support.service import pick, total
+from support.waiting import eventually
+
+STEPS = 10
+KSM_RUN = "/sys/kernel/mm/ksm/run"
+SITE_FILE = "/etc/ipid/causes.d/test.conf"
+MIXED_LOAD = (
+    "--fork 1 --pthread 1 --pthread-max 16 --mmap 1 --mmap-bytes 4M --vm 1 --vm-bytes 16M --sock 1 "
+    "--switch 1 --timer 1 --timer-freq 200 --hdd 1 --hdd-bytes 4M --membarrier 1 "
+    "--secretmem 1 --seccomp 1 --ramfs 1 --inotify 1"
+)
+
+
+@pytest.fixture
+def busy(guest, cpu):
+    """The pid of an ordinary task that spins on `cpu`, and so lets kworkers run there."""
+    pid = int(guest.run(f"ipid-workload spin --cpu {cpu}").stdout)
+    yield pid
+    guest.run(f"kill -KILL {pid}")
+
+
+def workload(mode, cpu, name="workload"):
+    return f"ipid-workload {mode} --count {STEPS} --cpu {cpu} --name {name}"
+
+
+def causes(ipid, arguments):
+    return Counter({row["cause"]: row["hits"] for row in ipid.top(f"--by cause {arguments}")})
+
+
+@pytest.mark.parametrize(
+    ("cause", "mode", "function"),
+    [
+        ("tlb-munmap", "munmap", "flush_tlb_func"),
+        ("tlb-mprotect", "mprotect", "flush_tlb_func"),
+        ("tlb-madvise", "madvise", "flush_tlb_func"),
+        ("tlb-mremap", "mremap", "flush_tlb_func"),
+        ("thp-collapse", "collapse", "tlb_remove_table_smp_sync"),
+        ("membarrier", "membarrier", "ipi_mb"),
+        ("msr-read", "msr", "__rdmsr_safe_on_cpu"),
+        ("static-key", "static-key", "do_sync_core"),
+        ("perf-read", "perf-read", "__perf_event_read"),
+        ("perf-control", "perf-switch", "remote_function"),
+        ("vmstat-refresh", "stat-refresh", "refresh_vm_stats"),
+        ("remote-wakeup", "wakeup", "sched_ttwu_pending"),
+        ("reschedule", "reschedule", "reschedule"),
+    ],
+)
+def test_each_step_of_a_workload_gets_its_cause(ipid, guest, cpu, cause, mode, function):
+    name = f"c-{mode}"
+    guest.run(workload(mode, cpu, name))
+
+    found = causes(ipid, f"--cpu {cpu} --comm {name} --function {function}")
+    assert found.pop(cause, 0) >= STEPS, found
+    # The thread on the target has to get there, and its stack is freed at the end.
+    assert found.total() <= 2, found
+
+
+def test_a_fork_and_the_copies_after_it_are_told_apart(ipid, guest, cpu):
+    guest.run(workload("fork", cpu, "c-fork"))
+    found = causes(ipid, f"--cpu {cpu} --comm c-fork --function flush_tlb_func")
+    assert found["tlb-fork"] == STEPS, found
+    assert found["tlb-cow"] > 0, found
+
+
+def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
+    window = ipid.from_now()
+    guest.run(workload("timer", cpu))
+    found = causes(ipid, f"{window} --cpu {cpu} --function sched_ttwu_pending")
+    assert found["timer-wakeup"] >= STEPS, found
+
+
+# Each script runs while the task $busy spins on CPU $cpu.
+@pytest.mark.parametrize(
+    ("cause", "function", "script"),
+    [
+        ("signal", "reschedule", "kill -STOP $busy; kill -CONT $busy"),
+        ("task-migration", "reschedule", "taskset -pc 0 $busy"),
+        ("tick-kick", "nohz_full_kick_func", "prlimit --pid $busy --cpu=9999"),
+        ("overcommit-sync", "sync_overcommit_as", "sysctl vm.overcommit_memory={2,0}"),
+        (
+            "lru-drain",
+            "lru_add_drain_per_cpu",
+            "taskset -c $cpu sleep 1 & sleep 0.5; echo 1 >/proc/sys/vm/compact_memory; wait",
+        ),
+        ("slab-flush", "flush_cpu_slab", "echo 1 >/sys/kernel/slab/vm_area_struct/shrink"),
+        (
+            "mce-poll",
+            "mce_cpu_restart",
+            "cd /sys/devices/system/machinecheck/*0; "
+            "for s in 301 300; do echo $s >check_interval; done",
+        ),
+        (
+            "trace-setup",
+            "ignore_task_cpu",
+            "cd /sys/kernel/tracing/instances; mkdir t; echo 1 >t/set_event_pid; rmdir t",
+        ),
+        ("module-load", "do_*flush*", "modprobe dummy; modprobe -r dummy"),
+    ],
+    ids=lambda value: value if re.fullmatch(r"[a-z-]+", value) else "",
+)
+def test_a_command_gets_its_cause(ipid, guest, cpu, busy, cause, function, script):
+    window = ipid.from_now()
+    guest.run(f"cpu={cpu} busy={busy}; {script}")
+    found = causes(ipid, f"{window} --cpu {cpu} --function '{function}'")
+    assert [name for name, _ in found.most_common(1)] == [cause], found
+
+
+def test_ipid_owns_up_to_its_start(stopped_ipid, guest, cpu):
+    stopped_ipid.systemctl("start")
+    pid = int(stopped_ipid.property("MainPID"))
+    rows = stopped_ipid.top(f"--cpu {cpu} --function do_sync_core --by comm,cause")
+    assert {row["cause"] for row in rows if row["pid"] == pid} == {"ipid-start"}
+
+
+class Noise:
+    """Runs a script and returns how many hits of a function it brought."""
+
+    def __init__(self, ipid, cpu, function):
+        self.ipid, self.hits = ipid, f"--cpu {cpu} --function {function}"
+
+    def of(self, script):
+        self.selection = f"{self.ipid.from_now()} {self.hits}"
+        self.ipid.guest.run(script)
+        return total(self.ipid.top(self.selection))
+
+    def remedy(self, cause):
+        """The one command in what `why` says about the latest run's top cause."""
+        row = self.ipid.ask(f"why {self.selection}")["rows"][0]
+        assert row["cause"] == cause
+        (command,) = re.findall("`(.*?)`", row["remedy"])
+        return command
+
+
+def test_the_remedy_for_munmap_works(ipid, cpu):
+    noise, script = Noise(ipid, cpu, "flush_tlb_func"), workload("malloc", cpu)
+    assert noise.of(script) >= STEPS
+    # The thread on the target frees its stack as it exits.
+    assert noise.of(f"{noise.remedy('tlb-munmap')} {script}") <= 1
+
+
+def test_the_remedy_for_ksm_works(ipid, guest, cpu):
+    noise, script = Noise(ipid, cpu, "flush_tlb_func --comm ksmd"), workload("mergeable", cpu)
+    try:
+        assert noise.of(f"echo 1 >{KSM_RUN}; {script}") > 0
+        guest.run(noise.remedy("ksm"))
+        assert noise.of(script) == 0
+    finally:
+        guest.run(f"echo 0 >{KSM_RUN}")
+
+
+def test_the_remedy_for_packet_steering_works(ipid, guest):
+    """The kernel refuses to steer to a CPU in isolcpus=, so this aims at CPU 1."""
+    ipid.configure("[Daemon]\nCPUs=1-3\n")
+    mask = "/sys/class/net/lo/queues/rx-0/rps_cpus"
+    noise = Noise(ipid, 1, "rps_trigger_softirq")
+    script = f"taskset -c 0 bash -c 'for i in {{1..{STEPS}}}; do echo >/dev/udp/127.0.0.1/9; done'"
+    try:
+        assert noise.of(f"ip link set lo up; echo 2 >{mask}; {script}") > 0
+        guest.run(noise.remedy("rps-steering"))
+        assert noise.of(script) == 0
+    finally:
+        guest.run(f"echo 0 >{mask}")
+
+
+def test_a_reload_takes_up_a_sites_cause(ipid, guest, cpu):
+    def cause_now():
+        window = ipid.from_now()
+        guest.run(workload("msr", cpu, "c-site"))
+        return pick(ipid.ask(f"why {window} --comm c-site")["rows"], "cause", "hits", "remedy")
+
+    pid = ipid.property("MainPID")
+    guest.write(
+        SITE_FILE,
+        "[Cause fan-agent]\nFunctions=__rdmsr*\nFrames=msr_read\nExplanation=Fans.\nRemedy=Ask.\n",
+    )
+    try:
+        ipid.systemctl("reload")
+        eventually(lambda: cause_now() == [("fan-agent", STEPS, "Ask.")], "the site's cause")
+    finally:
+        guest.run(f"rm {SITE_FILE}")
+        ipid.systemctl("reload")
+    eventually(lambda: cause_now()[0][0] == "msr-read", "the shipped cause")
+    assert ipid.property("MainPID") == pid
+
+
+@pytest.mark.parametrize(
+    ("seconds", "strays"),
+    [
+        pytest.param(6, "", id="short"),
+        pytest.param(30, "", id="long", marks=pytest.mark.long),
+        # This stressor pins itself to each CPU in turn, isolated ones too.
+        pytest.param(10, "--affinity 1", id="strays", marks=pytest.mark.long),
+    ],
+)
+@pytest.mark.usefixtures("busy")
+def test_few_hits_are_unknown_under_mixed_load(ipid, guest, kernel, seconds, strays):
+    window = ipid.from_now()
+    before = sum(map(kernel.ipis, kernel.isolated))
+    confined = "systemd-run -q --wait --collect -p CPUAffinity=0-1"
+    limit = f"-p RuntimeMaxSec={seconds + 30} -p KillSignal=KILL"
+    load = f"stress-ng --temp-path /var/tmp -t {seconds} {MIXED_LOAD} {strays}"
+    guest.run(f"{confined} {limit} {load}", timeout=seconds + 60)
+    sent = sum(map(kernel.ipis, kernel.isolated)) - before
+
+    found = causes(ipid, f"{window} --isolated")
+    left = pick(ipid.top(f"{window} --isolated --cause unknown --by function"), "function", "hits")
+    print(f"{found.total()} hits: {found.most_common()}; unknown: {left}")
+    assert found.total() >= sent > 0
+    assert found["unknown"] <= 0.05 * found.total(), left
