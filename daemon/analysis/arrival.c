@@ -20,6 +20,11 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 
 	cpu->sends += pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
+	/* It was taken for one of the wake-ups that are running, but it found the queue empty: it came too
+	 * late. */
+	if (pending->place == &cpu->serving && cpu->function_first && cpu->function_first != pending &&
+	    cpu->function_first->function == pending->function && pending->hit.stolen_ns == 0)
+		pending_set_place(pending, &cpu->waiting);
 	/* The target found the call on its queue before the sender got as far as the IPI. */
 	if ((!pending->place || pending->place == &cpu->measured) && pending->hit.has_cost &&
 	    !(pending->reported & NEWS_COST))
@@ -119,6 +124,14 @@ static bool is_call_for(const struct pending *pending, const struct event *event
 	       (any_token || !pending->token || pending->token == event->token);
 }
 
+/* A wake-up that needed its own IPI found the queue empty, so the running interrupt had taken its share. */
+static bool is_for_later_run(const struct cpu_state *cpu, const struct pending *pending,
+			     const struct event *event)
+{
+	return pending->token != event->token && cpu->vector != VECTOR_NONE && pending->hit.ipi &&
+	       pending->hit.time_ns > cpu->entry_ns;
+}
+
 static void enter_function(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
 {
 	bool serves_all = functions_find(analysis->functions, event->function).role == ROLE_WAKEUP_HANDLER;
@@ -130,7 +143,8 @@ static void enter_function(struct analysis *analysis, struct cpu_state *cpu, con
 	/* Tokens are reused, so the oldest call with this one is the one that runs. */
 	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_target);
-		if (!is_call_for(pending, event, serves_all))
+		if (!is_call_for(pending, event, serves_all) ||
+		    (serves_all && is_for_later_run(cpu, pending, event)))
 			continue;
 		serve(analysis, pending, event, event->time_ns);
 		cpu->function_first = cpu->function_first ?: pending;

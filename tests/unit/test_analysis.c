@@ -492,9 +492,36 @@ TEST(no_hit_is_lost_or_doubled_in_any_interleaving)
 	free(model.hits);
 }
 
+TEST(a_wakeup_queued_during_an_interrupt_waits_for_its_own)
+{
+	AUTO(scene) s = scene_new(SEND_MARKS_QUEUED);
+
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	scene_call(s, 2, "sched_ttwu_pending", 1);
+	scene_on(s, 2, 200, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	scene_call(s, 2, "sched_ttwu_pending", 2);
+	scene_on(s, 2, 200, CONTEXT_HARDIRQ);
+	scene_run(s, "sched_ttwu_pending", 1, 10 * STEP_NS);
+	scene_leave(s, VECTOR_CALL);
+
+	uint64_t entry_ns = s->now_ns;
+
+	scene_enter(s, VECTOR_CALL);
+	scene_run(s, "sched_ttwu_pending", 2, 50 * STEP_NS);
+
+	uint64_t exit_ns = s->now_ns;
+
+	scene_leave(s, VECTOR_CALL);
+	scene_finish(s, 2);
+	assert_int_equal(s->hits[1].hit.stolen_ns, exit_ns - entry_ns);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_wakeup_queued_during_an_interrupt_waits_for_its_own),
 		cmocka_unit_test(a_queue_event_and_its_send_are_one_hit),
 		cmocka_unit_test(a_call_without_a_send_is_a_hit_but_no_ipi),
 		cmocka_unit_test(a_mask_marks_only_its_cpus),
