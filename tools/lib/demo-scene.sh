@@ -21,6 +21,9 @@ show systemctl enable --now ipid
 echo
 echo "A trading loop now spins on CPU $first, and three other programs go about their work."
 ipid-workload spin --cpu "$first" --victim trading-loop >/dev/null
+service agent static-key --name node-agent --count 20
+service gateway munmap --name gateway --cpu "$last" --victim gateway-poll --count 300
+# Last, as this many hits make ipid shed the stacks that tell the others' causes.
 if [[ -e /dev/cpu/$first/msr ]]; then
 	alerted=turbostat
 	service telemetry msr --name turbostat --cpu "$first" --count 1200
@@ -28,8 +31,6 @@ else
 	alerted=jit
 	service runtime membarrier --name jit --cpu "$last" --victim jit-worker --count 1200
 fi
-service agent static-key --name node-agent --count 20
-service gateway munmap --name gateway --cpu "$last" --victim gateway-poll --count 300
 
 show ipictl top --isolated
 journalctl --sync
