@@ -121,11 +121,22 @@ void batch_add_single(struct batch *batch, const struct single *single)
 	batch->singles[batch->n_singles++] = *single;
 }
 
-/* The journal and the bus have had the alert, whether or not it fits here. */
+/* Past the limit an alert is summed into the one before it of its rule and CPU, so that the hits still add
+ * up. */
 void batch_add_alert(struct batch *batch, const struct alert *alert)
 {
-	if (batch->n_alerts == ALERTS_MAX)
+	for (size_t i = batch->n_alerts; batch->n_alerts >= ALERTS_MAX && i-- > 0;) {
+		struct alert *earlier = &batch->alerts[i];
+
+		if (earlier->cpu != alert->cpu || !streq(earlier->rule, alert->rule))
+			continue;
+		earlier->held_back = true;
+		earlier->hits += alert->hits;
+		earlier->has_cost |= alert->has_cost;
+		earlier->stolen_ns += alert->stolen_ns;
+		earlier->osnoise_ns = MAX(earlier->osnoise_ns, alert->osnoise_ns);
 		return;
+	}
 	batch->alerts = grow(batch->alerts, batch->n_alerts, sizeof(*alert));
 	batch->alerts[batch->n_alerts++] = *alert;
 }

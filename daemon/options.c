@@ -7,6 +7,7 @@
 #include "common/db.h"
 #include "common/text.h"
 #include "common/times.h"
+#include "daemon/log.h"
 
 static const char help[] =
 	"Usage: ipid [OPTION]...\n"
@@ -113,6 +114,16 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 	return 0;
 }
 
+static void warn_of_blind_rules(const struct config *config)
+{
+	for (const struct rule *rule = config->rules; !config->cost && rule < config->rules + config->n_rules;
+	     rule++)
+		if (rule->enabled && (rule->stolen_ns || rule->single_ns || rule->osnoise_ns))
+			log_line(LOG_WARNING,
+				 "The rule %s is about time, which the daemon does not measure with Cost=no.",
+				 rule->name);
+}
+
 int options_load_config(const struct options *options, unsigned int n_cpus, struct config **ret,
 			struct error *error)
 {
@@ -130,6 +141,7 @@ int options_load_config(const struct options *options, unsigned int n_cpus, stru
 		return -EBADMSG;
 	if (options->cpus && cpu_choice_parse(options->cpus, n_cpus, &config->cpus, error) < 0)
 		return fail_within(error, -EINVAL, "--cpus");
+	warn_of_blind_rules(config);
 	*ret = TAKE(config);
 	return 0;
 }

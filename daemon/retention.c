@@ -26,6 +26,7 @@ struct pruning {
 	/* The first failure. Later statements then do nothing. */
 	int result;
 	struct error *error;
+	bool swept;
 };
 
 /* Returns the first value of the first row, or else the number of rows changed. */
@@ -126,6 +127,12 @@ static bool drop_oldest_detail(struct pruning *pruning)
 		"DELETE FROM events WHERE id IN (SELECT id FROM events ORDER BY id LIMIT " ROWS_PER_STEP ")",
 		0, 0))
 		return true;
+	/* Their stacks take room too, and must go before any count does. */
+	if (!pruning->swept) {
+		sweep_senders(pruning);
+		pruning->swept = true;
+		return true;
+	}
 	for (size_t tier = 0; tier < N_TIERS; tier++) {
 		uint64_t unit = cut_unit(tier);
 		uint64_t oldest =
@@ -177,7 +184,7 @@ static int bound_log(sqlite3 *db, uint64_t max_bytes, struct error *error)
 int retention_apply(sqlite3 *db, const struct retention *retention, struct retention_state *state,
 		    struct error *error)
 {
-	struct pruning pruning = { db, retention->now_usec, STEPS_PER_COMMIT, 0, error };
+	struct pruning pruning = { db, retention->now_usec, STEPS_PER_COMMIT, 0, error, false };
 
 	if (!retention->now_usec)
 		return 0;

@@ -35,15 +35,18 @@ static bool lacks_sends(sqlite3 *db)
 }
 
 /* A capture without send events cannot tell which hits were IPIs. */
-static int blank_unknown_ipis(struct query *query)
+static int own_up_to_missing_sends(struct query *query)
 {
 	static const char *const keys[] = { "ipi", "ipis" };
 
-	if (query->from_capture && lacks_sends(query->db))
-		JSON_FOREACH (row, json_get(query->answer, "rows"))
-			FOREACH (key, keys)
-				if (json_get(row, *key))
-					json_set(row, *key, NULL);
+	if (!query->from_capture || !lacks_sends(query->db))
+		return 0;
+	answer_mark_incomplete(query->answer,
+			       "Reschedules, and irq_work that a CPU sent itself, are missing.");
+	JSON_FOREACH (row, json_get(query->answer, "rows"))
+		FOREACH (key, keys)
+			if (json_get(row, *key))
+				json_set(row, *key, NULL);
 	return 0;
 }
 
@@ -61,7 +64,7 @@ static int answer_request(struct query *query, const char *method, json_object *
 	json_set_bool(query->answer, "truncated", false);
 	FOREACH (verb, verbs)
 		if (streq(verb->method, method))
-			return verb->answer(query) ?: blank_unknown_ipis(query) ?: coverage_add(query);
+			return verb->answer(query) ?: coverage_add(query) ?: own_up_to_missing_sends(query);
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 

@@ -139,8 +139,10 @@ static int count_stack(void *context, const struct kept_hit *hit)
 {
 	struct why *why = context;
 	struct cause *cause = find_cause(why, &hit->sender);
+	struct sender key = sender_key(why, &hit->sender);
 
-	if (!cause || !hit->stack_id)
+	/* The stack stands beside the chain, so it has to be the same sender's. */
+	if (!cause || !hit->stack_id || table_find(why->senders, &key) != cause->senders.shares[0])
 		return 0;
 
 	/* A stack that finds the table full is one of very many, and so hardly typical. */

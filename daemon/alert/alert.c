@@ -12,7 +12,8 @@ static char *describe_finding(const struct alert *alert)
 	const char *plural = alert->hits == 1 ? "" : "s";
 
 	if (alert->held_back)
-		return xasprintf("%" PRIu64 " more hit%s during the cooldown", alert->hits, plural);
+		return xasprintf("%" PRIu64 " more %shit%s held back", alert->hits,
+				 alert->condition == CONDITION_NEW ? "first " : "", plural);
 	switch (alert->condition) {
 	case CONDITION_STOLEN:
 		return xasprintf("%s stolen by %" PRIu64 " hit%s", format_duration(alert->stolen_ns).text,
@@ -59,7 +60,9 @@ char *alert_message(const struct alert *alert)
 
 	if (alert->hits > 1 && !alert->held_back)
 		append(&text, " within %s", format_duration(alert->span_ns).text);
-	if (alert->top.hits < alert->hits)
+	if (alert->top.hits < alert->hits && condition_is_about_time(alert->condition))
+		append(&text, ", %s of it", format_duration(alert->top.stolen_ns).text);
+	else if (alert->top.hits < alert->hits)
 		append(&text, ", %" PRIu64 " of them", alert->top.hits);
 	append_sender(&text, &alert->top);
 	if (alert->has_cost && !tells_cost)

@@ -9,7 +9,7 @@
 struct offender {
 	struct sender sender;
 	uint32_t pid;
-	uint64_t hits;
+	uint64_t hits, stolen_ns;
 };
 
 /* What a rule found reached. */
@@ -24,6 +24,13 @@ enum condition {
 };
 
 extern const char *const condition_names[N_CONDITIONS];
+
+/* Whether the top sender is the one that took the most time, not the one with the most hits. */
+static inline bool condition_is_about_time(enum condition condition)
+{
+	return condition == CONDITION_STOLEN || condition == CONDITION_SINGLE ||
+	       condition == CONDITION_OSNOISE;
+}
 
 struct alert {
 	char rule[RULE_NAME_MAX + 1];

@@ -9,9 +9,15 @@
 #define NAMED_ENTRIES 2048
 #define SEARCH_DEPTH 64
 
+/* One sender's hits can differ in victim or cause. If most of them agree, `offender` has their fields. */
+struct share {
+	struct offender offender;
+	uint64_t lead;
+};
+
 struct entry {
 	uint64_t first_ns, last_ns;
-	struct offender offender;
+	struct share share;
 	/* It includes the hits credited to no one. */
 	uint64_t hits;
 	uint64_t stolen_ns, osnoise_ns;
@@ -39,7 +45,7 @@ static struct entry *push(struct tally *tally, const struct hit *hit)
 
 	struct entry *entry = entry_at(tally, tally->count++);
 
-	*entry = (struct entry){ .first_ns = hit->time_ns, .offender.sender = hit->sender };
+	*entry = (struct entry){ .first_ns = hit->time_ns, .share.offender.sender = hit->sender };
 	return entry;
 }
 
@@ -64,7 +70,7 @@ static struct entry *entry_for(struct tally *tally, const struct hit *hit, uint6
 
 		if (!is_in_slice(entry, hit, slice_ns))
 			break;
-		if (is_same_sender(&entry->offender.sender, &hit->sender))
+		if (is_same_sender(&entry->share.offender.sender, &hit->sender))
 			return entry;
 	}
 
@@ -74,14 +80,30 @@ static struct entry *entry_for(struct tally *tally, const struct hit *hit, uint6
 										   : push(tally, hit);
 }
 
+/* A majority vote, which needs no memory of the losers. */
+static void share_add(struct share *sum, const struct share *part)
+{
+	bool agrees = memcmp(&sum->offender.sender, &part->offender.sender, sizeof(struct sender)) == 0;
+
+	if (agrees || part->lead >= sum->lead) {
+		sum->offender.sender = part->offender.sender;
+		sum->offender.pid = part->offender.pid;
+		sum->lead = agrees ? sum->lead + part->lead : part->lead - sum->lead;
+	} else {
+		sum->lead -= part->lead;
+	}
+	sum->offender.hits += part->offender.hits;
+	sum->offender.stolen_ns += part->offender.stolen_ns;
+}
+
 void tally_add(struct tally *tally, const struct hit *hit, unsigned int news, uint64_t slice_ns)
 {
 	struct entry *entry = entry_for(tally, hit, slice_ns);
 	uint64_t hits = !!(news & NEWS_HIT);
 	uint64_t stolen_ns = news & NEWS_COST ? hit->stolen_ns : 0;
 
-	if (is_same_sender(&entry->offender.sender, &hit->sender))
-		entry->offender = (struct offender){ hit->sender, hit->pid, entry->offender.hits + hits };
+	if (is_same_sender(&entry->share.offender.sender, &hit->sender))
+		share_add(&entry->share, &(struct share){ { hit->sender, hit->pid, hits, stolen_ns }, hits });
 	entry->last_ns = MAX(entry->last_ns, hit->time_ns);
 	entry->has_cost |= !!(news & NEWS_COST);
 	entry->osnoise_ns = MAX(entry->osnoise_ns, hit->osnoise_ns);
@@ -103,20 +125,21 @@ void tally_take(struct tally *tally, struct alert *alert)
 {
 	struct sum {
 		struct sender_identity identity;
-		uint64_t hits;
+		struct share share;
 	};
 	AUTO(table) sums = table_new(sizeof(struct sender_identity), sizeof(struct sum), SIZE_MAX);
 	uint64_t first_ns = UINT64_MAX, last_ns = 0;
 
 	for (size_t i = 0; i < tally->count; i++) {
 		const struct entry *entry = entry_at(tally, i);
-		struct sender_identity identity = identity_of(&entry->offender.sender);
+		struct sender_identity identity = identity_of(&entry->share.offender.sender);
 		struct sum *sum = table_put(sums, &identity);
+		const struct offender *total = &sum->share.offender;
 
-		sum->hits += entry->offender.hits;
-		if (sum->hits >= alert->top.hits)
-			alert->top =
-				(struct offender){ entry->offender.sender, entry->offender.pid, sum->hits };
+		share_add(&sum->share, &entry->share);
+		if (condition_is_about_time(alert->condition) ? total->stolen_ns >= alert->top.stolen_ns
+							      : total->hits >= alert->top.hits)
+			alert->top = *total;
 		alert->osnoise_ns = MAX(alert->osnoise_ns, entry->osnoise_ns);
 		alert->has_cost |= entry->has_cost;
 		first_ns = MIN(first_ns, entry->first_ns);
@@ -137,5 +160,5 @@ void tally_clear(struct tally *tally)
 void tally_mark_names(const struct tally *tally)
 {
 	for (size_t i = 0; i < tally->count; i++)
-		sender_mark_names(&entry_at(tally, i)->offender.sender);
+		sender_mark_names(&entry_at(tally, i)->share.offender.sender);
 }

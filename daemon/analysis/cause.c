@@ -72,6 +72,10 @@ static const char *claim_escort(struct analysis *analysis, struct pending *pendi
 			       ? work->cause
 			       : NULL;
 
+	/* An item that was cancelled or is stuck never starts, and must not claim what comes long after. */
+	if (elapsed(work->time_ns, event->time_ns) > HOLD_NS)
+		return NULL;
+
 	bool by_queuer =
 		event->cpu == work->sender_cpu && event->context == work->context && event->tid == work->tid;
 	/* The target does the wake-up itself, in the interrupt that brings it. */

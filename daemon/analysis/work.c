@@ -119,5 +119,6 @@ void work_forget(struct cpu_state *cpu)
 {
 	pending_end_all(&cpu->queued_work);
 	pending_end_all(&cpu->running_work);
+	cpu->latest_work.cause = NULL;
 	cpu->has_current = false;
 }

@@ -433,9 +433,27 @@ TEST(a_new_module_gives_old_addresses_new_names)
 	assert_stack(s->hits[1], "new_read");
 }
 
+TEST(work_that_never_starts_claims_no_later_hit)
+{
+	AUTO(scene) s = scene_new(SEND_MARKS_QUEUED);
+	AUTO(causes) causes = use_catalogue(s);
+
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	scene_emit(s, (struct event){ .type = EVENT_WORK_QUEUE,
+				      .target = 2,
+				      .token = 1,
+				      .function = scene_address(s, "refresh_vm_stats") });
+	(void)scene_wait(s, NSEC_PER_SEC);
+	scene_send(s, 2, NULL);
+	scene_finish(s, 2);
+	assert_field(s->hits[0], CAUSE, "vmstat-refresh");
+	assert_field(s->hits[1], CAUSE, "reschedule");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(work_that_never_starts_claims_no_later_hit),
 		cmocka_unit_test(a_child_keeps_the_cgroup_of_its_birth),
 		cmocka_unit_test(a_thread_goes_with_its_process_unless_moved_alone),
 		cmocka_unit_test(a_moved_thread_stays_moved_when_the_first_thread_exits),

@@ -275,9 +275,24 @@ TEST(osnoise_is_joined_from_either_side_of_the_exit)
 	assert_int_equal(alerts_where(rig, "rule = 'noise' AND comm = 'before' AND osnoise_ns = 14000"), 1);
 }
 
+TEST(more_alerts_than_a_batch_holds_still_add_up)
+{
+	const unsigned int hits = 5000;
+	AUTO(rig) rig = rig_new(T0);
+
+	rig->config->rules[0].cooldown_ns = 0;
+	scene_on(rig->scene, 0, 100, CONTEXT_TASK);
+	for (unsigned int i = 0; i < hits; i++)
+		scene_call(rig->scene, 2, "ipi_mb", 1);
+	rig_at(rig, T0 + USEC_PER_HOUR);
+	rig_commit(rig);
+	assert_int_equal(db_query_number(rig->db, "SELECT sum(hits) FROM alerts"), hits);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scratch_test(more_alerts_than_a_batch_holds_still_add_up),
 		scratch_test(names_stay_right_through_a_flood_of_renames),
 		scratch_test(names_past_the_limit_fold_until_the_next_commit),
 		scratch_test(a_sender_stays_known_over_a_restart),

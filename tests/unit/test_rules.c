@@ -370,9 +370,42 @@ TEST(a_rule_that_goes_reports_what_it_held_back)
 	assert_int_equal(b->alerts[1].time_ns, SECONDS(2));
 }
 
+TEST(an_alert_about_time_names_who_took_the_most)
+{
+	AUTO(bench) b = bench_new("Stolen=1ms");
+	struct hit often = make_hit(b, SECONDS(1), 2, "often");
+	struct hit slow = make_hit(b, SECONDS(2), 2, "slow");
+
+	for (int i = 0; i < 40; i++)
+		rules_handle(b->rules, &often, NEWS_ALL);
+	slow.stolen_ns = NSEC_PER_MSEC - 1;
+	rules_handle(b->rules, &slow, NEWS_ALL);
+	assert_int_equal(b->n_alerts, 1);
+	assert_string_equal(b->alerts[0].top.sender.field[FIELD_COMM], "slow");
+	assert_int_equal(b->alerts[0].top.stolen_ns, NSEC_PER_MSEC - 1);
+}
+
+TEST(an_alert_has_the_victim_of_most_of_its_hits)
+{
+	AUTO(bench) b = bench_new("Hits=10");
+	struct hit hit = make_hit(b, SECONDS(1), 2, "storm");
+
+	/* Ten for an alert of their own, and ten that are held back. */
+	for (int i = 0; i < 20; i++) {
+		hit.sender.field[FIELD_VICTIM] = names_intern(b->names, i % 10 == 9 ? "[idle]" : "trader");
+		rules_handle(b->rules, &hit, NEWS_ALL);
+	}
+	rules_flush(b->rules, SECONDS(2));
+	assert_int_equal(b->n_alerts, 2);
+	for (size_t i = 0; i < 2; i++)
+		assert_string_equal(b->alerts[i].top.sender.field[FIELD_VICTIM], "trader");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scratch_test(an_alert_has_the_victim_of_most_of_its_hits),
+		scratch_test(an_alert_about_time_names_who_took_the_most),
 		scratch_test(the_twentieth_hit_on_one_cpu_fires),
 		scratch_test(the_window_slides),
 		scratch_test(a_steady_rate_fires_only_above_a_large_threshold),
