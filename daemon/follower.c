@@ -119,7 +119,8 @@ static void after_look(uv_work_t *work, UNUSED int status)
 
 	follower->looking = false;
 	log_once(&follower->logged, LOG_WARNING, look->result < 0 ? look->error.text : look->warning.text);
-	if (look->config_error.text[0])
+	/* A load that succeeds can leave the text about an optional file that is missing. */
+	if (!look->config && look->config_error.text[0])
 		log_line(LOG_ERR, "%s; the old config stays", look->config_error.text);
 	if (look->config)
 		adopt_config(follower, look->config);
