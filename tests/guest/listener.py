@@ -1,23 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs in the guest: subscribes as any bus client would, and prints the alert about one sender."""
+"""Runs in the guest: subscribes as any bus client would, and prints the alerts about one sender."""
 
 import json
 import sys
+import time
 
 import dbus
 from dbus.mainloop.glib import DBusGMainLoop
 from gi.repository import GLib
 
-loop = GLib.MainLoop()
-
 
 def on_alert(alert):
     if alert.get("comm") == sys.argv[1]:
-        print(json.dumps(alert))
-        loop.quit()
+        print(json.dumps({**alert, "heard_usec": time.time_ns() // 1000}), flush=True)
 
 
 bus = dbus.SystemBus(mainloop=DBusGMainLoop())
 bus.add_signal_receiver(on_alert, "Alert", "io.ipid1.Monitor", path="/io/ipid1")
 print("listening", flush=True)
-loop.run()
+GLib.MainLoop().run()
