@@ -13,7 +13,7 @@
 
 /* A work item or a timer, by its address. */
 struct waiting_origin {
-	uint64_t token;
+	uint64_t token, target;
 	struct origin origin;
 };
 
@@ -86,9 +86,19 @@ static struct origin take_origin(struct table *table, uint64_t token)
 	return origin;
 }
 
-static void keep_origin(struct table *table, uint64_t token, const struct origin *origin)
+static void keep_origin(struct table *table, const struct event *event, const struct origin *origin)
 {
-	((struct waiting_origin *)table_put_evicting(table, &token))->origin = *origin;
+	struct waiting_origin *waiting = table_put_evicting(table, &event->token);
+
+	waiting->target = event->target;
+	waiting->origin = *origin;
+}
+
+uint64_t blame_queued_on(const struct analysis *analysis, uint64_t token)
+{
+	const struct waiting_origin *waiting = table_find(analysis->queued, &token);
+
+	return waiting ? waiting->target : UINT64_MAX;
 }
 
 struct origin blame_queue_work(struct analysis *analysis, const struct event *event)
@@ -103,7 +113,7 @@ struct origin blame_queue_work(struct analysis *analysis, const struct event *ev
 		/* It may be a timer that was armed unseen, which would make [softirq] a guess. */
 		passed_on.known = from_timer;
 	}
-	keep_origin(analysis->queued, event->token, &passed_on);
+	keep_origin(analysis->queued, event, &passed_on);
 	return origin;
 }
 
@@ -128,7 +138,7 @@ void blame_handle(struct analysis *analysis, const struct event *event)
 		if (functions_find(analysis->functions, event->function).role != ROLE_DELAYED_WORK_TIMER)
 			break;
 		origin = blame_event(analysis, event);
-		keep_origin(analysis->armed, event->token, &origin);
+		keep_origin(analysis->armed, event, &origin);
 		break;
 	case EVENT_TIMER_EXPIRE:
 		analysis->cpus[event->cpu].expired = take_origin(analysis->armed, event->token);

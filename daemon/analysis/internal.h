@@ -201,6 +201,8 @@ void blame_destroy(struct analysis *analysis);
 struct origin blame_event(struct analysis *analysis, const struct event *event);
 /* The same for an EVENT_WORK_QUEUE, whose origin is also kept for the kworker. */
 struct origin blame_queue_work(struct analysis *analysis, const struct event *event);
+/* The CPU on which an item was queued and has not started; UINT64_MAX if there is none. */
+uint64_t blame_queued_on(const struct analysis *analysis, uint64_t token);
 /* For timers, and a work item's start and end. */
 void blame_handle(struct analysis *analysis, const struct event *event);
 void blame_forget(struct analysis *analysis);

@@ -15,20 +15,26 @@ static struct pending *find_queued(struct cpu_state *cpu, uint64_t token)
 	return NULL;
 }
 
+/* An item is queued once at a time, so if it is still waiting somewhere, it was cancelled there. */
+static void end_cancelled(struct analysis *analysis, uint64_t token)
+{
+	uint64_t cpu = blame_queued_on(analysis, token);
+	struct pending *cancelled = cpu < analysis->n_cpus ? find_queued(&analysis->cpus[cpu], token) : NULL;
+
+	if (cancelled)
+		pending_set_place(cancelled, NULL);
+}
+
 void work_queue(struct analysis *analysis, const struct event *event)
 {
+	end_cancelled(analysis, event->token);
+
 	struct origin origin = blame_queue_work(analysis, event);
 
 	if (!analysis_watches(analysis, event->target))
 		return;
 
 	struct cpu_state *cpu = &analysis->cpus[event->target];
-	/* An item is queued once at a time, so this one was cancelled. */
-	struct pending *cancelled = find_queued(cpu, event->token);
-
-	if (cancelled)
-		pending_set_place(cancelled, NULL);
-
 	struct pending *pending =
 		pending_new(analysis, event, &origin, (unsigned int)event->target, KIND_WORK,
 			    functions_find(analysis->functions, event->function).name);

@@ -196,10 +196,16 @@ static void lose_events(struct scene *s)
 	scene_lose(s, 5);
 }
 
+static void queue_it_elsewhere(struct scene *s)
+{
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	emit_work(s, EVENT_WORK_QUEUE, 0);
+}
+
 TEST(work_that_started_or_was_cancelled_is_not_stuck)
 {
 	static void (*const outcomes[])(struct scene * s) = { start_and_be_preempted, find_it_cancelled,
-							      go_idle, lose_events };
+							      go_idle, lose_events, queue_it_elsewhere };
 
 	FOREACH (outcome, outcomes) {
 		AUTO(rig) rig = rig_with_work(2);
