@@ -4,6 +4,8 @@
 #include "common/times.h"
 
 #define FACT "handover"
+/* The rest are looked up in /proc, as at a first start. */
+#define TASKS_MAX 8192
 
 static char *describe_tracing(const struct topology *topology)
 {
@@ -11,6 +13,19 @@ static char *describe_tracing(const struct topology *topology)
 	AUTO(string) watched = cpuset_format(&topology->watched);
 
 	return xasprintf("%.36s %s", boot ?: "", watched);
+}
+
+static void note_task(void *tasks, uint32_t tid, const struct task_facts *facts)
+{
+	json_object *task = json_new_object();
+
+	json_set_number(task, "tid", tid);
+	json_set_number(task, "pid", facts->pid);
+	json_set_text(task, "comm", facts->comm);
+	json_set_text(task, "cgroup", facts->cgroup);
+	/* The newest are the likeliest to be gone before the next daemon looks. */
+	json_object_array_put_idx(
+		tasks, json_length(tasks) < TASKS_MAX ? json_length(tasks) : tid % TASKS_MAX, task);
 }
 
 void handover_leave(const struct recorder_parts *parts, uint64_t end_ns)
@@ -22,6 +37,8 @@ void handover_leave(const struct recorder_parts *parts, uint64_t end_ns)
 	json_set_number(note, "end_ns", end_ns);
 	json_set_number(note, "end_usec", pipeline_usec(parts->pipeline, end_ns));
 	audit_hand_over(parts->audit, note);
+	analysis_list_tasks(pipeline_analysis(parts->pipeline), note_task,
+			    json_set(note, "tasks", json_new_array()));
 }
 
 json_object *handover_take(struct store *store, const struct instance *instance, struct pipeline_setup *setup)
@@ -39,6 +56,17 @@ json_object *handover_take(struct store *store, const struct instance *instance,
 	if (llabs(offset_ns - setup->clock_offset_ns) < CLOCK_STEP_NS)
 		setup->clock_offset_ns = offset_ns;
 	return TAKE(note);
+}
+
+void handover_restore_tasks(json_object *note, struct analysis *analysis)
+{
+	JSON_FOREACH (task, json_get(note, "tasks")) {
+		struct task_facts facts = { .pid = (uint32_t)json_number(task, "pid") };
+
+		(void)snprintf(facts.comm, sizeof(facts.comm), "%s", json_text(task, "comm") ?: "");
+		(void)snprintf(facts.cgroup, sizeof(facts.cgroup), "%s", json_text(task, "cgroup") ?: "");
+		analysis_add_task(analysis, (uint32_t)json_number(task, "tid"), &facts);
+	}
 }
 
 void handover_clear(struct batch *batch)

@@ -11,5 +11,7 @@ void handover_leave(const struct recorder_parts *parts, uint64_t end_ns);
 /* The note, if it is for this instance and these CPUs; then `setup` starts where it ends. Else NULL. */
 json_object *handover_take(struct store *store, const struct instance *instance,
 			   struct pipeline_setup *setup);
+/* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
+void handover_restore_tasks(json_object *note, struct analysis *analysis);
 /* A note is good once: after a crash it would claim time whose events are gone. */
 void handover_clear(struct batch *batch);

@@ -149,6 +149,7 @@ static int start_tracing(struct live *live, struct error *error)
 	parts->shedder = shedder_new(&live->loop, live->instance, live->settings.config->stacks,
 				     &parts->topology->watched);
 	store_read_seen(parts->store, pipeline_novelty(parts->pipeline));
+	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
 	handover_clear(pipeline_batch(parts->pipeline));
 	if ((r = instance_start_rest(live->instance, error)) < 0 ||
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),

@@ -96,6 +96,16 @@ void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
 	table_clear(analysis->verdicts);
 }
 
+void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context)
+{
+	tasks_list(analysis->tasks, visit, context);
+}
+
+void analysis_add_task(struct analysis *analysis, uint32_t tid, const struct task_facts *facts)
+{
+	tasks_add(analysis->tasks, tid, facts);
+}
+
 void analysis_meet_task(struct analysis *analysis, uint32_t tid)
 {
 	(void)tasks_find(analysis->tasks, tid);

@@ -27,6 +27,10 @@ void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
 /* Asks the host about a task now, while it still exists. */
 void analysis_meet_task(struct analysis *analysis, uint32_t tid);
 
+/* For a restart: what this analysis knows of living tasks, and telling the next one. */
+void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context);
+void analysis_add_task(struct analysis *analysis, uint32_t tid, const struct task_facts *facts);
+
 /* Events come in time order. */
 void analysis_handle(struct analysis *analysis, const struct event *event);
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is reported. */

@@ -7,9 +7,12 @@
 /* What is not known stays zero. */
 struct task_facts {
 	uint32_t pid;
-	char comm[16];
+	/* 15 bytes, each of which may be escaped. */
+	char comm[64];
 	char cgroup[NAME_MAX_BYTES];
 };
+
+typedef void task_visitor(void *context, uint32_t tid, const struct task_facts *facts);
 
 struct host {
 	/* The name of the function that holds `address`, or NULL. Valid until the next call. */

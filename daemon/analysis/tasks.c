@@ -60,18 +60,38 @@ static struct owner owner_in(struct tasks *tasks, const struct task_facts *facts
 	return *facts->cgroup ? owner_from_cgroup(tasks->names, facts->cgroup) : (struct owner){ 0 };
 }
 
+void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
+{
+	struct task *task = tasks->latest = table_put_evicting(tasks->living, &tid);
+
+	task->pid = facts->pid;
+	task->owner = owner_in(tasks, facts);
+	task->comm = names_intern_bytes(tasks->names, facts->comm, sizeof(facts->comm));
+	task->comm_is_firm = true;
+}
+
+void tasks_list(struct tasks *tasks, task_visitor *visit, void *context)
+{
+	struct task_facts facts;
+
+	TABLE_FOREACH (struct task, task, tasks->living) {
+		if (!task->comm_is_firm)
+			continue;
+		facts.pid = task->pid;
+		(void)snprintf(facts.comm, sizeof(facts.comm), "%s", task->comm);
+		(void)snprintf(facts.cgroup, sizeof(facts.cgroup), "%s",
+			       tasks_owner(tasks, task->tid).cgroup ?: "");
+		visit(context, task->tid, &facts);
+	}
+}
+
 static struct task *ask_host(struct tasks *tasks, uint32_t tid)
 {
-	struct task *task = table_put_evicting(tasks->living, &tid);
 	struct task_facts facts = { 0 };
 
-	if (tasks->host->describe_task(tasks->host->context, tid, &facts)) {
-		task->pid = facts.pid;
-		task->owner = owner_in(tasks, &facts);
-		task->comm = names_intern_bytes(tasks->names, facts.comm, sizeof(facts.comm));
-		task->comm_is_firm = true;
-	}
-	return task;
+	if (tasks->host->describe_task(tasks->host->context, tid, &facts))
+		tasks_add(tasks, tid, &facts);
+	return table_put_evicting(tasks->living, &tid);
 }
 
 struct task *tasks_find(struct tasks *tasks, uint32_t tid)

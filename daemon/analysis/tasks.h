@@ -30,6 +30,8 @@ void tasks_free(struct tasks *tasks);
 /* Never NULL, and valid until the next call. */
 struct task *tasks_find(struct tasks *tasks, uint32_t tid);
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
+void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts);
+void tasks_list(struct tasks *tasks, task_visitor *visit, void *context);
 void tasks_handle(struct tasks *tasks, const struct event *event);
 /* After lost events nothing that they said can be relied on. */
 void tasks_forget(struct tasks *tasks);

@@ -4,6 +4,8 @@
 #include <dirent.h>
 #include <unistd.h>
 
+/* /proc has longer names for kernel threads than events do. */
+#define TASK_NAME_MAX 15
 #define PROC_FILE_MAX 65536
 
 DEFINE_AUTO_TYPE(directory, DIR, closedir);
@@ -105,7 +107,7 @@ static bool describe_task(UNUSED void *context, uint32_t tid, struct task_facts 
 	if (!comm || !*comm || !tgid)
 		return false;
 	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
-	memcpy(facts->comm, comm, MIN(own_name_length(comm), sizeof(facts->comm) - 1));
+	memcpy(facts->comm, comm, MIN(own_name_length(comm), TASK_NAME_MAX));
 	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
 	return true;
 }

@@ -20,13 +20,15 @@ def test_calls_are_counted_exactly(ipid, kernel, cpu, mode, function, extra):
     name = f"n-{mode}"
     pid = kernel.send(mode, 137, cpu=cpu, name=name)
 
-    rows = ipid.top(f"--isolated --comm {name} --function {function}")
+    # Not by cause: the flush at the thread's exit has one of its own.
+    rows = ipid.top(f"--isolated --comm {name} --function {function} --by cpu,kind,function,comm")
     assert pick(rows, "cpu", "kind", "function", "comm", "pid") == [
         (cpu, "call", function, name, pid)
     ]
     assert 137 <= rows[0]["hits"] <= 137 + extra
 
-    on_bus, _ = ipid.call("Top", f"3 isolated b true comm s {name} function s {function}")
+    query = f"isolated b true comm s {name} function s {function} by as 3 cpu function comm"
+    on_bus, _ = ipid.call("Top", f"4 {query}")
     columns = ("cpu", "function", "comm", "pid", "hits", "ipis")
     assert pick(on_bus, *columns) == pick(rows, *columns)
 
