@@ -31,9 +31,14 @@ struct instance {
 
 static int find_and_lock(struct instance *instance, struct error *error)
 {
+	/* The library allocates it anew for every call, and does not say who frees it. */
+	static const char *mount_point;
+
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tep_set_loglevel(TEP_LOG_NONE);
-	if (tracefs_tracing_dir_is_mounted(false, &instance->tracefs) != 1 || !instance->tracefs)
+	if (!mount_point)
+		(void)tracefs_tracing_dir_is_mounted(false, &mount_point);
+	if (!(instance->tracefs = mount_point))
 		return fail(error, -ENOENT,
 			    "tracefs is not mounted; run: mount -t tracefs tracefs /sys/kernel/tracing");
 

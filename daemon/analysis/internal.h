@@ -106,7 +106,7 @@ struct cpu_state {
 	/* As a target. */
 	struct pending_list queued_work, running_work;
 	struct latest_work latest_work;
-	/* The running task, known from the first switch on. */
+	/* The running task, known from the first switch or interrupt on, if switches are traced. */
 	bool has_current;
 	uint32_t current_tid;
 	/* When it last went idle, or a kworker last left it. */

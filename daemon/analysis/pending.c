@@ -103,6 +103,13 @@ static void count(struct analysis *analysis, struct pending *pending)
 {
 	TAILQ_REMOVE(&analysis->uncounted, pending, by_age);
 	analysis->n_uncounted--;
+
+	const struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+
+	/* Its interrupt is late, as on a virtual CPU that is not running: the victim is whoever waits for it.
+	 */
+	if (pending->place == &cpu->waiting && cpu->has_current)
+		pending_set_victim(analysis, pending, cpu->current_tid);
 	/* A cost that is reported is final. */
 	if (pending->place &&
 	    (pending->hit.has_cost || (!analysis->has_arrival_events && pending->vector != VECTOR_NONE)))

@@ -108,6 +108,8 @@ void work_note_interrupt(struct analysis *analysis, const struct event *event)
 	TAILQ_FOREACH (pending, &cpu->queued_work, by_target)
 		if (!pending->hit.sender.field[FIELD_VICTIM])
 			pending_set_victim(analysis, pending, event->tid);
+	cpu->has_current = analysis->has_switch_events;
+	cpu->current_tid = event->tid;
 }
 
 /* Cancelling has no event. But an item that a kworker passed over, or that an idle CPU left, was cancelled.

@@ -518,9 +518,25 @@ TEST(a_wakeup_queued_during_an_interrupt_waits_for_its_own)
 	assert_int_equal(s->hits[1].hit.stolen_ns, exit_ns - entry_ns);
 }
 
+TEST(a_late_interrupt_has_the_running_task_as_its_victim)
+{
+	AUTO(scene) s = scene_new(SEND_MARKS_QUEUED);
+
+	scene_on(s, 2, 0, CONTEXT_TASK);
+	scene_switch(s, "swapper/2", 4242, "trader");
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	scene_call(s, 2, "ipi_mb", 1);
+	scene_call(s, 3, "ipi_mb", 2);
+	(void)scene_wait(s, NSEC_PER_SEC);
+	scene_finish(s, 2);
+	assert_field(s->hits[0], VICTIM, "trader");
+	assert_field(s->hits[1], VICTIM, "-");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_late_interrupt_has_the_running_task_as_its_victim),
 		cmocka_unit_test(a_wakeup_queued_during_an_interrupt_waits_for_its_own),
 		cmocka_unit_test(a_queue_event_and_its_send_are_one_hit),
 		cmocka_unit_test(a_call_without_a_send_is_a_hit_but_no_ipi),
