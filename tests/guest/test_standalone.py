@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The daemon started by hand."""
 
+import pytest
+
 from support.foreground import foreground
 from support.kernel import INSTANCES
 from support.service import pick, total
@@ -24,6 +26,7 @@ def test_runs_for_a_duration_without_the_bus(stopped_ipid, kernel, guest, scratc
     assert pick(rows, "cpu", "hits", "pid") == [(cpu, 44, pid)]
 
 
+@pytest.mark.long
 def test_the_sanitized_build_weathers_a_storm(stopped_ipid, kernel, guest, scratch, cpu):
     for program in ("ipid", "ipictl"):
         guest.put(paths.SANITIZED_BUILD / program, f"{scratch}/{program}")
