@@ -41,12 +41,22 @@ void handover_leave(const struct recorder_parts *parts, uint64_t end_ns)
 			    json_set(note, "tasks", json_new_array()));
 }
 
+/* A note is good once: after a crash it would claim time whose events have been read, and are gone. */
+static bool use_up(struct store *store)
+{
+	AUTO(batch) batch = batch_new();
+
+	json_set(batch->facts, FACT, NULL);
+	return store_commit(store, batch, &(struct error){ "" }) == 0;
+}
+
 json_object *handover_take(struct store *store, const struct instance *instance, struct pipeline_setup *setup)
 {
 	AUTO(json) note = store_fact(store, FACT);
 	AUTO(string) tracing = describe_tracing(setup->topology);
 
-	if (!instance_was_adopted(instance) || !streq(json_text(note, "tracing"), tracing))
+	if (!note || !use_up(store) || !instance_was_adopted(instance) ||
+	    !streq(json_text(note, "tracing"), tracing))
 		return NULL;
 	setup->start_ns = json_number(note, "end_ns");
 
@@ -67,9 +77,4 @@ void handover_restore_tasks(json_object *note, struct analysis *analysis)
 		(void)snprintf(facts.cgroup, sizeof(facts.cgroup), "%s", json_text(task, "cgroup") ?: "");
 		analysis_add_task(analysis, (uint32_t)json_number(task, "tid"), &facts);
 	}
-}
-
-void handover_clear(struct batch *batch)
-{
-	json_set(batch->facts, FACT, NULL);
 }

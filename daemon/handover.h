@@ -13,5 +13,3 @@ json_object *handover_take(struct store *store, const struct instance *instance,
 			   struct pipeline_setup *setup);
 /* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
 void handover_restore_tasks(json_object *note, struct analysis *analysis);
-/* A note is good once: after a crash it would claim time whose events are gone. */
-void handover_clear(struct batch *batch);

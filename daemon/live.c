@@ -150,12 +150,11 @@ static int start_tracing(struct live *live, struct error *error)
 				     &parts->topology->watched);
 	store_read_seen(parts->store, pipeline_novelty(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
-	handover_clear(pipeline_batch(parts->pipeline));
+	machine_list_tasks(pipeline_analysis(parts->pipeline));
 	if ((r = instance_start_rest(live->instance, error)) < 0 ||
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),
 			       &parts->collector, error)) < 0)
 		return r;
-	machine_list_tasks(pipeline_analysis(parts->pipeline));
 	live->recorder = recorder_new(&live->loop, parts, setup.clock_offset_ns);
 	return 0;
 }

@@ -4,7 +4,6 @@
 import pytest
 
 from support.foreground import foreground
-from support.kernel import INSTANCES
 from support.service import pick, total
 from support.waiting import eventually
 from vm import paths
@@ -12,13 +11,19 @@ from vm import paths
 SANITIZER_OPTIONS = "ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exitcode=99"
 
 
-def test_runs_for_a_duration_without_the_bus(stopped_ipid, kernel, guest, scratch, cpu):
-    tracing = f"cd {INSTANCES}/ipid && grep -q ipi_send set_event && grep -q 1 tracing_on"
-    with foreground(guest, scratch, "ipid --no-bus --db own.db --duration 6s") as daemon:
-        eventually(lambda: guest.run(tracing, check=False).status == 0, "tracing")
+def test_ends_by_itself_after_a_duration(stopped_ipid, kernel, guest, scratch):
+    guest.run(f"ipid --no-bus --db {scratch}/own.db --duration 1s")
+
+    assert kernel.instances() == []
+    assert stopped_ipid.ask(f"top --db {scratch}/own.db")["coverage"]["observed_usec"] >= 10**6
+
+
+def test_runs_without_the_bus(stopped_ipid, kernel, guest, scratch, cpu):
+    with foreground(guest, scratch, "ipid --no-bus --db own.db") as daemon:
+        daemon.wait_for("Watching")
         pid = kernel.send("msr", 44, cpu=cpu, name="standalone")
         assert "io.ipid1" not in guest.run("busctl list --acquired").stdout
-        status, stderr = daemon.wait()
+        status, stderr = daemon.terminate()
 
     assert status == 0, stderr
     assert kernel.instances() == []

@@ -19,6 +19,9 @@ class Foreground:
     def _read(self, name):
         return self.guest.run(f"cat {self.folder}/{name}", check=False).stdout
 
+    def wait_for(self, words, seconds=60):
+        eventually(lambda: words in self._read("stderr"), f"the message '{words}'", seconds)
+
     def wait(self, seconds=60):
         """Returns the exit status and what was written to stderr."""
         status = eventually(lambda: self._read("status"), "the daemon's exit", seconds)
