@@ -107,3 +107,18 @@ char *read_file(const char *path, size_t limit)
 	text[used] = '\0';
 	return text;
 }
+
+bool read_again(int fd, char *text, size_t size)
+{
+	ssize_t length = pread(fd, text, size - 1, 0);
+
+	text[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}

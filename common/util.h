@@ -87,3 +87,7 @@ static inline int negative_errno(void)
 
 /* Reads a whole text file of at most `limit` bytes. NULL with errno set on failure. */
 char *read_file(const char *path, size_t limit);
+/* Reads the start of an open file as it is now, as text. */
+bool read_again(int fd, char *text, size_t size);
+/* Closes it unless it is -1, and sets it to -1. */
+void close_fd(int *fd);

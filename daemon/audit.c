@@ -20,13 +20,13 @@ struct account {
 	uint64_t recent_sends;
 	/* The excess at the previous comparison. */
 	uint64_t doubt;
+	int stats_fd;
 	uint64_t lost;
 	/* Not yet in the journal. */
 	uint64_t unlogged_lost, unlogged_untraced;
 };
 
 struct audit {
-	const struct instance *instance;
 	struct cpuset possible, listed;
 	unsigned int n_cpus;
 	struct account *accounts;
@@ -35,6 +35,23 @@ struct audit {
 	uint64_t earlier_ns, previous_ns;
 	uint64_t expired_ns, next_log_ns;
 };
+
+/* How many events the CPU's buffer has lost since it was last emptied. False if it cannot be read. */
+static bool read_lost(const struct account *account, uint64_t *ret)
+{
+	static const char *const counters[] = { "\noverrun: ", "\ncommit overrun: ", "\ndropped events: " };
+	char text[512];
+
+	if (!read_again(account->stats_fd, text, sizeof(text)))
+		return false;
+	*ret = 0;
+	FOREACH (counter, counters) {
+		const char *line = strstr(text, *counter);
+
+		*ret += line ? strtoull(line + strlen(*counter), NULL, 10) : 0;
+	}
+	return true;
+}
 
 void audit_read(struct audit *audit)
 {
@@ -49,7 +66,6 @@ struct audit *audit_new(const struct instance *instance, const struct topology *
 	struct audit *audit = NEW(struct audit, 1);
 	json_object *inherited = json_get(handover, "accounts");
 
-	audit->instance = instance;
 	audit->possible = topology->possible;
 	audit->n_cpus = cpuset_end(&topology->possible);
 	audit->accounts = NEW(struct account, audit->n_cpus);
@@ -60,7 +76,9 @@ struct audit *audit_new(const struct instance *instance, const struct topology *
 		struct account *account = &audit->accounts[cpu];
 		json_object *before =
 			cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL;
+		AUTO(string) stats = xasprintf("per_cpu/cpu%u/stats", cpu);
 
+		account->stats_fd = instance_open_file(instance, stats);
 		account->has_reading =
 			before ? json_get(before, "reading") != NULL : cpuset_has(&audit->listed, cpu);
 		account->reading = before ? (uint32_t)json_number(before, "reading") : audit->readings[cpu];
@@ -68,7 +86,7 @@ struct audit *audit_new(const struct instance *instance, const struct topology *
 		account->lost = json_number(before, "lost");
 		/* What an earlier daemon's buffers lost falls in time that is not on record as watched. */
 		if (!before && instance_was_adopted(instance))
-			(void)instance_read_lost(instance, cpu, &account->lost);
+			(void)read_lost(account, &account->lost);
 	}
 	return audit;
 }
@@ -77,6 +95,8 @@ void audit_free(struct audit *audit)
 {
 	if (!audit)
 		return;
+	CPUSET_FOREACH (cpu, &audit->possible)
+		close_fd(&audit->accounts[cpu].stats_fd);
 	free(audit->accounts);
 	free(audit->readings);
 	free(audit);
@@ -151,16 +171,17 @@ static void expire_credit(struct audit *audit, uint64_t now_ns)
 	}
 }
 
-static void compare_loss(struct audit *audit, struct pipeline *pipeline, unsigned int cpu,
-			 uint64_t reached_ns)
+static void compare_loss(struct audit *audit, struct pipeline *pipeline, unsigned int cpu)
 {
 	struct account *account = &audit->accounts[cpu];
 	uint64_t lost;
 
-	if (!instance_read_lost(audit->instance, cpu, &lost))
+	if (!read_lost(account, &lost))
 		return;
 	if (lost > account->lost) {
-		pipeline_add_loss(pipeline, cpu, audit->previous_ns, reached_ns, lost - account->lost, 0);
+		/* What was overwritten can be later than the drain's watermark. */
+		pipeline_add_loss(pipeline, cpu, audit->previous_ns, clock_ns(CLOCK_MONOTONIC),
+				  lost - account->lost, 0);
 		account->unlogged_lost += lost - account->lost;
 	}
 	account->lost = lost;
@@ -207,13 +228,26 @@ void audit_compare(struct audit *audit, struct pipeline *pipeline, const struct 
 		   uint64_t reached_ns)
 {
 	CPUSET_FOREACH (cpu, &audit->possible) {
-		compare_loss(audit, pipeline, cpu, reached_ns);
+		compare_loss(audit, pipeline, cpu);
 		compare_interrupts(audit, pipeline, cpu, cpuset_has(watched, cpu), reached_ns);
 	}
 	expire_credit(audit, reached_ns);
 	audit->earlier_ns = audit->previous_ns;
 	audit->previous_ns = reached_ns;
 	log_shortfalls(audit, reached_ns);
+}
+
+void audit_start_afresh(struct audit *audit, uint64_t now_ns)
+{
+	audit_read(audit);
+	audit->earlier_ns = audit->previous_ns = now_ns;
+	CPUSET_FOREACH (cpu, &audit->possible) {
+		struct account *account = &audit->accounts[cpu];
+
+		account->reading = audit->readings[cpu];
+		account->balance = 0;
+		account->doubt = account->lost = 0;
+	}
 }
 
 bool audit_has_doubts(const struct audit *audit)

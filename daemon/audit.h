@@ -16,6 +16,8 @@ void audit_free(struct audit *audit);
 void audit_read(struct audit *audit);
 void audit_compare(struct audit *audit, struct pipeline *pipeline, const struct cpuset *watched,
 		   uint64_t reached_ns);
+/* After the buffers were emptied: what the kernel counted before now needs no explanation. */
+void audit_start_afresh(struct audit *audit, uint64_t now_ns);
 /* Whether an excess waits for the next comparison to confirm it. */
 bool audit_has_doubts(const struct audit *audit);
 void audit_hand_over(const struct audit *audit, json_object *handover);

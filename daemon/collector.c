@@ -24,6 +24,7 @@ struct reader {
 };
 
 struct collector {
+	struct event_sink sink;
 	struct decoder *decoder;
 	struct merge *merge;
 	struct reader *readers;
@@ -65,13 +66,24 @@ static bool advance(struct stream *stream)
 	return true;
 }
 
+void collector_renew(struct collector *collector, struct tep_handle *formats)
+{
+	merge_free(collector->merge);
+	decoder_free(collector->decoder);
+	collector->decoder = decoder_new(formats);
+	collector->merge = merge_new(collector->decoder, collector->sink);
+	for (size_t i = 0; i < collector->n_readers; i++) {
+		collector->readers[i].stream.has_record = false;
+		merge_add(collector->merge, &collector->readers[i].stream);
+	}
+}
+
 int collector_new(const struct instance *instance, const struct cpuset *possible, struct event_sink sink,
 		  struct collector **ret, struct error *error)
 {
 	struct collector *collector = NEW(struct collector, 1);
 
-	collector->decoder = decoder_new(instance_formats(instance));
-	collector->merge = merge_new(collector->decoder, sink);
+	collector->sink = sink;
 	collector->readers = NEW(struct reader, cpuset_count(possible));
 	collector->page_size = (size_t)getpagesize();
 	collector->pause_ms = PAUSE_MIN_MS;
@@ -94,8 +106,8 @@ int collector_new(const struct instance *instance, const struct cpuset *possible
 			.page = must(kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST)),
 			.bytes = NEW(char, collector->page_size),
 		};
-		merge_add(collector->merge, &reader->stream);
 	}
+	collector_renew(collector, instance_formats(instance));
 	*ret = collector;
 	return 0;
 }

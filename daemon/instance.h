@@ -31,13 +31,22 @@ int instance_aim(struct instance *instance, const struct cpuset *watched, struct
 /* For hits on these CPUs, or with NULL for none. It sends no IPI either. */
 int instance_take_stacks(struct instance *instance, const struct cpuset *watched, struct error *error);
 
+/*
+ * Whether the instance is still as it was set up; if not, -ESTALE and what was found. A glance never
+ * blocks, and sees only whether tracing is on with the right clock.
+ */
+int instance_glance(const struct instance *instance, struct error *finding);
+int instance_inspect(struct instance *instance, struct error *finding);
+/* Sets all but the triggers again. It leaves tracing off and the buffers empty, and may renew the formats. */
+int instance_repair(struct instance *instance, struct error *error);
+int instance_resume(struct instance *instance, struct error *error);
+
 /* Only changes what the dialect says about stacks. */
 void instance_describe_stacks(struct instance *instance, bool wanted);
 /* Whether it was there already, tracing just as this daemon would have it. */
 bool instance_was_adopted(const struct instance *instance);
 const struct dialect *instance_dialect(const struct instance *instance);
 struct tep_handle *instance_formats(const struct instance *instance);
-/* A descriptor of one CPU's buffer that never blocks, or -1. */
+/* Both give a descriptor that never blocks, or -1. It has to be closed before instance_destroy(). */
+int instance_open_file(const struct instance *instance, const char *file);
 int instance_open_buffer(const struct instance *instance, unsigned int cpu);
-/* How many events the CPU's buffer has lost since the instance was made. False if it cannot be read. */
-bool instance_read_lost(const struct instance *instance, unsigned int cpu, uint64_t *ret);

@@ -155,6 +155,9 @@ static int start_tracing(struct live *live, struct error *error)
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),
 			       &parts->collector, error)) < 0)
 		return r;
+	parts->warden = warden_new(&live->loop,
+				   &(struct warden_parts){ live->instance, parts->collector, parts->pipeline,
+							   parts->audit, parts->shedder });
 	live->recorder = recorder_new(&live->loop, parts, setup.clock_offset_ns);
 	return 0;
 }
@@ -199,6 +202,7 @@ static void take_down(struct live *live, bool started)
 	bus_link_free(live->bus);
 	follower_free(live->follower);
 	recorder_free(live->recorder);
+	warden_free(live->parts.warden);
 	shedder_free(live->parts.shedder);
 	collector_free(live->parts.collector);
 	audit_free(live->parts.audit);

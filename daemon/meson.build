@@ -44,6 +44,7 @@ daemon_library = static_library(
   'handover.c',
   'histogram_sql.c',
   'instance.c',
+  'instance_setup.c',
   'keeper.c',
   'live.c',
   'log.c',
@@ -68,6 +69,7 @@ daemon_library = static_library(
   'stall.c',
   'store.c',
   'topology.c',
+  'warden.c',
   implicit_include_directories: false,
   dependencies: daemon_libraries,
 )

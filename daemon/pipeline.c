@@ -25,8 +25,9 @@ struct pipeline {
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
 	uint64_t reached_ns, settled_ns;
-	/* The span of coverage that is growing. */
+	/* The span of coverage that is growing, unless `paused`. */
 	struct span span;
+	bool paused;
 	/* A ring, in time order. */
 	uint64_t marks_usec[MARKS_KEPT];
 	size_t n_marks;
@@ -231,7 +232,26 @@ void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 static void record_span(struct pipeline *pipeline, uint64_t end_ns)
 {
 	pipeline->span.end_usec = pipeline_usec(pipeline, end_ns);
+	if (!pipeline->paused)
+		batch_add_span(pipeline->batch, &pipeline->span);
+}
+
+void pipeline_pause(struct pipeline *pipeline, uint64_t since_ns)
+{
+	uint64_t end_usec = pipeline_usec(pipeline, MIN(since_ns, pipeline->settled_ns));
+
+	/* An empty span would be left out, and so not correct what is stored of this one. */
+	pipeline->span.end_usec = MAX(end_usec, pipeline->span.start_usec + 1);
 	batch_add_span(pipeline->batch, &pipeline->span);
+	pipeline->paused = true;
+}
+
+void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns)
+{
+	pipeline->paused = false;
+	pipeline->span.start_usec = pipeline_usec(pipeline, now_ns);
+	CPUSET_FOREACH (cpu, &pipeline->setup.topology->possible)
+		handle_event(pipeline, &(struct event){ .type = EVENT_LOSS, .cpu = cpu, .time_ns = now_ns });
 }
 
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
@@ -241,7 +261,7 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	cpuset_subtract(&added, &pipeline->span.watched);
 	gaps_break(pipeline->gaps, &added, pipeline->reached_ns);
 	record_span(pipeline, pipeline->reached_ns);
-	pipeline->span.start_usec = pipeline->span.end_usec;
+	pipeline->span.start_usec = MAX(pipeline->span.start_usec, pipeline->span.end_usec);
 	pipeline->span.watched = topology->watched;
 	pipeline->span.isolated = topology->isolated;
 	analysis_set_cpus(pipeline->analysis, &topology->watched, &topology->isolated);

@@ -47,6 +47,11 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);
 
+/* Live only: events may have gone unseen from `since_ns` on, though coverage may be on record for that time.
+ */
+void pipeline_pause(struct pipeline *pipeline, uint64_t since_ns);
+void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns);
+
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is in a batch. */
 uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns);
 /* Says that no event follows, and ends coverage at `end_ns`. */

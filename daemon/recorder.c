@@ -157,6 +157,7 @@ static void end_audit(struct recorder *recorder)
 {
 	const struct recorder_parts *parts = &recorder->parts;
 
+	warden_glance(parts->warden);
 	audit_compare(parts->audit, parts->pipeline, &parts->topology->watched, recorder->audit_due_ns);
 	recorder->audited_ns = recorder->audit_due_ns;
 	recorder->audit_due_ns = 0;

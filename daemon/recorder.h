@@ -9,6 +9,7 @@
 #include "daemon/collector.h"
 #include "daemon/shedder.h"
 #include "daemon/store.h"
+#include "daemon/warden.h"
 
 /* All stay the caller's. */
 struct recorder_parts {
@@ -17,6 +18,7 @@ struct recorder_parts {
 	struct audit *audit;
 	struct store *store;
 	struct shedder *shedder;
+	struct warden *warden;
 	const struct topology *topology;
 };
 

@@ -23,7 +23,7 @@ struct shedder {
 
 	/* What the kernel has or, while `changing`, is being given off the loop. */
 	struct triggers set;
-	bool changing;
+	bool changing, removed;
 	uv_work_t work;
 	struct error error, logged;
 };
@@ -72,6 +72,11 @@ void shedder_configure(struct shedder *shedder, bool wanted, const struct cpuset
 	instance_describe_stacks(shedder->instance, wanted);
 }
 
+void shedder_set_again(struct shedder *shedder)
+{
+	shedder->removed = true;
+}
+
 void shedder_observe(struct shedder *shedder, uint64_t hits, uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - MIN(now_ns, shedder->second_start_ns);
@@ -86,9 +91,12 @@ void shedder_observe(struct shedder *shedder, uint64_t hits, uint64_t now_ns)
 
 	bool on = shedder->wanted && now_ns >= shedder->calm_from_ns;
 
-	if (shedder->changing ||
-	    (on == shedder->set.on && (!on || cpuset_equal(&shedder->watched, &shedder->set.watched))))
+	bool is_set =
+		on == shedder->set.on && (!on || cpuset_equal(&shedder->watched, &shedder->set.watched));
+
+	if (shedder->changing || (is_set && !shedder->removed))
 		return;
+	shedder->removed = false;
 	shedder->set = (struct triggers){ on, shedder->watched };
 	shedder->changing = true;
 	uv_queue_work(shedder->loop, &shedder->work, set_triggers, after_set);

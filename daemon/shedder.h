@@ -15,5 +15,7 @@ struct shedder *shedder_new(uv_loop_t *loop, struct instance *instance, bool wan
 void shedder_free(struct shedder *shedder);
 
 void shedder_configure(struct shedder *shedder, bool wanted, const struct cpuset *watched);
+/* Someone else may have removed the triggers. */
+void shedder_set_again(struct shedder *shedder);
 /* `hits` is the total so far, as of `now_ns`. */
 void shedder_observe(struct shedder *shedder, uint64_t hits, uint64_t now_ns);

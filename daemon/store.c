@@ -56,7 +56,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 		" untraced_ipis = untraced_ipis + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
 	[ADD_LOSS] = "INSERT INTO losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
-	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
+	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = ?2",
 	[ADD_SINGLE] = "INSERT INTO events (time_ns, cpu, sender, ipi, delay_ns, stolen_ns, osnoise_ns, isolated,"
 		" sender_cpu, pid, tid, stack) VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), iif(?5, ?7, NULL),"
 		" iif(?8, ?9, NULL), ?10, ?11, nullif(?12, 0), nullif(?13, 0), nullif(?14, 0))",

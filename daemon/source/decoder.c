@@ -102,6 +102,7 @@ struct decoder *decoder_new(struct tep_handle *formats)
 {
 	struct decoder *decoder = NEW(struct decoder, 1);
 
+	tep_ref(formats);
 	decoder->formats = formats;
 	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
 	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
@@ -122,6 +123,7 @@ void decoder_free(struct decoder *decoder)
 		return;
 	for (size_t id = 0; id < decoder->n_ids; id++)
 		free(decoder->layouts[id]);
+	tep_unref(decoder->formats);
 	free(decoder->layouts);
 	free(decoder);
 }

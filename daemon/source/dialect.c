@@ -161,7 +161,7 @@ static const struct {
 /* clang-format on */
 
 const size_t n_event_specs = ARRAY_SIZE(event_specs);
-_Static_assert(ARRAY_SIZE(event_specs) <= 64, "struct dialect has a bit for each");
+_Static_assert(ARRAY_SIZE(event_specs) <= EVENT_SPECS_MAX, "struct dialect has a bit for each");
 
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot)

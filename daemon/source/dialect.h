@@ -69,6 +69,8 @@ struct event_spec {
 	const char *only_function;
 };
 
+#define EVENT_SPECS_MAX 64
+
 extern const struct event_spec event_specs[];
 extern const size_t n_event_specs;
 
