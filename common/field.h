@@ -23,6 +23,9 @@
 	X(CAUSE, "cause", "Cause", "CAUSE", false, "an id from the cause catalogue, or unknown")             \
 	X(VICTIM, "victim", "Victim", "VICTIM", true, "the task that was running on the CPU")
 
+/* The cause of a hit that no entry of the catalogue fits. */
+#define CAUSE_UNKNOWN "unknown"
+
 enum field {
 #define X(constant, ...) FIELD_##constant,
 	HIT_FIELDS(X)

@@ -2,9 +2,8 @@
 /* The cause catalogue: data/causes.conf, compiled in, and a site's additions. */
 #pragma once
 
+#include "common/field.h"
 #include "common/json.h"
-
-#define CAUSE_UNKNOWN "unknown"
 
 /* What is known about a hit. NULL is unknown. */
 struct evidence {

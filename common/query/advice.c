@@ -94,7 +94,7 @@ static json_object *admit_ignorance(const char *cause, const char *functions)
 			"Look at the other causes in this window: the same senders are likely among them.");
 		return entry;
 	}
-	if (streq(cause, ADVICE_UNKNOWN_CAUSE))
+	if (streq(cause, CAUSE_UNKNOWN))
 		append(&explanation,
 		       "No entry of the cause catalogue fits these hits, so ipid cannot say why "
 		       "they were sent.");
@@ -114,7 +114,7 @@ json_object *advice_for(const struct query *query, json_object *catalogue, const
 			const char *functions)
 {
 	static const char *const texts[] = { "step", "explanation", "remedy" };
-	json_object *listed = streq(cause, ADVICE_UNKNOWN_CAUSE) ? NULL : json_get(catalogue, cause);
+	json_object *listed = streq(cause, CAUSE_UNKNOWN) ? NULL : json_get(catalogue, cause);
 	AUTO(json) entry = json_object_get(listed) ?: admit_ignorance(cause, functions);
 	json_object *advice = json_new_object();
 

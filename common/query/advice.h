@@ -4,8 +4,6 @@
 
 #include "common/query/internal.h"
 
-#define ADVICE_UNKNOWN_CAUSE "unknown"
-
 /*
  * An object with `step`, `explanation`, `remedy` and `settings`. `catalogue` is the fact `causes`, or NULL.
  * `functions` names what the cause's hits ran, for a cause that the catalogue cannot explain.

@@ -260,9 +260,8 @@ int query_why(struct query *query)
 	AUTO(table) senders = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
 	AUTO(table) functions = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
 	AUTO(table) stacks = table_new(sizeof(struct stack_key), sizeof(struct stack_count), QUERY_ROWS_MAX);
-	struct why why = { query,     names_intern(query->names, ADVICE_UNKNOWN_CAUSE),
-			   causes,    senders,
-			   functions, stacks };
+	struct why why = { query, names_intern(query->names, CAUSE_UNKNOWN), causes, senders, functions,
+			   stacks };
 	int r;
 
 	if (query->n_by)

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from support.kernel import INSTANCES
 from support.service import DATABASE, pick, total
 from support.waiting import eventually
 
@@ -154,3 +155,28 @@ def test_frozen_through_a_storm_it_is_never_quietly_short(ipid, guest, cpu, coun
     if overflows and "Nothing was watched" not in coverage["notes"][0]:
         assert coverage["lost_events"] >= count - total(answer["rows"])
         assert guest.run(f"journalctl -b -q -n 1 MESSAGE_ID={LOSS_ID}").stdout
+
+
+def test_events_that_someone_erased_show_as_untraced_ipis(ipid, kernel, guest, cpu):
+    kernel.spin(cpu)
+    kernel.settled_ipis(cpu)
+    ipid.systemctl("restart")
+    daemon, window = ipid.property("MainPID"), ipid.from_now()
+    # A second, so that no IPI of before may still count as on its way.
+    guest.run("sleep 1")
+    ipid.top("--limit 1")
+    for _ in range(2):
+        guest.run(f"""
+            kill -STOP {daemon}
+            ipid-workload msr --count 15 --cpu {cpu} --name erased
+            echo >{INSTANCES}/ipid/trace
+            kill -CONT {daemon}
+        """)
+        answer = ipid.ask(f"top {window} --cpu {cpu} --comm erased")
+
+    assert answer["rows"] == []
+    assert not answer["coverage"]["complete"]
+    assert answer["coverage"]["untraced_ipis"] == 30
+    # The second loss falls within the journal's rate limit.
+    entries = guest.run(f"journalctl -b -q -o json MESSAGE_ID={LOSS_ID} _PID={daemon}").stdout
+    assert [json.loads(line)["IPID_UNTRACED_IPIS"] for line in entries.splitlines()] == ["15"]

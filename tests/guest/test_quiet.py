@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The observer leaves isolated CPUs alone."""
 
+import pytest
+
 from support.service import BUS_TARGET
 
 
-def test_running_and_being_queried_sends_no_ipi(ipid, kernel, guest, cpu):
+@pytest.mark.parametrize("seconds", [8, pytest.param(30, marks=pytest.mark.long)])
+def test_running_and_being_queried_sends_no_ipi(ipid, kernel, guest, cpu, seconds):
     busy, hit = cpu, kernel.isolated[1]
     kernel.spin(busy)
     before = kernel.settled_ipis(busy)
     # Hits on the other CPU give the daemon something to drain, commit and alert on.
     guest.run(f"""
-        while ((SECONDS < 30)); do
+        while ((SECONDS < {seconds})); do
             ipid-workload membarrier --count 10 --cpu {hit} --name background
             ipictl top --isolated
             ipictl cpus
