@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/collector.h"
 
-#include <kbuffer.h>
 #include <unistd.h>
 
-#include "daemon/source/merge.h"
+#include "daemon/source/page.h"
 
 /* The smallest buffer holds 350 pages, which a storm fills in about 60 ms. */
 #define PAUSE_MAX_MS 50
@@ -18,7 +17,7 @@ struct reader {
 	struct stream stream;
 	struct collector *collector;
 	int fd;
-	struct kbuffer *page;
+	struct page *page;
 	char *bytes;
 	unsigned int pages_read;
 };
@@ -34,36 +33,21 @@ struct collector {
 	uint64_t pause_ms;
 };
 
-static void *load_page(struct reader *reader, unsigned long long *time_ns)
-{
-	struct collector *collector = reader->collector;
-
-	/* An offline CPU gives an error, which is as good as an empty buffer. */
-	while (!collector->flushing && read(reader->fd, reader->bytes, collector->page_size) > 0) {
-		reader->pages_read++;
-		if (kbuffer_load_subbuffer(reader->page, reader->bytes) < 0)
-			continue;
-		reader->stream.missed = reader->stream.missed ?: kbuffer_missed_events(reader->page);
-
-		void *record = kbuffer_read_event(reader->page, time_ns);
-
-		if (record)
-			return record;
-	}
-	return NULL;
-}
-
 static bool advance(struct stream *stream)
 {
 	struct reader *reader = (struct reader *)stream;
-	unsigned long long time_ns = 0;
-	void *record = stream->has_record ? kbuffer_next_event(reader->page, &time_ns) : NULL;
+	struct collector *collector = reader->collector;
+	ssize_t got;
 
-	if (!record && !(record = load_page(reader, &time_ns)))
-		return false;
-	stream->time_ns = time_ns;
-	stream->record = (struct bytes){ record, (size_t)kbuffer_event_size(reader->page) };
-	return true;
+	if (stream->has_record && page_next(reader->page, stream))
+		return true;
+	/* An offline CPU gives an error, which is as good as an empty buffer. */
+	while (!collector->flushing && (got = read(reader->fd, reader->bytes, collector->page_size)) > 0) {
+		reader->pages_read++;
+		if (page_load(reader->page, (struct bytes){ reader->bytes, (size_t)got }, stream))
+			return true;
+	}
+	return false;
 }
 
 void collector_renew(struct collector *collector, struct tep_handle *formats)
@@ -103,7 +87,7 @@ int collector_new(const struct instance *instance, const struct cpuset *possible
 			.stream = { .advance = advance, .cpu = cpu },
 			.collector = collector,
 			.fd = fd,
-			.page = must(kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST)),
+			.page = page_new(),
 			.bytes = NEW(char, collector->page_size),
 		};
 	}
@@ -119,7 +103,7 @@ void collector_free(struct collector *collector)
 	for (struct reader *reader = collector->readers; reader < collector->readers + collector->n_readers;
 	     reader++) {
 		close(reader->fd);
-		kbuffer_free(reader->page);
+		page_free(reader->page);
 		free(reader->bytes);
 	}
 	merge_free(collector->merge);

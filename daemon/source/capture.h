@@ -7,7 +7,7 @@
 
 struct capture;
 
-/* "-" is standard input. */
+/* "-" is standard input. One at a time: until it is freed, the process is under guard.h's guard. */
 int capture_open(const char *path, struct capture **ret, struct error *error);
 void capture_free(struct capture *capture);
 DEFINE_AUTO(capture, capture_free);
@@ -20,10 +20,10 @@ uint64_t capture_first_ns(const struct capture *capture);
 uint64_t capture_last_ns(const struct capture *capture);
 
 void capture_connect(struct capture *capture, struct event_sink sink);
-/* Hands over the next events. Returns the time reached, or UINT64_MAX at the end. */
+/* Hands over the next events. Returns the time reached, or UINT64_MAX at the end or at damage. */
 uint64_t capture_read(struct capture *capture);
 /*
  * After the last read: turns off the features whose events were not recorded, and adds to `notes` what
- * to record as well. Fails if there was no IPI event at all.
+ * to record as well. Fails if the file was damaged, or had no IPI event at all.
  */
 int capture_conclude(struct capture *capture, json_object *notes, struct error *error);

@@ -37,6 +37,8 @@ struct decoder {
 	/* By event id. */
 	struct layout **layouts;
 	size_t n_ids;
+	/* A bit for each id that has a format, used or not. */
+	uint8_t described[(UINT16_MAX + 1) / NBBY];
 	struct tep_handle *formats;
 	/* arm64 has a handful of IPIs. */
 	struct named_vector {
@@ -113,6 +115,12 @@ struct decoder *decoder_new(struct tep_handle *formats)
 			continue;
 		decoder->layouts[format->id] = lay_out(spec, format);
 		decoder->n_ids = MAX(decoder->n_ids, (size_t)format->id + 1);
+	}
+	for (int i = 0; i < tep_get_events_count(formats); i++) {
+		int id = tep_get_event(formats, i)->id;
+
+		if (id >= 0 && id <= UINT16_MAX)
+			decoder->described[id / NBBY] |= (uint8_t)(1U << id % NBBY);
 	}
 	return decoder;
 }
@@ -197,15 +205,26 @@ static enum vector name_vector(struct decoder *decoder, struct bytes record, uin
 	return VECTOR_NONE;
 }
 
+static const struct event_spec *give_none(struct event *event, bool is_lost)
+{
+	event->type = is_lost ? EVENT_LOSS : EVENT_NONE;
+	return NULL;
+}
+
 const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
 				      struct event *event)
 {
 	/* Every record starts with its id. */
-	const struct layout *layout =
-		record.size < 2 ? NULL : decoder->layouts[read_number(record.data, (struct place){ 0, 2 })];
+	if (record.size < 2)
+		return give_none(event, true);
 
-	if (!layout || record.size < layout->min_size)
-		return NULL;
+	uint64_t id = read_number(record.data, (struct place){ 0, 2 });
+	const struct layout *layout = decoder->layouts[id];
+
+	if (!layout)
+		return give_none(event, isclr(decoder->described, id));
+	if (record.size < layout->min_size)
+		return give_none(event, true);
 	*event = (struct event){
 		.cpu = cpu,
 		.type = layout->spec->type,
@@ -220,7 +239,7 @@ const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu,
 		if (reading->how == READ_NUMBER)
 			*(uint64_t *)member = read_number(record.data, reading->place);
 		else if (!read_bytes(record, reading, member))
-			return NULL;
+			return give_none(event, true);
 	}
 	if (layout->spec->names_vector && !(event->vector = name_vector(decoder, record, event->token)))
 		return NULL;

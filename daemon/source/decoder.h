@@ -10,6 +10,9 @@ struct decoder *decoder_new(struct tep_handle *formats);
 void decoder_free(struct decoder *decoder);
 DEFINE_AUTO(decoder, decoder_free);
 
-/* Fills in all but the time. NULL for a record that ipid does not use, or that is cut short. */
+/*
+ * Fills in all but the time. NULL for a record that ipid does not use. NULL too for one that is cut short
+ * or has no format, which may have been a hit: then, and only then, the event's type is EVENT_LOSS.
+ */
 const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
 				      struct event *event);

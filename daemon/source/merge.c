@@ -63,23 +63,31 @@ static void sift_down(struct merge *merge, size_t at)
 	heap[at] = moving;
 }
 
+/* A count of 0 is an unknown number. */
+static void report_loss(struct merge *merge, const struct stream *stream, uint64_t count)
+{
+	struct event event = {
+		.time_ns = stream->time_ns, .cpu = stream->cpu, .type = EVENT_LOSS, .flags = count
+	};
+
+	merge->sink.handle(merge->sink.context, &event);
+}
+
 static void hand_over(struct merge *merge, struct stream *stream)
 {
 	struct event event;
 
-	if (stream->missed) {
-		event = (struct event){ .time_ns = stream->time_ns,
-					.cpu = stream->cpu,
-					.type = EVENT_LOSS,
-					.flags = (uint64_t)MAX(stream->missed, 0) };
-		stream->missed = 0;
-		merge->sink.handle(merge->sink.context, &event);
-	}
+	if (stream->missed)
+		report_loss(merge, stream, (uint64_t)MAX(stream->missed, 0));
+	stream->missed = 0;
 
 	const struct event_spec *spec = decoder_read(merge->decoder, stream->cpu, stream->record, &event);
 
-	if (!spec)
+	if (!spec) {
+		if (event.type == EVENT_LOSS)
+			report_loss(merge, stream, 1);
 		return;
+	}
 
 	unsigned int *buffer = &merge->buffer_of[spec - event_specs];
 

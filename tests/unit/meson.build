@@ -19,6 +19,7 @@ unit_tests = [
   'kernel_filters',
   'names',
   'owner',
+  'page',
   'pipeline',
   'query',
   'retention',
