@@ -19,6 +19,16 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  # clang counts NULL + 0, the end of an empty array, as pointer overflow. gcc's check, which does not, stays.
+  add_project_arguments(
+    '-fsanitize=fuzzer-no-link',
+    '-fno-sanitize-recover=all',
+    '-fno-sanitize=pointer-overflow',
+    language: 'c',
+  )
+endif
+
 root_include = include_directories('.')
 
 subdir('common')
@@ -35,4 +45,7 @@ ipictl = executable('ipictl', 'client/ipictl.c', dependencies: client_dep, insta
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/guest')
+endif
+if get_option('tests') or get_option('fuzz')
+  subdir('tests/fuzz')
 endif

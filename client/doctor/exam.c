@@ -58,7 +58,7 @@ void exam_free(struct exam *exam)
 	free(exam->housekeeping_list);
 	free(exam->housekeeping_mask);
 	interrupts_free(exam->interrupts);
-	tasks_free(exam->tasks);
+	tasks_release(exam->tasks);
 	free(exam);
 }
 

@@ -112,7 +112,7 @@ size_t tasks_count_runnable(const struct tasks *tasks, unsigned int cpu)
 	return count;
 }
 
-void tasks_free(struct tasks *tasks)
+void tasks_release(struct tasks *tasks)
 {
 	free(tasks ? tasks->threads : NULL);
 	free(tasks);

@@ -25,4 +25,4 @@ struct tasks *tasks_read(const char *root, const struct cpuset *cpus);
 /* Drops threads that have moved or ended since. A thread stays runnable only if it still is. */
 void tasks_confirm(struct tasks *tasks, const char *root);
 size_t tasks_count_runnable(const struct tasks *tasks, unsigned int cpu);
-void tasks_free(struct tasks *tasks);
+void tasks_release(struct tasks *tasks);
