@@ -16,6 +16,18 @@ static int commit(struct pipeline *pipeline, struct store *store, struct error *
 	return store_commit(store, batch, error);
 }
 
+/* Nothing tells when they happened, so they may be missing from any window. */
+static void own_up_to_missing_events(const struct capture *capture, struct pipeline *pipeline)
+{
+	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++) {
+		uint64_t missing = capture_count_missing(capture, cpu);
+
+		if (missing)
+			pipeline_add_loss(pipeline, cpu, capture_first_ns(capture), capture_last_ns(capture),
+					  missing, 0);
+	}
+}
+
 static int read_to_end(struct capture *capture, struct pipeline *pipeline, struct store *store,
 		       struct error *error)
 {
@@ -30,6 +42,7 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	}
 	(void)pipeline_advance(pipeline, capture_last_ns(capture));
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
+	own_up_to_missing_events(capture, pipeline);
 	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
 			     error);
 	return r ?: commit(pipeline, store, error);

@@ -13,6 +13,8 @@
 #include "daemon/source/page.h"
 
 #define BUFFERS_MAX 64
+/* Of one CPU; it keeps sums of damaged counts within bounds. */
+#define RECORDS_MAX (UINT64_C(1) << 48)
 #define EVENTS_PER_READ 65536
 #define RECORD_COMMAND "trace-cmd record -e 'ipi_send_cpu*' -e csd -e irq_vectors -e task"
 /* Over a century, and so beyond any clock; sums of such times still fit SQLite's integers. */
@@ -25,6 +27,7 @@
  * does at the end of the data, so nothing else can tell the two apart.
  */
 unsigned long long tracecmd_get_cpu_file_size(struct tracecmd_input *handle, int cpu);
+const char *tracecmd_get_cpustats(struct tracecmd_input *handle);
 int tracecmd_page_size(struct tracecmd_input *handle);
 void *tracecmd_record_page(struct tracecmd_input *handle, struct tep_record *record);
 
@@ -51,6 +54,7 @@ struct file_stream {
 	struct tep_record *record;
 	/* The latest record's page, by its place in the file, and the size of all that gave records. */
 	uint64_t page_number, bytes_read;
+	uint64_t n_records;
 };
 
 struct capture {
@@ -84,8 +88,8 @@ static const char *find_damage(struct file_stream *file)
 	struct tep_record *record = file->record;
 
 	if (!record)
-		return file->bytes_read < data_size(file->input, file->stream.cpu) ? "a page cannot be read"
-										   : NULL;
+		return file->bytes_read != data_size(file->input, file->stream.cpu) ? "a page cannot be read"
+										    : NULL;
 	if (record->ts > TIME_MAX_NS || record->ts + STEP_BACK_MAX_NS < file->stream.time_ns)
 		return "a time is impossible";
 
@@ -116,6 +120,7 @@ static bool advance(struct stream *stream)
 		capture->damaged_cpu = stream->cpu;
 	if (capture->damage || !file->record)
 		return false;
+	file->n_records++;
 	stream->time_ns = file->record->ts;
 	stream->record = (struct bytes){ file->record->data, (size_t)MAX(file->record->size, 0) };
 	stream->missed = file->record->missed_events;
@@ -344,6 +349,28 @@ uint64_t capture_read(struct capture *capture)
 
 	guard_rest();
 	return reached_ns;
+}
+
+/* The recorder saves each buffer's `stats` file, under a line that names the CPU. */
+static uint64_t count_recorded(const struct capture *capture, unsigned int cpu)
+{
+	static const char key[] = "\nread events: ";
+	AUTO(string) heading = xasprintf("CPU: %u\n", cpu);
+	uint64_t count = 0;
+
+	for (const char *at = tracecmd_get_cpustats(capture->buffers[0]) ?: "";
+	     (at = strstr(at, heading)) && (at = strstr(at, key));)
+		count += MIN(strtoull(at + strlen(key), NULL, 10), RECORDS_MAX);
+	return count;
+}
+
+uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu)
+{
+	uint64_t missing = count_recorded(capture, cpu);
+
+	for (unsigned int i = 0; i < capture->n_buffers; i++)
+		missing -= MIN(missing, capture->streams[i * capture->n_cpus + cpu].n_records);
+	return MIN(missing, RECORDS_MAX);
 }
 
 int capture_conclude(struct capture *capture, json_object *notes, struct error *error)

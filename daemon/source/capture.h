@@ -22,6 +22,8 @@ uint64_t capture_last_ns(const struct capture *capture);
 void capture_connect(struct capture *capture, struct event_sink sink);
 /* Hands over the next events. Returns the time reached, or UINT64_MAX at the end or at damage. */
 uint64_t capture_read(struct capture *capture);
+/* After the last read: how many events the kernel gave the recorder that the file does not hold. */
+uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu);
 /*
  * After the last read: turns off the features whose events were not recorded, and adds to `notes` what
  * to record as well. Fails if the file was damaged, or had no IPI event at all.

@@ -110,6 +110,12 @@ def test_a_bad_compressed_chunk(ask):
             chunk += 8 + struct.unpack_from("<I", data, chunk)[0]
 
 
+def test_data_that_runs_into_the_next_cpus(ask):
+    start, size = cpu_data(V6)[0]
+    place, longer = struct.pack("<QQ", start, size), struct.pack("<QQ", start, size + 1)
+    assert_error(ask(read(V6).replace(place, longer)))
+
+
 def test_a_send_event_whose_format_is_damaged(ask):
     assert_error(ask(read(V6).replace(b"void * func;", b"void * fumc;")))
 
@@ -119,6 +125,17 @@ def test_a_record_of_no_known_event_counts_as_lost(ask):
     result = ask(patched(read(V6), start + DATA + 4, b"\xff\xff"))
     coverage = json.loads(result.stdout)["coverage"]
     assert (coverage["complete"], coverage["lost_events"]) == (False, 1)
+
+
+def test_data_that_the_file_no_longer_lists_counts_as_lost(ask, report):
+    def assert_lost(data, capture):
+        coverage = json.loads(ask(data).stdout)["coverage"]
+        recorded = sum("[000]" in line for line in report(Path(capture).stem))
+        assert (coverage["complete"], coverage["lost_events"]) == (False, recorded)
+
+    start, size = cpu_data(V6)[0]
+    assert_lost(read(V6).replace(struct.pack("<QQ", start, size), struct.pack("<QQ", start, 0)), V6)
+    assert_lost(patched(read(V7), cpu_data(V7)[0][0], words(0)), V7)
 
 
 def test_a_capture_that_was_split_is_not_damaged(ipictl):
