@@ -43,7 +43,8 @@ def test_no_race_in_a_storm_with_queries_and_reloads(stopped_ipid, kernel, guest
         threads = guest.run(f"ls /proc/{daemon.pid}/task").stdout.split()
         status, stderr = daemon.terminate()
 
-    assert status == 0 and "ThreadSanitizer" not in stderr, stderr
+    assert status == 0, stderr
+    assert "ThreadSanitizer" not in stderr, stderr
     assert total(before) == 1000
     # The loop, the sanitizer's own, and at least one of the pool.
     assert len(threads) > 2

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A damaged trace.dat is an error or an incomplete answer: never a hang, a crash or a short count."""
+"""A damaged trace.dat is an error or an incomplete answer, never a hang or a crash."""
 
 import json
 import random
