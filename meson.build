@@ -44,6 +44,7 @@ ipictl = executable('ipictl', 'client/ipictl.c', dependencies: client_dep, insta
 
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/replay')
   subdir('tests/guest')
 endif
 if get_option('tests') or get_option('fuzz')

@@ -39,6 +39,8 @@ static int fail_call(const char *method, const sd_bus_error *cause, int code, st
 			    "'sudo usermod -aG ipid $USER' and log in again");
 	if (sd_bus_error_has_names(cause, SD_BUS_ERROR_NO_REPLY, SD_BUS_ERROR_TIMEOUT))
 		return fail(error, -ETIMEDOUT, "ipid did not answer; see 'systemctl status ipid'");
+	if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED))
+		return fail(error, -E2BIG, "%s", text);
 	if (sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_METHOD))
 		return fail_mismatch(method, error);
 	if (code == -ECONNRESET || code == -ENOTCONN)

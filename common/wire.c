@@ -3,6 +3,9 @@
 
 #include "common/field.h"
 
+/* What any value counts for, beside its text. */
+#define VALUE_BYTES 16
+
 static int append_texts(sd_bus_message *message, json_object *array)
 {
 	int r = sd_bus_message_open_container(message, 'a', "s");
@@ -98,7 +101,17 @@ static json_object *number_from(double value)
 	return must(is_whole ? json_object_new_int64((int64_t)value) : json_object_new_double(value));
 }
 
-static int read_basic(sd_bus_message *message, char type, json_object **ret)
+static int use_room(size_t *room, const char *text)
+{
+	size_t bytes = VALUE_BYTES + strlen(text);
+
+	if (bytes > *room)
+		return -E2BIG;
+	*room -= bytes;
+	return 0;
+}
+
+static int read_basic(sd_bus_message *message, char type, size_t *room, json_object **ret)
 {
 	union {
 		const char *s;
@@ -113,7 +126,7 @@ static int read_basic(sd_bus_message *message, char type, json_object **ret)
 	} value;
 	int r = strchr("sbynqiuxtd", type) ? sd_bus_message_read_basic(message, type, &value) : -ENXIO;
 
-	if (r < 0)
+	if (r < 0 || (r = use_room(room, type == 's' ? value.s : "")) < 0)
 		return r;
 	if (type == 's')
 		*ret = must(json_object_new_string(value.s));
@@ -130,17 +143,17 @@ static int read_basic(sd_bus_message *message, char type, json_object **ret)
 	return 0;
 }
 
-static int read_items(sd_bus_message *message, json_object *array)
+static int read_items(sd_bus_message *message, size_t *room, json_object *array)
 {
 	json_object *item;
 	int r;
 
-	while ((r = wire_read(message, &item)) > 0)
+	while ((r = wire_read_within(message, room, &item)) > 0)
 		json_push(array, item);
 	return r;
 }
 
-static int read_entries(sd_bus_message *message, json_object *object)
+static int read_entries(sd_bus_message *message, size_t *room, json_object *object)
 {
 	int r;
 
@@ -148,7 +161,8 @@ static int read_entries(sd_bus_message *message, json_object *object)
 		json_object *value = NULL;
 		const char *key;
 
-		if ((r = sd_bus_message_read(message, "s", &key)) < 0 || (r = wire_read(message, &value)) < 0)
+		if ((r = sd_bus_message_read(message, "s", &key)) < 0 || (r = use_room(room, key)) < 0 ||
+		    (r = wire_read_within(message, room, &value)) < 0)
 			return r;
 		json_set(object, key, value);
 		if ((r = sd_bus_message_exit_container(message)) < 0)
@@ -157,7 +171,7 @@ static int read_entries(sd_bus_message *message, json_object *object)
 	return r;
 }
 
-int wire_read(sd_bus_message *message, json_object **ret)
+int wire_read_within(sd_bus_message *message, size_t *room, json_object **ret)
 {
 	AUTO(json) value = NULL;
 	const char *contents;
@@ -167,17 +181,22 @@ int wire_read(sd_bus_message *message, json_object **ret)
 	if (r <= 0)
 		return r;
 	if (type != 'a' && type != 'v')
-		return read_basic(message, type, ret) ?: 1;
-	if ((r = sd_bus_message_enter_container(message, type, contents)) < 0)
+		return read_basic(message, type, room, ret) ?: 1;
+	if ((r = use_room(room, "")) < 0 || (r = sd_bus_message_enter_container(message, type, contents)) < 0)
 		return r;
 	if (type == 'v')
-		r = wire_read(message, &value);
+		r = wire_read_within(message, room, &value);
 	else if (contents[0] == '{')
-		r = read_entries(message, value = json_new_object());
+		r = read_entries(message, room, value = json_new_object());
 	else
-		r = read_items(message, value = json_new_array());
+		r = read_items(message, room, value = json_new_array());
 	if (r < 0 || (r = sd_bus_message_exit_container(message)) < 0)
 		return r;
 	*ret = TAKE(value);
 	return 1;
+}
+
+int wire_read(sd_bus_message *message, json_object **ret)
+{
+	return wire_read_within(message, &(size_t){ SIZE_MAX }, ret);
 }

@@ -18,3 +18,5 @@ int wire_append_object(sd_bus_message *message, json_object *object);
 int wire_append_rows(sd_bus_message *message, json_object *rows);
 /* Reads the next value, of any type. Returns 0 at the end of a container, else 1. */
 int wire_read(sd_bus_message *message, json_object **ret);
+/* As wire_read(), and lowers `*room` by about the bytes read. Fails with -E2BIG once it is used up. */
+int wire_read_within(sd_bus_message *message, size_t *room, json_object **ret);

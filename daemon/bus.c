@@ -4,15 +4,14 @@
 #include "common/text.h"
 #include "daemon/log.h"
 
-/* Signals that a stalled bus has not taken. Further ones are dropped. */
-#define UNSENT_MESSAGES_MAX 1024
-#define STOPPING "ipid is stopping; ask again"
+#define REQUEST_MAX_BYTES (64 << 10)
 
 static void reply_with_error(sd_bus_message *call, int code, const char *text)
 {
-	const char *name = code == -EINVAL  ? SD_BUS_ERROR_INVALID_ARGS
-			   : code == -E2BIG ? SD_BUS_ERROR_LIMITS_EXCEEDED
-					    : SD_BUS_ERROR_FAILED;
+	const char *name = code == -EINVAL   ? SD_BUS_ERROR_INVALID_ARGS
+			   : code == -E2BIG  ? SD_BUS_ERROR_LIMITS_EXCEEDED
+			   : code == -EACCES ? SD_BUS_ERROR_ACCESS_DENIED
+					     : SD_BUS_ERROR_FAILED;
 	char escaped[sizeof(struct error)];
 
 	text_escape(escaped, sizeof(escaped), text, strlen(text));
@@ -32,93 +31,108 @@ static int append_answer(sd_bus_message *reply, const char *method, json_object 
 	return r < 0 ? r : wire_append_object(reply, answer);
 }
 
-static void send_answer(void *context, json_object *answer, int code, const struct error *error)
+static int reply_with_answer(sd_bus_message *call, json_object *answer, struct error *error)
 {
-	AUTO(bus_message) call = context;
 	AUTO(bus_message) reply = NULL;
 	int r;
 
-	if (!answer)
-		reply_with_error(call, code, error->text);
-	else if ((r = sd_bus_message_new_method_return(call, &reply)) < 0 ||
-		 (r = append_answer(reply, sd_bus_message_get_member(call), answer)) < 0 ||
-		 (r = sd_bus_send(NULL, reply, NULL)) < 0)
-		reply_with_error(call, -EIO, strerror(-r));
-}
-
-static int on_query(sd_bus_message *call, void *userdata, sd_bus_error *error)
-{
-	const struct monitor *monitor = userdata;
-	const char *method = sd_bus_message_get_member(call);
-	json_object *request = NULL;
-
-	if (!monitor->queries)
-		return sd_bus_error_set(error, SD_BUS_ERROR_FAILED, STOPPING);
-	if (wire_read(call, &request) < 0)
-		return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS,
-					"a query's values are text, numbers, booleans or lists of text");
-	queries_submit(monitor->queries, sd_bus_message_get_sender(call),
-		       streq(method, "Mark") ? NULL : method, request, send_answer, sd_bus_message_ref(call));
-	return 1;
-}
-
-struct rule_change {
-	const struct monitor *monitor;
-	sd_bus_message *call;
-};
-
-static int change_rule(const struct monitor *monitor, sd_bus_message *call, struct error *error)
-{
-	AUTO(json) keys = NULL;
-	const char *name;
-
-	if (!monitor->queries)
-		return fail(error, -ECANCELED, STOPPING);
-	if (sd_bus_message_rewind(call, true) < 0 || sd_bus_message_read(call, "s", &name) < 0 ||
-	    wire_read(call, &keys) < 0)
-		return fail(error, -EINVAL, "a rule's values are text, numbers, booleans or lists of text");
-
-	int r = pipeline_change_rule(monitor->pipeline, name, keys, error);
-
-	if (r == 0)
-		log_line(LOG_INFO, "The rule %s was %s over the bus.", name, keys ? "set" : "removed");
-	return r;
-}
-
-static int on_caller_known(sd_bus_message *reply, void *userdata, UNUSED sd_bus_error *unused)
-{
-	AUTO(memory) owned = userdata;
-	const struct rule_change *change = owned;
-	AUTO(bus_message) call = change->call;
-	struct error error;
-	uint32_t uid;
-	int r;
-
-	if (sd_bus_message_read(reply, "u", &uid) <= 0 || uid != 0)
-		(void)sd_bus_reply_method_errorf(call, SD_BUS_ERROR_ACCESS_DENIED,
-						 "only root may change rules");
-	else if ((r = change_rule(change->monitor, call, &error)) < 0)
-		reply_with_error(call, r, error.text);
-	else
-		(void)sd_bus_reply_method_return(call, NULL);
+	if ((r = sd_bus_message_new_method_return(call, &reply)) < 0 ||
+	    (r = append_answer(reply, sd_bus_message_get_member(call), answer)) < 0 ||
+	    (r = sd_bus_send(NULL, reply, NULL)) < 0)
+		return fail(error, -EIO, "%s", strerror(-r));
 	return 0;
 }
 
-/* A looser policy must not let others silence alerts. sd-bus's own check would make the loop wait. */
-static int on_rule_change(sd_bus_message *call, void *monitor, UNUSED sd_bus_error *unused)
+static void send_answer(void *context, json_object *answer, int code, const struct error *error)
 {
-	struct rule_change *change = NEW(struct rule_change, 1);
-	int r = sd_bus_call_method_async(sd_bus_message_get_bus(call), NULL, "org.freedesktop.DBus",
-					 "/org/freedesktop/DBus", "org.freedesktop.DBus",
-					 "GetConnectionUnixUser", on_caller_known, change, "s",
-					 sd_bus_message_get_sender(call));
+	struct call *call = context;
+	struct error failure;
+	int r;
 
-	if (r < 0) {
-		free(change);
-		return r;
-	}
-	*change = (struct rule_change){ monitor, sd_bus_message_ref(call) };
+	/* A file that the daemon may not open is not the caller's lack of rights. */
+	if (!answer)
+		reply_with_error(call->message, code == -EACCES ? -EIO : code, error->text);
+	else if ((r = call_check_backlog(call, &failure)
+			      ?: reply_with_answer(call->message, answer, &failure)) < 0)
+		reply_with_error(call->message, r, failure.text);
+	call_end(call);
+}
+
+static void submit_query(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	const char *method = sd_bus_message_get_member(call->message);
+	struct error error;
+	int r = monitor->queries ? call_check_backlog(call, &error) : fail(&error, -ECANCELED, STOPPING);
+
+	if (r < 0)
+		send_answer(call, NULL, r, &error);
+	else
+		queries_submit(monitor->queries, call->uid, sd_bus_message_get_sender(call->message),
+			       streq(method, "Mark") ? NULL : method, call->keys, send_answer, call);
+}
+
+static void change_rule(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	struct error error;
+	const char *name;
+	int r;
+
+	/* A looser policy must not let others silence alerts. */
+	if (call->uid != 0)
+		r = fail(&error, -EACCES, "only root may change rules");
+	else if (!monitor->queries)
+		r = fail(&error, -ECANCELED, STOPPING);
+	else if (sd_bus_message_rewind(call->message, true) < 0 ||
+		 sd_bus_message_read(call->message, "s", &name) < 0)
+		r = fail(&error, -EINVAL, "the rule has no name");
+	else if ((r = pipeline_change_rule(monitor->pipeline, name, call->keys, &error)) == 0)
+		log_line(LOG_INFO, "The rule %s was %s over the bus.", name, call->keys ? "set" : "removed");
+	if (r < 0)
+		reply_with_error(call->message, r, error.text);
+	else
+		(void)sd_bus_reply_method_return(call->message, NULL);
+	call_end(call);
+}
+
+/* The keys are the last argument. */
+static int read_keys(sd_bus_message *message, json_object **ret, struct error *error)
+{
+	size_t room = REQUEST_MAX_BYTES;
+	json_object *argument;
+	int r;
+
+	while ((r = wire_read_within(message, &room, &argument)) > 0)
+		if (json_object_is_type(argument, json_type_object))
+			*ret = argument;
+		else
+			json_object_put(argument);
+	if (r == -E2BIG)
+		return fail(error, r, "the call's arguments are larger than %d KiB", REQUEST_MAX_BYTES >> 10);
+	return r < 0 ? fail(error, -EINVAL, "values are text, numbers, booleans or lists of text") : 0;
+}
+
+static int admit(sd_bus_message *message, struct monitor *monitor, void (*handle)(struct call *call))
+{
+	AUTO(json) keys = NULL;
+	struct error error;
+	int r = read_keys(message, &keys, &error);
+	struct call call = { .message = message, .keys = keys, .handle = handle, .context = monitor };
+
+	if (r < 0 || (r = callers_admit(monitor->callers, &call, &error)) < 0)
+		reply_with_error(message, r, error.text);
 	return 1;
+}
+
+static int on_query(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return sd_bus_message_get_expect_reply(message) ? admit(message, monitor, submit_query) : 1;
+}
+
+static int on_rule_change(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return admit(message, monitor, change_rule);
 }
 
 /* Who may query is for the bus policy to say. */
@@ -127,7 +141,7 @@ static int on_rule_change(sd_bus_message *call, void *monitor, UNUSED sd_bus_err
 				SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta), on_query,                      \
 				SD_BUS_VTABLE_UNPRIVILEGED)
 
-const sd_bus_vtable monitor_vtable[] = {
+static const sd_bus_vtable monitor_vtable[] = {
 	SD_BUS_VTABLE_START(0),
 	QUERY("Top"),
 	QUERY("Events"),
@@ -148,14 +162,22 @@ const sd_bus_vtable monitor_vtable[] = {
 	SD_BUS_VTABLE_END,
 };
 
+struct bus_link *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),
+			   void *context)
+{
+	struct bus_link *link = bus_link_new(loop, monitor_vtable, monitor, settled, context);
+
+	monitor->callers = bus_link_callers(link);
+	return link;
+}
+
 void bus_emit_alert(const struct bus_link *link, const struct alert *alert)
 {
 	sd_bus *bus = bus_link_get(link);
 	AUTO(bus_message) signal = NULL;
 	AUTO(json) row = alert_to_json(alert);
-	uint64_t unsent;
 
-	if (bus && sd_bus_get_n_queued_write(bus, &unsent) >= 0 && unsent < UNSENT_MESSAGES_MAX &&
+	if (bus && !bus_is_clogged(bus) &&
 	    sd_bus_message_new_signal(bus, &signal, BUS_PATH, BUS_INTERFACE, "Alert") >= 0 &&
 	    wire_append_object(signal, row) >= 0)
 		(void)sd_bus_send(bus, signal, NULL);

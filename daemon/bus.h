@@ -9,10 +9,13 @@
 struct monitor {
 	struct queries *queries;
 	struct pipeline *pipeline;
+	/* Set by bus_serve(). */
+	struct callers *callers;
 };
 
-/* Its userdata is a struct monitor. */
-extern const sd_bus_vtable monitor_vtable[];
+/* `settled` is as for bus_link_new(). */
+struct bus_link *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),
+			   void *context);
 
 /* Without a connection the signal is dropped; the journal and the database still have the alert. */
 void bus_emit_alert(const struct bus_link *link, const struct alert *alert);

@@ -9,7 +9,8 @@
 #define RETRY_MS 1000
 /* At boot the bus's socket can exist long before anything answers on it. */
 #define SETTLE_MS 10000
-#define MESSAGES_PER_TURN 64
+/* Then the buffers get their turn, however many messages wait. */
+#define TURN_NS (2 * NSEC_PER_MSEC)
 
 struct bus_link {
 	const sd_bus_vtable *vtable;
@@ -18,7 +19,8 @@ struct bus_link {
 	void *context;
 
 	sd_bus *bus;
-	bool was_refused;
+	struct callers *callers;
+	bool has_name, was_refused, was_lost;
 	/* Allocated for each connection, as libuv closes a handle only later. */
 	uv_poll_t *poll;
 	/* While connected, sd-bus's timeout; else the next try. */
@@ -53,6 +55,12 @@ static void disconnect(struct bus_link *link)
 {
 	if (link->poll)
 		uv_close((uv_handle_t *)TAKE(link->poll), free_handle);
+	if (link->has_name)
+		log_line(LOG_WARNING,
+			 "The system bus is gone. Counting goes on, and alerts go to the journal.");
+	link->was_lost |= link->has_name;
+	link->has_name = false;
+	(void)callers_use_bus(link->callers, NULL);
 	sd_bus_close_unref(TAKE(link->bus));
 	uv_timer_start(&link->timer, on_timer, RETRY_MS, 0);
 	settle(link);
@@ -75,17 +83,22 @@ static int on_name(sd_bus_message *reply, void *userdata, UNUSED sd_bus_error *u
 		error_format(&error,
 			     "Another program holds the bus name " BUS_NAME "; see: busctl status " BUS_NAME);
 	log_once(&link->logged, LOG_WARNING, error.text);
-	link->was_refused = outcome != PRIMARY_OWNER;
+	link->has_name = outcome == PRIMARY_OWNER;
+	link->was_refused = !link->has_name;
+	if (link->has_name && link->was_lost)
+		log_line(LOG_NOTICE, "The system bus is back.");
 	settle(link);
 	return 0;
 }
 
 static void process(struct bus_link *link)
 {
-	int r = 1;
+	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + TURN_NS;
+	int r;
 
-	for (int turn = 0; turn < MESSAGES_PER_TURN && r > 0; turn++)
+	do
 		r = sd_bus_process(link->bus, NULL);
+	while (r > 0 && clock_ns(CLOCK_MONOTONIC) < end_ns);
 	if (r < 0 || link->was_refused)
 		disconnect(link);
 }
@@ -98,7 +111,7 @@ static void on_poll(uv_poll_t *poll, UNUSED int status, UNUSED int events)
 static void try_to_connect(struct bus_link *link)
 {
 	link->was_refused = false;
-	if (sd_bus_open_system(&link->bus) < 0 ||
+	if (sd_bus_open_system(&link->bus) < 0 || callers_use_bus(link->callers, link->bus) < 0 ||
 	    sd_bus_add_object_vtable(link->bus, NULL, BUS_PATH, BUS_INTERFACE, link->vtable, link->userdata) <
 		    0 ||
 	    sd_bus_request_name_async(link->bus, NULL, BUS_NAME, 0, on_name, link) < 0) {
@@ -155,6 +168,7 @@ struct bus_link *bus_link_new(uv_loop_t *loop, const sd_bus_vtable *vtable, void
 	*link = (struct bus_link){
 		.vtable = vtable, .userdata = userdata, .settled = settled, .context = context
 	};
+	link->callers = callers_new(loop);
 	uv_timer_init(loop, &link->timer);
 	uv_timer_init(loop, &link->patience);
 	uv_prepare_init(loop, &link->prepare);
@@ -173,9 +187,15 @@ void bus_link_free(struct bus_link *link)
 	/* One turn writes what is queued, without waiting for a bus that may be stuck. */
 	if (link->bus)
 		(void)sd_bus_process(link->bus, NULL);
+	callers_free(link->callers);
 	sd_bus_close_unref(link->bus);
 	free(link->poll);
 	free(link);
+}
+
+struct callers *bus_link_callers(const struct bus_link *link)
+{
+	return link->callers;
 }
 
 sd_bus *bus_link_get(const struct bus_link *link)

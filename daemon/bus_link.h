@@ -5,7 +5,7 @@
 
 #include <uv.h>
 
-#include "common/wire.h"
+#include "daemon/callers.h"
 
 struct bus_link;
 
@@ -14,5 +14,6 @@ struct bus_link *bus_link_new(uv_loop_t *loop, const sd_bus_vtable *vtable, void
 			      void (*settled)(void *context), void *context);
 /* Only after the loop has ended. */
 void bus_link_free(struct bus_link *link);
+struct callers *bus_link_callers(const struct bus_link *link);
 /* NULL unless connected. */
 sd_bus *bus_link_get(const struct bus_link *link);

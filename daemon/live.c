@@ -184,7 +184,7 @@ static void start_serving(struct live *live, const struct options *options)
 	if (options->no_bus)
 		announce_ready(live);
 	else
-		live->bus = bus_link_new(&live->loop, monitor_vtable, &live->monitor, announce_ready, live);
+		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
 }
 
 static int finish(struct live *live, struct error *error)

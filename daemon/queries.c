@@ -2,30 +2,30 @@
 #include "daemon/queries.h"
 
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 #include "common/query/query.h"
 #include "common/times.h"
+#include "daemon/fair_queue.h"
 
-#define JOBS_MAX 256
-#define JOBS_PER_CLIENT_MAX 16
 #define RUN_TIME_MAX_NS (20 * NSEC_PER_SEC)
-#define PROGRESS_STEPS 100000
+#define PROGRESS_STEPS 1000
+/*
+ * A mark costs a commit and splits the stored buckets, and the pipeline has to remember every mark that a
+ * hit's late cost can fall behind. So after a burst they come no faster than this.
+ */
+#define MARK_INTERVAL_NS (100 * NSEC_PER_MSEC)
+#define MARK_BURST 20
 
 struct job {
-	TAILQ_ENTRY(job) link;
-	const char *client, *method;
+	/* First, so that a ticket is its job. */
+	struct ticket ticket;
+	const char *method;
 	json_object *request;
 	query_reply *reply;
 	void *context;
-	/* How many jobs of its client were ahead of it. Lower rounds go first, so a flood starves no one. */
-	size_t round;
 
-	enum {
-		JOB_NEW,
-		JOB_SYNCING,
-		JOB_READY,
-	} state;
+	/* The mark that is being made is for it. */
+	bool syncing;
 	uint64_t mark_usec;
 	char *commit_failure;
 
@@ -38,14 +38,20 @@ struct queries {
 	uv_loop_t *loop;
 	const char *database;
 	struct recorder *recorder;
-	TAILQ_HEAD(, job) jobs;
+	struct fair_queue jobs;
 	bool syncing;
+	/* Each mark moves it on by an interval, and one may be made while it is less than a burst ahead. */
+	uint64_t marks_paid_ns;
+	uv_timer_t mark_timer;
+	/* The latest mark, or 0 if its commit failed. */
+	uint64_t stored_usec;
 	atomic_bool stopping;
 
 	/* With the query thread while `running` is set. */
 	struct job *running;
 	uv_work_t work;
 	uint64_t deadline_ns;
+	bool was_cut_short;
 };
 
 struct queries *queries_new(uv_loop_t *loop, const char *database, struct recorder *recorder)
@@ -56,16 +62,17 @@ struct queries *queries_new(uv_loop_t *loop, const char *database, struct record
 	queries->database = database;
 	queries->recorder = recorder;
 	queries->work.data = queries;
-	TAILQ_INIT(&queries->jobs);
+	uv_timer_init(loop, &queries->mark_timer);
+	queries->mark_timer.data = queries;
+	fair_queue_init(&queries->jobs);
 	return queries;
 }
 
 static void finish(struct queries *queries, struct job *job)
 {
-	TAILQ_REMOVE(&queries->jobs, job, link);
+	fair_queue_remove(&queries->jobs, &job->ticket);
 	job->reply(job->context, job->answer, job->result, &job->error);
 	json_object_put(job->answer);
-	json_object_put(job->request);
 	free(job->commit_failure);
 	free(job);
 }
@@ -74,9 +81,11 @@ void queries_free(struct queries *queries)
 {
 	if (!queries)
 		return;
-	for (struct job *job = TAILQ_FIRST(&queries->jobs), *next; job; job = next) {
-		next = TAILQ_NEXT(job, link);
-		job->result = fail(&job->error, -ECANCELED, "ipid is stopping; ask again");
+	for (struct ticket *ticket = TAILQ_FIRST(&queries->jobs.tickets), *next; ticket; ticket = next) {
+		struct job *job = (struct job *)ticket;
+
+		next = TAILQ_NEXT(ticket, link);
+		job->result = fail(&job->error, -ECANCELED, STOPPING);
 		finish(queries, job);
 	}
 	free(queries);
@@ -91,7 +100,8 @@ static int must_stop(void *context)
 {
 	struct queries *queries = context;
 
-	return queries->stopping || clock_ns(CLOCK_MONOTONIC) > queries->deadline_ns;
+	queries->was_cut_short = queries->stopping || clock_ns(CLOCK_MONOTONIC) > queries->deadline_ns;
+	return queries->was_cut_short;
 }
 
 static int answer_job(struct queries *queries, struct job *job)
@@ -102,11 +112,17 @@ static int answer_job(struct queries *queries, struct job *job)
 	if (r < 0)
 		return r;
 	queries->deadline_ns = clock_ns(CLOCK_MONOTONIC) + RUN_TIME_MAX_NS;
+	queries->was_cut_short = false;
 	sqlite3_progress_handler(db, PROGRESS_STEPS, must_stop, queries);
 	r = query_run(db, job->method, job->request, job->mark_usec, &job->answer, &job->error);
-	if (r < 0 && must_stop(queries) && !queries->stopping)
-		return fail(&job->error, -E2BIG, "the query ran for more than %s; shorten its window",
-			    format_duration(RUN_TIME_MAX_NS).text);
+	/* Even if it has an answer: a small look-up that was cut short reads as finding nothing. */
+	if (queries->was_cut_short) {
+		json_object_put(TAKE(job->answer));
+		return queries->stopping ? fail(&job->error, -ECANCELED, STOPPING)
+					 : fail(&job->error, -E2BIG,
+						"the query ran for more than %s; shorten its window",
+						format_duration(RUN_TIME_MAX_NS).text);
+	}
 	if (r == 0 && job->commit_failure)
 		answer_mark_incomplete(job->answer, job->commit_failure);
 	return r;
@@ -136,73 +152,81 @@ static void after_job(uv_work_t *work, UNUSED int status)
 static void after_sync(void *context, uint64_t mark_usec, const char *failure)
 {
 	struct queries *queries = context;
-	struct job *job;
+	struct ticket *ticket;
 
 	queries->syncing = false;
-	TAILQ_FOREACH (job, &queries->jobs, link)
-		if (job->state == JOB_SYNCING) {
-			job->state = JOB_READY;
-			job->mark_usec = mark_usec;
-			job->commit_failure = failure ? xasprintf("%s.", failure) : NULL;
-		}
+	queries->stored_usec = failure ? 0 : mark_usec;
+	TAILQ_FOREACH (ticket, &queries->jobs.tickets, link) {
+		struct job *job = (struct job *)ticket;
+
+		if (ticket->ready || !job->syncing)
+			continue;
+		ticket->ready = true;
+		job->mark_usec = mark_usec;
+		job->commit_failure = failure ? xasprintf("%s.", failure) : NULL;
+	}
 	move_on(queries);
 }
 
-/* One mark serves all the jobs that came before it. */
-static void move_on(struct queries *queries)
+static void on_mark_timer(uv_timer_t *timer)
 {
-	struct job *job, *next = NULL;
-	bool needs_mark = false;
-
-	if (queries->stopping)
-		return;
-	TAILQ_FOREACH (job, &queries->jobs, link) {
-		if (job->state == JOB_NEW && !queries->syncing) {
-			job->state = JOB_SYNCING;
-			needs_mark = true;
-		}
-		if (job->state == JOB_READY && (!next || job->round < next->round))
-			next = job;
-	}
-	if (needs_mark) {
-		queries->syncing = true;
-		recorder_sync(queries->recorder, after_sync, queries);
-	}
-	if (!next || queries->running)
-		return;
-	TAILQ_FOREACH (job, &queries->jobs, link)
-		job->round -= job->round > 0 && streq(job->client, next->client);
-	queries->running = next;
-	uv_queue_work(queries->loop, &queries->work, run_job, after_job);
+	move_on(timer->data);
 }
 
-void queries_submit(struct queries *queries, const char *client, const char *method, json_object *request,
-		    query_reply *reply, void *context)
+/* One mark serves all the jobs that came before it. */
+static void ask_for_mark(struct queries *queries)
 {
-	size_t all = 0, own = 0;
-	struct error error;
-	struct job *job;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC),
+		 allowed_ns = now_ns + (MARK_BURST - 1) * MARK_INTERVAL_NS;
+	struct ticket *ticket;
 
-	TAILQ_FOREACH (job, &queries->jobs, link) {
-		all++;
-		own += streq(job->client, client);
-	}
-	if (all >= JOBS_MAX || own >= JOBS_PER_CLIENT_MAX) {
-		json_object_put(request);
-		reply(context, NULL,
-		      fail(&error, -E2BIG,
-			   "too many queries are waiting (%d for a client, %d in all); ask again later",
-			   JOBS_PER_CLIENT_MAX, JOBS_MAX),
-		      &error);
+	if (queries->marks_paid_ns > allowed_ns) {
+		uv_timer_start(&queries->mark_timer, on_mark_timer,
+			       (queries->marks_paid_ns - allowed_ns) / NSEC_PER_MSEC + 1, 0);
 		return;
 	}
-	job = NEW(struct job, 1);
-	*job = (struct job){ .client = client,
+	TAILQ_FOREACH (ticket, &queries->jobs.tickets, link)
+		if (!ticket->ready)
+			queries->syncing = ((struct job *)ticket)->syncing = true;
+	if (!queries->syncing)
+		return;
+	queries->marks_paid_ns = MAX(queries->marks_paid_ns, now_ns) + MARK_INTERVAL_NS;
+	recorder_sync(queries->recorder, after_sync, queries);
+}
+
+static void move_on(struct queries *queries)
+{
+	if (queries->stopping)
+		return;
+	if (!queries->syncing)
+		ask_for_mark(queries);
+	if (!queries->running && (queries->running = (struct job *)fair_queue_serve(&queries->jobs)))
+		uv_queue_work(queries->loop, &queries->work, run_job, after_job);
+}
+
+void queries_submit(struct queries *queries, uint32_t uid, const char *client, const char *method,
+		    json_object *request, query_reply *reply, void *context)
+{
+	struct job *job = NEW(struct job, 1);
+
+	*job = (struct job){ .ticket = { .uid = uid, .client = client },
 			     .method = method,
 			     .request = request,
 			     .reply = reply,
-			     .context = context,
-			     .round = own };
-	TAILQ_INSERT_TAIL(&queries->jobs, job, link);
+			     .context = context };
+	if (queries->stored_usec && query_is_later_page(request, queries->stored_usec)) {
+		job->ticket.ready = true;
+		job->mark_usec = queries->stored_usec;
+	}
+
+	struct job *surplus = (struct job *)fair_queue_add(&queries->jobs, &job->ticket);
+
+	if (surplus) {
+		surplus->result =
+			fail(&surplus->error, -E2BIG,
+			     "too many queries are waiting (%d for a user, %d in all); ask again later",
+			     TICKETS_PER_USER_MAX, TICKETS_MAX);
+		finish(queries, surplus);
+	}
 	move_on(queries);
 }

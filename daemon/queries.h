@@ -4,6 +4,8 @@
 
 #include "daemon/recorder.h"
 
+#define STOPPING "ipid is stopping; ask again"
+
 /* `answer` is NULL, and `code` a negative errno, if it failed. */
 typedef void query_reply(void *context, json_object *answer, int code, const struct error *error);
 
@@ -16,9 +18,8 @@ void queries_free(struct queries *queries);
 void queries_stop(struct queries *queries);
 
 /*
- * `method` is as for query_run(), or NULL for just a mark, whose answer has `until_usec`. `method` and
- * `client` must last until `reply` is called, which happens exactly once, and at once for a refusal.
- * It takes over `request`.
+ * `method` is as for query_run(), or NULL for just a mark, whose answer has `until_usec`. `client`, `method`
+ * and `request` must last until `reply` is called, which happens exactly once, and may happen at once.
  */
-void queries_submit(struct queries *queries, const char *client, const char *method, json_object *request,
-		    query_reply *reply, void *context);
+void queries_submit(struct queries *queries, uint32_t uid, const char *client, const char *method,
+		    json_object *request, query_reply *reply, void *context);

@@ -8,7 +8,9 @@
     @short_description: Who interrupts which CPU
 
     On the system bus, under the name io.ipid1. Root and members of the group ipid may call
-    these methods and receive the signal, but only root may change rules.
+    these methods and receive the signal, but only root may change rules. A call that is too
+    large, runs too long, or comes from a client with too many calls open or too many replies
+    unread fails with LimitsExceeded; docs/limits.md has the figures.
 
     A hit is one request that made one CPU run something. Not every hit needs an IPI of its own.
     A query sees every hit up to its call. Keys are those of ipictl's JSON; an unknown value is

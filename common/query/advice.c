@@ -21,6 +21,22 @@ static void set_escaped(json_object *object, const char *key, const char *text, 
 	json_set_text(object, key, text ? escaped : NULL);
 }
 
+/*
+ * The daemon may see kernel addresses that those who ask may not, and a site's catalogue can name a file
+ * such as /proc/modules. A mask of CPUs has a comma after every 8 digits.
+ */
+static char *hide_addresses(char *text)
+{
+	for (char *at = text; *at; at += *at != '\0') {
+		size_t digits = strspn(at, "0123456789abcdefABCDEF");
+
+		if (digits > 8 && strncasecmp(at, "ff", 2) == 0)
+			memset(at, '?', digits);
+		at += digits;
+	}
+	return text;
+}
+
 /* One read that cannot block, since a site's catalogue can name any file. */
 static char *read_value(const char *path, char *buffer, size_t size)
 {
@@ -37,7 +53,7 @@ static char *read_value(const char *path, char *buffer, size_t size)
 	buffer[length] = '\0';
 	for (char *c = buffer; (c = strpbrk(c, "\t\n"));)
 		*c = ' ';
-	return text_trim(buffer);
+	return hide_addresses(text_trim(buffer));
 }
 
 static void add_setting(json_object *settings, const char *path, bool with_value)

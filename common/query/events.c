@@ -12,6 +12,8 @@
 
 /* Rows in one answer, over all its pages. A follower's later answers have no limit. */
 #define EVENTS_MAX 100000
+/* Distinct ones among the hits that the daemon sorts. A page in time order holds fewer. */
+#define STACKS_MAX 16384
 #define NO_LIMIT UINT64_MAX
 
 /* What a cursor holds beyond the window. */
@@ -68,6 +70,12 @@ static json_object *row_cell(const void *source, const char *key)
 static int make_row(struct events *events, const struct kept_hit *hit, struct row *ret)
 {
 	struct known_stack *stack = hit->stack_id ? table_put(events->stacks, &hit->stack_id) : NULL;
+
+	if (hit->stack_id && !stack)
+		return fail(events->query->error, -E2BIG,
+			    "the hits to sort have more than %d stacks; filter, or shorten the window",
+			    STACKS_MAX);
+
 	int r = stack && !stack->frames ? stack_read(events->query, stack->id, &stack->frames) : 0;
 
 	*ret = (struct row){ *hit, stack ? stack->frames : NULL };
@@ -259,7 +267,8 @@ int query_events(struct query *query)
 {
 	static const char *const details[] = { "sender_cpu", "pid",       "tid",        "ipi",
 					       "delay_ns",   "stolen_ns", "osnoise_ns", "stack" };
-	AUTO(table) stacks = table_new(sizeof(uint64_t), sizeof(struct known_stack), SIZE_MAX);
+	AUTO(table) stacks = table_new(sizeof(uint64_t), sizeof(struct known_stack),
+				       query->live_usec ? STACKS_MAX : SIZE_MAX);
 	struct events events = {
 		.query = query,
 		.listing = { .default_sort = "time_usec", .cell = row_cell },

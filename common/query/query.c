@@ -2,6 +2,8 @@
 #include "common/query/internal.h"
 #include "common/times.h"
 
+#define QUERY_NAMES_MAX 262144
+
 static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
@@ -68,11 +70,19 @@ static int answer_request(struct query *query, const char *method, json_object *
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 
+/* A name that found no room became [other], and so may have missed its filter. */
+static int check_names(const struct query *query)
+{
+	if (!streq(names_intern(query->names, "a name that no task can have"), NAME_OTHER))
+		return 0;
+	return fail(query->error, -E2BIG, "the window holds more than %d names; shorten it", QUERY_NAMES_MAX);
+}
+
 int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
 	      struct error *error)
 {
-	/* The database's own limits bound the names that a query can meet. */
-	AUTO(names) names = names_new(SIZE_MAX / 2);
+	/* A file is read in its reader's own memory. */
+	AUTO(names) names = names_new(live_usec ? QUERY_NAMES_MAX : SIZE_MAX / 2);
 	AUTO(json) answer = json_new_object();
 	AUTO(json) remarks = json_new_array();
 	struct query query = {
@@ -85,7 +95,7 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 	};
 	struct error ignored;
 	/* One snapshot, so that rows and coverage agree. */
-	int r = db_exec(db, "BEGIN", error) ?: answer_request(&query, method, request);
+	int r = db_exec(db, "BEGIN", error) ?: answer_request(&query, method, request) ?: check_names(&query);
 
 	(void)db_exec(db, "ROLLBACK", &ignored);
 	filter_clear(&query.filter);

@@ -25,6 +25,8 @@
  */
 int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
 	      struct error *error);
+/* Whether the request goes on with an answer whose window ended by `usec`, and so needs no newer hits. */
+bool query_is_later_page(json_object *request, uint64_t usec);
 /* What relative times count from: the end of a replayed capture, or the wall clock. */
 uint64_t query_now_usec(sqlite3 *db);
 /* Makes an answer's coverage incomplete, for the reason given. */

@@ -116,6 +116,15 @@ static int set_cursor(struct query *query, json_object *value)
 	return 0;
 }
 
+bool query_is_later_page(json_object *request, uint64_t usec)
+{
+	AUTO(string) copy = xstrdup(json_text(request, "cursor") ?: "");
+	char *rest = copy;
+	uint64_t since_usec, until_usec;
+
+	return take_number(&rest, &since_usec) && take_number(&rest, &until_usec) && until_usec <= usec;
+}
+
 /* Applied in this order: the cursor overrides the window. */
 static const struct request_key {
 	const char *key;

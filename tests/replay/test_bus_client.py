@@ -3,11 +3,11 @@
 
 import json
 import shutil
-import subprocess
 import time
 
 import pytest
 
+from support.private_bus import private_bus
 from support.service import assert_one_line_error
 
 dbus = pytest.importorskip("dbus")
@@ -15,9 +15,6 @@ GLib = pytest.importorskip("gi.repository.GLib")
 DBusGMainLoop = pytest.importorskip("dbus.mainloop.glib").DBusGMainLoop
 lowlevel = pytest.importorskip("dbus.lowlevel")
 
-BUS_CONFIG = """<busconfig><listen>{address}</listen><policy context="default">
-<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>{rule}
-</policy></busconfig>"""
 HOUR_USEC = 3_600_000_000
 
 
@@ -25,16 +22,8 @@ HOUR_USEC = 3_600_000_000
 def bus(ipictl, request):
     if not shutil.which("dbus-daemon"):
         pytest.skip("dbus-daemon is not installed")
-    address = ipictl.environment["DBUS_SYSTEM_BUS_ADDRESS"]
-    config = ipictl.folder / "bus.conf"
-    config.write_text(BUS_CONFIG.format(address=address, rule=getattr(request, "param", "")))
-    command = ["dbus-daemon", f"--config-file={config}", "--nofork", "--print-address"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as daemon:
-        try:
-            assert daemon.stdout.readline()
-            yield address
-        finally:
-            daemon.terminate()
+    with private_bus(ipictl, getattr(request, "param", "")) as address:
+        yield address
 
 
 class StandIn:
@@ -175,6 +164,7 @@ def test_status_takes_no_argument(stand_in):
     [
         (fails("InvalidArgs", "there is no CPU 9"), "there is no CPU 9", 2),
         (fails("Failed", "disk I/O error"), "disk I/O error", 1),
+        (fails("LimitsExceeded", "too many calls"), "ipictl: too many calls", 1),
         (fails("NoReply", "gone"), "systemctl status ipid", 1),
         (fails("UnknownMethod", "no Top"), "systemctl restart ipid", 1),
         (returns("s", "surprise"), "systemctl restart ipid", 1),

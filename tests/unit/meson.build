@@ -10,6 +10,7 @@ unit_tests = [
   'disorder',
   'doctor',
   'events',
+  'fair_queue',
   'filter',
   'histogram',
   'histogram_query',

@@ -210,6 +210,23 @@ TEST(why_reads_each_setting_now_and_never_waits_for_one)
 			    "{\"file\":\"gone\",\"value\":null},{\"file\":\"fifo\",\"value\":\"\"}]");
 }
 
+TEST(a_setting_never_shows_a_kernel_address)
+{
+	AUTO(rig) rig = rig_new(T0);
+
+	send_from(rig, FIRST_TID, 1);
+	settle(rig);
+	write_db("INSERT INTO names VALUES (9999, 'ours'); UPDATE senders SET cause = 9999;"
+		 "REPLACE INTO facts VALUES ('causes', '{\"ours\": {\"settings\": [\"file\"]}}')");
+	put_file("file", "ffffffff81000000 T _stext\nmsr 0xffffffffc0a01000 ffffffff,ffffffff 1000000000");
+
+	AUTO(json) answer = rig_ask(rig, "Why", "{}");
+	json_object *settings = json_get(json_object_array_get_idx(json_get(answer, "rows"), 0), "settings");
+
+	assert_string_equal(json_text(json_object_array_get_idx(settings, 0), "value"),
+			    "???????????????? T _stext msr 0x???????????????? ffffffff,ffffffff 1000000000");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -220,6 +237,7 @@ int main(void)
 		scratch_test(a_storm_is_cut_for_its_own_sender_only),
 		scratch_test(a_cursor_that_was_not_given_is_refused),
 		scratch_test(why_reads_each_setting_now_and_never_waits_for_one),
+		scratch_test(a_setting_never_shows_a_kernel_address),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
