@@ -32,13 +32,19 @@ class Host:
         with closing(sqlite3.connect(self.ipictl.folder / "db")) as db:
             db.executescript(script)
 
-    def repeat_a_hit(self, count, **changes):
-        """Stores copies of a single hit. In `changes`, i is a number that no id has yet."""
+    def repeat(self, table, kinds, count, changes):
+        """Stores copies of one row of each kind. In `changes`, i is a number that no id has yet."""
         with closing(sqlite3.connect(self.ipictl.folder / "db")) as db:
-            columns = [row[1] for row in db.execute("PRAGMA table_info(events)")]
-        values = ", ".join(({"id": "i"} | changes).get(column, column) for column in columns)
-        one = "(SELECT * FROM events LIMIT 1)"
-        self.change(f"{COUNT.format(count)} INSERT INTO events SELECT {values} FROM n, {one}")
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        values = ", ".join(changes.get(column, column) for column in columns)
+        rows = f"(SELECT * FROM {table} GROUP BY {kinds})"
+        self.change(f"{COUNT.format(count)} INSERT INTO {table} SELECT {values} FROM n, {rows}")
+
+    def repeat_a_hit(self, count, **changes):
+        self.repeat("events", "NULL", count, {"id": "i"} | changes)
+
+    def repeat_a_bucket(self, count, **changes):
+        self.repeat("buckets", "span_usec", count, changes)
 
     def raw_client(self):
         return RawClient(self.ipictl.folder / "bus")
@@ -170,25 +176,39 @@ def test_too_many_hits_to_sort_are_refused(host):
     assert "100000 hits" in host.refusal("Events", {"sort": "cpu"})
 
 
-def replace_senders(host, text, source=""):
-    """Every text of every stored sender becomes this expression."""
+@pytest.mark.long
+def test_too_many_groups_are_refused(host):
+    host.repeat_a_bucket(200001, cpu="i")
+    assert "200000" in host.refusal("Top", {})
+
+
+def replace_senders(host, count, text):
+    """Makes up senders for the copies of a row. Each field is its own name and this expression."""
     with closing(sqlite3.connect(host.ipictl.folder / "db")) as db:
         _, *fields = (row[1] for row in db.execute("PRAGMA table_info(sender_names)"))
     texts = ", ".join(f"'{field}' || {text} AS {field}" for field in fields)
-    host.change(f"""DROP VIEW sender_names;
-        CREATE VIEW sender_names AS SELECT id, {texts} FROM {source or "senders"}""")
+    host.change(f"""
+        CREATE TABLE many (id INTEGER PRIMARY KEY);
+        {COUNT.format(count)} INSERT INTO many SELECT i FROM n UNION SELECT id FROM senders;
+        DROP VIEW sender_names;
+        CREATE VIEW sender_names AS SELECT id, {texts} FROM many""")
+
+
+def test_too_many_causes_are_refused(host):
+    host.repeat_a_bucket(4097, sender="i")
+    replace_senders(host, 4097, "id")
+    assert "4096 causes" in host.refusal("Why", {})
 
 
 @pytest.mark.long
 def test_too_many_names_are_refused(host):
     host.repeat_a_hit(30000, sender="i")
-    host.change("CREATE TABLE many (id INTEGER PRIMARY KEY); INSERT INTO many SELECT id FROM events")
-    replace_senders(host, "id", "many")
+    replace_senders(host, 30000, "id")
     assert "262144 names" in host.refusal("Events", {"limit": 1})
 
 
 @pytest.mark.long
 def test_a_query_that_never_ends_is_cut_short(host, ipictl):
-    replace_senders(host, f"({COUNT.format(-1)} SELECT max(i) FROM n)")
+    replace_senders(host, 1, f"({COUNT.format(-1)} SELECT max(i) FROM n)")
     assert "more than 20 s" in host.refusal("Top", {})
     assert ipictl.json("status")["version"]

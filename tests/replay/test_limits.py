@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""docs/limits.md states the values that the source has."""
+"""docs/limits.md states the values that the source has, and a capture past one is refused."""
 
 import math
 import re
+import struct
 from pathlib import Path
+
+from support.service import assert_one_line_error
 
 TOP = Path(__file__).parents[2]
 ROW = re.compile(r"^\|[^|]+\| ([\d,]+) ?(\w*)[^|]*\|[^|]+\| `(\w+)` in `(\S+)` \|$")
@@ -28,3 +31,12 @@ def test_the_table_has_the_values_of_the_source():
         assert match, row
         number, unit, name, path = match.groups()
         assert int(number.replace(",", "")) * UNITS.get(unit, 1) == defined_value(name, path), row
+
+
+def test_a_capture_with_too_many_buffers_is_refused(ipictl):
+    # Option 3 names an instance: an offset, and a name.
+    instance = struct.pack("<HIQ2s", 3, 10, 0, b"x")
+    capture = (ipictl.folder / "captures/instance-v6.dat").read_bytes()
+    options = b"options  \0"
+    (ipictl.folder / "many.dat").write_bytes(capture.replace(options, options + instance * 63, 1))
+    assert_one_line_error(ipictl.run("top --from many.dat"), "many.dat", "more than 64 buffers")

@@ -142,6 +142,12 @@ TEST(a_damaged_source_keeps_its_cpus_and_a_removed_one_does_not)
 		assert_cpus(&after.isolated_by[ISOLATED_BY_KUBELET], "2-3");
 		assert_cpus(&after.isolated_by[ISOLATED_BY_NOHZ_FULL], "5");
 	}
+
+	AUTO(string) huge = xasprintf("{}%*s", 4 << 20, "");
+
+	put_file(KUBELET, huge);
+	after = read_machine(&before, "cpu_manager_state: File too large");
+	assert_cpus(&after.isolated_by[ISOLATED_BY_KUBELET], "2-3");
 	assert_int_equal(remove(KUBELET), 0);
 	after = read_machine(&before, NULL);
 	assert_cpus(&after.isolated_by[ISOLATED_BY_KUBELET], "");
