@@ -66,8 +66,12 @@ def test_who_may_call_each_method(ipid, guest, member):
     served = guest.run("busctl introspect --xml-interface io.ipid1 /io/ipid1").stdout
     assert methods(served) == methods(INTERFACE.read_text())
     # The daemon's unique name must be no way round the policy.
-    owner = "org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus GetNameOwner s io.ipid1"
-    by_unique_name = BUS_TARGET.replace("io.ipid1", guest.run(f"busctl call {owner}").stdout[2:-1], 1)
+    owner = (
+        "org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus GetNameOwner s io.ipid1"
+    )
+    by_unique_name = BUS_TARGET.replace(
+        "io.ipid1", guest.run(f"busctl call {owner}").stdout[2:-1], 1
+    )
 
     def outcome(who, target, method, arguments):
         call = guest.run(f"{who} busctl -q call {target} {method} {arguments}", check=False)
@@ -126,7 +130,9 @@ def without_msr_symbols(stopped_ipid, guest, scratch):
         SITE_CAUSES,
         "[Cause nameless]\nFunctions=-\nExplanation=None.\nRemedy=None.\nSettings=/proc/modules\n",
     )
-    guest.run(f"sed '/msr/s/ [tT] / d /' /proc/kallsyms >{scratch}/symbols; systemctl daemon-reload")
+    guest.run(
+        f"sed '/msr/s/ [tT] / d /' /proc/kallsyms >{scratch}/symbols; systemctl daemon-reload"
+    )
     stopped_ipid.systemctl("start")
     yield stopped_ipid
     stopped_ipid.systemctl("stop")

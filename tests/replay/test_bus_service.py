@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The daemon's bus service, on a private bus and a replayed database, under clients that misbehave."""
+"""The daemon's bus service, on a private bus and a replayed database, under unruly clients."""
 
 import shutil
 import sqlite3
