@@ -39,4 +39,4 @@ def test_a_capture_with_too_many_buffers_is_refused(ipictl):
     capture = (ipictl.folder / "captures/instance-v6.dat").read_bytes()
     options = b"options  \0"
     (ipictl.folder / "many.dat").write_bytes(capture.replace(options, options + instance * 63, 1))
-    assert_one_line_error(ipictl.run("top --from many.dat"), "many.dat", "more than 64 buffers")
+    assert_one_line_error(ipictl.run("top --from many.dat"), "many.dat", "64 instances", "up to 63")
