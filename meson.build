@@ -46,6 +46,7 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/replay')
   subdir('tests/guest')
+  subdir('tests/year')
 endif
 if get_option('tests') or get_option('fuzz')
   subdir('tests/fuzz')

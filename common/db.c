@@ -2,18 +2,26 @@
 #include "common/db.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/migration.h"
 #include "common/schema.h"
 
-#define BUSY_TIMEOUT_MS 2000
+static atomic_uint damage_reports;
+
+unsigned int db_damage_reports(void)
+{
+	return damage_reports;
+}
 
 int db_fail(sqlite3 *db, struct error *error)
 {
 	int code = sqlite3_errcode(db);
 	bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
 
+	damage_reports += damaged;
 	return fail(error, damaged ? -EBADMSG : -EIO, "%s: %s", sqlite3_db_filename(db, "main") ?: "database",
 		    sqlite3_errmsg(db));
 }
@@ -21,6 +29,27 @@ int db_fail(sqlite3 *db, struct error *error)
 int db_exec(sqlite3 *db, const char *sql, struct error *error)
 {
 	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : db_fail(db, error);
+}
+
+void db_roll_back(sqlite3 *db)
+{
+	if (!sqlite3_get_autocommit(db))
+		(void)sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+void db_keep_log(sqlite3 *db)
+{
+	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+}
+
+uint64_t db_file_bytes(sqlite3 *db, int which)
+{
+	sqlite3_file *file = NULL;
+	sqlite3_int64 size;
+
+	if (sqlite3_file_control(db, "main", which, &file) != SQLITE_OK || !file || !file->pMethods)
+		return 0;
+	return file->pMethods->xFileSize(file, &size) == SQLITE_OK ? (uint64_t)size : 0;
 }
 
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql)
@@ -58,12 +87,21 @@ int db_step(sqlite3 *db, sqlite3_stmt *statement, struct error *error)
 	return result == SQLITE_ROW;
 }
 
-uint64_t db_query_number(sqlite3 *db, const char *sql)
+int db_read_number(sqlite3 *db, const char *sql, uint64_t *ret, struct error *error)
 {
 	AUTO(statement) statement = db_prepare(db, sql);
-	struct error ignored;
+	int r = db_step(db, statement, error);
 
-	return db_step(db, statement, &ignored) > 0 ? db_number(statement, 0) : 0;
+	*ret = r > 0 ? db_number(statement, 0) : 0;
+	return MIN(r, 0);
+}
+
+uint64_t db_query_number(sqlite3 *db, const char *sql)
+{
+	struct error ignored;
+	uint64_t number;
+
+	return db_read_number(db, sql, &number, &ignored) < 0 ? 0 : number;
 }
 
 char *db_fact(sqlite3 *db, const char *key)
@@ -86,12 +124,38 @@ static char *file_uri(const char *path, const char *parameters)
 	return uri;
 }
 
+/* These pragmas do not read the schema, which a newer format may write in SQL that is unknown here. */
+static int check_header(sqlite3 *db, const char *path, bool is_empty, struct error *error)
+{
+	uint64_t id = 0, format = 0, pages;
+	int r = db_read_number(db, "PRAGMA application_id", &id, error)
+			?: db_read_number(db, "PRAGMA user_version", &format, error);
+
+	if (r < 0 && sqlite3_errcode(db) != SQLITE_NOTADB)
+		return r;
+	/* Also what a first start leaves when the disk fills up before the schema is in. */
+	if (r == 0 && id == 0 && format == 0 && db_read_number(db, "PRAGMA page_count", &pages, error) == 0 &&
+	    (pages == 1 || (pages == 0 && is_empty))) {
+		damage_reports++;
+		return fail(error, -ENODATA, "%s is empty, so it is no ipid database", path);
+	}
+	if (id != SCHEMA_APPLICATION_ID)
+		return fail(error, -EMEDIUMTYPE,
+			    "%s is not an ipid database; give another --db, or --from for a capture", path);
+	if (format > SCHEMA_VERSION)
+		return fail(error, -EMEDIUMTYPE,
+			    "%s has format %" PRIu64
+			    ", and this version knows formats up to %d; upgrade ipid",
+			    path, format, SCHEMA_VERSION);
+	return 0;
+}
+
 /* Returns -ENODATA, with the connection, for a file that holds nothing at all. */
 static int open_checked(const char *path, const char *parameters, sqlite3 **ret, struct error *error)
 {
 	AUTO(string) uri = file_uri(path, parameters);
 	AUTO(db) db = NULL;
-	AUTO(statement) header = NULL;
+	AUTO(string) wal = xasprintf("%s-wal", path);
 	struct stat status;
 
 	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
@@ -102,27 +166,18 @@ static int open_checked(const char *path, const char *parameters, sqlite3 **ret,
 	if (sqlite3_open_v2(uri, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) !=
 	    SQLITE_OK)
 		return fail(error, -EIO, "cannot open %s: %s", path, sqlite3_errmsg(db));
-	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
+	sqlite3_busy_timeout(db, DB_BUSY_TIMEOUT_MS);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	header =
-		db_prepare(db, "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_count");
 
-	int r = db_step(db, header, error);
+	bool is_empty = status.st_size == 0;
+	bool has_log = stat(wal, &status) == 0 && status.st_size > 0;
+	int r = check_header(db, path, is_empty, error);
 
-	if (r < 0 && sqlite3_errcode(db) != SQLITE_NOTADB)
-		return r;
-	if (r > 0 && db_number(header, 2) == 0 && status.st_size == 0)
-		r = fail(error, -ENODATA, "%s is empty, so it is no ipid database", path);
-	else if (r <= 0 || db_number(header, 0) != SCHEMA_APPLICATION_ID)
-		return fail(error, -EMEDIUMTYPE,
-			    "%s is not an ipid database; give another --db, or --from for a capture", path);
-	else if (db_number(header, 1) > SCHEMA_VERSION)
-		return fail(error, -EMEDIUMTYPE,
-			    "%s has format %" PRIu64
-			    ", and this version knows formats up to %d; upgrade ipid",
-			    path, db_number(header, 1), SCHEMA_VERSION);
-	*ret = TAKE(db);
-	return MIN(r, 0);
+	if (r == 0 || r == -ENODATA)
+		*ret = TAKE(db);
+	else if (has_log)
+		db_keep_log(db);
+	return r;
 }
 
 int db_open_reader(const char *path, sqlite3 **ret, struct error *error)
@@ -149,18 +204,13 @@ int db_open_writer(const char *path, sqlite3 **ret, struct error *error)
 	AUTO(db) db = NULL;
 	int r = open_checked(path, "", &db, error);
 
-	if (r == -ENODATA) {
-		AUTO(string) sql =
-			xasprintf("PRAGMA auto_vacuum = INCREMENTAL; BEGIN; %s PRAGMA application_id = %d;"
-				  "PRAGMA user_version = %d; COMMIT",
-				  schema_sql, SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
-
-		r = db_exec(db, sql, error);
-	}
-	if (r < 0 || (r = db_exec(db,
-				  "PRAGMA journal_mode = WAL; PRAGMA cache_size = -1024;"
-				  "PRAGMA journal_size_limit = 4194304",
-				  error)) < 0)
+	if (r == -ENODATA)
+		r = db_exec(db, "PRAGMA auto_vacuum = INCREMENTAL", error);
+	if (r < 0 || (r = migrate(db, schema_steps, SCHEMA_VERSION, error)) < 0 ||
+	    (r = db_exec(db,
+			 "PRAGMA journal_mode = WAL; PRAGMA cache_size = -1024; PRAGMA journal_size_limit = "
+			 "4194304",
+			 error)) < 0)
 		return r;
 	*ret = TAKE(db);
 	return 0;

@@ -18,8 +18,17 @@ extern const uint64_t tier_span_usec[N_TIERS];
 #define SQL_PLACEHOLDER_(...) ", ?"
 #define SQL_SENDER_PLACEHOLDERS HIT_FIELDS(SQL_PLACEHOLDER_)
 
-/* A span of coverage can outlast the counts of its start, and then says nothing about that time. */
-#define SQL_COVERED_FROM(start)                                                                              \
-	"max(" start ", (SELECT kept_since_usec FROM tiers ORDER BY span_usec DESC LIMIT 1))"
+/* The span of the finest tier that is whole at the time ?1. */
+#define SQL_FINEST_SPAN_AT                                                                                   \
+	"SELECT ifnull(max(tiers.span_usec), 1000000) FROM tiers CROSS JOIN thinned"                         \
+	" ON thinned.span_usec = tiers.span_usec AND start_usec = ?1 - ?1 % tiers.span_usec"
+#define SQL_THIN "INSERT OR IGNORE INTO thinned VALUES (?, ?)"
 
-extern const char schema_sql[];
+/* Some alerts before this time were removed to make room. */
+#define FACT_ALERTS_DROPPED "alerts_dropped_until_usec"
+#define SQL_DROP_ALERTS_UNTIL                                                                                \
+	"INSERT INTO facts VALUES ('" FACT_ALERTS_DROPPED                                                    \
+	"', ?1) ON CONFLICT DO UPDATE SET value = max(value + 0, ?1)"
+
+/* For migrate(). A step that was released is never edited: a change of the format is a further step. */
+extern const char *const schema_steps[SCHEMA_VERSION];

@@ -16,8 +16,8 @@ struct batch *batch_new(void)
 	struct batch *batch = NEW(struct batch, 1);
 
 	batch->buckets = table_new(sizeof(struct bucket_key), sizeof(struct batch_bucket), BUCKETS_MAX);
-	batch->interrupts =
-		table_new(sizeof(struct interrupts_key), sizeof(struct batch_interrupts), INTERRUPTS_MAX);
+	batch->interrupts = table_new(sizeof(struct interrupts_key), sizeof(struct batch_interrupts),
+				      INTERRUPTS_MAX + CPUS_MAX);
 	batch->losses = table_new(sizeof(uint64_t), sizeof(struct batch_loss), CPUS_MAX);
 	batch->facts = json_new_object();
 	return batch;
@@ -78,13 +78,16 @@ struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *
 	return bucket ? &bucket->histograms : NULL;
 }
 
+/* Past the limit a count goes to the time at which the limit was reached, so that the totals hold. */
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis)
 {
-	struct batch_interrupts *entry =
-		table_put(batch->interrupts, &(struct interrupts_key){ start_usec, cpu });
+	if (table_count(batch->interrupts) < INTERRUPTS_MAX)
+		batch->interrupts_usec = start_usec;
 
-	if (entry)
-		entry->kernel_ipis += kernel_ipis;
+	struct batch_interrupts *entry =
+		table_put(batch->interrupts, &(struct interrupts_key){ batch->interrupts_usec, cpu });
+
+	entry->kernel_ipis += kernel_ipis;
 }
 
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss)

@@ -54,6 +54,7 @@ struct span {
 
 struct batch {
 	struct table *buckets, *interrupts, *losses;
+	uint64_t interrupts_usec;
 	struct span *spans;
 	size_t n_spans;
 	struct single *singles;

@@ -40,6 +40,7 @@ daemon_library = static_library(
   'causes.c',
   'collector.c',
   'config.c',
+  'dbfile.c',
   'fair_queue.c',
   'follower.c',
   'gaps.c',
@@ -53,6 +54,7 @@ daemon_library = static_library(
   'novelty.c',
   'options.c',
   'pipeline.c',
+  'prune.c',
   'queries.c',
   'recorder.c',
   'replay.c',
@@ -74,6 +76,7 @@ daemon_library = static_library(
   'store.c',
   'topology.c',
   'warden.c',
+  'writer.c',
   implicit_include_directories: false,
   dependencies: daemon_libraries,
 )

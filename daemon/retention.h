@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps the database within Retention= and MaxDatabaseSize=. It is part of the store, and runs on its thread.
- */
+/* Keeps the database within Retention= and MaxDatabaseSize=. It runs on the store's thread. */
 #pragma once
 
 #include "common/db.h"
@@ -14,8 +13,10 @@ struct retention {
 /* Zeroed at first. */
 struct retention_state {
 	uint64_t aged_minute, swept_day, max_bytes;
+	/* The records passed their high mark, and are not yet down to the low one. */
+	bool shrinking;
 };
 
-/* Outside any transaction. It works in small ones, so that the log stays small too. */
-int retention_apply(sqlite3 *db, const struct retention *retention, struct retention_state *state,
-		    struct error *error);
+/* Outside any transaction. The clock has not been stepped since `steady_since_usec`. */
+int retention_apply(sqlite3 *db, const struct retention *retention, uint64_t steady_since_usec,
+		    struct retention_state *state, struct error *error);

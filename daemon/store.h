@@ -14,7 +14,11 @@ enum store_use {
 
 struct store;
 
-/* Makes the file, and its folder, if need be. Refuses a file that another ipid is writing. */
+/*
+ * Makes the file, and its folder, if need be. Refuses a file that another ipid is writing. A live store
+ * sets a damaged file aside, and opens even on a full or read-only disk: then its commits fail until the
+ * disk takes them.
+ */
 int store_open(const char *path, enum store_use use, struct store **ret, struct error *error);
 void store_free(struct store *store);
 /* For a start that failed: also removes the file, if store_open() made it. */

@@ -55,10 +55,8 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 
 static int read_spans(struct query *query, struct coverage *coverage)
 {
-	AUTO(statement) spans = db_prepare(
-		query->db,
-		"SELECT " SQL_COVERED_FROM(
-			"start_usec") ", end_usec, watched, isolated FROM coverage"
+	AUTO(statement) spans =
+		db_prepare(query->db, "SELECT start_usec, end_usec, watched, isolated FROM coverage"
 				      " WHERE end_usec > ? AND start_usec < ? ORDER BY start_usec");
 	uint64_t reached = query->window.since_usec;
 	uint64_t until = query->window.until_usec;

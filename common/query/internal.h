@@ -53,6 +53,8 @@ struct query {
 	json_object *answer;
 	/* What its rows take on the bus. */
 	size_t page_bytes;
+	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */
+	uint64_t undecided_hits;
 	/* Notes that leave the coverage complete. */
 	json_object *remarks;
 };
@@ -61,6 +63,8 @@ int request_parse(struct query *query, json_object *request);
 /* Turns the times that were asked for into the window that the stored buckets can answer. */
 int window_resolve(struct query *query);
 int coverage_add(struct query *query);
+/* After coverage_add(): marks an answer that may lack rows because detail was dropped to save room. */
+int dropped_own_up(struct query *query, const char *method);
 /*
  * Chooses the window's buckets anew, so that none crosses a multiple of the interval. That has to be a
  * multiple of every tier's span up to its own size, and is raised if only coarser tiers are left.
@@ -97,6 +101,8 @@ void senders_free(struct senders *senders);
 DEFINE_AUTO(senders, senders_free);
 /* 1 if the sender passes the query's filters, else 0. `*ret` is valid until the next call. */
 int senders_find(struct senders *senders, uint64_t id, const struct sender **ret);
+/* Whether the sender that was last found fails the filters only in fields that are folded. */
+bool senders_is_undecided(const struct senders *senders);
 
 struct bucket {
 	unsigned int cpu;

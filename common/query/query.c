@@ -66,7 +66,7 @@ static int answer_request(struct query *query, const char *method, json_object *
 	json_set_bool(query->answer, "truncated", false);
 	FOREACH (verb, verbs)
 		if (streq(verb->method, method))
-			return verb->answer(query) ?: coverage_add(query) ?: own_up_to_missing_sends(query);
+			return verb->answer(query) ?: coverage_add(query) ?: dropped_own_up(query, method) ?: own_up_to_missing_sends(query);
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 

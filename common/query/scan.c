@@ -42,6 +42,7 @@ int scan_buckets(struct query *query, int (*visit)(void *context, const struct b
 	const struct window *window = &query->window;
 	int r = 0;
 
+	query->undecided_hits = 0;
 	for (const struct piece *piece = window->pieces; r == 0 && piece < window->pieces + window->n_pieces;
 	     piece++) {
 		db_bind(rows, "nnnnnn", piece->span_usec, piece->from_usec, piece->to_usec,
@@ -56,6 +57,8 @@ int scan_buckets(struct query *query, int (*visit)(void *context, const struct b
 				struct bucket bucket = read_bucket(rows, sender);
 
 				r = visit(context, &bucket);
+			} else if (r == 0 && senders_is_undecided(senders)) {
+				query->undecided_hits += db_number(rows, 2);
 			}
 			if (r < 0)
 				return r;

@@ -8,13 +8,14 @@
 struct known_sender {
 	uint64_t id;
 	struct sender sender;
-	bool passes;
+	bool passes, is_undecided;
 };
 
 struct senders {
 	struct query *query;
 	struct table *known;
 	sqlite3_stmt *select;
+	const struct known_sender *latest;
 };
 
 struct senders *senders_new(struct query *query)
@@ -35,6 +36,21 @@ void senders_free(struct senders *senders)
 	free(senders);
 }
 
+static bool might_pass(const struct filter *filter, const struct sender *sender)
+{
+	struct filter rest = *filter;
+
+	for (size_t i = 0; i < N_FIELDS; i++)
+		if (streq(sender->field[i], NAME_OTHER))
+			rest.only[i].count = 0;
+	return filter_passes(&rest, sender);
+}
+
+bool senders_is_undecided(const struct senders *senders)
+{
+	return senders->latest->is_undecided;
+}
+
 int senders_find(struct senders *senders, uint64_t id, const struct sender **ret)
 {
 	struct query *query = senders->query;
@@ -49,7 +65,9 @@ int senders_find(struct senders *senders, uint64_t id, const struct sender **ret
 		for (int i = 0; r > 0 && i < N_FIELDS; i++)
 			known->sender.field[i] = names_intern(query->names, db_text(senders->select, i + 1));
 		known->passes = filter_passes(&query->filter, &known->sender);
+		known->is_undecided = !known->passes && might_pass(&query->filter, &known->sender);
 	}
+	senders->latest = known;
 	*ret = &known->sender;
 	return known->passes;
 }

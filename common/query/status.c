@@ -2,17 +2,6 @@
 /* Status: what the daemon last recorded about itself, and the database's size. */
 #include "common/query/internal.h"
 
-/* By the open file, as the database of a replayed capture has no name left. */
-static uint64_t file_bytes(sqlite3 *db, int which)
-{
-	sqlite3_file *file = NULL;
-	sqlite3_int64 size;
-
-	if (sqlite3_file_control(db, "main", which, &file) != SQLITE_OK || !file || !file->pMethods)
-		return 0;
-	return file->pMethods->xFileSize(file, &size) == SQLITE_OK ? (uint64_t)size : 0;
-}
-
 int query_status(struct query *query)
 {
 	const char *path = sqlite3_db_filename(query->db, "main");
@@ -26,7 +15,7 @@ int query_status(struct query *query)
 		json_set(query->answer, key, json_object_get(value));
 	json_set_text(query->answer, "source", query->from_capture ? "capture" : "live");
 	json_set_number(query->answer, "database_bytes",
-			file_bytes(query->db, SQLITE_FCNTL_FILE_POINTER) +
-				file_bytes(query->db, SQLITE_FCNTL_JOURNAL_POINTER));
+			db_file_bytes(query->db, SQLITE_FCNTL_FILE_POINTER) +
+				db_file_bytes(query->db, SQLITE_FCNTL_JOURNAL_POINTER));
 	return 0;
 }

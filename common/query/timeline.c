@@ -94,6 +94,7 @@ int query_timeline(struct query *query)
 		return r;
 	for (size_t i = 0; i < timeline.n_intervals; i++) {
 		rows[listing.n_rows++] = &timeline.intervals[i];
+		timeline.intervals[i].watch.complete &= !query->undecided_hits;
 		hits += timeline.intervals[i].hits;
 	}
 	FOREACH (column, columns)

@@ -8,9 +8,9 @@
 #include "common/query/internal.h"
 #include "common/times.h"
 
-/* Each is a multiple of the next tier's span: cover() leaves no part of a bucket to a tier that is gone. */
-struct tiers {
-	uint64_t kept_since_usec[N_TIERS];
+/* The span of the finest tier that is left at each edge of the window. */
+struct finest {
+	uint64_t at_since, at_until;
 };
 
 static uint64_t round_down(uint64_t usec, uint64_t span)
@@ -23,14 +23,12 @@ static uint64_t round_up(uint64_t usec, uint64_t span)
 	return round_down(usec + span - 1, span);
 }
 
-static int read_tiers(struct query *query, struct tiers *tiers)
+static int read_span(struct query *query, const char *sql, uint64_t from, uint64_t to, uint64_t *ret)
 {
-	AUTO(statement) statement =
-		db_prepare(query->db, "SELECT kept_since_usec FROM tiers ORDER BY span_usec");
-	int r = 0;
+	AUTO(statement) row = db_prepare(query->db, sql);
+	int r = db_step(query->db, db_bind(row, "nn", from, to), query->error);
 
-	for (size_t i = 0; i < N_TIERS && (r = db_step(query->db, statement, query->error)) > 0; i++)
-		tiers->kept_since_usec[i] = db_number(statement, 0);
+	*ret = MAX(r > 0 ? db_number(row, 0) : 0, tier_span_usec[0]);
 	return MIN(r, 0);
 }
 
@@ -58,52 +56,55 @@ static int round_within_coverage(struct query *query, uint64_t span, uint64_t *e
 	return MIN(r, 0);
 }
 
-static uint64_t finest_span_at(const struct tiers *tiers, uint64_t usec)
+static int settle_edge(struct query *query, uint64_t *edge, uint64_t (*round)(uint64_t, uint64_t))
 {
-	size_t tier = 0;
-
-	while (tier + 1 < N_TIERS && tiers->kept_since_usec[tier] > usec)
-		tier++;
-	return tier_span_usec[tier];
-}
-
-static int settle_edge(struct query *query, const struct tiers *tiers, uint64_t *edge,
-		       uint64_t (*round)(uint64_t, uint64_t))
-{
-	uint64_t span = finest_span_at(tiers, *edge);
-	int r = is_straddled(query, span, *edge);
+	uint64_t span;
+	int r = read_span(query, SQL_FINEST_SPAN_AT, *edge, 0, &span) ?: is_straddled(query, span, *edge);
 
 	return r > 0 ? round_within_coverage(query, span, edge, round(*edge, span)) : r;
 }
 
-static void cover(struct window *window, const struct tiers *tiers, size_t tier, uint64_t from, uint64_t to)
+static void cover(struct window *window, const struct finest *finest, size_t tier, uint64_t from, uint64_t to)
 {
 	uint64_t span = tier_span_usec[tier];
 	/* Where the finer tier is gone, the bucket around the edge has to serve. */
-	bool has_finer_at_from = tier > 0 && tiers->kept_since_usec[tier - 1] <= from;
-	bool has_finer_at_to = tier > 0 && tiers->kept_since_usec[tier - 1] <= round_down(to, span);
+	bool has_finer_at_from = tier > 0 && finest->at_since < span;
+	bool has_finer_at_to = tier > 0 && finest->at_until < span;
 	uint64_t first = has_finer_at_from ? round_up(from, span) : round_down(from, span);
 	uint64_t last = has_finer_at_to ? round_down(to, span) : round_up(to, span);
 
 	if (from >= to)
 		return;
 	if (first >= last && tier > 0) {
-		cover(window, tiers, tier - 1, from, to);
+		cover(window, finest, tier - 1, from, to);
 		return;
 	}
 	if (window->n_pieces < ARRAY_SIZE(window->pieces))
 		window->pieces[window->n_pieces++] = (struct piece){ span, first, last };
 	if (has_finer_at_from)
-		cover(window, tiers, tier - 1, from, first);
+		cover(window, finest, tier - 1, from, first);
 	if (has_finer_at_to)
-		cover(window, tiers, tier - 1, last, to);
+		cover(window, finest, tier - 1, last, to);
+}
+
+static int choose_pieces(struct query *query, size_t coarsest_tier)
+{
+	struct window *window = &query->window;
+	struct finest finest;
+	int r;
+
+	if ((r = read_span(query, SQL_FINEST_SPAN_AT, window->since_usec, 0, &finest.at_since)) < 0 ||
+	    (r = read_span(query, SQL_FINEST_SPAN_AT, window->until_usec, 0, &finest.at_until)) < 0)
+		return r;
+	window->n_pieces = 0;
+	cover(window, &finest, coarsest_tier, window->since_usec, window->until_usec);
+	return 0;
 }
 
 static int fill_in_defaults(struct query *query)
 {
 	struct window *window = &query->window;
-	uint64_t first =
-		db_query_number(query->db, "SELECT " SQL_COVERED_FROM("min(start_usec)") " FROM coverage");
+	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
 	uint64_t end = query->live_usec ?: db_query_number(query->db, "SELECT max(end_usec) FROM coverage");
 	uint64_t now = query->live_usec ?: MAX(end, query_now_usec(query->db));
 
@@ -134,18 +135,16 @@ static int fill_in_defaults(struct query *query)
 int window_resolve(struct query *query)
 {
 	struct window *window = &query->window;
-	struct tiers tiers = { 0 };
 	int r;
 
-	if ((r = read_tiers(query, &tiers)) < 0 || (r = fill_in_defaults(query)) < 0 ||
-	    (r = settle_edge(query, &tiers, &window->since_usec, round_down)) < 0 ||
-	    (r = settle_edge(query, &tiers, &window->until_usec, round_up)) < 0)
+	if ((r = fill_in_defaults(query)) < 0 ||
+	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
+	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
+	    (r = choose_pieces(query, N_TIERS - 1)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
-	uint64_t first =
-		db_query_number(query->db, "SELECT " SQL_COVERED_FROM("min(start_usec)") " FROM coverage");
+	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
 
-	cover(window, &tiers, N_TIERS - 1, window->since_usec, window->until_usec);
 	if (!query->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
 	return 0;
@@ -154,16 +153,17 @@ int window_resolve(struct query *query)
 int window_slice(struct query *query, uint64_t *interval_usec)
 {
 	struct window *window = &query->window;
-	struct tiers tiers = { 0 };
 	size_t tier = N_TIERS - 1;
-	int r = read_tiers(query, &tiers);
+	uint64_t span;
+	int r = read_span(
+		query,
+		"SELECT max(span_usec) FROM thinned WHERE start_usec + span_usec > ? AND start_usec < ?",
+		window->since_usec, window->until_usec, &span);
 
 	if (r < 0)
 		return r;
-	*interval_usec = MAX(*interval_usec, finest_span_at(&tiers, window->since_usec));
+	*interval_usec = MAX(*interval_usec, span);
 	while (tier > 0 && tier_span_usec[tier] > *interval_usec)
 		tier--;
-	window->n_pieces = 0;
-	cover(window, &tiers, tier, window->since_usec, window->until_usec);
-	return 0;
+	return choose_pieces(query, tier);
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/rig.h"
 
+#include "common/schema.h"
+#include "daemon/prune.h"
+
 static void start(struct rig *rig, uint64_t usec)
 {
 	rig_at(rig, usec);
@@ -96,4 +99,21 @@ json_object *rig_ask(struct rig *rig, const char *method, const char *format, ..
 	assert_string_equal(
 		query_run(rig->db, method, request, rig->live_usec, &answer, &error) ? error.text : "", "");
 	return answer;
+}
+
+void rig_thin_before(size_t tier, uint64_t usec)
+{
+	AUTO(db) db = NULL;
+	struct error error;
+	uint64_t first;
+
+	assert_int_equal(db_open_writer(RIG_DATABASE, &db, &error)
+				 ?: db_exec(db, "PRAGMA synchronous = OFF", &error),
+			 0);
+
+	struct pruning pruning = { db, budget_of(0), INT_MAX, 0, &error };
+
+	while ((first = prune_first_bucket(&pruning, tier - 1, 0)) < usec - usec % tier_span_usec[tier])
+		prune_thin(&pruning, tier, first);
+	assert_int_equal(pruning.result, 0);
 }

@@ -219,14 +219,9 @@ TEST(any_window_equals_a_count_of_its_hits_whichever_tiers_are_left)
 	check_random_windows(rig, all);
 	for (size_t tier = 0; tier + 1 < N_TIERS; tier++) {
 		uint64_t kept = all[N_SENT / 4 * (3 - tier)].usec;
-		AUTO(string) sql =
-			xasprintf("UPDATE tiers SET kept_since_usec = %" PRIu64 " WHERE span_usec = %" PRIu64,
-				  kept - kept % tier_span_usec[tier + 1], tier_span_usec[tier]);
 
-		change_database(sql);
+		rig_thin_before(tier + 1, kept);
 	}
-	change_database("DELETE FROM buckets WHERE start_usec <"
-			" (SELECT kept_since_usec FROM tiers WHERE span_usec = buckets.span_usec)");
 	check_random_windows(rig, all);
 }
 
@@ -306,7 +301,7 @@ TEST(the_interval_suits_the_window_and_the_tiers)
 	assert_int_equal(interval_of(rig, USEC_PER_DAY), 30 * USEC_PER_MINUTE);
 	assert_int_equal(interval_of(rig, 7 * USEC_PER_DAY), 3 * USEC_PER_HOUR);
 	assert_int_equal(interval_of(rig, 365 * USEC_PER_DAY), 7 * USEC_PER_DAY);
-	change_database("UPDATE tiers SET kept_since_usec = 20001 * 86400000000 WHERE span_usec <= 60000000");
+	change_database("INSERT INTO thinned VALUES (3600000000, 20000 * 86400000000)");
 	assert_int_equal(interval_of(rig, USEC_PER_DAY), USEC_PER_HOUR);
 }
 

@@ -151,25 +151,14 @@ TEST(any_window_equals_a_count_of_its_hits)
 TEST(any_window_equals_a_count_of_its_hits_where_fine_tiers_are_gone)
 {
 	AUTO(rig) rig = rig_new(T0);
-	AUTO(db) writer = NULL;
 	static struct sent all[N_SENT];
-	struct error error;
 
 	send_for_days(rig, all);
-	assert_int_equal(db_open_writer(RIG_DATABASE, &writer, &error), 0);
 	for (size_t tier = 0; tier + 1 < N_TIERS; tier++) {
 		uint64_t kept = all[N_SENT / 4 * (3 - tier)].usec;
-		AUTO(string) sql =
-			xasprintf("UPDATE tiers SET kept_since_usec = %" PRIu64 " WHERE span_usec = %" PRIu64,
-				  kept - kept % tier_span_usec[tier + 1], tier_span_usec[tier]);
 
-		assert_int_equal(db_exec(writer, sql, &error), 0);
+		rig_thin_before(tier + 1, kept);
 	}
-	assert_int_equal(db_exec(writer,
-				 "DELETE FROM buckets WHERE start_usec < (SELECT kept_since_usec"
-				 " FROM tiers WHERE span_usec = buckets.span_usec)",
-				 &error),
-			 0);
 	for (int i = 0; i < 600; i++)
 		check_random_window(rig, all, USEC_PER_DAY);
 }

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* How MaxDatabaseSize= is shared out. docs/database.md explains each share. */
+#pragma once
+
+#include "daemon/novelty.h"
+
+/* With their names and their places in pages, and on the high side. */
+#define BYTES_PER_ROW 100
+#define BYTES_PER_NAME(length) (32 + 2 * (length))
+
+struct budget {
+	/* Records past the first are pruned down to the second. The rest is for the log and one commit. */
+	uint64_t high_bytes, low_bytes;
+	/* Under pressure, the current buckets keep their senders only while they take less. */
+	uint64_t present_bytes;
+	/* The log is checkpointed at the first size. Past the second, nothing is written. */
+	uint64_t checkpoint_bytes, log_bytes;
+	/* For new senders, and as much again for new stacks: the most at once, and what an hour adds. */
+	uint64_t burst_bytes, hourly_bytes;
+	uint64_t coverage_bytes;
+	/* In rows. */
+	uint64_t alerts, losses, seen, last_singles;
+	uint64_t rows_per_commit, rows_per_step, names_per_step;
+};
+
+/* A cap of 0 is none. */
+static inline struct budget budget_of(uint64_t max_bytes)
+{
+	uint64_t cap = max_bytes ?: UINT64_C(1) << 60;
+
+	return (struct budget){
+		.high_bytes = cap / 100 * 70,
+		.low_bytes = cap / 100 * 65,
+		.present_bytes = cap / 4,
+		.checkpoint_bytes = MIN(cap / 32, UINT64_C(4) << 20),
+		.log_bytes = cap / 12,
+		.burst_bytes = cap / 32,
+		.hourly_bytes = cap / 256,
+		.coverage_bytes = cap / 64,
+		.alerts = cap / 4096,
+		.losses = cap / 2048,
+		.seen = MIN(cap / 512, SEEN_MAX),
+		.last_singles = cap / 16384,
+		.rows_per_commit = cap / 8192,
+		.rows_per_step = MIN(cap / 4096, 4096),
+		.names_per_step = cap / 262144,
+	};
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Fills a database through the real store and retention, as a daemon would over many days, and checks
+ * its size after every commit. The last line of its output is JSON with what was written and measured.
+ */
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/names.h"
+#include "common/times.h"
+#include "daemon/store.h"
+
+#define USAGE "usage: ipid-simulate CPUS DAYS SENDERS CAP_MIB FILE [END_USEC]\n"
+#define KEEP_USEC (366 * USEC_PER_DAY)
+
+struct simulation {
+	unsigned int n_cpus, n_senders;
+	uint64_t start_usec, end_usec, max_bytes;
+	const char *path;
+	struct sender *senders;
+	struct topology topology;
+	uint64_t hits, stolen_ns, most_bytes;
+};
+
+static struct sender make_sender(struct names *names, unsigned int number)
+{
+	AUTO(string) function = xasprintf("handler_%u", number % 7);
+	AUTO(string) comm = xasprintf("agent-%u", number);
+	AUTO(string) unit = xasprintf("agent-%u.service", number);
+	AUTO(string) cgroup = xasprintf("/system.slice/%s", unit);
+	const char *texts[N_FIELDS] = {
+		[FIELD_KIND] = "call",    [FIELD_FUNCTION] = function, [FIELD_CALLSITE] = "on_each_cpu",
+		[FIELD_CONTEXT] = "task", [FIELD_COMM] = comm,         [FIELD_CGROUP] = cgroup,
+		[FIELD_UNIT] = unit,      [FIELD_CAUSE] = "unknown",   [FIELD_VICTIM] = "trading-loop",
+	};
+	struct sender sender;
+
+	for (size_t i = 0; i < N_FIELDS; i++)
+		sender.field[i] = texts[i] ? names_pin(names, texts[i]) : NULL;
+	return sender;
+}
+
+/* Each sender has its own minute of the hour, in which it hits every CPU a few times. */
+static void add_sender(struct simulation *simulation, struct batch *batch, uint64_t hour_usec,
+		       unsigned int number)
+{
+	uint64_t usec =
+		hour_usec + USEC_PER_HOUR / USEC_PER_SEC * number / simulation->n_senders * USEC_PER_SEC;
+
+	for (unsigned int cpu = 0; cpu < simulation->n_cpus; cpu++) {
+		uint64_t hits = 1 + (hour_usec / USEC_PER_HOUR + cpu + number) % 5,
+			 each_ns = 1000 + 300 * hits;
+		struct totals totals = { hits,    hits,          usec,          usec + hits, hits * each_ns,
+					 each_ns, 1000 + number, 1000 + number, true };
+		struct histograms *histograms = batch_add_hits(
+			batch, &(struct bucket_key){ usec, cpu, true, simulation->senders[number] }, &totals,
+			NAME_OTHER);
+
+		for (uint64_t i = 0; histograms && i < hits; i++) {
+			histogram_add(&histograms->of[MEASURE_STOLEN], each_ns);
+			histogram_add(&histograms->of[MEASURE_DELAY], 2 * each_ns);
+			histogram_add(&histograms->of[MEASURE_GAP], i ? NSEC_PER_USEC : 100 * NSEC_PER_SEC);
+		}
+		batch_add_interrupts(batch, hour_usec, cpu, hits);
+		simulation->hits += hits;
+		simulation->stolen_ns += totals.stolen_ns;
+	}
+}
+
+static uint64_t bytes_of(const char *path, const char *suffix)
+{
+	AUTO(string) name = xasprintf("%s%s", path, suffix);
+	struct stat status;
+
+	return stat(name, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static int commit_hour(struct simulation *simulation, struct store *store, uint64_t usec, struct error *error)
+{
+	AUTO(batch) batch = batch_new();
+	const struct topology *topology = &simulation->topology;
+
+	for (unsigned int number = 0; number < simulation->n_senders; number++)
+		add_sender(simulation, batch, usec, number);
+	batch_add_span(batch, &(struct span){ simulation->start_usec, usec + USEC_PER_HOUR, topology->watched,
+					      topology->isolated });
+	if (usec == simulation->start_usec) {
+		*(batch->topology = NEW(struct topology, 1)) = *topology;
+		json_set_text(batch->facts, "source", "live");
+	}
+	batch->retention = (struct retention){ usec + USEC_PER_HOUR, KEEP_USEC, simulation->max_bytes };
+
+	int r = store_commit(store, batch, error);
+
+	simulation->most_bytes = MAX(simulation->most_bytes, bytes_of(simulation->path, "") +
+								     bytes_of(simulation->path, "-wal") +
+								     bytes_of(simulation->path, "-shm"));
+	return r;
+}
+
+static uint64_t peak_rss_kib(void)
+{
+	struct rusage usage = { 0 };
+
+	(void)getrusage(RUSAGE_SELF, &usage);
+	return (uint64_t)usage.ru_maxrss;
+}
+
+static int simulate(struct simulation *simulation, struct error *error)
+{
+	AUTO(json) report = json_new_object();
+	AUTO(store) store = NULL;
+	uint64_t length_usec = simulation->end_usec - simulation->start_usec;
+	/* As a replay, which does not wait for the disk. */
+	int r = store_open(simulation->path, STORE_REPLAY, &store, error);
+
+	for (uint64_t usec = simulation->start_usec; r == 0 && usec < simulation->end_usec;
+	     usec += USEC_PER_HOUR) {
+		r = commit_hour(simulation, store, usec, error);
+		if (usec - simulation->start_usec <= length_usec / 4)
+			json_set_number(report, "early_rss_kib", peak_rss_kib());
+	}
+	if (r < 0)
+		return r;
+	store_free(TAKE(store));
+	json_set_number(report, "rss_kib", peak_rss_kib());
+	json_set_number(report, "since_usec", simulation->start_usec);
+	json_set_number(report, "until_usec", simulation->end_usec);
+	json_set_number(report, "hits", simulation->hits);
+	json_set_number(report, "stolen_ns", simulation->stolen_ns);
+	json_set_number(report, "most_bytes", simulation->most_bytes);
+	puts(json_serialize(report));
+	return 0;
+}
+
+/* 0 for anything but a number up to `most`. */
+static uint64_t number_in(const char *text, uint64_t most)
+{
+	char *end;
+	uint64_t number = strtoull(text, &end, 10);
+
+	return *end || number > most ? 0 : number;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 6 && argc != 7)
+		return (void)fputs(USAGE, stderr), 2;
+
+	uint64_t days = number_in(argv[2], 3660),
+		 end_usec = argc == 7 ? number_in(argv[6], INT64_MAX / 1000) : wall_clock_usec();
+	struct simulation simulation = {
+		.n_cpus = (unsigned int)number_in(argv[1], CPUS_MAX),
+		.n_senders = (unsigned int)number_in(argv[3], 3600),
+		.max_bytes = number_in(argv[4], 1 << 20) << 20,
+		.path = argv[5],
+		.end_usec = end_usec - end_usec % USEC_PER_HOUR,
+	};
+	struct error error;
+
+	if (!simulation.n_cpus || !days || !simulation.n_senders || !simulation.max_bytes ||
+	    simulation.end_usec <= days * USEC_PER_DAY)
+		return (void)fputs(USAGE, stderr), 2;
+
+	AUTO(names) names = names_new(1);
+	AUTO(memory) senders = simulation.senders = NEW(struct sender, simulation.n_senders);
+	struct topology *topology = &simulation.topology;
+
+	simulation.start_usec = simulation.end_usec - days * USEC_PER_DAY;
+	for (unsigned int i = 0; i < simulation.n_senders; i++)
+		simulation.senders[i] = make_sender(names, i);
+	for (unsigned int cpu = 0; cpu < simulation.n_cpus; cpu++)
+		cpuset_add(&topology->possible, cpu);
+	topology->online = topology->watched = topology->isolated =
+		topology->isolated_by[ISOLATED_BY_ISOLCPUS] = topology->possible;
+	if (simulate(&simulation, &error) < 0)
+		return (void)fprintf(stderr, "ipid-simulate: %s\n", error.text), 1;
+	return 0;
+}
