@@ -143,7 +143,7 @@ static int check_header(sqlite3 *db, const char *path, bool is_empty, struct err
 		return fail(error, -EMEDIUMTYPE,
 			    "%s is not an ipid database; give another --db, or --from for a capture", path);
 	if (format > SCHEMA_VERSION)
-		return fail(error, -EMEDIUMTYPE,
+		return fail(error, -EPROTONOSUPPORT,
 			    "%s has format %" PRIu64
 			    ", and this version knows formats up to %d; upgrade ipid",
 			    path, format, SCHEMA_VERSION);

@@ -12,7 +12,8 @@
 DEFINE_AUTO_TYPE(db, sqlite3, sqlite3_close_v2);
 DEFINE_AUTO_TYPE(statement, sqlite3_stmt, sqlite3_finalize);
 
-/* Refuses, without touching it, a file that is no ipid database or has a newer format. */
+/* Refuses, without touching it, a file that is no ipid database (-EMEDIUMTYPE) or has a newer format
+ * (-EPROTONOSUPPORT). */
 int db_open_reader(const char *path, sqlite3 **ret, struct error *error);
 /* The same, but gives an empty file the schema and brings an older format up to date. */
 int db_open_writer(const char *path, sqlite3 **ret, struct error *error);

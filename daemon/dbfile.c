@@ -110,9 +110,10 @@ int dbfile_check(const struct dbfile *file, struct error *error)
 	AUTO(db) db = NULL;
 	int r = db_open_reader(file->path, &db, error);
 
+	if ((r == -ENODATA && file->db) || (r == -EMEDIUMTYPE && is_own_wreck(file)))
+		return fail(error, -EBADMSG, "%s has lost its header", file->path);
 	if (r < 0)
-		return (r == -ENODATA && file->db) || (r == -EMEDIUMTYPE && is_own_wreck(file)) ? -EBADMSG
-												: r;
+		return r;
 
 	AUTO(statement) check = db_prepare(db, "PRAGMA quick_check(1)");
 

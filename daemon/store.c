@@ -76,7 +76,10 @@ static bool may_pass(const struct store *store, int failure, struct error *error
 	if (store->use != STORE_LIVE ||
 	    (failure != -ENOSPC && failure != -EDQUOT && failure != -EROFS && failure != -EIO))
 		return false;
-	if (db_open_reader(store->file.path, &db, &refusal) != -EMEDIUMTYPE)
+
+	int r = db_open_reader(store->file.path, &db, &refusal);
+
+	if (r != -EMEDIUMTYPE && r != -EPROTONOSUPPORT)
 		return true;
 	*error = refusal;
 	return false;

@@ -19,6 +19,8 @@ enum statement {
 	ADD_INTERRUPTS,
 	WIDEN_LOSS,
 	ADD_LOSS,
+	DELETE_SPANS,
+	SHORTEN_SPANS,
 	EXTEND_SPAN,
 	ADD_SPAN,
 	ADD_SINGLE,
@@ -51,6 +53,8 @@ static const char *const statement_sql[N_STATEMENTS] = {
 		" untraced_ipis = untraced_ipis + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
 	[ADD_LOSS] = "INSERT INTO losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
+	[DELETE_SPANS] = "DELETE FROM coverage WHERE start_usec >= ?1 AND end_usec <= ?2",
+	[SHORTEN_SPANS] = "UPDATE coverage SET end_usec = ?1 WHERE end_usec > ?1 AND end_usec <= ?2",
 	[EXTEND_SPAN] = "UPDATE coverage SET end_usec = ?2 WHERE end_usec = ?1 AND watched = ?3 AND isolated = ?4"
 		" AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
 	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
@@ -83,6 +87,10 @@ struct known_sender {
 	bool is_folded;
 };
 
+struct row_key {
+	uint64_t start_usec, cpu, sender;
+};
+
 /* Bytes that new rows may still take. They fill up again as time passes. */
 struct allowance {
 	uint64_t usec;
@@ -93,6 +101,8 @@ struct writer {
 	sqlite3 *db;
 	sqlite3_stmt *statements[N_STATEMENTS];
 	struct table *names, *senders;
+	/* Those that the running commit has written to the finest tier. */
+	struct table *rows;
 	struct budget budget;
 	struct allowance allowance;
 	/* The minute whose finest span was last looked up. */
@@ -111,6 +121,7 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 
 	writer->db = db;
 	writer->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
+	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
 	writer->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
 	for (size_t i = 0; r == 0 && i < N_STATEMENTS; i++)
 		if (!(writer->statements[i] = db_prepare(db, statement_sql[i])))
@@ -128,6 +139,7 @@ void writer_free(struct writer *writer)
 		return;
 	FOREACH (statement, writer->statements)
 		sqlite3_finalize(*statement);
+	table_free(writer->rows);
 	table_free(writer->names);
 	table_free(writer->senders);
 	free(writer);
@@ -268,27 +280,31 @@ static uint64_t start_in_tier(uint64_t start_usec, size_t tier)
 	return tier == 0 ? start_usec : start_usec - start_usec % tier_span_usec[tier];
 }
 
-/* The finest tier that is kept for this time. `too_many` gives up its seconds. */
-static size_t first_tier(struct writer *writer, uint64_t usec, bool too_many)
+/*
+ * The finest tier that is kept for this time. A commit that has written too many rows, as after a long
+ * wait, gives up seconds and then minutes.
+ */
+static size_t first_tier(struct writer *writer, uint64_t usec, uint64_t rows_written)
 {
 	uint64_t minute_usec = start_in_tier(usec, 1);
-	size_t tier = 0;
+	size_t tier = MIN(rows_written / (2 * writer->budget.rows_per_commit), 2);
 
 	if (writer->minute_usec != minute_usec)
 		writer->finest_span_usec = RUN(writer, FINEST_SPAN, "n", writer->minute_usec = minute_usec);
-	if (too_many && writer->finest_span_usec < USEC_PER_MINUTE)
-		RUN(writer, THIN, "nn", writer->finest_span_usec = USEC_PER_MINUTE, minute_usec);
+	if (tier > 0 && writer->finest_span_usec < tier_span_usec[tier])
+		RUN(writer, THIN, "nn", writer->finest_span_usec = tier_span_usec[tier],
+		    start_in_tier(usec, tier));
 	while (tier + 1 < N_TIERS && tier_span_usec[tier] < writer->finest_span_usec)
 		tier++;
 	return tier;
 }
 
-static void write_bucket(struct writer *writer, const struct batch_bucket *bucket, uint64_t number)
+static void write_bucket(struct writer *writer, const struct batch_bucket *bucket)
 {
 	const struct bucket_key *key = &bucket->key;
 	const struct totals *totals = &bucket->totals;
 	struct known_sender sender =
-		number < writer->budget.rows_per_commit
+		table_count(writer->rows) < writer->budget.rows_per_commit
 			? *admit(writer, &key->sender)
 			: (struct known_sender){ .id = other_id(writer, key->sender), .is_folded = true };
 	sqlite3_stmt *add = writer->statements[ADD_BUCKET];
@@ -298,9 +314,10 @@ static void write_bucket(struct writer *writer, const struct batch_bucket *bucke
 		(uint64_t)(sender.is_folded ? 0 : totals->pid),
 		(uint64_t)(sender.is_folded ? 0 : totals->tid), (uint64_t)totals->has_cost, totals->stolen_ns,
 		totals->max_ns);
+	(void)table_put(writer->rows, &(struct row_key){ key->start_usec, key->cpu, sender.id });
 	histogram_sql_bind(add, 15, &bucket->histograms);
-	for (size_t tier = first_tier(writer, key->start_usec, number >= 2 * writer->budget.rows_per_commit);
-	     tier < N_TIERS; tier++)
+	for (size_t tier = first_tier(writer, key->start_usec, table_count(writer->rows)); tier < N_TIERS;
+	     tier++)
 		run(writer, db_bind(add, "nn", tier_span_usec[tier], start_in_tier(key->start_usec, tier)));
 }
 
@@ -310,12 +327,10 @@ static void write_counts(struct writer *writer, const struct batch *batch)
 
 	writer->minute_usec = UINT64_MAX;
 	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
-		write_bucket(writer, bucket, number++);
-	number = 0;
+		write_bucket(writer, bucket);
 	TABLE_FOREACH (struct batch_interrupts, entry, batch->interrupts)
-		for (size_t tier = first_tier(writer, entry->key.start_usec,
-					      number++ >= 8 * writer->budget.rows_per_commit);
-		     tier < N_TIERS; tier++)
+		for (size_t tier = first_tier(writer, entry->key.start_usec, number++ / 4); tier < N_TIERS;
+		     tier++)
 			RUN(writer, ADD_INTERRUPTS, "nnnn", tier_span_usec[tier],
 			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->kernel_ipis);
 }
@@ -329,6 +344,11 @@ static void write_span(struct writer *writer, const struct span *span, struct wr
 				     ? MAX(span->start_usec, written->end_usec)
 				     : span->start_usec;
 
+	/* The pipeline takes back time in which, as it found later, tracing was off. */
+	if (from_usec > span->end_usec) {
+		RUN(writer, DELETE_SPANS, "nn", span->end_usec, from_usec);
+		RUN(writer, SHORTEN_SPANS, "nn", span->end_usec, from_usec);
+	}
 	if (from_usec >= span->end_usec)
 		return;
 	RUN(writer, EXTEND_SPAN, "nnss", from_usec, span->end_usec, watched, isolated);
@@ -427,6 +447,7 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
 		else
 			RUN(writer, DELETE_FACT, "s", key);
+	table_clear(writer->rows);
 	table_clear(writer->names);
 	table_clear(writer->senders);
 

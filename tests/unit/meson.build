@@ -14,10 +14,12 @@ unit_tests = [
   'filter',
   'histogram',
   'histogram_query',
+  'history',
   'ini',
   'interrupts',
   'kallsyms',
   'kernel_filters',
+  'migration',
   'names',
   'owner',
   'page',
@@ -27,6 +29,7 @@ unit_tests = [
   'rule',
   'rulebook',
   'rules',
+  'storage_faults',
   'table',
   'text',
   'times',
@@ -34,7 +37,7 @@ unit_tests = [
 ]
 
 unit_dependencies = [daemon_dep, client_dep, dependency('cmocka')]
-unit_support = static_library('unit-support', 'rig.c', 'scene.c', 'support.c', dependencies: unit_dependencies)
+unit_support = static_library('unit-support', 'ledger.c', 'rig.c', 'scene.c', 'support.c', dependencies: unit_dependencies)
 
 foreach name : unit_tests
   test(
