@@ -8,6 +8,9 @@
 #define BYTES_PER_ROW 100
 #define BYTES_PER_NAME(length) (32 + 2 * (length))
 
+/* The log's index, and the pages that even a small commit touches. */
+#define FIXED_BYTES (UINT64_C(192) * 1024)
+
 struct budget {
 	/* Records past the first are pruned down to the second. The rest is for the log and one commit. */
 	uint64_t high_bytes, low_bytes;
@@ -29,8 +32,8 @@ static inline struct budget budget_of(uint64_t max_bytes)
 	uint64_t cap = max_bytes ?: UINT64_C(1) << 60;
 
 	return (struct budget){
-		.high_bytes = cap / 100 * 70,
-		.low_bytes = cap / 100 * 65,
+		.high_bytes = (cap - FIXED_BYTES) / 100 * 70,
+		.low_bytes = (cap - FIXED_BYTES) / 100 * 65,
 		.present_bytes = cap / 4,
 		.checkpoint_bytes = MIN(cap / 32, UINT64_C(4) << 20),
 		.log_bytes = cap / 12,

@@ -46,6 +46,17 @@ def fill(guest):
     assert guest.run(f"cat /dev/zero >{DISK}/filler", check=False).status != 0
 
 
+def set_immutable(guest, value):
+    guest.run(f"""python3 -c '
+import fcntl, struct
+GETFLAGS, SETFLAGS, IMMUTABLE = 0x80086601, 0x40086602, 0x10
+for path in "{DATABASE}", "{DATABASE}-wal":
+    file = open(path)
+    (flags,) = struct.unpack("l", fcntl.ioctl(file, GETFLAGS, bytes(8)))
+    fcntl.ioctl(file, SETFLAGS, struct.pack("l", flags & ~IMMUTABLE | IMMUTABLE * {value}))
+'""")
+
+
 def assert_alerts_go_on(service, kernel, cpu, name):
     kernel.send("msr", 7, cpu=cpu, name=name)
     eventually(lambda: service.alerts("IPID_RULE=storage", f"IPID_COMM={name}"), "the alert")
@@ -95,12 +106,12 @@ def test_files_that_turn_read_only(stopped_ipid, kernel, guest, cpu):
     """The kernel refuses a remount while files are open for writing, but not this."""
     stopped_ipid.configure(RULE)
     start = since(now(stopped_ipid))
-    guest.run(f"chattr +i {DATABASE} {DATABASE}-wal")
+    set_immutable(guest, True)
     try:
         assert_alerts_go_on(stopped_ipid, kernel, cpu, "on-immutable")
         assert not stopped_ipid.ask(f"top {start}")["coverage"]["complete"]
     finally:
-        guest.run(f"chattr -i {DATABASE} {DATABASE}-wal")
+        set_immutable(guest, False)
     assert count(stopped_ipid, f"{start} --comm on-immutable") == (7, True)
 
 

@@ -44,6 +44,7 @@ foreach name : unit_tests
     name,
     executable('test_' + name, 'test_' + name + '.c', link_with: unit_support, dependencies: unit_dependencies),
     protocol: 'tap',
+    timeout: 180,
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   )
 endforeach

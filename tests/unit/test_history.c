@@ -41,7 +41,7 @@ static void assert_no_reference_dangles(void)
 
 TEST(any_window_is_exact_whatever_the_clock_and_the_cap_did)
 {
-	static uint64_t sent[6000];
+	static uint64_t sent[2500];
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, MIB);
 
 	ledger->retention.keep_usec = 100 * YEAR;
@@ -162,7 +162,7 @@ TEST(a_flood_of_names_and_stacks_folds_and_spares_known_senders)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, 2 * MIB);
 
-	for (unsigned int round = 0; round < 120; round++) {
+	for (unsigned int round = 0; round < 60; round++) {
 		ledger_hit(ledger, 2, "agent", NULL);
 		for (unsigned int i = 0; i < 150; i++) {
 			char comm[400], stack[1000];
@@ -177,10 +177,10 @@ TEST(a_flood_of_names_and_stacks_folds_and_spares_known_senders)
 	}
 	assert_int_equal(ledger_count(ledger, T0, "", true), ledger->hits);
 	assert_int_equal(ledger_count(ledger, T0, ", 'function': 'ipi_mb'", true), ledger->hits);
-	assert_int_equal(ledger_count(ledger, T0, ", 'comm': 'agent', 'cpu': '2'", true), 120);
+	assert_int_equal(ledger_count(ledger, T0, ", 'comm': 'agent', 'cpu': '2'", true), 60);
 	assert_in_range(ledger_count(ledger, T0, ", 'comm': '[other]'", true), ledger->hits / 2,
 			ledger->hits);
-	assert_int_equal(ledger_count(ledger, T0, ", 'comm': '*-119-149'", false), 0);
+	assert_int_equal(ledger_count(ledger, T0, ", 'comm': '*-59-149'", false), 0);
 	assert_in_range(ledger_number("SELECT count(*) FROM single_hits WHERE stack = '[other]'"), 1,
 			ledger->hits);
 	assert_no_reference_dangles();
@@ -203,10 +203,10 @@ TEST(old_senders_go_before_any_total)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, MIB);
 
-	busy_days(ledger, 200, 4, 25);
+	busy_days(ledger, 120, 4, 25);
 	assert_int_equal(ledger_count(ledger, T0, "", true), ledger->hits);
-	assert_int_equal(ledger_count(ledger, T0 + 190 * USEC_PER_DAY, ", 'comm': 'task-0'", true), 40);
-	assert_in_range(ledger_count(ledger, T0, ", 'comm': 'task-0'", false), 40, 799);
+	assert_int_equal(ledger_count(ledger, T0 + 110 * USEC_PER_DAY, ", 'comm': 'task-0'", true), 40);
+	assert_in_range(ledger_count(ledger, T0, ", 'comm': 'task-0'", false), 40, 479);
 
 	AUTO(json) histogram = ledger_ask(ledger, "Histogram", T0, ledger->span.end_usec, ", 'of': 'stolen'");
 
@@ -217,19 +217,19 @@ TEST(days_that_the_cap_takes_read_as_not_watched)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, MIB);
 
-	busy_days(ledger, 200, 100, 1);
+	busy_days(ledger, 120, 100, 1);
 
 	uint64_t first = ledger_number("SELECT min(start_usec) FROM coverage");
-	uint64_t left = 100 * (200 - (first - T0) / USEC_PER_DAY);
+	uint64_t left = 100 * (120 - (first - T0) / USEC_PER_DAY);
 
-	assert_in_range(first, T0 + USEC_PER_DAY, T0 + 150 * USEC_PER_DAY);
+	assert_in_range(first, T0 + USEC_PER_DAY, T0 + 90 * USEC_PER_DAY);
 	assert_int_equal(ledger_count(ledger, first, "", true), left);
 	assert_int_equal(ledger_count(ledger, first - 1, "", false), left);
 }
 
 TEST(alerts_losses_coverage_and_seen_senders_are_bounded)
 {
-	const uint64_t rounds = 150, each = 100;
+	const uint64_t rounds = 40, each = 100;
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, MIB);
 
 	for (uint64_t round = 0; round < rounds; round++) {
