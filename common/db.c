@@ -19,7 +19,9 @@ unsigned int db_damage_reports(void)
 int db_fail(sqlite3 *db, struct error *error)
 {
 	int code = sqlite3_errcode(db);
-	bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+	/* The last is a log that was cut short. */
+	bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB ||
+		       sqlite3_extended_errcode(db) == SQLITE_IOERR_SHORT_READ;
 
 	damage_reports += damaged;
 	return fail(error, damaged ? -EBADMSG : -EIO, "%s: %s", sqlite3_db_filename(db, "main") ?: "database",

@@ -262,6 +262,17 @@ TEST(alerts_losses_coverage_and_seen_senders_are_bounded)
 	assert_int_equal(ledger_count(ledger, T0, "", false), rounds);
 }
 
+TEST(coverage_that_is_taken_back_reads_as_not_watched)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, MIB);
+
+	hit_every(ledger, USEC_PER_SEC, 10);
+	ledger->span.end_usec = T0 + 4 * USEC_PER_SEC;
+	ledger_jump(ledger, T0 + 12 * USEC_PER_SEC);
+	hit_every(ledger, USEC_PER_SEC, 1);
+	assert_int_equal(ledger_number("SELECT sum(end_usec - start_usec) FROM coverage"), 5 * USEC_PER_SEC);
+}
+
 TEST(an_idle_minute_writes_one_page)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, 512 * MIB);
@@ -295,6 +306,7 @@ int main(void)
 		scratch_test(old_senders_go_before_any_total),
 		scratch_test(days_that_the_cap_takes_read_as_not_watched),
 		scratch_test(alerts_losses_coverage_and_seen_senders_are_bounded),
+		scratch_test(coverage_that_is_taken_back_reads_as_not_watched),
 		scratch_test(an_idle_minute_writes_one_page),
 	};
 

@@ -225,6 +225,20 @@ TEST(damage_that_only_a_query_meets_is_set_aside)
 	assert_int_not_equal(digest_of("*.damaged-*Z-1"), 0);
 }
 
+TEST(a_log_that_was_cut_short_is_damage)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
+	AUTO(db) reader = NULL;
+	AUTO(json) answer = NULL;
+
+	record_seconds(ledger, 3);
+	assert_int_equal(truncate(LEDGER_DATABASE "-wal", 0), 0);
+	assert_true((db_open_reader(LEDGER_DATABASE, &reader, &ledger->error)
+			     ?: query_run(reader, "Top", NULL, ledger->span.end_usec, &answer,
+					  &ledger->error)) < 0);
+	assert_a_new_database_took_over(ledger, T0 + 3 * USEC_PER_SEC);
+}
+
 TEST(a_removed_database_is_made_again)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
@@ -281,6 +295,7 @@ int main(void)
 		scratch_test(damage_found_at_the_start_is_set_aside_as_it_is),
 		scratch_test(damage_that_a_commit_meets_is_set_aside_with_its_log),
 		scratch_test(damage_that_only_a_query_meets_is_set_aside),
+		scratch_test(a_log_that_was_cut_short_is_damage),
 		scratch_test(a_removed_database_is_made_again),
 		scratch_test(a_newer_format_is_refused_untouched_even_after_a_crash),
 		scratch_test(a_file_that_never_was_a_database_is_refused_untouched),
