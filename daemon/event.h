@@ -48,8 +48,17 @@ enum event_type {
 	EVENT_STACK,
 	/* A module came, so an address may now mean another function. */
 	EVENT_MODULE,
-	/* Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known. */
+	/*
+	 * Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known.
+	 * `token` is an enum loss.
+	 */
 	EVENT_LOSS,
+};
+
+enum loss {
+	/* The kernel's statistics count these. */
+	LOSS_OVERRUN,
+	LOSS_UNREADABLE,
 };
 
 /* For a source that knows what a queue entry is better than its function and callsite tell. */

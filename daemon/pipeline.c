@@ -136,6 +136,9 @@ static void handle_event(void *context, const struct event *event)
 					  pipeline->latest_ns[event->cpu] ?: pipeline->setup.start_ns,
 					  event->time_ns, event->flags ?: 1, 0);
 		pipeline->latest_ns[event->cpu] = event->time_ns;
+	} else if (event->type == EVENT_LOSS && event->token == LOSS_UNREADABLE) {
+		pipeline_add_loss(pipeline, event->cpu, MIN(pipeline->reached_ns, event->time_ns),
+				  event->time_ns, event->flags ?: 1, 0);
 	}
 	analysis_handle(pipeline->analysis, event);
 }

@@ -64,11 +64,13 @@ static void sift_down(struct merge *merge, size_t at)
 }
 
 /* A count of 0 is an unknown number. */
-static void report_loss(struct merge *merge, const struct stream *stream, uint64_t count)
+static void report_loss(struct merge *merge, const struct stream *stream, uint64_t count, enum loss kind)
 {
-	struct event event = {
-		.time_ns = stream->time_ns, .cpu = stream->cpu, .type = EVENT_LOSS, .flags = count
-	};
+	struct event event = { .time_ns = stream->time_ns,
+			       .cpu = stream->cpu,
+			       .type = EVENT_LOSS,
+			       .flags = count,
+			       .token = kind };
 
 	merge->sink.handle(merge->sink.context, &event);
 }
@@ -78,14 +80,17 @@ static void hand_over(struct merge *merge, struct stream *stream)
 	struct event event;
 
 	if (stream->missed)
-		report_loss(merge, stream, (uint64_t)MAX(stream->missed, 0));
+		report_loss(merge, stream, (uint64_t)MAX(stream->missed, 0), LOSS_OVERRUN);
+	if (stream->unreadable)
+		report_loss(merge, stream, 0, LOSS_UNREADABLE);
 	stream->missed = 0;
+	stream->unreadable = false;
 
 	const struct event_spec *spec = decoder_read(merge->decoder, stream->cpu, stream->record, &event);
 
 	if (!spec) {
 		if (event.type == EVENT_LOSS)
-			report_loss(merge, stream, 1);
+			report_loss(merge, stream, 1, LOSS_UNREADABLE);
 		return;
 	}
 

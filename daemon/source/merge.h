@@ -17,6 +17,8 @@ struct stream {
 	struct bytes record;
 	/* Events missing before the record: how many, or -1 if that is not known. */
 	long long missed;
+	/* A damaged page came before the record. */
+	bool unreadable;
 };
 
 struct merge;

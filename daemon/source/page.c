@@ -99,7 +99,7 @@ bool page_load(struct page *page, struct bytes bytes, struct stream *stream)
 {
 	if (!page_is_sound(bytes, sizeof(long)) ||
 	    kbuffer_load_subbuffer(page->kbuffer, (void *)bytes.data) < 0) {
-		stream->missed = -1;
+		stream->unreadable = true;
 		return false;
 	}
 	stream->missed = stream->missed ?: kbuffer_missed_events(page->kbuffer);

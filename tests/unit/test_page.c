@@ -70,7 +70,7 @@ TEST(a_bad_page_gives_no_record_and_counts_as_loss)
 		struct stream stream = { 0 };
 
 		assert_false(load(page, raw, &stream));
-		assert_int_equal(stream.missed, -1);
+		assert_true(stream.unreadable);
 	}
 	assert_false(page_is_sound((struct bytes){ "short", 5 }, sizeof(long)));
 }

@@ -295,11 +295,31 @@ TEST(more_alerts_than_a_batch_holds_still_add_up)
 	assert_int_equal(db_query_number(rig->db, "SELECT sum(hits) FROM alerts"), hits);
 }
 
+/* The audit reads overruns from the kernel's statistics, which know nothing of a bad page. */
+TEST(only_unreadable_events_count_as_lost_without_the_audit)
+{
+	AUTO(rig) rig = rig_new(T0);
+	struct event_sink sink = pipeline_sink(rig->pipeline);
+	struct event loss = { .type = EVENT_LOSS, .time_ns = (T0 + 1) * NSEC_PER_USEC, .flags = 7 };
+
+	sink.handle(sink.context, &loss);
+	loss.flags = 2;
+	loss.token = LOSS_UNREADABLE;
+	sink.handle(sink.context, &loss);
+	rig_at(rig, T0 + USEC_PER_SEC);
+	rig_commit(rig);
+
+	AUTO(json) answer = rig_ask(rig, "Top", "{}");
+
+	assert_int_equal(json_number(json_get(answer, "coverage"), "lost_events"), 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(more_alerts_than_a_batch_holds_still_add_up),
 		scratch_test(names_stay_right_through_a_flood_of_renames),
+		scratch_test(only_unreadable_events_count_as_lost_without_the_audit),
 		scratch_test(names_past_the_limit_fold_until_the_next_commit),
 		scratch_test(a_sender_stays_known_over_a_restart),
 		scratch_test(work_is_stuck_once_after_ten_seconds),
