@@ -19,7 +19,7 @@ INTERFACE = Path(__file__).parents[2] / "dbus/io.ipid1.xml"
 # Every other method is a query. These are in an order in which they succeed.
 FOR_ROOT = {"SetRule": "'sa{sv}' access 1 Hits u 5", "RemoveRule": "s access"}
 # In hexadecimal, and as an unsigned or a signed number.
-ADDRESS = re.compile(r"\b(0x)?ffff[0-9a-f]{12}\b|\b18446744\d{12}\b|-[12]\d{9}\b")
+ADDRESS = re.compile(r"\b(0x)?ff[0-9a-f]{14}\b|\b18446744\d{12}\b|-[12]\d{9}\b")
 UNIT_DROP_IN = "/run/systemd/system/ipid.service.d/symbols.conf"
 SITE_CAUSES = "/etc/ipid/causes.d/test.conf"
 
@@ -130,9 +130,8 @@ def without_msr_symbols(stopped_ipid, guest, scratch):
         SITE_CAUSES,
         "[Cause nameless]\nFunctions=-\nExplanation=None.\nRemedy=None.\nSettings=/proc/modules\n",
     )
-    guest.run(
-        f"sed '/msr/s/ [tT] / d /' /proc/kallsyms >{scratch}/symbols; systemctl daemon-reload"
-    )
+    guest.run(f"sed -E '/msr|exec_single/s/ [tT] / d /' /proc/kallsyms >{scratch}/symbols")
+    guest.run("systemctl daemon-reload")
     stopped_ipid.systemctl("start")
     yield stopped_ipid
     stopped_ipid.systemctl("stop")
@@ -156,7 +155,10 @@ def test_no_kernel_address_is_shown_or_stored(without_msr_symbols, kernel, guest
     commands = [f"{member} busctl call {BUS_TARGET} {name} {a}" for name, a in queries().items()]
     # A restart stores its hand-over note too.
     ipid.systemctl("restart")
-    commands += ["journalctl -b -q -u ipid -o export", f"sqlite3 -readonly {DATABASE} .dump"]
+    commands += [
+        "journalctl -b -q -u ipid -o export | grep -av ^_",
+        f"sqlite3 -readonly {DATABASE} .dump",
+    ]
     for command in commands:
         assert not ADDRESS.search(guest.run(command).stdout), command
 

@@ -2,7 +2,8 @@
 """A bus client that reads only when told to, which no library allows.
 
 In the guest: bus_load.py flood|stall CONNECTIONS METHOD... prints each connection's name, and then
-calls until it is ended. A flood reads its replies, and prints "refused" at the first refusal.
+calls until it is ended. A flood goes from one refusal to the next, so that it keeps the queue full at
+any speed of the machine, and prints "refused" at the first.
 """
 
 import contextlib
@@ -58,13 +59,23 @@ class RawClient:
         return b"".join(chunks)
 
 
+def is_refused_soon(client):
+    for _ in range(100):
+        if b"too many" in client.read():
+            return True
+        time.sleep(0.05)
+    return False
+
+
 def main(mode, connections, *members):
     clients = [RawClient("/run/dbus/system_bus_socket") for _ in range(int(connections))]
     print(*(client.name for client in clients), flush=True)
     refused = False
     for client in itertools.cycle(clients):
+        if mode == "flood":
+            client.read()
         client.send(*members)
-        if mode == "flood" and b"too many" in client.read() and not refused:
+        if mode == "flood" and is_refused_soon(client) and not refused:
             refused = True
             print("refused", flush=True)
         time.sleep(0.1)
