@@ -2,8 +2,8 @@
 """A bus client that reads only when told to, which no library allows.
 
 In the guest: bus_load.py flood|stall CONNECTIONS METHOD... prints each connection's name, and then
-calls until it is ended. A flood goes from one refusal to the next, so that it keeps the queue full at
-any speed of the machine, and prints "refused" at the first.
+calls until it is ended. A flood goes from one refusal to the next, so that it keeps the queue
+full at any speed of the machine, and prints "refused" at the first.
 """
 
 import contextlib
