@@ -129,7 +129,8 @@ def test_damage_at_the_start_and_while_running(service, kernel, guest, cpu):
     assert count(service, f"{start} --comm damaged") == (4, False)
 
     guest.run(f"truncate -s 0 {DATABASE}-wal; truncate -s 8192 {DATABASE}")
-    guest.run("ipictl top", check=False)
+    # A query meets the damage, and the commit for the next one acts on it.
+    eventually(lambda: guest.run("ipictl top", check=False).status == 0, "an answer")
     eventually(lambda: len(set_aside(guest)) == 2, "the second message")
     later = since(now(service))
     kernel.send("msr", 5, cpu=cpu, name="damaged")
