@@ -11,6 +11,8 @@ struct backend {
 	sqlite3 *db;
 	/* Connected by the first question, so that wrong usage is reported before a missing bus. */
 	sd_bus *bus;
+	/* 0 leaves it to bus_connect(). */
+	uint64_t patience_usec;
 };
 
 void backend_free(struct backend *backend)
@@ -36,6 +38,11 @@ int backend_open(const struct options *options, struct backend **ret, struct err
 	return 0;
 }
 
+void backend_set_patience(struct backend *backend, uint64_t usec)
+{
+	backend->patience_usec = usec;
+}
+
 uint64_t backend_now_usec(struct backend *backend)
 {
 	return backend->db ? query_now_usec(backend->db) : wall_clock_usec();
@@ -49,6 +56,8 @@ static int ask_page(struct backend *backend, const char *method, json_object *re
 
 	int r = backend->bus ? 0 : bus_connect(&backend->bus, error);
 
+	if (r >= 0 && backend->patience_usec)
+		(void)sd_bus_set_method_call_timeout(backend->bus, backend->patience_usec);
 	return r < 0 ? r : bus_ask(backend->bus, method, request, ret, error);
 }
 

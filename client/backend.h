@@ -10,6 +10,8 @@ int backend_open(const struct options *options, struct backend **ret, struct err
 void backend_free(struct backend *backend);
 DEFINE_AUTO(backend, backend_free);
 
+/* How long to wait for the daemon's answers. */
+void backend_set_patience(struct backend *backend, uint64_t usec);
 /* What relative times count from. */
 uint64_t backend_now_usec(struct backend *backend);
 /*

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 client_libraries = [common_dep, dependency('smartcols', version: '>= 2.31')]
+client_libraries += dependency('libmicrohttpd', version: '>= 0.9.71')
 
 client_library = static_library(
   'client',
@@ -19,6 +20,10 @@ client_library = static_library(
   'doctor/print.c',
   'doctor/tasks.c',
   'help.c',
+  'metrics/exposition.c',
+  'metrics/listener.c',
+  'metrics/server.c',
+  'metrics/textfile.c',
   'options.c',
   'render.c',
   'render_csv.c',
@@ -31,6 +36,7 @@ client_library = static_library(
   'verbs/doctor.c',
   'verbs/events.c',
   'verbs/hist.c',
+  'verbs/metrics.c',
   'verbs/rules.c',
   'verbs/status.c',
   'verbs/top.c',

@@ -17,6 +17,7 @@ enum option_group {
 	TAKES_FOLLOW = 1 << 7,
 	TAKES_MEASURE = 1 << 8,
 	TAKES_RULE = 1 << 9,
+	TAKES_METRICS = 1 << 11,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -43,6 +44,7 @@ struct options {
 	uint64_t limit;
 	bool json, csv, once, follow;
 	const char *db, *from, *config;
+	const char *textfile, *listen;
 };
 
 struct option_info {

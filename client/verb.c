@@ -102,6 +102,17 @@ const struct verb verbs[] = {
 			{ "--cpu 4-7", "what it would take to make these CPUs quiet" },
 		},
 	},
+	{
+		.name = "metrics",
+		.summary = "Counters for Prometheus",
+		.takes = TAKES_METRICS | TAKES_SOURCE,
+		.run = verb_metrics,
+		.examples = {
+			{ "--listen 9742", "serve http://127.0.0.1:9742/metrics" },
+			{ "--textfile /var/lib/prometheus/node-exporter/ipid.prom", "for node_exporter" },
+			{ "--from trace.dat", "print a capture's totals" },
+		},
+	},
 	{ 0 },
 };
 

@@ -34,3 +34,4 @@ int verb_doctor(const struct options *options, struct error *error);
 int verb_alerts(const struct options *options, struct error *error);
 int verb_rules(const struct options *options, struct error *error);
 int verb_status(const struct options *options, struct error *error);
+int verb_metrics(const struct options *options, struct error *error);

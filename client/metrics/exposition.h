@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Prometheus's text format. */
+#pragma once
+
+#include "common/json.h"
+
+#define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* From an answer of Counters. Without one it holds only `ipid_up 0`, for a zero would be a claim. */
+char *exposition_format(json_object *answer);
