@@ -43,6 +43,12 @@ void backend_set_patience(struct backend *backend, uint64_t usec)
 	backend->patience_usec = usec;
 }
 
+void backend_take_database(struct backend *backend, sqlite3 *db)
+{
+	sqlite3_close_v2(backend->db);
+	backend->db = db;
+}
+
 uint64_t backend_now_usec(struct backend *backend)
 {
 	return backend->db ? query_now_usec(backend->db) : wall_clock_usec();

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "client/options.h"
+#include "common/db.h"
 
 struct backend;
 
 int backend_open(const struct options *options, struct backend **ret, struct error *error);
 void backend_free(struct backend *backend);
 DEFINE_AUTO(backend, backend_free);
+/* From now on answers come from this database, which the backend closes. */
+void backend_take_database(struct backend *backend, sqlite3 *db);
 
 /* How long to wait for the daemon's answers. */
 void backend_set_patience(struct backend *backend, uint64_t usec);

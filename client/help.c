@@ -30,7 +30,8 @@ static void print_example(const struct verb *verb, const struct example *example
 
 static void print_verb(const struct verb *verb)
 {
-	printf("Usage: ipictl %s [OPTION]...\n%s.\n", verb->name, verb->summary);
+	printf("Usage: ipictl %s [OPTION]...%s%s\n%s.\n", verb->name, verb->operands ? " " : "",
+	       verb->operands ?: "", verb->summary);
 	print_option_groups(verb->takes);
 	puts("\nExamples:");
 	FOREACH (example, verb->examples)
@@ -48,7 +49,7 @@ static void print_program(void)
 	puts("\nExamples:");
 	for (const struct verb *verb = verbs; verb->name; verb++)
 		print_example(verb, verb->examples);
-	puts("\nExit status: 0, 1 for a failure, 2 for wrong usage.");
+	puts("\nExit status: 0, 1 for a failure, 2 for wrong usage; but see check.");
 }
 
 void help_print(const struct verb *verb)

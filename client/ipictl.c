@@ -43,5 +43,10 @@ int main(int argc, char **argv)
 	/* Errors quote arguments, which can hold a newline. An empty one has been reported already. */
 	if (text_escape(line, sizeof(line), error.text, strlen(error.text)) > 0)
 		(void)fprintf(stderr, "ipictl: %s\n", line);
+
+	const struct verb *verb = verb_spot(argv + (argc > 0));
+
+	if (verb && verb->error_status)
+		return verb->error_status;
 	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

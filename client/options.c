@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "common/text.h"
+#include "common/times.h"
 
 /* The bus carries only valid UTF-8, and stored names are escaped in the same way. */
 static char *escaped(const char *text)
@@ -135,6 +136,18 @@ static int parse_limit(struct options *options, UNUSED const char *name, const c
 	return parse_count(value, 0, UINT32_MAX, &options->limit, error);
 }
 
+static int parse_budget(struct options *options, const char *name, const char *value, struct error *error)
+{
+	struct budget *budget = &options->budgets[streq(name, "max-hits")   ? BUDGET_HITS
+						  : streq(name, "max-ipis") ? BUDGET_IPIS
+									    : BUDGET_STOLEN];
+
+	budget->given = true;
+	return budget == &options->budgets[BUDGET_STOLEN]
+		       ? parse_duration(value, &budget->max, error)
+		       : parse_count(value, 0, INT64_MAX, &budget->max, error);
+}
+
 #define SETS(member) NULL, offsetof(struct options, member)
 #define CALLS(function) (function), 0
 #define FILTER(constant, key, rule_key, heading, has_blanks, meaning)                                        \
@@ -152,6 +165,10 @@ const struct option_info option_table[] = {
 	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },
 	/* clang-format on */
 	{ "of", "WHAT", "for hist: stolen, delay, gap or time (stolen)", TAKES_MEASURE, CALLS(parse_of) },
+	{ "max-hits", "N", "for check: at most N hits in all", TAKES_BUDGET, CALLS(parse_budget) },
+	{ "max-ipis", "N", "for check: at most N IPIs in all", TAKES_BUDGET, CALLS(parse_budget) },
+	{ "max-stolen", "TIME", "for check: at most this much stolen time in all", TAKES_BUDGET,
+	  CALLS(parse_budget) },
 	{ "sort", "COLUMN", "a key or heading; +COLUMN ascends, -COLUMN descends", TAKES_ORDER,
 	  CALLS(parse_sort) },
 	{ "limit", "N", "at most N rows; 0 is all of them", TAKES_ORDER, CALLS(parse_limit) },
@@ -235,8 +252,28 @@ static int take_option(struct options *options, char ***cursor, bool *seen, stru
 	return option_set(options, option, value, error);
 }
 
+static bool takes(const struct options *options, enum option_group group)
+{
+	return options->verb && (options->verb->takes & group);
+}
+
+static int take_operand(struct options *options, const char *word, struct error *error)
+{
+	if (options->operands[1])
+		return fail(error, -EINVAL,
+			    "%s compares two things, and '%.100s' is a third; quote a time with blanks",
+			    options->verb->name, word);
+	options->operands[options->operands[0] != NULL] = word;
+	return 0;
+}
+
 static int take_word(struct options *options, const char *word, struct error *error)
 {
+	if (takes(options, TAKES_OPERANDS))
+		return take_operand(options, word, error);
+	if (takes(options, TAKES_COMMAND))
+		return fail(error, -EINVAL, "a command goes after two dashes: %s ... -- %.100s",
+			    options->verb->name, word);
 	if (options->verb)
 		return fail(error, -EINVAL,
 			    "%s takes only options, not '%.100s'; a file goes after --from or --db",
@@ -264,10 +301,17 @@ static int check_combination(const struct options *options, const bool *seen, st
 		return fail(error, -EINVAL, "give --json or --csv, not both");
 	if (options->db && options->from)
 		return fail(error, -EINVAL, "give --db or --from, not both");
-	if (options->config && !options->from)
+	if (options->config && !options->from && !options->operands[0])
 		return fail(error, -EINVAL,
 			    "--config needs --from; the daemon and a database have their settings already");
 	return 0;
+}
+
+/* An operand can be standard input, or a time such as -2h. */
+static bool is_option(const struct options *options, const char *word)
+{
+	return *word == '-' &&
+	       !(takes(options, TAKES_OPERANDS) && (!word[1] || isdigit((unsigned char)word[1])));
 }
 
 int options_parse(int argc, char **argv, struct options **ret, struct error *error)
@@ -277,9 +321,15 @@ int options_parse(int argc, char **argv, struct options **ret, struct error *err
 	int r = 0;
 
 	options->filters = json_new_object();
-	for (char **cursor = argv + 1; r >= 0 && cursor < argv + argc && *cursor; cursor++)
-		r = **cursor == '-' ? take_option(options, &cursor, seen, error)
-				    : take_word(options, *cursor, error);
+	for (char **cursor = argv + 1; r >= 0 && !options->command && cursor < argv + argc && *cursor;
+	     cursor++)
+		if (streq(*cursor, "--") && takes(options, TAKES_COMMAND))
+			r = *(options->command = cursor + 1) ? 0
+							     : fail(error, -EINVAL, "no command follows --");
+		else if (is_option(options, *cursor))
+			r = take_option(options, &cursor, seen, error);
+		else
+			r = take_word(options, *cursor, error);
 	if (r < 0 || (r = check_combination(options, seen, error)) < 0)
 		return r;
 	*ret = TAKE(options);

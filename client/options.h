@@ -18,7 +18,18 @@ enum option_group {
 	TAKES_MEASURE = 1 << 8,
 	TAKES_RULE = 1 << 9,
 	TAKES_METRICS = 1 << 11,
+	TAKES_BUDGET = 1 << 12,
+	/* Not options: a command after `--`; one or two words. */
+	TAKES_COMMAND = 1 << 13,
+	TAKES_OPERANDS = 1 << 14,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
+};
+
+enum {
+	BUDGET_HITS,
+	BUDGET_IPIS,
+	BUDGET_STOLEN,
+	N_BUDGETS,
 };
 
 /* Constant strings point into argv. NULL is an option that was not given. */
@@ -45,6 +56,14 @@ struct options {
 	bool json, csv, once, follow;
 	const char *db, *from, *config;
 	const char *textfile, *listen;
+	struct budget {
+		bool given;
+		/* A count, or nanoseconds. */
+		uint64_t max;
+	} budgets[N_BUDGETS];
+	/* The rest of argv. */
+	char **command;
+	const char *operands[2];
 };
 
 struct option_info {

@@ -29,7 +29,7 @@ static void print_window(const struct options *options, json_object *answer)
 		       length.text);
 }
 
-static void print_coverage(const struct options *options, json_object *answer, const char *hint)
+void render_coverage(const struct options *options, json_object *answer, const char *hint)
 {
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
@@ -63,6 +63,11 @@ static void print_cut(FILE *out, const char *prefix, json_object *answer)
 			      "%struncated to %zu of %" PRIu64
 			      " rows; raise --limit, filter or shorten the window\n",
 			      prefix, n_rows, kept);
+}
+
+void render_cut(json_object *answer)
+{
+	print_cut(stdout, "... ", answer);
 }
 
 char *render_shortfall(json_object *answer)
@@ -113,10 +118,10 @@ void render_rows(const struct options *options, json_object *answer, const struc
 		warn_if_partial(answer);
 	} else {
 		table_print_rows(view, rows);
-		print_cut(stdout, "... ", answer);
+		render_cut(answer);
 		if (view->summary)
 			puts(view->summary);
-		print_coverage(options, answer, view->hint);
+		render_coverage(options, answer, view->hint);
 	}
 }
 
@@ -129,6 +134,6 @@ void render_object(const struct options *options, json_object *answer, json_obje
 		warn_if_partial(answer);
 	} else {
 		table_print_facts(facts);
-		print_coverage(options, answer, NULL);
+		render_coverage(options, answer, NULL);
 	}
 }

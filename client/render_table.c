@@ -43,6 +43,33 @@ struct view_column *view_add_sender(struct view *view)
 	return column;
 }
 
+bool view_shows_field(const struct options *options, const char *key)
+{
+	/* The function implies the kind, so the default table saves the room. */
+	return field_has_key(key) && (!streq(key, "kind") || options_group_by(options, key));
+}
+
+void view_add_groups(struct view *view, const struct options *options, json_object *answer)
+{
+	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
+	const struct column *order = column_find(options_sort_key(options));
+
+	if (!options->by || options_group_by(options, "cpu"))
+		view_add(view, "cpu");
+	FOREACH (key, measures)
+		view_add(view, *key);
+	if (order && order->type == COLUMN_TIME)
+		view_add(view, order->key);
+	JSON_FOREACH (column, json_get(answer, "columns")) {
+		const char *key = json_object_get_string(column);
+
+		if (streq(key, "comm"))
+			view_add_sender(view);
+		else if (!streq(key, "cpu") && view_shows_field(options, key))
+			view_add(view, key);
+	}
+}
+
 static char *list_text(json_object *list)
 {
 	char *text = NULL;

@@ -32,6 +32,10 @@ struct view {
 struct view_column *view_add(struct view *view, const char *key);
 /* Adds `comm`, with the pid beside it. */
 struct view_column *view_add_sender(struct view *view);
+/* Adds the columns for an answer of Top. */
+void view_add_groups(struct view *view, const struct options *options, json_object *answer);
+/* Whether a table of groups shows this key as one of their fields. */
+bool view_shows_field(const struct options *options, const char *key);
 
 /* That column's text, to be freed. */
 char *table_sender_text(json_object *row);

@@ -7,12 +7,12 @@
 #include "client/replay.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "client/sibling.h"
 
 struct signals {
 	sigset_t awaited;
@@ -89,20 +89,19 @@ static int await(pid_t child, const struct signals *signals, struct error *error
 static int replay_into(const char *folder, const char *capture, const char *config,
 		       const struct signals *signals, sqlite3 **ret, struct error *error)
 {
-	AUTO(string) self = realpath("/proc/self/exe", NULL);
+	AUTO(string) ipid = NULL;
+	int r = sibling_find(&ipid, error);
 
-	if (!self)
-		return fail(error, -ENOENT, "cannot find ipid through /proc/self/exe: %m; mount /proc");
+	if (r < 0)
+		return r;
 
-	AUTO(string) ipid = xasprintf("%s/ipid", dirname(self));
 	AUTO(string) path = xasprintf("%s/capture.db", folder);
 	const char *argv[] = {
 		ipid, "--from", capture, "--db", path, config ? "--config" : NULL, config, NULL
 	};
 	pid_t child = 0;
-	int r = spawn((char *const *)argv, signals, &child);
 
-	if (r < 0)
+	if ((r = spawn((char *const *)argv, signals, &child)) < 0)
 		return fail(error, -ENOEXEC, "cannot run %s: %s; --from needs ipid installed beside ipictl",
 			    ipid, strerror(-r));
 	if ((r = await(child, signals, error)) < 0)
@@ -110,27 +109,16 @@ static int replay_into(const char *folder, const char *capture, const char *conf
 	return db_open_reader(path, ret, error) < 0 ? -EIO : 0;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
-			UNUSED struct FTW *place)
-{
-	return remove(path);
-}
-
 int replay_capture(const char *capture, const char *config, sqlite3 **ret, struct error *error)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *parent = chosen && *chosen ? chosen : "/tmp";
-	AUTO(string) folder = xasprintf("%s/ipictl-XXXXXX", parent);
+	AUTO(string) folder = NULL;
 	struct signals signals;
 	int r;
 
 	signals_block(&signals);
-	if (mkdtemp(folder)) {
+	if ((r = sibling_make_folder(&folder, error)) == 0) {
 		r = replay_into(folder, capture, config, &signals, ret, error);
-		(void)nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-	} else {
-		r = fail(error, -EIO, "cannot make a folder in %s: %m; set TMPDIR to one that is writable",
-			 parent);
+		sibling_remove_folder(folder);
 	}
 	sigprocmask(SIG_SETMASK, &signals.original_mask, NULL);
 	return r;

@@ -21,7 +21,7 @@ static int set_time(json_object *request, const char *key, const char *option, c
 }
 
 /* A program that reads the output must never miss rows that it did not ask to lose. */
-static uint64_t row_limit(const struct options *options)
+uint64_t request_row_limit(const struct options *options)
 {
 	if (options->has_limit)
 		return options->limit;
@@ -31,7 +31,7 @@ static uint64_t row_limit(const struct options *options)
 int request_build(const struct options *options, uint64_t now_usec, json_object **ret, struct error *error)
 {
 	AUTO(json) request = json_new_object();
-	uint64_t limit = row_limit(options);
+	uint64_t limit = request_row_limit(options);
 	int r;
 
 	if ((r = set_time(request, "since_usec", "--since", options->since, now_usec, error)) < 0 ||
@@ -65,4 +65,14 @@ int request_answer(const struct options *options, const char *method, json_objec
 	    (r = request_build(options, backend_now_usec(backend), &request, error)) < 0)
 		return r;
 	return backend_ask(backend, method, request, ret, error);
+}
+
+void answer_cut(json_object *answer, uint64_t limit)
+{
+	json_object *rows = json_get(answer, "rows");
+
+	if (limit == 0 || json_length(rows) <= limit)
+		return;
+	json_object_array_del_idx(rows, limit, json_length(rows) - limit);
+	json_set_bool(answer, "truncated", true);
 }

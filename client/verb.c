@@ -52,6 +52,31 @@ const struct verb verbs[] = {
 		},
 	},
 	{
+		.name = "check",
+		.summary = "Whether the hits stay within a budget; exits with 0, 2 (over it) or 3 (cannot tell)",
+		.operands = "[-- COMMAND...]",
+		.error_status = CHECK_CANNOT_TELL,
+		.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_BUDGET | TAKES_COMMAND,
+		.run = verb_check,
+		.examples = {
+			{ "--isolated --max-ipis 0 -- ./latency-test", "fail if any IPI comes while the test runs" },
+			{ "--cpu 2 --since 5min --max-stolen 100us", "a probe for Nagios or Icinga" },
+			{ "--from trace.dat --max-hits 10", "judge a capture" },
+		},
+	},
+	{
+		.name = "diff",
+		.summary = "What changed between two windows, databases or captures",
+		.operands = "BEFORE [AFTER]",
+		.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS,
+		.run = verb_diff,
+		.examples = {
+			{ "--isolated 14:30", "the time since a change at 14:30, against as long before it" },
+			{ "yesterday..today today.. --by cause", "two windows" },
+			{ "old-kernel.db new-kernel.dat", "two files, each a database or a capture" },
+		},
+	},
+	{
 		.name = "cpus",
 		.summary = "Which CPUs are watched and isolated, and their IPIs",
 		.takes = TAKES_QUERY,
@@ -132,4 +157,14 @@ int verb_find(const char *name, const struct verb **ret, struct error *error)
 	error_format(error, "'%.100s' is not a verb (%s)", name, known);
 	suggestion_explain(&nearest, "", error);
 	return -EINVAL;
+}
+
+const struct verb *verb_spot(char *const *argv)
+{
+	const struct verb *verb = NULL;
+	struct error ignored;
+
+	while (*argv && verb_find(*argv, &verb, &ignored) < 0)
+		argv++;
+	return verb;
 }

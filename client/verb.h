@@ -9,6 +9,10 @@ struct options;
 struct verb {
 	const char *name;
 	const char *summary;
+	/* What follows the options, for the usage line; or NULL. */
+	const char *operands;
+	/* If not 0, the exit status for every error. */
+	int error_status;
 	/* The groups of options that it takes, from enum option_group. */
 	unsigned int takes;
 	/* Returns the exit status, or a negative errno; -EINVAL is wrong usage. */
@@ -24,6 +28,10 @@ struct verb {
 extern const struct verb verbs[];
 
 int verb_find(const char *name, const struct verb **ret, struct error *error);
+/* The first word that is a verb, even in a command line that is wrong; or NULL. */
+const struct verb *verb_spot(char *const *argv);
+
+#define CHECK_CANNOT_TELL 3
 
 int verb_top(const struct options *options, struct error *error);
 int verb_events(const struct options *options, struct error *error);
@@ -35,3 +43,5 @@ int verb_alerts(const struct options *options, struct error *error);
 int verb_rules(const struct options *options, struct error *error);
 int verb_status(const struct options *options, struct error *error);
 int verb_metrics(const struct options *options, struct error *error);
+int verb_check(const struct options *options, struct error *error);
+int verb_diff(const struct options *options, struct error *error);

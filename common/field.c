@@ -85,6 +85,14 @@ void sender_fold(struct sender *sender, const char *other)
 			sender->field[i] = other;
 }
 
+bool field_has_key(const char *key)
+{
+	FOREACH (field, fields)
+		if (streq(field->key, key))
+			return true;
+	return false;
+}
+
 int field_parse(const char *key, enum field *ret, struct error *error)
 {
 	struct suggestion nearest = { .word = key };

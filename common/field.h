@@ -52,6 +52,7 @@ struct sender {
 void sender_mark_names(const struct sender *sender);
 /* Where there is no room for another sender: all but its kind becomes `other`. */
 void sender_fold(struct sender *sender, const char *other);
+bool field_has_key(const char *key);
 int field_parse(const char *key, enum field *ret, struct error *error);
 
 enum column_type {

@@ -16,6 +16,10 @@
 
 uint64_t clock_ns(clockid_t clock);
 uint64_t wall_clock_usec(void);
+/* The wall clock less the monotonic one, which events are stamped with. */
+int64_t wall_clock_offset_ns(void);
+/* Slewing moves both clocks alike, so a change beyond the noise of reading them is a step. */
+#define CLOCK_STEP_NS (20 * (int64_t)NSEC_PER_MSEC)
 
 int parse_duration(const char *text, uint64_t *ret_ns, struct error *error);
 /* The forms of journalctl --since. Relative times count from `now_usec`. */

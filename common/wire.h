@@ -9,6 +9,8 @@
 #define BUS_NAME "io.ipid1"
 #define BUS_PATH "/io/ipid1"
 #define BUS_INTERFACE "io.ipid1.Monitor"
+/* With no bus, the daemon's readiness notice has this key and a mark, for `ipictl check`. */
+#define NOTIFY_MARK "X_IPID_MARK_USEC="
 
 DEFINE_AUTO_TYPE(bus_message, sd_bus_message, sd_bus_message_unref);
 

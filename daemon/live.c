@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/times.h"
+#include "common/wire.h"
 #include "daemon/bus.h"
 #include "daemon/follower.h"
 #include "daemon/handover.h"
@@ -82,15 +83,26 @@ static void on_watchdog(UNUSED uv_timer_t *timer)
 	(void)sd_notify(false, "WATCHDOG=1");
 }
 
-static void announce_ready(void *context)
+static void announce(const struct live *live, const char *news)
 {
-	const struct live *live = context;
 	AUTO(string) watched = cpuset_describe(&live->settings.topology.watched);
 	AUTO(string) isolated = cpuset_describe(&live->settings.topology.isolated);
 
 	log_line(LOG_INFO, "Watching %s (isolated: %s) in the %s dialect.", watched, isolated,
 		 instance_dialect(live->instance)->name);
-	(void)sd_notify(false, "READY=1\nSTATUS=Watching. See: ipictl top --isolated");
+	(void)sd_notifyf(false, "READY=1\nSTATUS=Watching. See: ipictl top --isolated\n%s", news);
+}
+
+static void announce_ready(void *live)
+{
+	announce(live, "");
+}
+
+static void announce_mark(void *live, uint64_t mark_usec, UNUSED const char *failure)
+{
+	AUTO(string) news = xasprintf(NOTIFY_MARK "%" PRIu64, mark_usec);
+
+	announce(live, news);
 }
 
 static void deliver_alert(void *context, struct alert *alert)
@@ -182,7 +194,7 @@ static void start_serving(struct live *live, const struct options *options)
 	if (sd_watchdog_enabled(false, &watchdog_usec) > 0)
 		uv_timer_start(&live->watchdog, on_watchdog, 0, watchdog_usec / 4000);
 	if (options->no_bus)
-		announce_ready(live);
+		recorder_sync(live->recorder, announce_mark, live);
 	else
 		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
 }

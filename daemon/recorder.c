@@ -40,24 +40,6 @@ struct recorder {
 	struct error error, logged;
 };
 
-int64_t wall_clock_offset_ns(void)
-{
-	uint64_t narrowest_ns = UINT64_MAX;
-	int64_t offset_ns = 0;
-
-	/* Being preempted between two readings would look like a step. */
-	for (int tries = 0; tries < 8 && narrowest_ns > 20 * NSEC_PER_USEC; tries++) {
-		uint64_t before = clock_ns(CLOCK_MONOTONIC), wall = clock_ns(CLOCK_REALTIME),
-			 after = clock_ns(CLOCK_MONOTONIC);
-
-		if (after - before < narrowest_ns) {
-			narrowest_ns = after - before;
-			offset_ns = (int64_t)(wall - before - narrowest_ns / 2);
-		}
-	}
-	return offset_ns;
-}
-
 static void write_batch(uv_work_t *work)
 {
 	struct recorder *recorder = work->data;

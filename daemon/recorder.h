@@ -24,11 +24,6 @@ struct recorder_parts {
 
 struct recorder;
 
-/* The wall clock less the monotonic one, which events are stamped with. */
-int64_t wall_clock_offset_ns(void);
-/* Slewing moves both clocks alike, so a change beyond the noise of reading them is a step. */
-#define CLOCK_STEP_NS (20 * (int64_t)NSEC_PER_MSEC)
-
 struct recorder *recorder_new(uv_loop_t *loop, const struct recorder_parts *parts, int64_t clock_offset_ns);
 /* Only after the loop has ended. */
 void recorder_free(struct recorder *recorder);

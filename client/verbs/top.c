@@ -3,25 +3,6 @@
 #include "client/render.h"
 #include "client/request.h"
 
-static bool is_shown_field(const struct options *options, const char *key)
-{
-	/* The function implies the kind, so the default table saves the room. */
-	if (streq(key, "kind") && !options_group_by(options, key))
-		return false;
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (streq(fields[i].key, key))
-			return true;
-	return false;
-}
-
-static void add_field(struct view *view, const char *key)
-{
-	if (streq(key, "comm"))
-		view_add_sender(view);
-	else
-		view_add(view, key);
-}
-
 /* In a form that a shell reads back as the same value. */
 static void add_option(char **command, const char *name, const char *value)
 {
@@ -57,23 +38,13 @@ static char *point_to_why(const struct options *options, json_object *rows)
 
 int verb_top(const struct options *options, struct error *error)
 {
-	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
 	struct view view = { .if_empty = render_no_hits(options) };
-	const struct column *order = column_find(options_sort_key(options));
 	AUTO(json) answer = NULL;
 	int r = request_answer(options, "Top", &answer, error);
 
 	if (r < 0)
 		return r;
-	if (!options->by || options_group_by(options, "cpu"))
-		view_add(&view, "cpu");
-	FOREACH (key, measures)
-		view_add(&view, *key);
-	if (order && order->type == COLUMN_TIME)
-		view_add(&view, order->key);
-	JSON_FOREACH (column, json_get(answer, "columns"))
-		if (is_shown_field(options, json_object_get_string(column)))
-			add_field(&view, json_object_get_string(column));
+	view_add_groups(&view, options, answer);
 
 	AUTO(string) hint = point_to_why(options, json_get(answer, "rows"));
 

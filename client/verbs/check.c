@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipictl check: a gate for CI and monitoring. It passes only what it has seen in full. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/render.h"
+#include "client/request.h"
+#include "client/trial.h"
+#include "common/times.h"
+
+/* Also the exit status, as for a monitoring plugin. */
+enum verdict {
+	VERDICT_OK = 0,
+	VERDICT_OVER = 2,
+	VERDICT_UNKNOWN = CHECK_CANNOT_TELL,
+};
+
+static const struct {
+	const char *key, *label;
+} verdicts[] = {
+	[VERDICT_OK] = { "ok", "OK" },
+	[VERDICT_OVER] = { "over", "CRITICAL" },
+	[VERDICT_UNKNOWN] = { "unknown", "UNKNOWN" },
+};
+
+static const struct {
+	const char *key, *one, *many;
+} measures[N_BUDGETS] = {
+	[BUDGET_HITS] = { "hits", "hit", "hits" },
+	[BUDGET_IPIS] = { "ipis", "IPI", "IPIs" },
+	[BUDGET_STOLEN] = { "stolen_ns", "stolen", "stolen" },
+};
+
+struct check {
+	const struct options *options;
+	/* NULL without a command. */
+	const struct trial *trial;
+	json_object *answer;
+	uint64_t totals[N_BUDGETS];
+	/* False where there are hits and none of them has this measure. */
+	bool known[N_BUDGETS];
+	uint64_t unmeasured;
+};
+
+static void add_up(struct check *check)
+{
+	json_object *rows = json_get(check->answer, "rows");
+
+	for (size_t i = 0; i < N_BUDGETS; i++) {
+		check->known[i] = json_length(rows) == 0;
+		JSON_FOREACH (row, rows) {
+			check->totals[i] += json_number(row, measures[i].key);
+			check->known[i] |= json_get(row, measures[i].key) != NULL;
+		}
+	}
+}
+
+/* The request becomes one for the very window that was answered. */
+static int count_unmeasured(struct check *check, struct backend *backend, json_object *request,
+			    struct error *error)
+{
+	AUTO(json) histogram = NULL;
+
+	json_object_object_del(request, "by");
+	json_object_object_del(request, "sort");
+	json_set_text(request, "of", "stolen");
+	json_set_number(request, "since_usec", json_number(check->answer, "since_usec"));
+	json_set_number(request, "until_usec", json_number(check->answer, "until_usec"));
+
+	int r = backend_ask(backend, "Histogram", request, &histogram, error);
+
+	check->unmeasured = json_number(histogram, "unmeasured");
+	return r;
+}
+
+static int gather(struct check *check, struct backend *backend, struct error *error)
+{
+	AUTO(json) request = NULL;
+	int r = request_build(check->options, backend_now_usec(backend), &request, error);
+
+	if (r < 0)
+		return r;
+	/* The budget is for all rows, however few are shown. */
+	json_object_object_del(request, "limit");
+	if (check->trial)
+		json_set_number(request, "since_usec", check->trial->since_usec);
+	if ((r = backend_ask(backend, "Top", request, &check->answer, error)) < 0)
+		return r;
+	add_up(check);
+	return check->options->budgets[BUDGET_STOLEN].given ? count_unmeasured(check, backend, request, error)
+							    : 0;
+}
+
+static bool is_over(const struct check *check)
+{
+	for (size_t i = 0; i < N_BUDGETS; i++)
+		if (check->options->budgets[i].given && check->totals[i] > check->options->budgets[i].max)
+			return true;
+	return false;
+}
+
+/* Why the counts say nothing about the command, whatever they are; or NULL. */
+static char *doubt_trial(const struct check *check)
+{
+	const struct trial *trial = check->trial;
+
+	if (!trial)
+		return NULL;
+	if (WIFSIGNALED(trial->status))
+		return xasprintf("the command was ended by a signal (%s)",
+				 strsignal(WTERMSIG(trial->status)));
+	if (WEXITSTATUS(trial->status))
+		return xasprintf("the command failed with status %d", WEXITSTATUS(trial->status));
+	if (trial->clock_stepped)
+		return xstrdup("the clock was set while the command ran");
+	if (is_over(check) && json_number(check->answer, "since_usec") < trial->since_usec)
+		return xstrdup("the command's start is no longer on record to the second, so earlier hits "
+			       "count too");
+	return NULL;
+}
+
+/* Why the counts may be too low; or NULL. */
+static char *doubt_counts(const struct check *check)
+{
+	json_object *coverage = json_get(check->answer, "coverage");
+
+	if (!json_flag(coverage, "complete"))
+		return xstrdup("coverage is incomplete");
+	if (json_number(coverage, "observed_usec") == 0)
+		return xstrdup("the window is empty");
+	if (check->unmeasured)
+		return xasprintf("the time of %" PRIu64 " hit%s was not measured", check->unmeasured,
+				 check->unmeasured == 1 ? "" : "s");
+	return NULL;
+}
+
+static struct label format_amount(size_t measure, uint64_t amount)
+{
+	struct label label;
+
+	if (measure == BUDGET_STOLEN)
+		return format_duration(amount);
+	(void)snprintf(label.text, sizeof(label.text), "%" PRIu64, amount);
+	return label;
+}
+
+static char *summarize(const struct check *check, enum verdict verdict, const char *doubt)
+{
+	char *text = xasprintf("%s: %s%s", verdicts[verdict].label, doubt ?: "", doubt ? "; " : "");
+
+	for (size_t i = 0; i < N_BUDGETS; i++) {
+		const struct budget *budget = &check->options->budgets[i];
+
+		if (!check->known[i] && !budget->given)
+			continue;
+		append(&text, "%s%s %s", i ? ", " : "",
+		       check->known[i] ? format_amount(i, check->totals[i]).text : "unknown",
+		       check->totals[i] == 1 ? measures[i].one : measures[i].many);
+		if (budget->given)
+			append(&text, " (%s %s)",
+			       check->totals[i] > budget->max ? "over the budget of" : "budget",
+			       format_amount(i, budget->max).text);
+	}
+	return text;
+}
+
+/* Monitoring systems graph what follows a bar on the first line. */
+static void print_first_line(const struct check *check, const char *summary)
+{
+	bool for_monitoring = !check->trial && !isatty(STDOUT_FILENO);
+
+	printf("%s%s", summary, for_monitoring ? " |" : "");
+	for (size_t i = 0; for_monitoring && i < N_BUDGETS; i++) {
+		const struct budget *budget = &check->options->budgets[i];
+
+		if (check->known[i])
+			printf(" %s=%" PRIu64, measures[i].key, check->totals[i]);
+		if (check->known[i] && budget->given)
+			printf(";;%" PRIu64, budget->max);
+	}
+	putchar('\n');
+}
+
+static void record(const struct check *check, enum verdict verdict, const char *summary)
+{
+	json_set_text(check->answer, "verdict", verdicts[verdict].key);
+	json_set_text(check->answer, "summary", summary);
+	for (size_t i = 0; i < N_BUDGETS; i++) {
+		AUTO(string) max_key = xasprintf("max_%s", measures[i].key);
+
+		json_set_known(check->answer, measures[i].key, check->known[i], check->totals[i]);
+		json_set_known(check->answer, max_key, check->options->budgets[i].given,
+			       check->options->budgets[i].max);
+	}
+
+	int status = check->trial ? check->trial->status : 0;
+
+	json_set_known(check->answer, "command_status", check->trial,
+		       (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)));
+}
+
+static enum verdict report(const struct check *check)
+{
+	const struct options *options = check->options;
+	AUTO(string) doubt = doubt_trial(check) ?: is_over(check) ? NULL : doubt_counts(check);
+	enum verdict verdict = doubt ? VERDICT_UNKNOWN : is_over(check) ? VERDICT_OVER : VERDICT_OK;
+	AUTO(string) summary = summarize(check, verdict, doubt);
+	struct view view = { .if_empty = "no hits" };
+
+	record(check, verdict, summary);
+	answer_cut(check->answer, request_row_limit(options));
+	if (options->csv)
+		(void)fprintf(stderr, "ipictl: %s\n", summary);
+	else if (!options->json)
+		print_first_line(check, summary);
+	view_add_groups(&view, options, check->answer);
+	render_rows(options, check->answer, &view);
+	return verdict;
+}
+
+static int check_usage(const struct options *options, struct error *error)
+{
+	if (!(options->given & TAKES_BUDGET))
+		return fail(error, -EINVAL,
+			    "check needs a budget: --max-hits N, --max-ipis N or --max-stolen TIME");
+	if (options->command && (options->db || options->from || (options->given & TAKES_WINDOW)))
+		return fail(error, -EINVAL,
+			    "a command is its own window on this machine; leave out --since, --until, --db "
+			    "and --from");
+	return 0;
+}
+
+int verb_check(const struct options *options, struct error *error)
+{
+	struct trial trial = { 0 };
+	struct check check = { .options = options, .trial = options->command ? &trial : NULL };
+	int r = check_usage(options, error);
+
+	if (r < 0)
+		return r;
+	r = options->command ? trial_run(options, &trial, error)
+			     : backend_open(options, &trial.backend, error);
+	if (r == 0 && (r = gather(&check, trial.backend, error)) == 0)
+		r = (int)report(&check);
+	json_object_put(check.answer);
+	backend_free(trial.backend);
+	return r;
+}

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipictl diff: before and after, as rates. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/comparison.h"
+#include "client/render.h"
+#include "client/request.h"
+#include "common/times.h"
+
+#define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
+
+struct side {
+	/* A copy of the command line's, with this side's source and window. */
+	struct options options;
+	bool is_file;
+	/* Holds the window's texts. */
+	char *window;
+	struct label edge;
+	json_object *answer;
+};
+
+static bool is_database(const char *path)
+{
+	static const char magic[] = "SQLite format 3";
+	char start[sizeof(magic)] = "";
+	struct stat status;
+
+	/* Looking into a pipe would take its first bytes away. */
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+
+	AUTO(file) file = fopen(path, "re");
+
+	return file && fread(start, sizeof(start), 1, file) == 1 && memcmp(start, magic, sizeof(magic)) == 0;
+}
+
+static bool is_file(const char *word)
+{
+	return streq(word, "-") || access(word, F_OK) == 0;
+}
+
+static bool is_window(const char *word)
+{
+	return !is_file(word) && strstr(word, "..") && !strchr(word, '/');
+}
+
+static int take_operand(struct side *side, const char *word, struct error *error)
+{
+	struct options *options = &side->options;
+
+	if (is_window(word)) {
+		char *dots = strstr(side->window = xstrdup(word), "..");
+
+		*dots = '\0';
+		options->since = *side->window ? side->window : options->since;
+		options->until = dots[2] ? dots + 2 : options->until;
+		return 0;
+	}
+	if (!is_file(word))
+		return fail(error, -EINVAL, "there is no file '%.200s', and a window is written FROM..TO",
+			    word);
+	side->is_file = true;
+	options->db = is_database(word) ? word : NULL;
+	options->from = options->db ? NULL : word;
+	return 0;
+}
+
+static void start_at(struct side *side, uint64_t usec)
+{
+	(void)snprintf(side->edge.text, sizeof(side->edge.text), "@%" PRIu64 ".%06" PRIu64,
+		       usec / USEC_PER_SEC, usec % USEC_PER_SEC);
+	side->options.since = side->edge.text;
+}
+
+/* Without --since, the time before is as long as the time after. */
+static int split_at(struct side *before, struct side *after, const char *moment, uint64_t now_usec,
+		    struct error *error)
+{
+	uint64_t at_usec, until_usec = now_usec;
+
+	if (parse_time(moment, now_usec, &at_usec, error) < 0)
+		return fail_within(error, -EINVAL, "there is no file '%.200s', and it is no time either",
+				   moment);
+	if (after->options.until && parse_time(after->options.until, now_usec, &until_usec, error) < 0)
+		return fail_within(error, -EINVAL, "--until");
+
+	uint64_t since_usec = at_usec - MIN(at_usec, until_usec - MIN(until_usec, at_usec));
+
+	if (!before->options.since)
+		start_at(before, since_usec);
+	before->options.until = after->options.since = moment;
+	return 0;
+}
+
+/* Both windows count from one `now_usec`, so that 1h..30min and 30min.. meet. */
+static int ask(struct side *side, struct backend *shared, uint64_t now_usec, struct error *error)
+{
+	AUTO(backend) own = NULL;
+	AUTO(json) request = NULL;
+	int r = side->is_file ? backend_open(&side->options, &own, error) : 0;
+
+	if (r < 0 ||
+	    (r = request_build(&side->options, own ? backend_now_usec(own) : now_usec, &request, error)) < 0)
+		return r;
+	json_object_object_del(request, "limit");
+	json_object_object_del(request, "sort");
+	if ((r = backend_ask(own ?: shared, "Top", request, &side->answer, error)) < 0)
+		return r;
+
+	json_object *coverage = json_get(side->answer, "coverage");
+	json_object *note = json_length(json_get(coverage, "notes"))
+				    ? json_object_array_get_idx(json_get(coverage, "notes"), 0)
+				    : NULL;
+
+	if (json_number(coverage, "observed_usec") == 0)
+		return fail(error, -ENODATA, "no time was watched, so there is no rate. %s",
+			    note ? json_object_get_string(note) : "The window is empty.");
+	return 0;
+}
+
+static int ask_both(struct side *before, struct side *after, struct backend *shared, uint64_t now_usec,
+		    struct error *error)
+{
+	int r = ask(before, shared, now_usec, error);
+
+	if (r < 0)
+		return *error->text ? fail_within(error, r, "before") : r;
+	/* An edge moves outwards to the end of its bucket, and no hit may count on both sides. */
+	if (!before->is_file && !after->is_file && after->options.since &&
+	    streq(before->options.until, after->options.since))
+		start_at(after, json_number(before->answer, "until_usec"));
+	r = ask(after, shared, now_usec, error);
+	return r < 0 && *error->text ? fail_within(error, r, "after") : r;
+}
+
+static int gather(const struct options *options, struct side *before, struct side *after, struct error *error)
+{
+	const char *first = options->operands[0], *second = options->operands[1];
+	AUTO(backend) shared = NULL;
+	int r;
+
+	if (!first || (!second && is_window(first)))
+		return fail(error, -EINVAL, USAGE);
+	if (second && is_file(first) && is_file(second) && (options->db || options->from))
+		return fail(error, -EINVAL, "with two files to compare, leave out --db and --from");
+	if ((r = backend_open(options, &shared, error)) < 0)
+		return r;
+
+	uint64_t now_usec = backend_now_usec(shared);
+
+	if (second)
+		r = take_operand(before, first, error) ?: take_operand(after, second, error);
+	else
+		r = is_file(first) ? take_operand(before, first, error)
+				   : split_at(before, after, first, now_usec, error);
+	return r ?: ask_both(before, after, shared, now_usec, error);
+}
+
+static char *rate_text(json_object *row, const char *key)
+{
+	double rate = json_object_get_double(json_get(row, key));
+
+	if (rate == 0)
+		return xstrdup("0");
+	if (rate < 1.0 / 60)
+		return xasprintf("%.2g/h", rate * 3600);
+	if (rate < 1)
+		return xasprintf("%.2g/min", rate * 60);
+	return xasprintf("%.*f/s", rate < 10, rate);
+}
+
+static char *before_text(json_object *row)
+{
+	return rate_text(row, "before_rate");
+}
+
+static char *after_text(json_object *row)
+{
+	return rate_text(row, "after_rate");
+}
+
+static char *hits_text(json_object *row)
+{
+	return xasprintf("%s -> %s", json_text(row, "before_hits"), json_text(row, "after_hits"));
+}
+
+static struct label stolen_label(json_object *rate)
+{
+	return rate ? format_duration((uint64_t)json_object_get_double(rate)) : (struct label){ "-" };
+}
+
+static char *stolen_text(json_object *row)
+{
+	return xasprintf("%s -> %s", stolen_label(json_get(row, "before_stolen_rate")).text,
+			 stolen_label(json_get(row, "after_stolen_rate")).text);
+}
+
+static void print_table(const struct options *options, json_object *answer, const struct side *sides)
+{
+	struct view view = {
+		.columns = { { "change", "CHANGE", COLUMN_TEXT, NULL, 0 },
+			     { "before_rate", "BEFORE", COLUMN_COUNT, before_text, 0 },
+			     { "after_rate", "AFTER", COLUMN_COUNT, after_text, 0 },
+			     { "after_hits", "HITS", COLUMN_COUNT, hits_text, 0 },
+			     { "after_stolen_rate", "STOLEN PER S", COLUMN_COUNT, stolen_text, 0 } },
+		.n_columns = 5,
+		.if_empty = "no hits on either side",
+	};
+
+	JSON_FOREACH (column, json_get(answer, "columns"))
+		if (view_shows_field(options, json_object_get_string(column)))
+			view_add(&view, json_object_get_string(column));
+	table_print_rows(&view, json_get(answer, "rows"));
+	render_cut(answer);
+	for (const struct side *side = sides; side < sides + 2; side++) {
+		printf("%-8s", side == sides ? "Before:" : "After:");
+		render_coverage(&side->options, side->answer, NULL);
+	}
+}
+
+int verb_diff(const struct options *options, struct error *error)
+{
+	struct side sides[] = { { .options = *options }, { .options = *options } };
+	int r = gather(options, &sides[0], &sides[1], error);
+	AUTO(json) answer = r < 0 ? NULL : comparison_make(sides[0].answer, sides[1].answer);
+
+	if (r == 0 && options->sort)
+		r = comparison_sort(answer, options->sort, error);
+	if (r == 0) {
+		answer_cut(answer, request_row_limit(options));
+		if (options->json || options->csv)
+			render_rows(options, answer, NULL);
+		else
+			print_table(options, answer, sides);
+	}
+	FOREACH (side, sides) {
+		free(side->window);
+		json_object_put(side->answer);
+	}
+	return r;
+}

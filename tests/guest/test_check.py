@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`ipictl check` around a command, and `diff` around a change."""
+
+import json
+
+import pytest
+
+from support.service import pick
+from support.waiting import eventually
+
+
+def send(count, cpu, name="gated"):
+    return f"ipid-workload msr --count {count} --cpu {cpu} --name {name}"
+
+
+def status(guest, arguments):
+    return guest.run(f"ipictl check {arguments}", check=False, timeout=120).status
+
+
+def test_exactly_the_commands_ipis_count(ipid, kernel, guest, cpu):
+    kernel.spin(cpu)
+    kernel.settled_ipis(cpu)
+    gate = f"ipictl check --cpu {cpu} --max-hits"
+    result = guest.run(f"""
+        set +e
+        {send(5, cpu, "earlier")} >/dev/null
+        {gate} 9 -- {send(10, cpu)}; echo status $?
+        {gate} 10 -- {send(10, cpu)}; echo status $?
+    """).stdout
+    assert [line for line in result.splitlines() if "status" in line] == ["status 2", "status 0"]
+    assert "gated" in result
+    assert "earlier" not in result
+    assert status(guest, "--cpu 1 --max-hits 10 -- true") == 3
+    assert status(guest, f"--cpu {cpu} --max-hits 10 -- false") == 3
+
+
+@pytest.mark.long
+def test_commands_that_go_wrong(ipid, guest, cpu):
+    gate = f"--cpu {cpu} --max-hits 1000"
+    assert status(guest, f"{gate} -- no-such-program") == 3
+    assert status(guest, f"{gate} -- sh -c 'kill -SEGV $$'") == 3
+    assert status(guest, f"{gate} -- sh -c 'systemctl stop ipid; systemctl start ipid'") == 3
+    assert status(guest, f"{gate} --function '__rdmsr*' -- systemctl restart ipid") == 0
+    result = guest.run(f"ipictl check {gate} --json -- sh -c 'echo noise; exit 7'", check=False)
+    assert (json.loads(result.stdout)["command_status"], result.stderr) == (7, "noise\n")
+
+
+@pytest.mark.long
+def test_root_gets_a_private_daemon(stopped_ipid, kernel, guest, cpu, scratch):
+    kernel.spin(cpu)
+    gate = f"TMPDIR={scratch} ipictl check --cpu {cpu} --json --max-hits"
+    for budget, expected in ((9, 2), (10, 0)):
+        result = guest.run(f"{gate} {budget} -- {send(10, cpu)}", check=False, timeout=120)
+        assert result.status == expected, result
+        assert pick(json.loads(result.stdout)["rows"], "comm", "hits") == [("gated", 10)]
+
+    ended = guest.run(f"{gate} 0 -- sh -c 'kill -TERM $PPID; exec sleep 60'", check=False)
+    assert (ended.status, json.loads(ended.stdout)["command_status"]) == (3, 128 + 15)
+    assert kernel.instances() == []
+    assert guest.run(f"ls {scratch}").stdout == ""
+
+    guest.run(f"{gate} 0 -- sh -c 'kill -KILL $PPID'", check=False)
+    eventually(lambda: kernel.instances() == [], "the private daemon's end")
+
+    nobody = "setpriv --reuid nobody --regid nogroup --clear-groups"
+    refused = guest.run(f"{nobody} ipictl check --max-hits 0 -- true", check=False)
+    assert (refused.status, "root" in refused.stderr) == (3, True)
+
+
+@pytest.mark.long
+def test_diff_around_a_moment(ipid, kernel, cpu):
+    start = ipid.from_now()
+    kernel.send("msr", 6, cpu=cpu, name="tuned-away")
+    moment = ipid.from_now().split()[1]
+    kernel.send("msr", 4, cpu=cpu, name="tuned-in")
+    rows = ipid.ask(f"diff {start} {moment} --comm 'tuned-*' --function '__rdmsr*'")["rows"]
+    assert pick(rows, "comm", "change", "before_hits", "after_hits") == [
+        ("tuned-away", "gone", 6, 0),
+        ("tuned-in", "new", 0, 4),
+    ]

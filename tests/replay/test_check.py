@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`ipictl check` over windows. Commands need a daemon, and are in the guest's tests."""
+
+import json
+
+import pytest
+
+from support.service import assert_one_line_error
+
+
+@pytest.fixture
+def check(full_db):
+    """50 hits, each with an IPI and a time."""
+    return f"check --db {full_db} --comm barrier --function ipi_mb"
+
+
+@pytest.mark.parametrize(
+    ("budget", "status", "word"),
+    [
+        ("--max-hits 50", 0, "OK"),
+        ("--max-hits 49", 2, "CRITICAL"),
+        ("--max-ipis 50", 0, "OK"),
+        ("--max-hits 50 --max-ipis 49", 2, "CRITICAL"),
+        ("--max-stolen 1s", 0, "OK"),
+        ("--max-stolen 1us", 2, "CRITICAL"),
+    ],
+)
+def test_the_verdict_is_the_status_and_the_first_word(ipictl, check, budget, status, word):
+    result = ipictl.run(f"{check} {budget}")
+    first, *table = result.stdout.splitlines()
+    assert (result.status, first.partition(":")[0]) == (status, word)
+    assert "| hits=50" in first
+    assert any("barrier" in line for line in table)
+
+
+def test_a_limit_cuts_the_offenders_and_not_the_sums(ipictl, full_db):
+    result = ipictl.run(
+        f"check --db {full_db} --function '__rdmsr*' --max-hits 69 --limit 1 --json"
+    )
+    answer = json.loads(result.stdout)
+    assert (result.status, answer["verdict"], answer["hits"]) == (2, "over", 40 + 6 * 5)
+    assert (answer["max_hits"], answer["max_ipis"], answer["command_status"]) == (69, None, None)
+    assert answer["truncated"]
+    assert [row["comm"] for row in answer["rows"]] == ["msr-reader"]
+
+
+def test_lost_events_never_pass_but_can_fail(ipictl):
+    assert ipictl.run("check --from captures/lost.dat --max-hits 1").status == 2
+    result = ipictl.run("check --from captures/lost.dat --max-hits 5000000")
+    assert result.status == 3
+    assert result.stdout.startswith("UNKNOWN: coverage is incomplete")
+
+
+def test_time_that_was_not_measured_does_not_pass(ipictl):
+    result = ipictl.run("check --from captures/instance-v6.dat --comm barrier --max-stolen 1s")
+    assert result.status == 3
+    assert "was not measured" in result.stdout
+
+
+def test_a_window_outside_the_records_does_not_pass(ipictl, check):
+    assert ipictl.run(f"{check} --max-hits 0 --since @1 --until @2").status == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "word"),
+    [
+        ("check", "budget"),
+        ("check --max-hits many", "--max-hits"),
+        ("check --max-stolen 50", "unit"),
+        ("--max-hit 1 check", "--max-hits"),
+        ("check --max-hits 1 true", "--"),
+        ("check --max-hits 1 --", "no command"),
+        ("check --max-hits 1 --since 1h -- true", "--since"),
+        ("check --max-hits 1 --db missing", "missing"),
+        ("check --max-hits 1", "bus"),
+    ],
+)
+def test_every_error_is_status_3(ipictl, arguments, word):
+    assert_one_line_error(ipictl.run(arguments), word, status=3)
