@@ -26,6 +26,8 @@ extern const uint64_t tier_span_usec[N_TIERS];
 
 /* Some alerts before this time were removed to make room. */
 #define FACT_ALERTS_DROPPED "alerts_dropped_until_usec"
+/* When this file took the place of one that was damaged or removed. */
+#define FACT_HISTORY_LOST "history_lost_usec"
 #define SQL_DROP_ALERTS_UNTIL                                                                                \
 	"INSERT INTO facts VALUES ('" FACT_ALERTS_DROPPED                                                    \
 	"', ?1) ON CONFLICT DO UPDATE SET value = max(value + 0, ?1)"

@@ -104,6 +104,11 @@ bool dbfile_is_gone(const struct dbfile *file)
 	return sqlite3_file_control(file->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK && moved;
 }
 
+void dbfile_empty_log(const struct dbfile *file)
+{
+	(void)sqlite3_wal_checkpoint_v2(file->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+}
+
 /* On a connection of its own, as the writer's cache can hide what is on the disk. */
 int dbfile_check(const struct dbfile *file, struct error *error)
 {

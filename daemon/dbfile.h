@@ -21,6 +21,8 @@ void dbfile_close(struct dbfile *file, bool remove_if_made);
 
 /* Whether the path no longer leads to the open file. */
 bool dbfile_is_gone(const struct dbfile *file);
+/* For a file that is gone: its log stayed behind, and must not be taken for that of the next file. */
+void dbfile_empty_log(const struct dbfile *file);
 /* Reads all of the file from the disk. -EBADMSG if it is damaged. */
 int dbfile_check(const struct dbfile *file, struct error *error);
 /* Closes the file, renames it and its log, and says so in the journal. `error` comes in with the reason. */

@@ -41,12 +41,17 @@ void handover_leave(const struct recorder_parts *parts, uint64_t end_ns)
 			    json_set(note, "tasks", json_new_array()));
 }
 
+void handover_clear(struct batch *batch)
+{
+	json_set(batch->facts, FACT, NULL);
+}
+
 /* A note is good once: after a crash it would claim time whose events have been read, and are gone. */
 static bool use_up(struct store *store)
 {
 	AUTO(batch) batch = batch_new();
 
-	json_set(batch->facts, FACT, NULL);
+	handover_clear(batch);
 	return store_commit(store, batch, &(struct error){ "" }) == 0;
 }
 

@@ -13,3 +13,5 @@ json_object *handover_take(struct store *store, const struct instance *instance,
 			   struct pipeline_setup *setup);
 /* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
 void handover_restore_tasks(json_object *note, struct analysis *analysis);
+/* For the first batch, in case the disk failed when the note was taken. */
+void handover_clear(struct batch *batch);

@@ -21,11 +21,14 @@ struct instance {
 	struct tracefs_instance *handle;
 	bool adopted;
 	struct cpuset possible;
+	/* The CPUs whose buffers ipid sizes. */
+	struct cpuset senders;
+	uint64_t sender_buffer_kb;
 	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
 	uint64_t queue_handler;
 	/* Opening any file of tracefs waits for a lock that another tracer can hold for ever. */
 	int switch_fd, clock_fd;
-	/* What tracing_cpumask said at the start. */
+	/* What tracing_cpumask has to say. */
 	char *cpumask;
 
 	/* For each row of event_specs[], the filter that it was given, or NULL. */

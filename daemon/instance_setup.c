@@ -155,7 +155,7 @@ void instance_describe_stacks(struct instance *instance, bool wanted)
 }
 
 /* Resizing a buffer waits for its CPU, which a real-time task may never give up. Senders need the room. */
-static void size_buffers(struct instance *instance, const struct config *config,
+static void plan_buffers(struct instance *instance, const struct config *config,
 			 const struct topology *topology)
 {
 	struct cpuset senders = topology->online;
@@ -171,7 +171,15 @@ static void size_buffers(struct instance *instance, const struct config *config,
 	if (!config->buffer_bytes &&
 	    (kb <= KERNEL_DEFAULT_BUFFER_KB || cpuset_equal(&senders, &topology->online)))
 		return;
-	CPUSET_FOREACH (cpu, &senders)
+	instance->senders = senders;
+	instance->sender_buffer_kb = kb;
+}
+
+static void size_buffers(struct instance *instance)
+{
+	uint64_t kb = instance->sender_buffer_kb;
+
+	CPUSET_FOREACH (cpu, &instance->senders)
 		if (tracefs_instance_set_buffer_size(instance->handle, kb, (int)cpu) < 0)
 			log_line(LOG_WARNING, "cannot give CPU %u a trace buffer of %" PRIu64 " KiB: %m", cpu,
 				 kb);
@@ -244,8 +252,9 @@ int instance_start(struct instance *instance, const struct config *config, const
 		!tracefs_instance_is_new(instance->handle) && inspect_switches(instance, error) == 0;
 	if (!instance->adopted && (r = halt_and_empty(instance, error)) < 0)
 		return r;
+	plan_buffers(instance, config, topology);
 	if (!instance->adopted || config->buffer_bytes)
-		size_buffers(instance, config, topology);
+		size_buffers(instance);
 	instance->queue_handler = kallsyms_address_of(symbols, "generic_smp_call_function_single_interrupt");
 	filter_by_function(instance, symbols);
 	if ((r = instance_aim(instance, &topology->watched, error)) < 0)
@@ -314,6 +323,7 @@ int instance_repair(struct instance *instance, struct error *error)
 			?: instance->uses_probes ? instance_renew_probes(instance, error)
 						 : 0;
 
+	size_buffers(instance);
 	if (r == 0)
 		r = restore_filters(instance, error) ?: switch_events(instance, 0, N_FEATURES - 1, error);
 	return r < 0 ? fail_within(error, r, "Tracing cannot be set up again") : 0;

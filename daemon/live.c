@@ -162,6 +162,7 @@ static int start_tracing(struct live *live, struct error *error)
 				     &parts->topology->watched);
 	store_read_seen(parts->store, pipeline_novelty(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
+	handover_clear(pipeline_batch(parts->pipeline));
 	machine_list_tasks(pipeline_analysis(parts->pipeline));
 	if ((r = instance_start_rest(live->instance, error)) < 0 ||
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),
@@ -205,7 +206,12 @@ static int finish(struct live *live, struct error *error)
 
 	if (live->restarting)
 		handover_leave(&live->parts, end_ns);
-	return recorder_commit_now(live->recorder, error);
+
+	int r = recorder_commit_now(live->recorder, error);
+
+	return r < 0 ? fail_within(error, r,
+				   "the latest counts are dropped, and their time counts as not watched")
+		     : 0;
 }
 
 static void take_down(struct live *live, bool started)

@@ -27,7 +27,7 @@ struct recorder {
 			/* The batch that is being written has the last of them. */
 			SYNC_WRITING,
 		} state;
-		uint64_t mark_ns, mark_usec;
+		uint64_t asked_ns, mark_ns, mark_usec;
 		recorder_done *done;
 		void *context;
 	} sync;
@@ -95,6 +95,9 @@ static void follow_wall_clock(struct recorder *recorder)
 
 	if (recorder->sync.state > SYNC_ASKED || llabs(offset_ns - recorder->clock_offset_ns) < CLOCK_STEP_NS)
 		return;
+	log_line(LOG_NOTICE, "The clock was set %s by %s; earlier records keep their times.",
+		 offset_ns > recorder->clock_offset_ns ? "forward" : "back",
+		 format_duration((uint64_t)llabs(offset_ns - recorder->clock_offset_ns)).text);
 	recorder->clock_offset_ns = offset_ns;
 	pipeline_set_clock_offset(recorder->parts.pipeline, offset_ns);
 }
@@ -165,7 +168,8 @@ static void tick(uv_timer_t *timer)
 	if (audited)
 		end_audit(recorder);
 	if (recorder->sync.state == SYNC_SETTLING && settled_ns >= recorder->sync.mark_ns &&
-	    !recorder->audit_due_ns && !wants_audit(recorder, now_ns))
+	    !recorder->audit_due_ns && !wants_audit(recorder, now_ns) &&
+	    warden_look_after(recorder->parts.warden, recorder->sync.asked_ns))
 		recorder->sync.state = SYNC_SETTLED;
 	/* Coverage is stored only as far as it was audited. */
 	if (recorder->sync.state == SYNC_SETTLED || (audited && is_commit_due(recorder, now_ns)))
@@ -196,6 +200,8 @@ void recorder_free(struct recorder *recorder)
 void recorder_sync(struct recorder *recorder, recorder_done *done, void *context)
 {
 	recorder->sync.state = SYNC_ASKED;
+	recorder->sync.asked_ns = clock_ns(CLOCK_MONOTONIC);
+	(void)warden_look_after(recorder->parts.warden, recorder->sync.asked_ns);
 	recorder->sync.done = done;
 	recorder->sync.context = context;
 	uv_timer_start(&recorder->timer, tick, 0, 0);
@@ -220,6 +226,7 @@ uint64_t recorder_finish(struct recorder *recorder)
 	/* An excess counts only at a second look, and there will be no later one. */
 	if (audit_has_doubts(recorder->parts.audit))
 		end_ns = drain_and_audit(recorder);
+	warden_look_last(recorder->parts.warden);
 	collector_flush(recorder->parts.collector);
 	pipeline_finish(recorder->parts.pipeline, end_ns);
 	return end_ns;

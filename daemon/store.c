@@ -2,6 +2,7 @@
 /* Commits and pruning in their order, and what happens when the file or its disk fails. */
 #include "daemon/store.h"
 
+#include "common/schema.h"
 #include "common/times.h"
 #include "daemon/budget.h"
 #include "daemon/dbfile.h"
@@ -49,6 +50,12 @@ static void disconnect(struct store *store, bool remove_if_made)
 	dbfile_close(&store->file, remove_if_made);
 }
 
+static void note_lost_history(struct store *store)
+{
+	json_set_number(store->state->facts, FACT_HISTORY_LOST, wall_clock_usec());
+	store->lacks_state = true;
+}
+
 static int open_file(struct store *store, struct error *error)
 {
 	return dbfile_open(&store->file, error) ?: claim(store, error) ?: writer_new(store->file.db, &store->writer, error);
@@ -58,8 +65,10 @@ static int connect_afresh(struct store *store, struct error *error)
 {
 	int r = open_file(store, error);
 
-	if (r == -EBADMSG && store->use == STORE_LIVE)
+	if (r == -EBADMSG && store->use == STORE_LIVE) {
+		note_lost_history(store);
 		r = dbfile_set_aside(&store->file, error) ?: open_file(store, error);
+	}
 	if (r < 0)
 		disconnect(store, true);
 	store->retention = (struct retention_state){ 0 };
@@ -162,7 +171,7 @@ static void forget_file(struct store *store)
 {
 	writer_free(TAKE(store->writer));
 	store->written.end_usec = MAX(store->written.end_usec, store->latest_hit_usec + 1);
-	store->lacks_state = true;
+	note_lost_history(store);
 }
 
 static int set_aside(struct store *store, struct error *error)
@@ -182,6 +191,7 @@ static int look_at_file(struct store *store, struct error *error)
 	if (dbfile_is_gone(&store->file)) {
 		log_line(LOG_WARNING, "%s was removed or replaced, and is opened anew.", store->file.path);
 		forget_file(store);
+		dbfile_empty_log(&store->file);
 		disconnect(store, false);
 	} else if (store->damage_reports != db_damage_reports()) {
 		if (dbfile_check(&store->file, error) == -EBADMSG)

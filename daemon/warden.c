@@ -8,6 +8,7 @@
 /* Whoever changed the instance may not be done, and each repair can cost every CPU some IPIs. */
 #define REPAIR_DELAY_MS 2000
 #define RETRY_DELAY_MS 30000
+#define LOOK_PATIENCE_NS NSEC_PER_SEC
 
 /* What is done next, off the loop. Tracing is off between the last two, while the collector is renewed. */
 enum step {
@@ -139,4 +140,23 @@ void warden_glance(struct warden *warden)
 	raise_alarm(warden, &finding);
 	if (!warden->working)
 		uv_timer_start(&warden->timer, start_step, REPAIR_DELAY_MS, 0);
+}
+
+bool warden_look_after(struct warden *warden, uint64_t time_ns)
+{
+	if (warden->next != STEP_LOOK || warden->intact_ns >= time_ns)
+		return true;
+	if (!warden->working) {
+		uv_timer_stop(&warden->timer);
+		start_step(&warden->timer);
+	}
+	return clock_ns(CLOCK_MONOTONIC) - warden->started_ns > LOOK_PATIENCE_NS;
+}
+
+void warden_look_last(struct warden *warden)
+{
+	struct error finding;
+
+	if (warden->next == STEP_LOOK && instance_inspect(warden->parts.instance, &finding) < 0)
+		raise_alarm(warden, &finding);
 }

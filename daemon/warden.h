@@ -29,3 +29,10 @@ void warden_free(struct warden *warden);
 
 /* The part of a look that cannot block, for the moment before coverage is stored. */
 void warden_glance(struct warden *warden);
+/*
+ * Sees to it that a look starts after `time_ns`. Returns true once that is over, or not worth waiting for: a
+ * look hangs while another tracer holds the kernel's lock, and then no one can change the instance either.
+ */
+bool warden_look_after(struct warden *warden, uint64_t time_ns);
+/* After the loop has ended, on this thread. */
+void warden_look_last(struct warden *warden);

@@ -29,6 +29,8 @@ enum {
 	SELECTED_RULE,
 	SELECTED_TIME,
 	SELECTED_CPU,
+	SELECTED_CONDITION,
+	SELECTED_HITS,
 };
 
 struct stored_alert {
@@ -78,12 +80,15 @@ static int scan(struct alerts *alerts, bool latest_first,
 	struct stored_alert alert = { .row = rows };
 	int r;
 
+	query->undecided_hits = 0;
 	while ((r = db_step(query->db, rows, query->error)) > 0) {
 		if (!query_wants_cpu(query, (unsigned int)db_number(rows, SELECTED_CPU)) ||
 		    !query_wants_rule(query, db_text(rows, SELECTED_RULE)))
 			continue;
 		if ((r = senders_find(senders, db_number(rows, SELECTED_SENDER), &alert.sender)) > 0)
 			r = visit(alerts, &alert);
+		else if (r == 0 && senders_is_undecided(senders))
+			query->undecided_hits += db_number(rows, SELECTED_HITS);
 		if (r != 0)
 			break;
 	}

@@ -9,6 +9,8 @@ struct coverage {
 	/* When the daemon was not tracing at all. */
 	uint64_t absent_usec;
 	uint64_t first_absence_usec;
+	/* Watched more than once, as the clock was set back. */
+	uint64_t repeated_usec;
 	uint64_t lost_events, untraced_ipis;
 	struct cpuset asked, unwatched, lossy, unexplained;
 };
@@ -68,9 +70,12 @@ static int read_spans(struct query *query, struct coverage *coverage)
 		/* Spans overlap after the clock was set back. */
 		uint64_t start = MIN(until, MAX(reached, db_number(spans, 0)));
 		uint64_t end = MAX(start, MIN(until, db_number(spans, 1)));
+		uint64_t own_start = MAX(query->window.since_usec, db_number(spans, 0));
 
 		if ((r = add_span(query, coverage, spans)) < 0)
 			return r;
+		coverage->repeated_usec +=
+			MIN(start, db_number(spans, 1)) - MIN(MIN(start, db_number(spans, 1)), own_start);
 		add_absence(coverage, reached, start);
 		coverage->observed_usec += r ? end - start : 0;
 		reached = end;
@@ -124,6 +129,12 @@ static void add_notes(const struct query *query, const struct coverage *coverage
 	if (!cpuset_is_empty(&coverage->unwatched))
 		json_push_text(notes, "ipid did not watch %s for %s of this window; see CPUs= in ipid.conf.",
 			       unwatched, coverage->observed_usec ? "part" : "any");
+	/* Less than a bucket is no more than the rounding of an edge. */
+	if (coverage->repeated_usec >= USEC_PER_SEC)
+		json_push_text(notes,
+			       "The clock was set back, so %s of this window came twice, and the hits of "
+			       "both count.",
+			       format_duration(coverage->repeated_usec * NSEC_PER_USEC).text);
 	if (coverage->lost_events)
 		json_push_text(notes,
 			       "At least %" PRIu64 " events were lost on %s, so counts may be too low.",

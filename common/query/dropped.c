@@ -3,6 +3,19 @@
 #include "common/query/internal.h"
 #include "common/times.h"
 
+/* A default window starts with the records, and so would not show what went before them. */
+static void mention_lost_history(struct query *query)
+{
+	AUTO(string) fact =
+		query->live_usec && !query->has_since ? db_fact(query->db, FACT_HISTORY_LOST) : NULL;
+	uint64_t lost_usec = fact ? strtoull(fact, NULL, 10) : 0;
+
+	if (fact && lost_usec + USEC_PER_HOUR > query->window.until_usec)
+		json_push_text(json_get(json_get(query->answer, "coverage"), "notes"),
+			       "The records before %s are gone, with a database that was damaged or removed.",
+			       format_time(lost_usec, false).text);
+}
+
 int dropped_own_up(struct query *query, const char *method)
 {
 	AUTO(string) fact = streq(method, "Alerts") ? db_fact(query->db, FACT_ALERTS_DROPPED) : NULL;
@@ -15,9 +28,10 @@ int dropped_own_up(struct query *query, const char *method)
 			format_time(dropped_until_usec, false).text);
 	else if (query->undecided_hits)
 		note = xasprintf("%" PRIu64 " hits are counted as " NAME_OTHER
-				 ", and some of them may match the filter.",
+				 " for lack of room, and may match the filter; see MaxDatabaseSize=.",
 				 query->undecided_hits);
 	if (note)
 		answer_mark_incomplete(query->answer, note);
+	mention_lost_history(query);
 	return 0;
 }

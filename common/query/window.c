@@ -101,12 +101,18 @@ static int choose_pieces(struct query *query, size_t coarsest_tier)
 	return 0;
 }
 
-static int fill_in_defaults(struct query *query)
+/* `first` is where the records start. */
+static int fill_in_defaults(struct query *query, uint64_t first)
 {
 	struct window *window = &query->window;
-	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
-	uint64_t end = query->live_usec ?: db_query_number(query->db, "SELECT max(end_usec) FROM coverage");
-	uint64_t now = query->live_usec ?: MAX(end, query_now_usec(query->db));
+	bool looks_ahead = (query->has_since && window->since_usec > query->live_usec + USEC_PER_SEC) ||
+			   (query->has_until && window->until_usec > query->live_usec + USEC_PER_SEC);
+	/* After the clock was set back, there are records of times that are yet to come. */
+	uint64_t last = !query->live_usec || looks_ahead
+				? db_query_number(query->db, "SELECT max(end_usec) FROM coverage")
+				: 0;
+	uint64_t end = MAX(query->live_usec, last);
+	uint64_t now = query->live_usec ? end : MAX(end, query_now_usec(query->db));
 
 	if (query->has_since && query->has_until && window->since_usec > window->until_usec)
 		return fail(query->error, -EINVAL, "the window ends (%s) before it starts (%s)",
@@ -135,16 +141,15 @@ static int fill_in_defaults(struct query *query)
 int window_resolve(struct query *query)
 {
 	struct window *window = &query->window;
+	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
 	int r;
 
-	if ((r = fill_in_defaults(query)) < 0 ||
+	if ((r = fill_in_defaults(query, first)) < 0 ||
 	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
 	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
 	    (r = choose_pieces(query, N_TIERS - 1)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
-	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
-
 	if (!query->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
 	return 0;

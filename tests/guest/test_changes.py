@@ -64,9 +64,10 @@ def test_removed_kprobes_are_defined_again(ipid, kernel, guest, cpu):
     guest.run("rm /run/probes-were-removed")
 
 
-def test_the_very_next_answer_shows_a_reset(ipid, guest):
+@pytest.mark.parametrize("change", ["switched-off", "event", "filter"])
+def test_the_very_next_answer_shows_a_change(ipid, guest, change):
     window, before = ipid.from_now(), repairs(guest)
-    guest.run(CHANGES["switched-off"])
+    guest.run(CHANGES[change])
     assert not ipid.ask(f"top {window}")["coverage"]["complete"]
     eventually(lambda: repairs(guest) > before, "the repair", 60)
 

@@ -48,6 +48,22 @@ def test_what_the_kernel_buffered_after_a_kill_is_counted(ipid, kernel, guest, c
     assert ipid.ask(f"top {ipid.from_now()}")["coverage"]["complete"]
 
 
+def test_a_kill_loses_nothing_older_than_the_last_commit_and_doubles_nothing(ipid, guest, cpu):
+    """No query comes between, so only the daemon's own beat can have stored the hits."""
+    window = ipid.from_now()
+    stored = (
+        f"sqlite3 -readonly {DATABASE} \"SELECT sum(hits) FROM hits_per_day WHERE comm = 'beat'\""
+    )
+    for kills in range(1, 6):
+        guest.run(f"ipid-workload msr --count 10 --cpu {cpu} --name beat")
+        eventually(
+            lambda n=kills: int(guest.run(stored).stdout.strip() or 0) >= 10 * n, "a commit", 5
+        )
+        guest.run("systemctl kill --signal=KILL ipid")
+        wait_for_answers(guest)
+    assert by_comm(ipid.top(f"{window} {MSR} --by comm")) == {"beat": 50}
+
+
 def test_cleanup_removes_what_a_killed_daemon_left(stopped_ipid, kernel, guest, scratch):
     guest.run(f"""
         ipid --no-bus --db {scratch}/own.db 2>{scratch}/log & daemon=$!
@@ -95,8 +111,6 @@ def test_a_hundred_kills_under_load(ipid, guest, cpu, scratch):
     assert all(hits <= bursts * burst for comm, hits in counts[-1].items() if comm)
     assert 0 < counts[-1].total() <= rounds * bursts * burst
     assert not json.loads(answers[-1])["coverage"]["complete"]
-    twice = "SELECT count(*) - count(DISTINCT time_ns || ' ' || cpu || ' ' || sender) FROM events"
-    assert guest.run(f'sqlite3 -readonly {DATABASE} "{twice}"').stdout == "0\n"
     print(f"{counts[-1].total()} of {rounds * bursts * burst} counted, {counts[-1][None]} unnamed")
 
 

@@ -142,7 +142,7 @@ TEST(a_step_back_neither_loses_nor_doubles)
 	hit_every(ledger, USEC_PER_MINUTE, 180);
 	ledger_jump(ledger, T0 + USEC_PER_SEC);
 	hit_every(ledger, USEC_PER_MINUTE, 185);
-	assert_int_equal(ledger_count(ledger, T0, "", true), 365);
+	assert_int_equal(ledger_count(ledger, T0, "", false), 365);
 	assert_each_bucket_is_the_sum_of_its_finer_ones();
 }
 

@@ -248,6 +248,70 @@ TEST(a_removed_database_is_made_again)
 	assert_a_new_database_took_over(ledger, T0 + 3 * USEC_PER_SEC);
 }
 
+TEST(a_moved_database_keeps_what_was_in_its_log_and_can_come_back)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
+
+	record_seconds(ledger, 3);
+	assert_int_equal(rename(LEDGER_DATABASE, "saved.db"), 0);
+	assert_a_new_database_took_over(ledger, T0 + 3 * USEC_PER_SEC);
+	assert_int_equal(rename("saved.db", LEDGER_DATABASE), 0);
+	record_seconds(ledger, 1);
+	assert_int_equal(ledger_count(ledger, T0, "", false), 3 + 1);
+	assert_int_equal(digest_of("*damaged*"), 0);
+}
+
+TEST(the_default_window_tells_of_lost_history)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
+	AUTO(db) reader = NULL;
+	AUTO(json) answer = NULL;
+
+	record_seconds(ledger, 1);
+	assert_int_equal(unlink(LEDGER_DATABASE), 0);
+	record_seconds(ledger, 1);
+	assert_int_equal(db_open_reader(LEDGER_DATABASE, &reader, &ledger->error), 0);
+	assert_int_equal(query_run(reader, "Top", NULL, ledger->span.end_usec, &answer, &ledger->error), 0);
+	assert_contains(json_serialize(answer), "are gone");
+}
+
+TEST(a_filter_on_alerts_owns_up_to_folded_senders)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, MIB);
+	struct alert alert = { .rule = "rule", .cpu = 2, .hits = 1, .time_usec = T0 };
+
+	for (int i = 0; i < 400; i++) {
+		AUTO(string) comm = xasprintf("flood-%d", i);
+
+		ledger_hit(ledger, 2, comm, NULL);
+		if (i % 50 == 49)
+			ledger_commit(ledger);
+	}
+	alert.top.sender = ledger_hit(ledger, 2, "late", NULL).sender;
+	batch_add_alert(ledger->batch, &alert);
+	ledger_commit(ledger);
+
+	AUTO(json) answer = ledger_ask(ledger, "Alerts", T0, ledger->span.end_usec, ", \"comm\": \"late\"");
+
+	assert_int_equal(json_length(json_get(answer, "rows")), 0);
+	assert_false(json_flag(json_get(answer, "coverage"), "complete"));
+}
+
+TEST(time_that_came_twice_is_incomplete_and_later_records_can_be_asked_for)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
+
+	record_seconds(ledger, 10);
+	ledger_jump(ledger, T0 + 4 * USEC_PER_SEC);
+	record_seconds(ledger, 2);
+	assert_int_equal(ledger_count(ledger, T0, "", false), 6 + 2);
+
+	AUTO(json) later = ledger_ask(ledger, "Top", T0 + 8 * USEC_PER_SEC, T0 + 10 * USEC_PER_SEC, "");
+
+	assert_int_equal(answer_sum(later, "hits"), 2);
+	assert_true(json_flag(json_get(later, "coverage"), "complete"));
+}
+
 static void assert_refused_untouched(int code, const char *words)
 {
 	uint64_t file = digest_of(LEDGER_DATABASE), log = digest_of(LEDGER_DATABASE "-wal");
@@ -297,6 +361,10 @@ int main(void)
 		scratch_test(damage_that_only_a_query_meets_is_set_aside),
 		scratch_test(a_log_that_was_cut_short_is_damage),
 		scratch_test(a_removed_database_is_made_again),
+		scratch_test(a_moved_database_keeps_what_was_in_its_log_and_can_come_back),
+		scratch_test(the_default_window_tells_of_lost_history),
+		scratch_test(a_filter_on_alerts_owns_up_to_folded_senders),
+		scratch_test(time_that_came_twice_is_incomplete_and_later_records_can_be_asked_for),
 		scratch_test(a_newer_format_is_refused_untouched_even_after_a_crash),
 		scratch_test(a_file_that_never_was_a_database_is_refused_untouched),
 	};
