@@ -3,6 +3,7 @@
 
 #include "client/bus.h"
 #include "client/replay.h"
+#include "common/dbcopy.h"
 #include "common/query/query.h"
 #include "common/times.h"
 
@@ -54,8 +55,8 @@ uint64_t backend_now_usec(struct backend *backend)
 	return backend->db ? query_now_usec(backend->db) : wall_clock_usec();
 }
 
-static int ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
-		    struct error *error)
+int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		     struct error *error)
 {
 	if (backend->db)
 		return query_run(backend->db, method, request, 0, ret, error);
@@ -95,7 +96,7 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 		struct error *error)
 {
 	if (!request)
-		return ask_page(backend, method, NULL, ret, error);
+		return backend_ask_page(backend, method, NULL, ret, error);
 
 	AUTO(json) rows = json_new_array();
 	AUTO(json) answer = NULL;
@@ -105,7 +106,7 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 		must(NULL);
 	do {
 		AUTO(json) page = NULL;
-		int r = ask_page(backend, method, next, &page, error);
+		int r = backend_ask_page(backend, method, next, &page, error);
 
 		if (r < 0)
 			return r;
@@ -120,4 +121,21 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 	json_set(answer, "rows", TAKE(rows));
 	*ret = TAKE(answer);
 	return 0;
+}
+
+int backend_copy(struct backend *backend, struct error *error)
+{
+	const char *folder = getenv("TMPDIR");
+	struct dbcopy copy;
+	int r;
+
+	if (!backend->db) {
+		r = backend->bus ? 0 : bus_connect(&backend->bus, error);
+		return r < 0 ? r : bus_ask_file(backend->bus, "Backup", error);
+	}
+	if ((r = dbcopy_make(backend->db, folder && *folder ? folder : "/var/tmp", NULL, NULL, &copy,
+			     error)) < 0)
+		return r;
+	close_fd(&copy.writer);
+	return copy.reader;
 }

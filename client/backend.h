@@ -23,3 +23,8 @@ uint64_t backend_now_usec(struct backend *backend);
  */
 int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		struct error *error);
+/* One page, as query.h describes it, for an answer that is too large to hold. */
+int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		     struct error *error);
+/* Returns the descriptor of a consistent copy of the database, to be closed. */
+int backend_copy(struct backend *backend, struct error *error);

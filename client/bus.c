@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/bus.h"
 
+#include <fcntl.h>
+
 #include "common/db.h"
 #include "common/times.h"
 
@@ -85,4 +87,19 @@ int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object *
 	if (r < 0)
 		return fail_call(method, &cause, r, error);
 	return read_answer(reply, request, ret) < 0 ? fail_mismatch(method, error) : 0;
+}
+
+int bus_ask_file(sd_bus *bus, const char *method, struct error *error)
+{
+	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error cause = SD_BUS_ERROR_NULL;
+	AUTO(bus_message) reply = NULL;
+	int fd, r = sd_bus_call_method(bus, BUS_NAME, BUS_PATH, BUS_INTERFACE, method, &cause, &reply, NULL);
+
+	if (r < 0)
+		return fail_call(method, &cause, r, error);
+	if (sd_bus_message_read(reply, "h", &fd) <= 0)
+		return fail_mismatch(method, error);
+	/* The message owns the one that it brought. */
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? fail(error, -EIO, "cannot keep the file that ipid sent: %m") : fd;
 }

@@ -7,3 +7,5 @@
 int bus_connect(sd_bus **ret, struct error *error);
 /* Gives one page, shaped as query_run() gives it. A NULL `request` calls a method of type () -> a{sv}. */
 int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object **ret, struct error *error);
+/* Calls a method of type () -> h, and returns the descriptor, to be closed. */
+int bus_ask_file(sd_bus *bus, const char *method, struct error *error);

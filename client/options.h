@@ -17,6 +17,7 @@ enum option_group {
 	TAKES_FOLLOW = 1 << 7,
 	TAKES_MEASURE = 1 << 8,
 	TAKES_RULE = 1 << 9,
+	TAKES_EXPORT = 1 << 10,
 	TAKES_METRICS = 1 << 11,
 	TAKES_BUDGET = 1 << 12,
 	/* Not options: a command after `--`; one or two words. */
@@ -48,6 +49,7 @@ struct options {
 	/* An array of field keys, without repeats. */
 	json_object *by;
 	const char *of;
+	const char *format, *output;
 	/* A column's key, after an optional + or -. */
 	char *sort;
 	bool has_limit;

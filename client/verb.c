@@ -138,6 +138,18 @@ const struct verb verbs[] = {
 			{ "--from trace.dat", "print a capture's totals" },
 		},
 	},
+	{
+		.name = "export",
+		.summary = "A report, a trace, flame-graph stacks or a copy of the database",
+		.takes = TAKES_CPUS | TAKES_WINDOW | TAKES_FILTERS | TAKES_SOURCE | TAKES_EXPORT,
+		.run = verb_export,
+		.examples = {
+			{ "--isolated --since today --output report.html", "one page to attach to a ticket" },
+			{ "--from trace.dat --format perfetto --output trace.json", "each send and its handler, for Perfetto" },
+			{ "--cpu 2 --format folded", "the senders' stacks, for flamegraph.pl" },
+			{ "--format db --output history.db", "a consistent copy, to read with --db" },
+		},
+	},
 	{ 0 },
 };
 

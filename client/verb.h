@@ -35,6 +35,7 @@ const struct verb *verb_spot(char *const *argv);
 
 int verb_top(const struct options *options, struct error *error);
 int verb_events(const struct options *options, struct error *error);
+int verb_export(const struct options *options, struct error *error);
 int verb_why(const struct options *options, struct error *error);
 int verb_hist(const struct options *options, struct error *error);
 int verb_cpus(const struct options *options, struct error *error);

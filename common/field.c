@@ -27,6 +27,7 @@ static const struct column columns[] = {
 	{ "pid", "PID", COLUMN_ID },
 	{ "tid", "TID", COLUMN_ID },
 	{ "time_usec", "TIME", COLUMN_TIME },
+	{ "time_ns", "TIME NS", COLUMN_COUNT },
 	{ "sender_cpu", "SENDER CPU", COLUMN_ID },
 	{ "ipi", "IPI", COLUMN_BOOL },
 	{ "delay_ns", "DELAY", COLUMN_NS },

@@ -12,6 +12,7 @@ common_library = static_library(
   'cmdline.c',
   'cpuset.c',
   'db.c',
+  'dbcopy.c',
   'field.c',
   'filter.c',
   'histogram.c',

@@ -2,6 +2,7 @@
 #include "daemon/bus.h"
 
 #include "common/text.h"
+#include "daemon/backup.h"
 #include "daemon/log.h"
 
 #define REQUEST_MAX_BYTES (64 << 10)
@@ -72,6 +73,32 @@ static void submit_query(struct call *call)
 			       streq(method, "Mark") ? NULL : method, call->keys, send_answer, call);
 }
 
+static void send_backup(void *context, int fd, const struct error *error)
+{
+	struct call *call = context;
+
+	if (fd < 0) {
+		send_answer(call, NULL, fd, error);
+		return;
+	}
+	if (sd_bus_reply_method_return(call->message, "h", fd) < 0)
+		reply_with_error(call->message, -EIO, "the bus does not take the copy's descriptor");
+	call_end(call);
+}
+
+static void submit_backup(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	struct error error;
+	int r = monitor->queries ? call_check_backlog(call, &error) : fail(&error, -ECANCELED, STOPPING);
+
+	if (r < 0)
+		send_backup(call, r, &error);
+	else
+		backups_submit(queries_backups(monitor->queries), call->uid,
+			       sd_bus_message_get_sender(call->message), send_backup, call);
+}
+
 static void change_rule(struct call *call)
 {
 	const struct monitor *monitor = call->context;
@@ -130,6 +157,11 @@ static int on_query(sd_bus_message *message, void *monitor, UNUSED sd_bus_error 
 	return sd_bus_message_get_expect_reply(message) ? admit(message, monitor, submit_query) : 1;
 }
 
+static int on_backup(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return sd_bus_message_get_expect_reply(message) ? admit(message, monitor, submit_backup) : 1;
+}
+
 static int on_rule_change(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
 {
 	return admit(message, monitor, change_rule);
@@ -153,6 +185,8 @@ static const sd_bus_vtable monitor_vtable[] = {
 	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
 				SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("Mark", SD_BUS_NO_ARGS, SD_BUS_RESULT("t", time_usec), on_query,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Backup", SD_BUS_NO_ARGS, SD_BUS_RESULT("h", database), on_backup,
 				SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("SetRule", SD_BUS_ARGS("s", name, "a{sv}", rule), SD_BUS_NO_RESULT,
 				on_rule_change, SD_BUS_VTABLE_UNPRIVILEGED),

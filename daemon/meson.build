@@ -33,6 +33,7 @@ daemon_library = static_library(
   'analysis/tasks.c',
   'analysis/work.c',
   'audit.c',
+  'backup.c',
   'batch.c',
   'bus.c',
   'bus_link.c',

@@ -5,6 +5,7 @@
 
 #include "common/query/query.h"
 #include "common/times.h"
+#include "daemon/backup.h"
 #include "daemon/fair_queue.h"
 
 #define RUN_TIME_MAX_NS (20 * NSEC_PER_SEC)
@@ -38,6 +39,7 @@ struct queries {
 	uv_loop_t *loop;
 	const char *database;
 	struct recorder *recorder;
+	struct backups *backups;
 	struct fair_queue jobs;
 	bool syncing;
 	/* Each mark moves it on by an interval, and one may be made while it is less than a burst ahead. */
@@ -65,6 +67,7 @@ struct queries *queries_new(uv_loop_t *loop, const char *database, struct record
 	uv_timer_init(loop, &queries->mark_timer);
 	queries->mark_timer.data = queries;
 	fair_queue_init(&queries->jobs);
+	queries->backups = backups_new(loop, database, queries);
 	return queries;
 }
 
@@ -88,12 +91,19 @@ void queries_free(struct queries *queries)
 		job->result = fail(&job->error, -ECANCELED, STOPPING);
 		finish(queries, job);
 	}
+	backups_free(queries->backups);
 	free(queries);
 }
 
 void queries_stop(struct queries *queries)
 {
 	queries->stopping = true;
+	backups_stop(queries->backups);
+}
+
+struct backups *queries_backups(const struct queries *queries)
+{
+	return queries->backups;
 }
 
 static int must_stop(void *context)

@@ -10,12 +10,15 @@
 typedef void query_reply(void *context, json_object *answer, int code, const struct error *error);
 
 struct queries;
+struct backups;
 
 struct queries *queries_new(uv_loop_t *loop, const char *database, struct recorder *recorder);
 /* Only after the loop has ended. Queries that were left get -ECANCELED. */
 void queries_free(struct queries *queries);
 /* Starts no more queries, and cuts short the running one. */
 void queries_stop(struct queries *queries);
+/* They are stopped and freed with the queries. */
+struct backups *queries_backups(const struct queries *queries);
 
 /*
  * `method` is as for query_run(), or NULL for just a mark, whose answer has `until_usec`. `client`, `method`

@@ -79,7 +79,8 @@
 
     <!--
       Events:
-      @query: See above; it takes no `by`.
+      @query: See above; it takes no `by`. With whole (b), an answer in time order has any
+              number of rows, and each has time_ns (t), the exact time_usec.
       @rows: One for each hit that was kept singly.
       @meta: See above and below.
 
@@ -285,6 +286,19 @@
     -->
     <method name="Mark">
       <arg name="time_usec" type="t" direction="out"/>
+    </method>
+
+    <!--
+      Backup:
+      @database: A read-only descriptor of an SQLite file without a name.
+
+      A consistent copy of the database, with every hit up to the call. Keep the descriptor open
+      until all is read, and then close it: there is only one copy at a time. Other users' calls
+      wait for it, and after 30 s it is emptied for them, so compare what was read with the size
+      that it had. Fails with LimitsExceeded while the same user awaits or holds a copy.
+    -->
+    <method name="Backup">
+      <arg name="database" type="h" direction="out"/>
     </method>
 
     <!--

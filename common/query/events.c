@@ -53,6 +53,7 @@ static json_object *row_cell(const void *source, const char *key)
 	const struct kept_hit *hit = &row->hit;
 	const struct number_cell numbers[] = {
 		{ "time_usec", true, hit->place.time_ns / NSEC_PER_USEC },
+		{ "time_ns", true, hit->place.time_ns },
 		{ "cpu", true, hit->cpu },
 		{ "sender_cpu", true, hit->sender_cpu },
 		{ "pid", hit->pid, hit->pid },
@@ -284,6 +285,11 @@ int query_events(struct query *query)
 		listing_add_column(&events.listing, fields[i].key);
 	FOREACH (key, details)
 		listing_add_column(&events.listing, *key);
+	if (query->whole) {
+		listing_add_column(&events.listing, "time_ns");
+		/* NO_LIMIT itself marks a follower. */
+		events.limit = MIN(query->limit ?: NO_LIMIT, NO_LIMIT - 1);
+	}
 
 	int r = query->sort ? answer_sorted(&events) : answer_in_time_order(&events);
 

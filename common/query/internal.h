@@ -32,6 +32,8 @@ struct query {
 	bool from_capture;
 
 	bool only_isolated;
+	/* For Events: every kept hit, with its exact time, and in pages from a file too. */
+	bool whole;
 	bool has_cpus, has_since, has_until;
 	struct cpuset cpus;
 	struct filter filter;

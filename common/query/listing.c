@@ -76,8 +76,8 @@ void listing_add_row(struct query *query, const struct listing *listing, const v
 
 	for (size_t i = 0; i < listing->n_columns; i++)
 		json_set(row, listing->columns[i], listing->cell(source, listing->columns[i]));
-	/* Only the bus needs pages. */
-	if (query->live_usec)
+	/* Only the bus needs pages, and an answer without a limit. */
+	if (query->live_usec || query->whole)
 		query->page_bytes += bus_bytes(row);
 }
 

@@ -19,6 +19,12 @@ static int set_isolated(struct query *query, json_object *value)
 	return 0;
 }
 
+static int set_whole(struct query *query, json_object *value)
+{
+	query->whole = json_object_get_boolean(value);
+	return 0;
+}
+
 static int set_cpu(struct query *query, json_object *value)
 {
 	/* The database's CPUs, not this machine's. */
@@ -139,6 +145,7 @@ static const struct request_key {
 	{ "of", json_type_string, set_of },
 	{ "sort", json_type_string, set_sort },
 	{ "limit", json_type_int, set_limit },
+	{ "whole", json_type_boolean, set_whole },
 	{ "cursor", json_type_string, set_cursor },
 };
 

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/export/output.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/db.h"
+#include "common/times.h"
+
+struct output {
+	FILE *stream;
+	/* NULL for standard output. */
+	char *path;
+	/* The name from which the file is renamed; NULL for a device or a pipe, which is written in place. */
+	char *draft;
+	bool draft_exists;
+};
+
+void output_free(struct output *output)
+{
+	if (!output)
+		return;
+	if (output->stream && output->stream != stdout)
+		(void)fclose(output->stream);
+	if (output->draft_exists)
+		(void)unlink(output->draft);
+	free(output->draft);
+	free(output->path);
+	free(output);
+}
+
+FILE *output_stream(const struct output *output)
+{
+	return output->stream;
+}
+
+static int fail_to_write(const struct output *output, struct error *error)
+{
+	return fail(error, -EIO, "cannot write %s: %s", output->path ?: "the output",
+		    strerror(-negative_errno()));
+}
+
+/* With SQLite's side files. */
+static bool is_part_of(const struct stat *target, const char *input)
+{
+	static const char *const suffixes[] = { "", "-wal", "-shm" };
+	AUTO(string) real = input ? realpath(input, NULL) : NULL;
+	struct stat status;
+
+	if (!real)
+		return false;
+	FOREACH (suffix, suffixes) {
+		AUTO(string) path = xasprintf("%s%s", real, *suffix);
+
+		if (stat(path, &status) == 0 && status.st_dev == target->st_dev &&
+		    status.st_ino == target->st_ino)
+			return true;
+	}
+	return false;
+}
+
+static int refuse_input(const struct options *options, const struct stat *target, struct error *error)
+{
+	const char *inputs[] = { options->db, streq(options->from, "-") ? "/dev/stdin" : options->from,
+				 options->config, DB_DEFAULT_PATH };
+
+	FOREACH (input, inputs)
+		if (S_ISREG(target->st_mode) && is_part_of(target, *input))
+			return fail(error, -EINVAL,
+				    "that would overwrite the input %s; choose another --output", *input);
+	return 0;
+}
+
+/* Where the file system allows, the draft has no name until it is whole, so a kill leaves nothing. */
+static int open_draft(struct output *output, const struct stat *replaced, struct error *error)
+{
+	AUTO(string) copy = xstrdup(output->path);
+	const char *folder = dirname(copy);
+	mode_t mode = replaced ? replaced->st_mode & 0777 : 0666;
+	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+
+	output->draft = xasprintf("%s/.ipictl-%d-%" PRIu64, folder, getpid(), wall_clock_usec());
+	if (fd < 0) {
+		fd = open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+		output->draft_exists = fd >= 0;
+	}
+	if (fd < 0)
+		return fail_to_write(output, error);
+	output->stream = must(fdopen(fd, "w"));
+	return 0;
+}
+
+static int open_file(struct output *output, const struct stat *existing, bool is_database,
+		     struct error *error)
+{
+	AUTO(string) log = xasprintf("%s-wal", output->path);
+
+	/* SQLite would apply that log to the copy. */
+	if (is_database && access(log, F_OK) == 0)
+		return fail(error, -EINVAL, "%s shows that %s is a database in use; choose another --output",
+			    log, output->path);
+	if (!existing || S_ISREG(existing->st_mode))
+		return open_draft(output, existing, error);
+	output->stream = fopen(output->path, "we");
+	return output->stream ? 0 : fail_to_write(output, error);
+}
+
+int output_open(const struct options *options, bool is_database, struct output **ret, struct error *error)
+{
+	AUTO(output) output = NEW(struct output, 1);
+	const char *path = streq(options->output, "-") ? NULL : options->output;
+	struct stat status;
+	bool exists = (path ? stat(path, &status) : fstat(STDOUT_FILENO, &status)) == 0;
+	int r = exists ? refuse_input(options, &status, error) : 0;
+
+	if (r < 0)
+		return r;
+	if (path) {
+		/* A symbolic link stays, and its target is replaced. */
+		output->path = realpath(path, NULL) ?: xstrdup(path);
+		if ((r = open_file(output, exists ? &status : NULL, is_database, error)) < 0)
+			return r;
+	} else {
+		output->stream = stdout;
+	}
+	if (is_database && isatty(fileno(output->stream)))
+		return fail(error, -EINVAL,
+			    "a database is binary and would upset the terminal; give --output FILE");
+	*ret = TAKE(output);
+	return 0;
+}
+
+int output_finish(struct output *output, struct error *error)
+{
+	int fd = fileno(output->stream);
+	AUTO(string) nameless = xasprintf("/proc/self/fd/%d", fd);
+
+	if (fflush(output->stream) != 0 || ferror(output->stream))
+		return fail_to_write(output, error);
+	if (!output->draft)
+		return 0;
+	if (fsync(fd) < 0 || (!output->draft_exists &&
+			      linkat(AT_FDCWD, nameless, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) < 0))
+		return fail_to_write(output, error);
+	output->draft_exists = rename(output->draft, output->path) < 0;
+	return output->draft_exists ? fail_to_write(output, error) : 0;
+}
