@@ -182,6 +182,7 @@ static const sd_bus_vtable monitor_vtable[] = {
 	QUERY("Cpus"),
 	QUERY("Alerts"),
 	QUERY("Rules"),
+	QUERY("Counters"),
 	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
 				SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("Mark", SD_BUS_NO_ARGS, SD_BUS_RESULT("t", time_usec), on_query,

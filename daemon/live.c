@@ -195,7 +195,7 @@ static void start_serving(struct live *live, const struct options *options)
 	if (sd_watchdog_enabled(false, &watchdog_usec) > 0)
 		uv_timer_start(&live->watchdog, on_watchdog, 0, watchdog_usec / 4000);
 	if (options->no_bus)
-		recorder_sync(live->recorder, announce_mark, live);
+		recorder_sync(live->recorder, true, announce_mark, live);
 	else
 		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
 }

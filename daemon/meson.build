@@ -41,6 +41,7 @@ daemon_library = static_library(
   'causes.c',
   'collector.c',
   'config.c',
+  'counters.c',
   'dbfile.c',
   'fair_queue.c',
   'follower.c',

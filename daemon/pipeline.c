@@ -3,6 +3,7 @@
 
 #include "common/times.h"
 #include "daemon/alert/rulebook.h"
+#include "daemon/counters.h"
 #include "daemon/gaps.h"
 #include "daemon/keeper.h"
 
@@ -21,6 +22,7 @@ struct pipeline {
 	struct keeper *keeper;
 	struct gaps *gaps;
 	struct novelty *novelty;
+	struct counters *counters;
 	struct batch *batch;
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
@@ -158,6 +160,7 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->keeper = keeper_new();
 	pipeline->gaps = gaps_new(n_cpus);
 	pipeline->novelty = novelty_new();
+	pipeline->counters = counters_new(setup->start_ns, pipeline_usec(pipeline, setup->start_ns));
 	analysis_expect(pipeline->analysis, !setup->from_capture && dialect_has(setup->dialect, FEATURE_COST),
 			dialect_has(setup->dialect, FEATURE_OSNOISE));
 	pipeline->batch = batch_new();
@@ -176,6 +179,7 @@ void pipeline_free(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	batch_free(pipeline->batch);
+	counters_free(pipeline->counters);
 	novelty_free(pipeline->novelty);
 	gaps_free(pipeline->gaps);
 	keeper_free(pipeline->keeper);
@@ -247,11 +251,13 @@ void pipeline_pause(struct pipeline *pipeline, uint64_t since_ns)
 	pipeline->span.end_usec = MAX(end_usec, pipeline->span.start_usec + 1);
 	batch_add_span(pipeline->batch, &pipeline->span);
 	pipeline->paused = true;
+	counters_pause(pipeline->counters, MIN(since_ns, pipeline->settled_ns), end_usec);
 }
 
 void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns)
 {
 	pipeline->paused = false;
+	counters_resume(pipeline->counters, now_ns);
 	pipeline->span.start_usec = pipeline_usec(pipeline, now_ns);
 	CPUSET_FOREACH (cpu, &pipeline->setup.topology->possible)
 		handle_event(pipeline, &(struct event){ .type = EVENT_LOSS, .cpu = cpu, .time_ns = now_ns });
@@ -269,6 +275,7 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	pipeline->span.isolated = topology->isolated;
 	analysis_set_cpus(pipeline->analysis, &topology->watched, &topology->isolated);
 	rules_set_any_isolated(pipeline->rules, !cpuset_is_empty(&topology->isolated));
+	counters_set_topology(pipeline->counters, topology);
 	if (!pipeline->batch->topology)
 		pipeline->batch->topology = NEW(struct topology, 1);
 	*pipeline->batch->topology = *topology;
@@ -323,9 +330,9 @@ void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64
 			     cpu, kernel_ipis);
 }
 
-static void record_status(struct pipeline *pipeline)
+static json_object *describe_status(const struct pipeline *pipeline)
 {
-	json_object *status = json_set(pipeline->batch->facts, "status", json_new_object());
+	json_object *status = json_new_object();
 	AUTO(string) watched = cpuset_format(&pipeline->span.watched);
 	AUTO(string) isolated = cpuset_format(&pipeline->span.isolated);
 
@@ -335,6 +342,13 @@ static void record_status(struct pipeline *pipeline)
 	json_set_text(status, "isolated_cpus", isolated);
 	json_set_number(status, "events", pipeline->events);
 	json_set_number(status, "lost_events", pipeline->lost_events);
+	return status;
+}
+
+struct counts *pipeline_count(struct pipeline *pipeline)
+{
+	return counters_read(pipeline->counters, pipeline->batch, describe_status(pipeline),
+			     pipeline->settled_ns, pipeline_usec(pipeline, pipeline->settled_ns));
 }
 
 bool pipeline_is_crowded(const struct pipeline *pipeline)
@@ -347,7 +361,8 @@ struct batch *pipeline_take_batch(struct pipeline *pipeline)
 	struct batch *batch = pipeline->batch;
 
 	record_span(pipeline, pipeline->settled_ns);
-	record_status(pipeline);
+	json_set(batch->facts, "status", describe_status(pipeline));
+	counters_add(pipeline->counters, batch);
 	if (pipeline->setup.prunes)
 		batch->retention = (struct retention){ pipeline->span.end_usec,
 						       pipeline->setup.config->retention_ns / NSEC_PER_USEC,

@@ -65,6 +65,9 @@ void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t fro
 void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
 			     uint64_t kernel_ipis);
 
+/* The totals since the start, for the caller to free before the pipeline. */
+struct counts *pipeline_count(struct pipeline *pipeline);
+
 /* The batch being filled. */
 struct batch *pipeline_batch(struct pipeline *pipeline);
 /* Whether taking the batch, which also frees unused names, should not wait. */

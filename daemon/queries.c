@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "common/query/counts.h"
 #include "common/query/query.h"
 #include "common/times.h"
 #include "daemon/backup.h"
@@ -29,6 +30,8 @@ struct job {
 	bool syncing;
 	uint64_t mark_usec;
 	char *commit_failure;
+	/* For Counters: copied on the loop, for the query thread. */
+	struct counts *counts;
 
 	json_object *answer;
 	int result;
@@ -41,7 +44,7 @@ struct queries {
 	struct recorder *recorder;
 	struct backups *backups;
 	struct fair_queue jobs;
-	bool syncing;
+	bool syncing, sync_stores;
 	/* Each mark moves it on by an interval, and one may be made while it is less than a burst ahead. */
 	uint64_t marks_paid_ns;
 	uv_timer_t mark_timer;
@@ -77,6 +80,7 @@ static void finish(struct queries *queries, struct job *job)
 	job->reply(job->context, job->answer, job->result, &job->error);
 	json_object_put(job->answer);
 	free(job->commit_failure);
+	counts_free(job->counts);
 	free(job);
 }
 
@@ -143,7 +147,9 @@ static void run_job(uv_work_t *work)
 	struct queries *queries = work->data;
 	struct job *job = queries->running;
 
-	if (job->method)
+	if (job->counts)
+		job->result = counts_answer(job->counts, job->request, &job->answer, &job->error);
+	else if (job->method)
 		job->result = answer_job(queries, job);
 	else
 		json_set_number(job->answer = json_new_object(), "until_usec", job->mark_usec);
@@ -165,7 +171,8 @@ static void after_sync(void *context, uint64_t mark_usec, const char *failure)
 	struct ticket *ticket;
 
 	queries->syncing = false;
-	queries->stored_usec = failure ? 0 : mark_usec;
+	if (queries->sync_stores)
+		queries->stored_usec = failure ? 0 : mark_usec;
 	TAILQ_FOREACH (ticket, &queries->jobs.tickets, link) {
 		struct job *job = (struct job *)ticket;
 
@@ -195,13 +202,20 @@ static void ask_for_mark(struct queries *queries)
 			       (queries->marks_paid_ns - allowed_ns) / NSEC_PER_MSEC + 1, 0);
 		return;
 	}
-	TAILQ_FOREACH (ticket, &queries->jobs.tickets, link)
-		if (!ticket->ready)
-			queries->syncing = ((struct job *)ticket)->syncing = true;
+	/* A scrape must not keep an idle machine's disk busy. */
+	queries->sync_stores = false;
+	TAILQ_FOREACH (ticket, &queries->jobs.tickets, link) {
+		struct job *job = (struct job *)ticket;
+
+		if (ticket->ready)
+			continue;
+		queries->syncing = job->syncing = true;
+		queries->sync_stores |= !streq(job->method, "Counters");
+	}
 	if (!queries->syncing)
 		return;
 	queries->marks_paid_ns = MAX(queries->marks_paid_ns, now_ns) + MARK_INTERVAL_NS;
-	recorder_sync(queries->recorder, after_sync, queries);
+	recorder_sync(queries->recorder, queries->sync_stores, after_sync, queries);
 }
 
 static void move_on(struct queries *queries)
@@ -210,8 +224,11 @@ static void move_on(struct queries *queries)
 		return;
 	if (!queries->syncing)
 		ask_for_mark(queries);
-	if (!queries->running && (queries->running = (struct job *)fair_queue_serve(&queries->jobs)))
-		uv_queue_work(queries->loop, &queries->work, run_job, after_job);
+	if (queries->running || !(queries->running = (struct job *)fair_queue_serve(&queries->jobs)))
+		return;
+	if (streq(queries->running->method, "Counters"))
+		queries->running->counts = recorder_count(queries->recorder);
+	uv_queue_work(queries->loop, &queries->work, run_job, after_job);
 }
 
 void queries_submit(struct queries *queries, uint32_t uid, const char *client, const char *method,

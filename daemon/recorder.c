@@ -28,6 +28,8 @@ struct recorder {
 			SYNC_WRITING,
 		} state;
 		uint64_t asked_ns, mark_ns, mark_usec;
+		/* Without it no bucket is split, and it is over once the hits have settled. */
+		bool stores;
 		recorder_done *done;
 		void *context;
 	} sync;
@@ -49,6 +51,12 @@ static void write_batch(uv_work_t *work)
 
 static void start_commit(struct recorder *recorder);
 
+static void end_sync(struct recorder *recorder, const char *failure)
+{
+	recorder->sync.state = SYNC_NONE;
+	recorder->sync.done(recorder->sync.context, recorder->sync.mark_usec, failure);
+}
+
 static void after_write(uv_work_t *work, UNUSED int status)
 {
 	struct recorder *recorder = work->data;
@@ -65,13 +73,10 @@ static void after_write(uv_work_t *work, UNUSED int status)
 	log_once(&recorder->logged, LOG_ERR, failed ? recorder->error.text : "");
 	if (uv_is_closing((uv_handle_t *)&recorder->timer))
 		return;
-	if (recorder->sync.state == SYNC_WRITING || (failed && recorder->sync.state == SYNC_SETTLED)) {
-		recorder->sync.state = SYNC_NONE;
-		recorder->sync.done(recorder->sync.context, recorder->sync.mark_usec,
-				    failed ? recorder->error.text : NULL);
-	} else if (recorder->sync.state == SYNC_SETTLED) {
+	if (recorder->sync.state == SYNC_WRITING || (failed && recorder->sync.state == SYNC_SETTLED))
+		end_sync(recorder, failed ? recorder->error.text : NULL);
+	else if (recorder->sync.state == SYNC_SETTLED)
 		start_commit(recorder);
-	}
 }
 
 static void start_commit(struct recorder *recorder)
@@ -131,7 +136,9 @@ static uint64_t begin_audit(struct recorder *recorder)
 	recorder->audit_due_ns = clock_ns(CLOCK_MONOTONIC);
 	if (recorder->sync.state == SYNC_ASKED) {
 		recorder->audit_due_ns = recorder->sync.mark_ns =
-			pipeline_mark(recorder->parts.pipeline, recorder->audit_due_ns);
+			recorder->sync.stores
+				? pipeline_mark(recorder->parts.pipeline, recorder->audit_due_ns)
+				: recorder->audit_due_ns;
 		recorder->sync.mark_usec = pipeline_usec(recorder->parts.pipeline, recorder->sync.mark_ns);
 		recorder->sync.state = SYNC_SETTLING;
 	}
@@ -171,6 +178,8 @@ static void tick(uv_timer_t *timer)
 	    !recorder->audit_due_ns && !wants_audit(recorder, now_ns) &&
 	    warden_look_after(recorder->parts.warden, recorder->sync.asked_ns))
 		recorder->sync.state = SYNC_SETTLED;
+	if (recorder->sync.state == SYNC_SETTLED && !recorder->sync.stores)
+		end_sync(recorder, NULL);
 	/* Coverage is stored only as far as it was audited. */
 	if (recorder->sync.state == SYNC_SETTLED || (audited && is_commit_due(recorder, now_ns)))
 		start_commit(recorder);
@@ -197,11 +206,17 @@ void recorder_free(struct recorder *recorder)
 	free(recorder);
 }
 
-void recorder_sync(struct recorder *recorder, recorder_done *done, void *context)
+struct counts *recorder_count(struct recorder *recorder)
+{
+	return pipeline_count(recorder->parts.pipeline);
+}
+
+void recorder_sync(struct recorder *recorder, bool stores, recorder_done *done, void *context)
 {
 	recorder->sync.state = SYNC_ASKED;
 	recorder->sync.asked_ns = clock_ns(CLOCK_MONOTONIC);
 	(void)warden_look_after(recorder->parts.warden, recorder->sync.asked_ns);
+	recorder->sync.stores = stores;
 	recorder->sync.done = done;
 	recorder->sync.context = context;
 	uv_timer_start(&recorder->timer, tick, 0, 0);

@@ -30,10 +30,12 @@ void recorder_free(struct recorder *recorder);
 
 /*
  * Makes a mark, and calls `done` once every hit before it is in the database, or with the reason why the
- * commit failed. One at a time.
+ * commit failed. Without `stores` it waits only until they are counted. One at a time.
  */
 typedef void recorder_done(void *context, uint64_t mark_usec, const char *failure);
-void recorder_sync(struct recorder *recorder, recorder_done *done, void *context);
+void recorder_sync(struct recorder *recorder, bool stores, recorder_done *done, void *context);
+/* As pipeline_count(). */
+struct counts *recorder_count(struct recorder *recorder);
 
 /* After the loop has ended: takes in the last events, and returns the time at which coverage ends. */
 uint64_t recorder_finish(struct recorder *recorder);

@@ -230,6 +230,34 @@
     </method>
 
     <!--
+      Counters:
+      @query: See above, but with no window, and no fields beside cpu, kind, cause and unit.
+      @rows: As for Top, by default with those four fields and in the order of their first hits.
+      @meta: See above; since_usec is when the daemon started.
+
+      Exact totals since the daemon started. They are kept in memory: retention and a failing
+      disk never lower them, and the call writes nothing. No row ever falls or goes. Only the
+      default order is sure to stay the same from one page to the next.
+
+      A unit loses what differs from run to run, as in "session-*.scope". Past a limit, new units
+      and then new causes are "[other]". docs/prometheus.md has both rules.
+
+      meta also has version, source, dialect, features, watched_cpus and isolated_cpus, as in
+      Status, and:
+        possible_cpus    s
+        paused           b      Tracing is interrupted now.
+        unwatched_usec   t      How long it has been interrupted, in all.
+        has_times        b      Hits are timed, or were at some point.
+        has_ipis         b      False for a capture without send events.
+        untraced_by_cpu  a{sv}  untraced_ipis (t) under the number of each CPU that has any.
+    -->
+    <method name="Counters">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
       SetRule:
       @name: 1 to 64 letters, digits, "-", "_" and ".".
       @rule: The keys of a [Rule] section, in any letter case, such as Hits=20, Window="1min".

@@ -3,18 +3,6 @@
 #include "common/query/internal.h"
 #include "common/times.h"
 
-struct coverage {
-	uint64_t observed_usec;
-	bool any_watched;
-	/* When the daemon was not tracing at all. */
-	uint64_t absent_usec;
-	uint64_t first_absence_usec;
-	/* Watched more than once, as the clock was set back. */
-	uint64_t repeated_usec;
-	uint64_t lost_events, untraced_ipis;
-	struct cpuset asked, unwatched, lossy, unexplained;
-};
-
 void answer_mark_incomplete(json_object *answer, const char *note)
 {
 	json_object *coverage = json_get(answer, "coverage");
@@ -86,6 +74,20 @@ static int read_spans(struct query *query, struct coverage *coverage)
 	return r;
 }
 
+void coverage_add_losses(struct coverage *coverage, unsigned int cpu, uint64_t lost_events,
+			 uint64_t untraced_ipis)
+{
+	/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
+	if (lost_events) {
+		coverage->lost_events += lost_events;
+		cpuset_add(&coverage->lossy, cpu);
+	}
+	if (untraced_ipis && cpuset_has(&coverage->asked, cpu)) {
+		coverage->untraced_ipis += untraced_ipis;
+		cpuset_add(&coverage->unexplained, cpu);
+	}
+}
+
 static int read_losses(struct query *query, struct coverage *coverage)
 {
 	AUTO(statement) losses = db_prepare(query->db, "SELECT cpu, lost_events, untraced_ipis FROM losses"
@@ -93,19 +95,9 @@ static int read_losses(struct query *query, struct coverage *coverage)
 	int r;
 
 	db_bind(losses, "nn", query->window.since_usec, query->window.until_usec);
-	while ((r = db_step(query->db, losses, query->error)) > 0) {
-		unsigned int cpu = (unsigned int)db_number(losses, 0);
-
-		/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
-		if (db_number(losses, 1)) {
-			coverage->lost_events += db_number(losses, 1);
-			cpuset_add(&coverage->lossy, cpu);
-		}
-		if (db_number(losses, 2) && cpuset_has(&coverage->asked, cpu)) {
-			coverage->untraced_ipis += db_number(losses, 2);
-			cpuset_add(&coverage->unexplained, cpu);
-		}
-	}
+	while ((r = db_step(query->db, losses, query->error)) > 0)
+		coverage_add_losses(coverage, (unsigned int)db_number(losses, 0), db_number(losses, 1),
+				    db_number(losses, 2));
 	return r;
 }
 
@@ -154,6 +146,21 @@ static void add_source_notes(struct query *query, json_object *notes)
 		json_push_text(notes, "%s", names_intern(query->names, json_object_get_string(note) ?: ""));
 }
 
+json_object *coverage_describe(const struct query *query, const struct coverage *coverage)
+{
+	json_object *result = json_set(query->answer, "coverage", json_new_object());
+	json_object *notes = json_new_array();
+	AUTO(string) cpus = cpuset_format(&coverage->asked);
+
+	add_notes(query, coverage, notes);
+	json_set_bool(result, "complete", json_length(notes) == 0);
+	json_set_number(result, "observed_usec", coverage->observed_usec);
+	json_set_number(result, "lost_events", coverage->lost_events);
+	json_set_number(result, "untraced_ipis", coverage->untraced_ipis);
+	json_set_text(result, "cpus", cpus);
+	return json_set(result, "notes", notes);
+}
+
 int coverage_add(struct query *query)
 {
 	struct coverage coverage = { 0 };
@@ -167,17 +174,9 @@ int coverage_add(struct query *query)
 			    "a capture does not tell which CPUs were isolated; use --cpu LIST,"
 			    " or --config with a file that sets Isolated=");
 
-	json_object *result = json_set(query->answer, "coverage", json_new_object());
-	json_object *notes = json_new_array();
-	AUTO(string) cpus = cpuset_format(&coverage.asked);
+	json_object *notes = coverage_describe(query, &coverage);
 
-	add_notes(query, &coverage, notes);
-	json_set_bool(result, "complete", json_length(notes) == 0);
-	json_set_number(result, "observed_usec", coverage.observed_usec);
-	json_set_number(result, "lost_events", coverage.lost_events);
-	json_set_number(result, "untraced_ipis", coverage.untraced_ipis);
-	json_set_text(result, "cpus", cpus);
-	add_source_notes(query, json_set(result, "notes", notes));
+	add_source_notes(query, notes);
 	JSON_FOREACH (remark, query->remarks)
 		json_push(notes, json_object_get(remark));
 	return 0;

@@ -25,7 +25,9 @@ struct window {
 };
 
 struct query {
+	/* NULL where `counts` is all that there is. */
 	sqlite3 *db;
+	const struct counts *counts;
 	struct error *error;
 	struct names *names;
 	uint64_t live_usec;
@@ -72,6 +74,23 @@ int dropped_own_up(struct query *query, const char *method);
  * multiple of every tier's span up to its own size, and is raised if only coarser tiers are left.
  */
 int window_slice(struct query *query, uint64_t *interval_usec);
+
+struct coverage {
+	uint64_t observed_usec;
+	bool any_watched;
+	/* When the daemon was not tracing at all. */
+	uint64_t absent_usec;
+	uint64_t first_absence_usec;
+	/* Watched more than once, as the clock was set back. */
+	uint64_t repeated_usec;
+	uint64_t lost_events, untraced_ipis;
+	struct cpuset asked, unwatched, lossy, unexplained;
+};
+
+void coverage_add_losses(struct coverage *coverage, unsigned int cpu, uint64_t lost_events,
+			 uint64_t untraced_ipis);
+/* Puts it into the answer, and returns its notes. */
+json_object *coverage_describe(const struct query *query, const struct coverage *coverage);
 
 struct watch {
 	/* Whether any CPU that the query asks about was watched at all. */
@@ -123,6 +142,7 @@ int scan_buckets(struct query *query, int (*visit)(void *context, const struct b
 struct listing {
 	const char *columns[N_FIELDS + 24];
 	size_t n_columns;
+	/* NULL leaves the rows in their order. */
 	const char *default_sort;
 	void **rows;
 	size_t n_rows;
@@ -149,7 +169,11 @@ void listing_start_page(struct query *query, const struct listing *listing);
 void listing_add_row(struct query *query, const struct listing *listing, const void *source);
 bool listing_is_page_full(const struct query *query);
 
+/* Groups what `scan` visits by the query's fields. */
+int top_answer(struct query *query, typeof(scan_buckets) *scan, const char *default_sort);
+
 int query_top(struct query *query);
+int query_counters(struct query *query);
 int query_events(struct query *query);
 int query_why(struct query *query);
 int query_histogram(struct query *query);

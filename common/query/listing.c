@@ -107,17 +107,19 @@ static void add_page(struct query *query, const struct listing *listing, const s
 int listing_answer(struct query *query, const struct listing *listing)
 {
 	const char *key = query->sort ?: listing->default_sort;
-	int r = query->n_resume ? query_refuse_cursor(query) : check_sort_key(listing, key, query->error);
+	int r = query->n_resume ? query_refuse_cursor(query)
+		: key           ? check_sort_key(listing, key, query->error)
+				: 0;
 
 	if (r < 0)
 		return r;
 
-	enum column_type type = column_find(key)->type;
+	enum column_type type = key ? column_find(key)->type : COLUMN_ID;
 	int direction = query->sort_direction ?: type == COLUMN_COUNT || type == COLUMN_NS ? -1 : 1;
 	struct ranked *order = NEW(struct ranked, listing->n_rows);
 
 	for (size_t i = 0; i < listing->n_rows; i++)
-		order[i] = (struct ranked){ listing->cell(listing->rows[i], key), i };
+		order[i] = (struct ranked){ key ? listing->cell(listing->rows[i], key) : NULL, i };
 	qsort_r(order, listing->n_rows, sizeof(*order), compare_ranked, &direction);
 	add_page(query, listing, order);
 	for (size_t i = 0; i < listing->n_rows; i++)

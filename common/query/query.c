@@ -8,10 +8,11 @@ static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
 } verbs[] = {
-	{ "Top", query_top },       { "Events", query_events },
-	{ "Why", query_why },       { "Histogram", query_histogram },
-	{ "Cpus", query_cpus },     { "Status", query_status },
-	{ "Alerts", query_alerts }, { "Rules", query_rules },
+	{ "Top", query_top },           { "Events", query_events },
+	{ "Why", query_why },           { "Histogram", query_histogram },
+	{ "Cpus", query_cpus },         { "Status", query_status },
+	{ "Alerts", query_alerts },     { "Rules", query_rules },
+	{ "Counters", query_counters },
 };
 
 static bool is_from_capture(sqlite3 *db)

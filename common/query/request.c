@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From a request's keys to struct query. */
+#include "common/query/counts.h"
 #include "common/query/internal.h"
 #include "common/text.h"
 
@@ -28,7 +29,7 @@ static int set_whole(struct query *query, json_object *value)
 static int set_cpu(struct query *query, json_object *value)
 {
 	/* The database's CPUs, not this machine's. */
-	uint64_t n_cpus = db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
+	uint64_t n_cpus = query->counts ? cpuset_end(&query->counts->possible) : db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
 	int r = cpuset_parse(json_object_get_string(value), (unsigned int)n_cpus, &query->cpus, query->error);
 
 	query->has_cpus = true;

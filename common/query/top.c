@@ -75,20 +75,13 @@ static int compare_groups(const void *left, const void *right)
 	return order;
 }
 
-int query_top(struct query *query)
+int top_answer(struct query *query, typeof(scan_buckets) *scan, const char *default_sort)
 {
-	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND, FIELD_FUNCTION,
-						 FIELD_COMM, FIELD_UNIT, FIELD_CAUSE };
 	static const char *const measures[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
 						"first_usec", "last_usec", "pid",       "tid" };
 	AUTO(table) groups = table_new(sizeof(struct group_key), sizeof(struct group), QUERY_ROWS_MAX);
-	struct listing listing = { .default_sort = "hits", .cell = group_cell };
-
-	if (query->n_by == 0)
-		FOREACH (field, default_by)
-			query->by[query->n_by++] = *field;
-
-	int r = scan_buckets(query, add_bucket, &(struct grouping){ query, groups });
+	struct listing listing = { .default_sort = default_sort, .cell = group_cell };
+	int r = scan(query, add_bucket, &(struct grouping){ query, groups });
 
 	if (r < 0)
 		return r;
@@ -101,6 +94,18 @@ int query_top(struct query *query)
 
 	TABLE_FOREACH (struct group, group, groups)
 		listing.rows[listing.n_rows++] = group;
-	qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_groups);
+	if (default_sort)
+		qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_groups);
 	return listing_answer(query, &listing);
+}
+
+int query_top(struct query *query)
+{
+	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND, FIELD_FUNCTION,
+						 FIELD_COMM, FIELD_UNIT, FIELD_CAUSE };
+
+	if (query->n_by == 0)
+		FOREACH (field, default_by)
+			query->by[query->n_by++] = *field;
+	return top_answer(query, scan_buckets, "hits");
 }

@@ -28,7 +28,13 @@ static void on_synced(uv_timer_t *timer)
 	recorder->done(recorder->context, recorder->end_usec, NULL);
 }
 
-void recorder_sync(struct recorder *recorder, recorder_done *done, void *context)
+/* With no totals in memory, Counters reads the database. */
+struct counts *recorder_count(UNUSED struct recorder *recorder)
+{
+	return NULL;
+}
+
+void recorder_sync(struct recorder *recorder, UNUSED bool stores, recorder_done *done, void *context)
 {
 	recorder->done = done;
 	recorder->context = context;
