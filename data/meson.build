@@ -6,3 +6,9 @@ install_emptydir(get_option('sysconfdir') / 'ipid/causes.d')
 
 # systemd looks in lib, whatever libdir is.
 install_data('ipid.catalog', install_dir: 'lib/systemd/catalog')
+
+install_data(
+  'prometheus/grafana-dashboard.json',
+  'prometheus/ipid.rules.yml',
+  install_dir: get_option('datadir') / 'ipid/prometheus',
+)
