@@ -75,6 +75,14 @@ enum context {
 	N_CONTEXTS,
 };
 
+/* Some text has no flags column. */
+enum context_basis {
+	CONTEXT_FROM_FLAGS,
+	CONTEXT_FROM_STACK,
+	/* The event's `context` is CONTEXT_TASK, but its task may be a bystander. */
+	CONTEXT_NOT_KNOWN,
+};
+
 /* The interrupt by which a hit arrives. */
 enum vector {
 	VECTOR_NONE,
@@ -96,6 +104,7 @@ struct event {
 	uint32_t tid;
 	enum event_type type;
 	enum context context;
+	enum context_basis context_basis;
 	enum vector vector;
 
 	uint64_t target, function, callsite, token, task, flags;

@@ -69,7 +69,8 @@ struct origin blame_event(struct analysis *analysis, const struct event *event)
 		return (struct origin){ .known = true, .comm = analysis->interrupt_comms[event->context] };
 
 	const struct running_work *work = running_work(analysis, event);
-	struct origin origin = work && work->origin.known ? work->origin : task_origin(analysis, event->tid);
+	bool acts_for_other = work && work->origin.known && event->context_basis != CONTEXT_NOT_KNOWN;
+	struct origin origin = acts_for_other ? work->origin : task_origin(analysis, event->tid);
 
 	origin.via = work ? work->function : NULL;
 	origin.hops += work != NULL;
@@ -92,6 +93,8 @@ static void keep_origin(struct table *table, const struct event *event, const st
 
 	waiting->target = event->target;
 	waiting->origin = *origin;
+	/* What may be a bystander is not blamed for later hits too. */
+	waiting->origin.known &= event->context_basis != CONTEXT_NOT_KNOWN;
 }
 
 uint64_t blame_queued_on(const struct analysis *analysis, uint64_t token)

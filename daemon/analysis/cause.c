@@ -76,10 +76,12 @@ static const char *claim_escort(struct analysis *analysis, struct pending *pendi
 	if (elapsed(work->time_ns, event->time_ns) > HOLD_NS)
 		return NULL;
 
-	bool by_queuer =
-		event->cpu == work->sender_cpu && event->context == work->context && event->tid == work->tid;
+	bool any_context = event->context_basis == CONTEXT_NOT_KNOWN;
+	bool by_queuer = event->cpu == work->sender_cpu && (any_context || event->context == work->context) &&
+			 event->tid == work->tid;
 	/* The target does the wake-up itself, in the interrupt that brings it. */
-	bool by_wakeup = on_target && event->context == CONTEXT_HARDIRQ && (work->escorts & ESCORT_WAKEUP);
+	bool by_wakeup = on_target && (any_context || event->context == CONTEXT_HARDIRQ) &&
+			 (work->escorts & ESCORT_WAKEUP);
 
 	if ((work->escorts & escort) || !(by_queuer || by_wakeup))
 		return NULL;

@@ -4,7 +4,8 @@
  *
  * A request queues its call on each target in ascending order and then sends to those that need it,
  * all on one CPU with preemption off. Only an interrupt can come between, so each context level has its
- * own list of open calls.
+ * own list of open calls. Events without flags do not tell their level: their calls share one list, and a
+ * send marks the latest call to its target, as the innermost request ends first.
  */
 #include "daemon/analysis/internal.h"
 
@@ -21,9 +22,14 @@ void match_forget(struct cpu_state *cpu)
 	memset(cpu->broadcast, 0, sizeof(cpu->broadcast));
 }
 
+static bool tells_level(const struct event *event)
+{
+	return event->context_basis == CONTEXT_FROM_FLAGS;
+}
+
 static struct pending_list *open_calls(struct analysis *analysis, const struct event *event)
 {
-	return &analysis->cpus[event->cpu].open[event->context];
+	return &analysis->cpus[event->cpu].open[tells_level(event) ? event->context : CONTEXT_TASK];
 }
 
 static struct pending *add_hit(struct analysis *analysis, const struct event *event, unsigned int target,
@@ -59,7 +65,8 @@ static void queue_call(struct analysis *analysis, const struct event *event, uns
 	struct pending_list *open = open_calls(analysis, event);
 	const struct pending *latest = TAILQ_LAST(open, pending_list);
 
-	if (latest && (latest->hit.cpu >= target || latest->function != event->function))
+	if (tells_level(event) && latest &&
+	    (latest->hit.cpu >= target || latest->function != event->function))
 		close_calls(open);
 	analysis->cpus[event->cpu].broadcast[event->context] = (struct broadcast){ 0 };
 	pending_set_open(add_call(analysis, event, target), open);
@@ -85,7 +92,13 @@ static struct pending *take_open_call(struct analysis *analysis, const struct ev
 	struct pending_list *open = open_calls(analysis, event);
 	struct pending *pending;
 
-	while ((pending = TAILQ_FIRST(open)) && pending->hit.cpu <= target) {
+	if (!tells_level(event))
+		TAILQ_FOREACH_REVERSE (pending, open, pending_list, by_sender)
+			if (pending->hit.cpu == target) {
+				pending_set_open(pending, NULL);
+				return pending;
+			}
+	while (tells_level(event) && (pending = TAILQ_FIRST(open)) && pending->hit.cpu <= target) {
 		pending_set_open(pending, NULL);
 		if (pending->hit.cpu == target)
 			return pending;
@@ -181,6 +194,6 @@ void match_send(struct analysis *analysis, const struct event *event)
 				ends_request = send_to(analysis, event, (unsigned int)target);
 		}
 	}
-	if (ends_request)
+	if (ends_request && tells_level(event))
 		close_calls(open_calls(analysis, event));
 }

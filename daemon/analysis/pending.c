@@ -33,7 +33,8 @@ struct pending *pending_new(struct analysis *analysis, const struct event *event
 	};
 	pending->hit.sender.field[FIELD_KIND] = analysis->kind_names[kind];
 	pending->hit.sender.field[FIELD_FUNCTION] = function;
-	pending->hit.sender.field[FIELD_CONTEXT] = analysis->context_names[event->context];
+	pending->hit.sender.field[FIELD_CONTEXT] =
+		event->context_basis == CONTEXT_NOT_KNOWN ? NULL : analysis->context_names[event->context];
 	pending->hit.sender.field[FIELD_CALLSITE] =
 		functions_find_caller(analysis->functions, event->callsite).name;
 	blame(&pending->hit, origin);

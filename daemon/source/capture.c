@@ -1,273 +1,114 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/capture.h"
-
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <trace-cmd.h>
 #include <unistd.h>
 
-#include "common/cpuset.h"
-#include "common/times.h"
-#include "daemon/source/guard.h"
-#include "daemon/source/page.h"
+#include "daemon/source/capture_form.h"
+#include "daemon/source/progress.h"
 
-#define BUFFERS_MAX 64
-/* Of one CPU; it keeps sums of damaged counts within bounds. */
-#define RECORDS_MAX (UINT64_C(1) << 48)
-#define EVENTS_PER_READ 65536
-#define RECORD_COMMAND "trace-cmd record -e 'ipi_send_cpu*' -e csd -e irq_vectors -e task"
-/* Over a century, and so beyond any clock; sums of such times still fit SQLite's integers. */
-#define TIME_MAX_NS (UINT64_C(1) << 62)
-/* An event that interrupts the writing of another can be a little out of order. */
-#define STEP_BACK_MAX_NS NSEC_PER_SEC
+#define SPILL_MAX_GIB 64
 
-/*
- * The library exports these, but its installed header lacks them. Its reader ends at damage just as it
- * does at the end of the data, so nothing else can tell the two apart.
- */
-unsigned long long tracecmd_get_cpu_file_size(struct tracecmd_input *handle, int cpu);
-const char *tracecmd_get_cpustats(struct tracecmd_input *handle);
-int tracecmd_page_size(struct tracecmd_input *handle);
-void *tracecmd_record_page(struct tracecmd_input *handle, struct tep_record *record);
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* libtracecmd 3.1 leaks the clock's name, which it reads with sscanf("%m"), for each instance. */
-const char *__lsan_default_suppressions(void)
+static int copy(const char *path, int from, int to, const char *folder, struct error *error)
 {
-	return "leak:__isoc99_vsscanf\n";
-}
-
-const char *__lsan_default_options(void);
-const char *__lsan_default_options(void)
-{
-	return "print_suppressions=0";
-}
-#endif
-
-struct file_stream {
-	struct stream stream;
-	struct capture *capture;
-	struct tracecmd_input *input;
-	struct tep_record *record;
-	/* The latest record's page, by its place in the file, and the size of all that gave records. */
-	uint64_t page_number, bytes_read;
-	uint64_t n_records;
-};
-
-struct capture {
-	char *path;
-	/* The top-level buffer, then the instances. */
-	struct tracecmd_input *buffers[BUFFERS_MAX];
-	unsigned int n_buffers;
-	struct tep_handle *formats;
-	struct dialect dialect;
-	struct decoder *decoder;
-	struct merge *merge;
-	struct file_stream *streams;
-	unsigned int n_cpus;
-	uint64_t first_ns, last_ns;
-	/* The first that was found; reading stops there. */
-	const char *damage;
-	unsigned int damaged_cpu;
-};
-
-/* Uncompressed. */
-static uint64_t data_size(struct tracecmd_input *input, unsigned int cpu)
-{
-	unsigned long long size = tracecmd_get_cpu_file_size(input, (int)cpu);
-
-	return size == ULLONG_MAX ? 0 : size;
-}
-
-/* What is wrong with the record that was just read, or with there being none; or NULL. */
-static const char *find_damage(struct file_stream *file)
-{
-	struct tep_record *record = file->record;
-
-	if (!record)
-		return file->bytes_read != data_size(file->input, file->stream.cpu) ? "a page cannot be read"
-										    : NULL;
-	if (record->ts > TIME_MAX_NS || record->ts + STEP_BACK_MAX_NS < file->stream.time_ns)
-		return "a time is impossible";
-
-	size_t page_size = (size_t)MAX(tracecmd_page_size(file->input), 1);
-
-	if (file->bytes_read && record->offset / page_size == file->page_number)
-		return NULL;
-	file->page_number = record->offset / page_size;
-	file->bytes_read += page_size;
-
-	struct bytes page = { tracecmd_record_page(file->input, record), page_size };
-	size_t long_size = tep_get_header_page_size(file->capture->formats) == 4 ? 4 : 8;
-
-	return page.data && page_is_sound(page, long_size) ? NULL : "a length does not fit its page";
-}
-
-static bool advance(struct stream *stream)
-{
-	struct file_stream *file = (struct file_stream *)stream;
-	struct capture *capture = file->capture;
-
-	if (capture->damage)
-		return false;
-	guard_note_progress();
-	tracecmd_free_record(file->record);
-	file->record = tracecmd_read_data(file->input, (int)stream->cpu);
-	if ((capture->damage = find_damage(file)))
-		capture->damaged_cpu = stream->cpu;
-	if (capture->damage || !file->record)
-		return false;
-	file->n_records++;
-	stream->time_ns = file->record->ts;
-	stream->record = (struct bytes){ file->record->data, (size_t)MAX(file->record->size, 0) };
-	stream->missed = file->record->missed_events;
-	capture->last_ns = MAX(capture->last_ns, stream->time_ns);
-	return true;
-}
-
-/* The library seeks, so a pipe has to be copied first. */
-static int copy_to_memory(int from)
-{
-	int to = memfd_create("capture", MFD_CLOEXEC);
 	char block[65536];
-	ssize_t got = to < 0 ? -1 : 1;
+	uint64_t total = 0;
 
-	while (got > 0 && (got = read(from, block, sizeof(block))) > 0)
-		if (write(to, block, (size_t)got) != got)
-			got = -1;
-	close(from);
-	if (got < 0 || lseek(to, 0, SEEK_SET) < 0) {
-		close(to);
-		return -1;
+	for (ssize_t got; (got = read(from, block, sizeof(block))) != 0;) {
+		if (got < 0)
+			return fail(error, negative_errno(), "cannot read %s: %m", path);
+		if ((total += (uint64_t)got) >> 30 >= SPILL_MAX_GIB)
+			return fail(error, -EFBIG, "%s gives over %d GiB; save it to a file", path,
+				    SPILL_MAX_GIB);
+		for (ssize_t done = 0, put; done < got; done += put)
+			if ((put = write(to, block + done, (size_t)(got - done))) < 0)
+				return fail(error, -EIO,
+					    "cannot copy %s to %s: %m; set TMPDIR to a folder with room",
+					    path, folder);
+		progress_show("Receiving", total, 0);
 	}
-	return to;
+	return lseek(to, 0, SEEK_SET) < 0 ? fail(error, -EIO, "cannot read the copy of %s: %m", path) : 0;
 }
 
-static int damaged(const char *path, struct error *error)
+/* Both readers seek, so a pipe is copied to a file that has no name. */
+static int spill(const char *path, int *fd, struct error *error)
 {
-	return fail(error, -EBADMSG, "%s is damaged or cut short; see whether trace-cmd report reads it",
-		    path);
+	const char *chosen = getenv("TMPDIR");
+	const char *folder = chosen && *chosen ? chosen : "/tmp";
+	AUTO(string) name = xasprintf("%s/ipid-XXXXXX", folder);
+	int to = mkostemp(name, O_CLOEXEC);
+
+	if (to < 0)
+		return fail(error, -EIO,
+			    "cannot make a file in %s: %m; set TMPDIR to a folder that is writable", folder);
+	unlink(name);
+
+	int r = copy(path, *fd, to, folder, error);
+
+	close(*fd);
+	*fd = to;
+	return r;
 }
 
-static int check_data(const struct capture *capture, struct error *error)
+static int choose_form(const char *path, int fd, const struct capture_form **ret, struct error *error)
 {
-	return capture->damage ? fail(error, -EBADMSG, "%s is damaged: in the data of CPU %u, %s",
-				      capture->path, capture->damaged_cpu, capture->damage)
-			       : 0;
-}
+	static const char trace_dat_magic[] = "\x17\x08\x44tracing";
+	static const struct {
+		const char *magic, *what, *command;
+	} others[] = {
+		{ "\x1f\x8b", "is compressed with gzip", "zcat" },
+		{ "\xfd\x37zXZ", "is compressed with xz", "xzcat" },
+		{ "\x28\xb5\x2f\xfd", "is compressed with zstd", "zstdcat" },
+		{ "BZh9", "is compressed with bzip2", "bzcat" },
+		{ "PK\x03\x04", "is a zip archive", "unzip -p" },
+		{ "PERFILE2", "is a perf.data file", "perf script --show-lost-events -i" },
+	};
+	char start[sizeof(trace_dat_magic)] = "";
 
-static int open_trace_dat(const char *path, struct tracecmd_input **ret, struct error *error)
-{
-	static const char magic[] = "\x17\x08\x44tracing";
-	char start[sizeof(magic) - 1] = "";
-	struct stat status;
-	int fd = streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd >= 0 && lseek(fd, 0, SEEK_CUR) < 0)
-		fd = copy_to_memory(fd);
-	if (fd < 0 || pread(fd, start, sizeof(start), 0) < 0 || fstat(fd, &status) < 0)
+	if (pread(fd, start, sizeof(start) - 1, 0) < 0)
 		return fail(error, negative_errno(), "cannot read %s: %m", path);
-	if (memcmp(start, magic, sizeof(start)) != 0) {
-		close(fd);
-		return fail(error, -EMEDIUMTYPE, "%s is not a trace.dat file; make one with: " RECORD_COMMAND,
-			    path);
-	}
-	guard_start(path, (uint64_t)status.st_size);
-	tep_set_loglevel(TEP_LOG_NONE);
-	tracecmd_set_loglevel(TEP_LOG_NONE);
-	*ret = tracecmd_open_fd(fd, TRACECMD_FL_LOAD_NO_PLUGINS);
-	return *ret ? 0 : damaged(path, error);
-}
-
-static int no_ipi_events(const struct capture *capture, struct error *error)
-{
-	return fail(error, -ENODATA, "%s holds no IPI event; record with: " RECORD_COMMAND, capture->path);
-}
-
-/* No kernel has these events without the fields that ipid reads, and their hits would be passed over. */
-static int check_formats(const struct capture *capture, struct error *error)
-{
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++)
-		if ((spec->type == EVENT_QUEUE || spec->type == EVENT_SEND) && !spec->probe &&
-		    tep_find_event_by_name(capture->formats, NULL, spec->name) &&
-		    !event_spec_find(spec, capture->formats))
-			return fail(error, -EBADMSG, "%s is damaged: the format of %s:%s cannot be read",
-				    capture->path, spec->system, spec->name);
+	FOREACH (other, others)
+		if (after_prefix(start, other->magic))
+			return fail(error, -EMEDIUMTYPE, "%s %s; run: %s FILE | ipictl top --from -", path,
+				    other->what, other->command);
+	*ret = streq(start, trace_dat_magic) ? &trace_dat_form : &trace_text_form;
 	return 0;
 }
 
-static int open_instances(struct capture *capture, struct error *error)
+static int prepare(const char *path, int *fd, uint64_t *ret_size, struct error *error)
 {
-	int n_instances = tracecmd_buffer_instances(capture->buffers[0]);
+	struct stat status;
+	int r;
 
-	if (n_instances >= BUFFERS_MAX)
-		return fail(error, -E2BIG, "%s has %d instances; ipid reads up to %d", capture->path,
-			    n_instances, BUFFERS_MAX - 1);
-	for (int i = 0; i < n_instances; i++) {
-		guard_note_progress();
-		if (!(capture->buffers[capture->n_buffers] =
-			      tracecmd_buffer_instance_handle(capture->buffers[0], i)))
-			return damaged(capture->path, error);
-		capture->n_buffers++;
-	}
-	for (unsigned int i = 0; i < capture->n_buffers; i++)
-		for (unsigned int cpu = capture->n_cpus; cpu < CPUS_MAX; cpu++)
-			if (data_size(capture->buffers[i], cpu))
-				return fail(error, -EBADMSG,
-					    "%s is damaged: it names %u CPUs, but has data of CPU %u",
-					    capture->path, capture->n_cpus, cpu);
+	if (*fd < 0 || fstat(*fd, &status) < 0)
+		return fail(error, negative_errno(), "cannot read %s: %m", path);
+	/* The kernel's own files have no size, and change between two readings. */
+	if ((!S_ISREG(status.st_mode) || status.st_size == 0) && (r = spill(path, fd, error)) < 0)
+		return r;
+	if (fstat(*fd, &status) < 0)
+		return fail(error, negative_errno(), "cannot read %s: %m", path);
+	*ret_size = (uint64_t)status.st_size;
 	return 0;
-}
-
-static int open_streams(struct capture *capture, struct error *error)
-{
-	capture->streams = NEW(struct file_stream, (size_t)capture->n_buffers * capture->n_cpus);
-	capture->first_ns = UINT64_MAX;
-	for (unsigned int i = 0; i < capture->n_buffers * capture->n_cpus; i++) {
-		struct file_stream *file = &capture->streams[i];
-
-		file->stream = (struct stream){ .advance = advance,
-						.cpu = i % capture->n_cpus,
-						.buffer = i / capture->n_cpus };
-		file->capture = capture;
-		file->input = capture->buffers[file->stream.buffer];
-		file->stream.has_record = advance(&file->stream);
-		if (file->stream.has_record)
-			capture->first_ns = MIN(capture->first_ns, file->stream.time_ns);
-	}
-	return check_data(capture, error);
 }
 
 int capture_open(const char *path, struct capture **ret, struct error *error)
 {
-	AUTO(capture) capture = NEW(struct capture, 1);
-	int r = open_trace_dat(path, &capture->buffers[0], error);
+	const char *name = streq(path, "-") ? "standard input" : path;
+	int fd = streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	const struct capture_form *form = NULL;
+	uint64_t size = 0;
+	int r;
 
-	if (r < 0)
+	if ((r = prepare(name, &fd, &size, error)) < 0 || (r = choose_form(name, fd, &form, error)) < 0) {
+		close_fd(&fd);
+		progress_end();
 		return r;
-	capture->path = xstrdup(path);
-	capture->n_buffers = 1;
-	capture->formats = tracecmd_get_tep(capture->buffers[0]);
-	capture->n_cpus = (unsigned int)tep_get_cpus(capture->formats);
-	if (tep_is_file_bigendian(capture->formats) != tep_is_local_bigendian(capture->formats))
-		return fail(error, -EMEDIUMTYPE,
-			    "%s is from a machine of the other byte order; read it on such a machine", path);
-	if (capture->n_cpus < 1 || capture->n_cpus > CPUS_MAX)
-		return fail(error, -EBADMSG, "%s names %u CPUs; ipid reads 1 to %u", path, capture->n_cpus,
-			    CPUS_MAX);
-	if ((r = check_formats(capture, error)) < 0)
+	}
+
+	AUTO(capture) capture = must(calloc(1, form->size));
+
+	*capture = (struct capture){ .form = form, .path = xstrdup(name), .file_size = size };
+	if ((r = form->open(capture, fd, error)) < 0)
 		return r;
-	if (!dialect_choose(capture->formats, &capture->dialect))
-		return no_ipi_events(capture, error);
-	if ((r = open_instances(capture, error)) < 0 || (r = open_streams(capture, error)) < 0)
-		return r;
-	if (capture->first_ns == UINT64_MAX)
-		return no_ipi_events(capture, error);
-	capture->decoder = decoder_new(capture->formats);
-	guard_rest();
 	*ret = TAKE(capture);
 	return 0;
 }
@@ -276,17 +117,15 @@ void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	guard_note_progress();
-	for (unsigned int i = 0; capture->streams && i < capture->n_buffers * capture->n_cpus; i++)
-		tracecmd_free_record(capture->streams[i].record);
-	while (capture->n_buffers > 0)
-		tracecmd_close(capture->buffers[--capture->n_buffers]);
-	merge_free(capture->merge);
-	decoder_free(capture->decoder);
-	free(capture->streams);
+	progress_end();
+	capture->form->close(capture);
 	free(capture->path);
 	free(capture);
-	guard_stop();
+}
+
+int capture_lacks_ipi_events(const struct capture *capture, struct error *error)
+{
+	return fail(error, -ENODATA, "%s holds no IPI event; record with: " RECORD_COMMAND, capture->path);
 }
 
 unsigned int capture_cpus(const struct capture *capture)
@@ -299,6 +138,11 @@ struct dialect *capture_dialect(struct capture *capture)
 	return &capture->dialect;
 }
 
+struct host capture_host(struct capture *capture)
+{
+	return capture->host;
+}
+
 uint64_t capture_first_ns(const struct capture *capture)
 {
 	return capture->first_ns;
@@ -309,81 +153,33 @@ uint64_t capture_last_ns(const struct capture *capture)
 	return capture->last_ns;
 }
 
-static const char *find_symbol(void *context, uint64_t address)
-{
-	return tep_find_function(((struct capture *)context)->formats, address);
-}
-
-/* A capture holds each task's last name, and nothing else about it. */
-static bool describe_task(void *context, uint32_t tid, struct task_facts *facts)
-{
-	struct tep_handle *formats = ((struct capture *)context)->formats;
-
-	if (!tep_is_pid_registered(formats, (int)tid))
-		return false;
-	(void)snprintf(facts->comm, sizeof(facts->comm), "%s", tep_data_comm_from_pid(formats, (int)tid));
-	return !streq(facts->comm, "<...>");
-}
-
-struct host capture_host(struct capture *capture)
-{
-	return (struct host){ .find_symbol = find_symbol,
-			      .describe_task = describe_task,
-			      .address_size = tep_get_long_size(capture->formats) == 4 ? 4 : 8,
-			      .context = capture };
-}
-
 void capture_connect(struct capture *capture, struct event_sink sink)
 {
-	capture->merge = merge_new(capture->decoder, sink);
-	for (unsigned int i = 0; i < capture->n_buffers * capture->n_cpus; i++)
-		if (capture->streams[i].stream.has_record)
-			merge_add(capture->merge, &capture->streams[i].stream);
+	capture->form->connect(capture, sink);
 }
 
 uint64_t capture_read(struct capture *capture)
 {
-	guard_note_progress();
-
-	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ);
-
-	guard_rest();
-	return reached_ns;
-}
-
-/* The recorder saves each buffer's `stats` file, under a line that names the CPU. */
-static uint64_t count_recorded(const struct capture *capture, unsigned int cpu)
-{
-	static const char key[] = "\nread events: ";
-	AUTO(string) heading = xasprintf("CPU: %u\n", cpu);
-	uint64_t count = 0;
-
-	for (const char *at = tracecmd_get_cpustats(capture->buffers[0]) ?: "";
-	     (at = strstr(at, heading)) && (at = strstr(at, key));)
-		count += MIN(strtoull(at + strlen(key), NULL, 10), RECORDS_MAX);
-	return count;
+	return capture->form->read(capture);
 }
 
 uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu)
 {
-	uint64_t missing = count_recorded(capture, cpu);
-
-	for (unsigned int i = 0; i < capture->n_buffers; i++)
-		missing -= MIN(missing, capture->streams[i * capture->n_cpus + cpu].n_records);
-	return MIN(missing, RECORDS_MAX);
+	return capture->form->count_missing(capture, cpu);
 }
 
 int capture_conclude(struct capture *capture, json_object *notes, struct error *error)
 {
 	bool recorded[N_FEATURES] = { 0 };
+	int r = capture->form->conclude(capture, notes, error);
 
-	if (capture->damage)
-		return check_data(capture, error);
+	if (r < 0)
+		return r;
 	for (size_t i = 0; i < n_event_specs; i++)
 		recorded[event_specs[i].feature] |=
-			merge_has_seen(capture->merge, i) && event_specs[i].type != EVENT_SWITCH;
+			(capture->seen >> i & 1) && event_specs[i].type != EVENT_SWITCH;
 	if (!recorded[FEATURE_SENDS] && !recorded[FEATURE_CALLS_WITHOUT_IPI])
-		return no_ipi_events(capture, error);
+		return capture_lacks_ipi_events(capture, error);
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
 		if (!recorded[feature] && feature != FEATURE_MODULES)
 			dialect_turn_off(&capture->dialect, feature, "the capture holds none of its events");

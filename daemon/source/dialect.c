@@ -210,16 +210,24 @@ static bool has_event(const struct dialect *dialect, const char *name)
 	return false;
 }
 
-bool dialect_choose(struct tep_handle *formats, struct dialect *ret)
+bool dialect_choose_by_events(uint64_t present, struct dialect *ret)
 {
-	*ret = (struct dialect){ 0 };
-	FOREACH (spec, event_specs)
-		ret->present |= (uint64_t)(event_spec_find(spec, formats) != NULL) << (spec - event_specs);
+	*ret = (struct dialect){ .present = present };
 	FOREACH (dialect, dialects)
 		if (!ret->name && has_event(ret, dialect->event)) {
 			ret->name = dialect->name;
 			ret->send_meaning = dialect->send_meaning;
 		}
+	return ret->name;
+}
+
+bool dialect_choose(struct tep_handle *formats, struct dialect *ret)
+{
+	uint64_t present = 0;
+
+	FOREACH (spec, event_specs)
+		present |= (uint64_t)(event_spec_find(spec, formats) != NULL) << (spec - event_specs);
+	(void)dialect_choose_by_events(present, ret);
 	FOREACH (spec, event_specs)
 		if (!spec->optional && !is_superseded(spec, formats) && !dialect_has_event(ret, spec) &&
 		    (!spec->probe || streq(ret->name, "kprobe")))

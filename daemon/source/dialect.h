@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The kernel's event and field names, and which of them make a dialect. No other code knows them. */
+/* The kernel's event and field names, and which of them make a dialect. No other code knows them, but for
+ * text_event.c, which has their printed forms. */
 #pragma once
 
 #include <event-parse.h>
@@ -107,6 +108,8 @@ enum vector vector_from_text(const char *text);
 
 /* Chooses by the formats that exist. Returns false if none of them tells of a send. */
 bool dialect_choose(struct tep_handle *formats, struct dialect *ret);
+/* The same by a set of rows of event_specs[]. It leaves every feature on. */
+bool dialect_choose_by_events(uint64_t present, struct dialect *ret);
 void dialect_turn_off(struct dialect *dialect, enum feature feature, const char *format, ...) PRINTF(3);
 
 static inline bool dialect_has(const struct dialect *dialect, enum feature feature)

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A first reading of a trace's text, for what has to be known before its first event is handed over. */
+#pragma once
+
+#include "daemon/source/text_event.h"
+#include "daemon/source/text_file.h"
+#include "daemon/source/text_mask.h"
+#include "daemon/source/text_tasks.h"
+
+struct survey {
+	unsigned int n_cpus;
+	uint64_t first_ns, last_ns;
+	/* A bit for each row of event_specs[] that has a line. */
+	uint64_t present;
+	/* Of the masks that do not show their own. */
+	enum notation notation;
+	/* By the kernel's header, which does not say where. That was likeliest on the CPU with most lines. */
+	uint64_t overwritten;
+	unsigned int busiest_cpu;
+	/* The number of the last line with an event. */
+	uint64_t last_line;
+	bool is_from_perf, has_renames, sends_have_offsets;
+};
+
+int survey_take(const char *path, struct text_file *file, uint64_t size, const struct grammar *grammar,
+		struct text_tasks *tasks, struct survey *ret, struct error *error);
+
+/* Whether a line ends in a symbol with its offset, or in that and a module. */
+bool ends_with_offset(const char *fields);
