@@ -6,6 +6,7 @@ unit_tests = [
   'blame',
   'causes',
   'config',
+  'counters',
   'cpuset',
   'disorder',
   'doctor',

@@ -1,0 +1,250 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""ipictl metrics in each of its forms, and a real Prometheus at the other end."""
+
+import json
+import re
+import shutil
+import socket
+import sqlite3
+import subprocess
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+
+from support.metrics import Metrics
+from support.private_bus import private_bus
+from support.service import assert_one_line_error
+from support.waiting import eventually
+from vm import paths
+
+SHIPPED = paths.TOP / "data/prometheus"
+DOWN = {("ipid_up", frozenset()): 0}
+ONE_BUILD = pytest.mark.parametrize(
+    "bindir", [paths.BUILD], indirect=True, scope="session", ids=lambda path: path.name
+)
+
+
+def request(address, path="/metrics", method="GET"):
+    with closing(HTTPConnection(address, timeout=60)) as connection:
+        connection.request(method, path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def scrape(address):
+    status, text = request(address)
+    assert status == 200
+    return Metrics(text)
+
+
+def change(database, script):
+    with closing(sqlite3.connect(database, timeout=60)) as db:
+        db.executescript(script)
+
+
+@contextmanager
+def exporter(ipictl, options="--listen 0"):
+    process = ipictl.start(f"metrics {options}")
+    try:
+        yield re.fullmatch(r"Serving http://(.*)/metrics\n", process.stderr.readline().decode())[1]
+    finally:
+        process.terminate()
+        assert ipictl.finish(process).status == 0
+
+
+@contextmanager
+def daemon(ipictl, database):
+    command = [ipictl.path.parent / "tests/replay/bus-host", database]
+    with subprocess.Popen(command, env=ipictl.environment, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def database(full_db, tmp_path):
+    """A copy in which every sender has a unit with an awkward name."""
+    path = shutil.copy(full_db, tmp_path / "copy.db")
+    change(
+        path,
+        r"""
+        INSERT INTO names VALUES (999999, 'a"} 1 \x2d é.service');
+        UPDATE senders SET unit = 999999;
+        """,
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def prometheus_dir():
+    fetch = subprocess.run(
+        [paths.TOP / "tools/fetch-prometheus"], stdout=subprocess.PIPE, check=True
+    )
+    return Path(fetch.stdout.decode().strip())
+
+
+def test_a_capture_gives_the_counts_of_its_workload(ipictl):
+    metrics = Metrics(ipictl.text("metrics --from captures/full.dat"))
+    assert metrics.values("ipid_hits_total", cause="membarrier", cpu=2, unit="-") == [50]
+    assert metrics.values("ipid_hits_total", cause="msr-read", cpu=3) == [40 + 6 * 5]
+    assert metrics.values("ipid_stolen_seconds_total", cause="msr-read")[0] > 0
+    for cpu in range(4):
+        parts = metrics.values("ipid_hits_total", cpu=cpu)
+        assert metrics.values("ipid_cpu_hits_total", cpu=cpu) == [sum(parts)]
+    assert metrics.values("ipid_coverage_complete") == [1]
+
+
+def test_what_a_capture_cannot_tell_is_no_zero(ipictl):
+    metrics = Metrics(ipictl.text("metrics --from captures/lost.dat"))
+    assert metrics.values("ipid_lost_events_total")[0] > 0
+    assert metrics.values("ipid_coverage_complete") == [0]
+    assert metrics.values("ipid_cpu_stolen_seconds_total") == []
+    assert metrics.values("ipid_untraced_ipis_total") == []
+
+
+def test_a_unit_stays_text(ipictl, database):
+    metrics = Metrics(ipictl.text(f"metrics --db {database}"))
+    unit = r'a"} 1 \x2d é.service'
+    assert metrics.values("ipid_hits_total", cause="membarrier", unit=unit) == [50]
+
+
+def test_a_textfile_is_replaced_whole_and_never_left_stale(ipictl, full_db):
+    folder = ipictl.folder / "collector"
+    folder.mkdir()
+    file = folder / "ipid.prom"
+    assert ipictl.text(f"metrics --db {full_db} --textfile {file}", umask=0o077) == ""
+    assert file.stat().st_mode & 0o777 == 0o644
+    with file.open() as earlier:
+        assert_one_line_error(ipictl.run(f"metrics --textfile {file}"), "bus")
+        assert earlier.read() == ipictl.text(f"metrics --db {full_db}")
+    assert Metrics(file.read_text()).samples == DOWN
+    assert list(folder.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    ("options", "words", "status"),
+    [
+        ("--listen 1 --textfile x", "not both", 2),
+        ("--listen 65536", "not an address", 2),
+        ("--listen 127.0.0.1", "not an address", 2),
+        ("--listen ::1:9742", "[IPV6]:PORT", 2),
+        ("--listen [::1]", "not an address", 2),
+        ("--since 1h", "does not take", 2),
+        ("--listen 0 --db missing", "missing", 1),
+        ("--textfile missing/x.prom", "missing/x.prom", 1),
+        ("--textfile captures", "not a regular file", 1),
+        ("", "bus", 1),
+    ],
+)
+def test_refusals(ipictl, options, words, status):
+    assert_one_line_error(ipictl.run(f"metrics {options}"), words, status=status)
+
+
+def test_the_exporter_outlives_the_daemon_and_the_bus(ipictl, database):
+    expected = Metrics(ipictl.text(f"metrics --db {database}")).samples
+    with exporter(ipictl) as address:
+        assert address.startswith("127.0.0.1:")
+        for _ in range(2):
+            assert scrape(address).samples == DOWN
+            with private_bus(ipictl):
+                with daemon(ipictl, database):
+                    assert scrape(address).samples == expected
+                assert scrape(address).samples == DOWN
+
+
+def test_other_requests_and_idle_clients(ipictl, full_db):
+    with exporter(ipictl, f"--listen :0 --db {full_db}") as address, ExitStack() as idle:
+        host, port = address.split(":")
+        assert_one_line_error(ipictl.run(f"metrics --listen {port}"), "in use")
+        assert request(address, "/other")[0] == 404
+        assert request(address, method="POST")[0] == 405
+        assert request(address, method="HEAD") == (200, "")
+        # One peer gets 16 connections, and the next is closed at once.
+        for _ in range(17):
+            last = socket.create_connection((host, port), 9, source_address=("127.0.0.2", 0))
+            idle.enter_context(last)
+        assert last.recv(1) == b""
+        assert scrape(address).values("ipid_up") == [1]
+
+
+@ONE_BUILD
+def test_promtool_accepts_the_metrics_and_passes_the_rules(ipictl, database, prometheus_dir):
+    def promtool(*arguments, **settings):
+        subprocess.run([prometheus_dir / "promtool", *arguments], check=True, **settings)
+
+    promtool("check", "metrics", input=ipictl.text(f"metrics --db {database}").encode())
+    cases = Path(__file__).with_name("prometheus_rules.yml")
+    promtool("test", "rules", cases)
+    alerts = set(re.findall(r"alert: (\w+)", (SHIPPED / "ipid.rules.yml").read_text()))
+    assert alerts == set(re.findall(r"- alertname: (\w+)", cases.read_text()))
+
+
+@contextmanager
+def prometheus(program, folder, targets):
+    """Yields a function that runs a query."""
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "500ms"},
+        "rule_files": [str(SHIPPED / "ipid.rules.yml")],
+        "scrape_configs": [{"job_name": "ipid", "static_configs": [{"targets": targets}]}],
+    }
+    (folder / "prometheus.yml").write_text(json.dumps(config))
+    command = [
+        program,
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=tsdb",
+        "--web.listen-address=127.0.0.1:0",
+    ]
+    log = folder / "prometheus.log"
+    with log.open("w") as output, subprocess.Popen(command, cwd=folder, stderr=output) as process:
+
+        def query(expression):
+            status, text = request(address, "/api/v1/query?" + urlencode({"query": expression}))
+            assert status == 200, text
+            return json.loads(text)["data"]["result"]
+
+        def address_once_ready():
+            text = log.read_text()
+            return "Server is ready" in text and re.search(r'"Listening on" address=(\S+)', text)
+
+        try:
+            address = eventually(address_once_ready, "Prometheus's start", 90)[1]
+            yield query
+        finally:
+            process.kill()
+
+
+@ONE_BUILD
+def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, prometheus_dir):
+    quiet_db = shutil.copy(database, ipictl.folder / "quiet.db")
+    # Only a daemon counts untraced IPIs.
+    change(quiet_db, "UPDATE facts SET value = 'live' WHERE key = 'source'")
+    with (
+        private_bus(ipictl),
+        daemon(ipictl, database),
+        exporter(ipictl) as noisy,
+        exporter(ipictl, f"--listen 0 --db {quiet_db}") as quiet,
+        prometheus(prometheus_dir / "prometheus", ipictl.folder, [noisy, quiet]) as query,
+    ):
+
+        def wait_for(expression):
+            return eventually(lambda: query(expression), expression, 90)
+
+        wait_for("count(count_over_time(ipid_cpu_ipis_total{cpu='2'}[5m]) >= 2) == 2")
+        assert query("ALERTS") == []
+        change(
+            database,
+            "UPDATE buckets SET hits = hits + 1, ipis = ipis + 1, stolen_ns = stolen_ns + 1000"
+            " WHERE cpu IN (1, 2)",
+        )
+        (alert,) = wait_for("ALERTS{alertstate='firing'}")
+        labels = [alert["metric"][key] for key in ("alertname", "instance", "cpu")]
+        assert labels == ["IpidIsolatedCpuInterrupted", noisy, "2"]
+
+        panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
+        for target in (target for panel in panels for target in panel["targets"]):
+            wait_for(target["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m"))
