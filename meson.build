@@ -34,8 +34,10 @@ root_include = include_directories('.')
 subdir('common')
 subdir('daemon')
 subdir('client')
+subdir('completion')
 subdir('data')
 subdir('dbus')
+subdir('man')
 subdir('units')
 
 # Side by side, here as in bindir: `ipictl --from` runs the ipid beside itself.

@@ -14,14 +14,16 @@ static const char help[] =
 	"Records who interrupts isolated CPUs. Ask it with ipictl.\n\n"
 	"  --config FILE     read FILE and FILE.d/*.conf (default " CONFIG_DEFAULT_PATH ")\n"
 	"  --db FILE         the database (default " DB_DEFAULT_PATH ")\n"
-	"  --cpus LIST       watch these CPUs; or 'isolated', or 'all'\n"
+	"  --cpus LIST       the CPUs to watch: isolated or all, or a list such as 2-3\n"
 	"  --no-bus          do not connect to D-Bus; query with ipictl --db\n"
 	"  --duration TIME   stop after TIME, such as 30s\n"
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
 	"  --check-config    test the config and exit\n"
 	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
-	"  --help, --version\n\n"
-	"Example:\n"
+	"  --help            this text\n"
+	"  --version         print the version\n\n"
+	"Examples:\n"
+	"  ipid --from trace.dat --db trace.db; ipictl top --db trace.db\n"
 	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
 
 static const struct option known_options[] = {

@@ -1,0 +1,225 @@
+ipictl(1)
+
+; SPDX-License-Identifier: GPL-2.0-or-later
+
+# NAME
+
+ipictl - say who interrupts which CPU
+
+# SYNOPSIS
+
+*ipictl* _VERB_ [_OPTION_]...++
+*ipictl check* [_OPTION_]... [*--* _COMMAND_...]++
+*ipictl diff* [_OPTION_]... _BEFORE_ [_AFTER_]
+
+# DESCRIPTION
+
+*ipictl* asks *ipid*(8), which takes root or the group *ipid*, or reads a
+database or a capture. A _hit_ is one request that made one CPU run something;
+most hits take an inter-processor interrupt (IPI). Every answer says whether
+events were lost or time went unwatched.
+
+Options stand before or after the verb, and are not abbreviated.
+*ipictl* _VERB_ *--help* lists those that a verb takes, with examples.
+
+# VERBS
+
+*top*
+	Who hits which CPU. On a terminal it is live: *?* lists the keys, *q* quits.
+
+*events*
+	Single hits, each with its stack.
+
+*why*
+	For each cause: the senders, a typical stack, and what to change.
+
+*hist*
+	How long hits take, how far apart they are, and when they come.
+
+*cpus*
+	Which CPUs are watched and isolated, and their IPIs beside the kernel's count.
+
+*alerts*
+	What the rules have raised.
+
+*rules*
+	The alert rules in force, and where each came from.
+
+*status*
+	What ipid can see, and whether it has lost anything.
+
+*doctor*
+	What in this machine's set-up lets noise in, and the fix. Needs no daemon.
+
+*check*
+	Whether the hits stay within a budget: in the window, or exactly while
+	_COMMAND_ runs. As root with no daemon, it starts a private one for that.
+
+*diff*
+	What changed, as rates. Each side is a database, a capture, or a window
+	_SINCE_.._UNTIL_. A lone time compares since then with as long before it.
+
+*export*
+	A report, a trace, flame-graph stacks or a copy of the database.
+
+*metrics*
+	Counters for Prometheus. _ipid-exporter.service_ serves them.
+
+# OPTIONS
+
+## Source
+
+*--db* _FILE_
+	Read a database instead of asking the daemon.
+
+*--from* _CAPTURE_
+	Read a capture; - is standard input. Needs no root and no daemon.
+
+*--config* _FILE_
+	With *--from*: an *ipid.conf*(5), for *Isolated=* and rules.
+
+## CPUs and time
+
+*--isolated*
+	Only CPUs that were isolated at the time.
+
+*--cpu* _LIST_
+	Only these CPUs, such as 2-3,6 or 4-N.
+
+*--since* _TIME_, *--until* _TIME_
+	The window: 5min, today, 03:10, '2026-12-25 03:10' or @1798168200. The
+	default is the last hour, or all of a file.
+
+## Filters
+
+Each takes globs, separated by commas. Repeats add up, and a lone - matches an
+unknown value. These are also the fields of *--by* and of rules.
+
+*--kind* _GLOBS_
+	call, resched, irq_work, work or other.
+
+*--function* _GLOBS_
+	What the CPU was made to run.
+
+*--callsite* _GLOBS_
+	The kernel function that sent it.
+
+*--context* _GLOBS_
+	task, softirq, hardirq or nmi, on the sending CPU.
+
+*--comm* _GLOBS_
+	The sending thread's name; [softirq], [hardirq] or [nmi] from an interrupt.
+
+*--cgroup* _GLOBS_, *--unit* _GLOBS_, *--pod* _GLOBS_, *--container* _GLOBS_
+	The sender's cgroup path, and the systemd unit, pod UID and container ID in it.
+
+*--via* _GLOBS_
+	The work function through which a kworker sent it.
+
+*--cause* _GLOBS_
+	An id from the cause catalogue, or unknown.
+
+*--victim* _GLOBS_
+	The task that was running on the CPU, or [idle].
+
+## Output
+
+*--by* _FIELDS_
+	Group by these: cpu, and any of the filters' fields.
+
+*--sort* _COLUMN_
+	A key or heading. +_COLUMN_ ascends and -_COLUMN_ descends.
+
+*--limit* _N_
+	At most _N_ rows; 0 is all. Only a table on a terminal has a default limit.
+
+*--json*, *--csv*
+	Print one JSON object, or CSV with a header. Tables are not for scripts.
+
+*--once*
+	Print one answer and exit.
+
+*-h*, *--help*
+	Print the verbs, or one verb's options and examples.
+
+*-V*, *--version*
+	Print the version.
+
+## For events and alerts
+
+*--follow*
+	Print new rows as they come.
+
+## For alerts and rules
+
+*--rule* _GLOBS_
+	Only these rules.
+
+## For hist
+
+*--of* *stolen*|*delay*|*gap*|*time*
+	The time taken from the CPU (the default), from the send to the handler, or
+	since that CPU's previous hit; or the hits in each interval.
+
+## For check
+
+*--max-hits* _N_, *--max-ipis* _N_, *--max-stolen* _TIME_
+	The budget, for all the chosen CPUs together.
+
+## For export
+
+*--format* *perfetto*|*folded*|*html*|*db*
+	Trace JSON, stacks for a flame graph, one self-contained page, or a
+	consistent copy of the database. The default follows the file's extension.
+
+*--output* _FILE_
+	Where to. The default, -, is standard output.
+
+## For metrics
+
+*--textfile* _FILE_
+	Replace this file in one step, for node_exporter.
+
+*--listen* _ADDRESS_
+	Serve HTTP on HOST:PORT. A bare PORT is on loopback.
+
+# EXIT STATUS
+
+0 for an answer, even an empty or incomplete one, 1 for a failure, 2 for wrong
+usage.
+
+*check* exits with 0 within the budget, 2 over it, and 3 when it cannot tell:
+incomplete coverage, a failing command, wrong usage or any error.
+
+# ENVIRONMENT
+
+*TMPDIR*
+	Where *--from* keeps its temporary database.
+
+*NO_COLOR*
+	Turns off the colours of the live screen.
+
+# FILES
+
+_/var/lib/ipid/ipid.db_
+	The daemon's database.
+
+_/etc/default/ipid-exporter_
+	*LISTEN=*_ADDRESS_ for _ipid-exporter.service_. The default is 9742.
+
+# EXAMPLES
+
+```
+ipictl top --isolated
+ipictl why --cpu 2
+ipictl events --since 03:10 --until 03:11
+ipictl top --from trace.dat --by unit --json
+ipictl check --isolated --max-ipis 0 -- ./latency-test
+ipictl diff old-kernel.db new-kernel.db
+ipictl export --isolated --output report.html
+```
+
+# SEE ALSO
+
+*ipid*(8), *ipid.conf*(5), and _/usr/share/doc/ipid/docs/ipictl.md_, which
+describes each verb's answer.

@@ -1,0 +1,99 @@
+ipid(8)
+
+; SPDX-License-Identifier: GPL-2.0-or-later
+
+# NAME
+
+ipid - record who interrupts isolated CPUs
+
+# SYNOPSIS
+
+*ipid* [_OPTION_]...
+
+# DESCRIPTION
+
+*ipid* reads the kernel's tracepoints for inter-processor interrupts (IPIs) and
+work items. It records which task made which CPU run which function, and at what
+cost, keeps that history in SQLite, and alerts through the journal and D-Bus.
+Ask it with *ipictl*(1).
+
+It needs root, stays in the foreground, and normally runs as _ipid.service_.
+Running, reloading and restarting send no IPI. Starting and stopping do, because
+the kernel patches its code to switch events on and off.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read _FILE_, _FILE.d/\*.conf_ and the _causes.d_ beside it, instead of those
+	in _/etc/ipid_.
+
+*--db* _FILE_
+	The database.
+
+*--cpus* _LIST_|*isolated*|*all*
+	The CPUs to watch. Overrides *CPUs=* in *ipid.conf*(5).
+
+*--no-bus*
+	Do not connect to D-Bus. Query with *ipictl --db*.
+
+*--duration* _TIME_
+	Stop after _TIME_, such as 30s.
+
+*--from* _CAPTURE_
+	Replay a capture into *--db* and exit. Needs no root, and reads no config
+	but that of *--config*.
+
+*--check-config*
+	Test the config and exit.
+
+*--cleanup*
+	Remove what a killed *ipid* left in tracefs, and exit.
+
+*-h*, *--help*
+	Print the options.
+
+*-V*, *--version*
+	Print the version.
+
+# SIGNALS
+
+*SIGHUP* (*systemctl reload*)
+	Read the config again. After an error the old one stays.
+
+*SIGUSR1* (*systemctl restart*)
+	Exit, and leave the kernel tracing for the next daemon, so there is no gap.
+
+*SIGTERM*, *SIGINT* (*systemctl stop*)
+	End the tracing and exit.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure or a bad config, 2 for wrong usage.
+
+# FILES
+
+_/etc/ipid/ipid.conf_, _/etc/ipid/ipid.conf.d/\*.conf_
+	Settings and alert rules; see *ipid.conf*(5).
+
+_/etc/ipid/causes.d/\*.conf_
+	Additions to the catalogue of causes.
+
+_/var/lib/ipid/ipid.db_
+	The history. Removing or purging the package keeps it.
+
+_/sys/kernel/tracing/instances/ipid_
+	The daemon's tracefs instance.
+
+# D-BUS AND THE JOURNAL
+
+The daemon owns *io.ipid1* on the system bus. Root and members of the group
+*ipid* may query it; only root may change rules. The interface is described in
+_/usr/share/dbus-1/interfaces/io.ipid1.xml_. To list the alerts:
+
+```
+journalctl -x MESSAGE_ID=015300866ef64a55a4164c3ae7a0af25
+```
+
+# SEE ALSO
+
+*ipictl*(1), *ipid.conf*(5), and the manual in _/usr/share/doc/ipid/docs_.

@@ -1,0 +1,122 @@
+ipid.conf(5)
+
+; SPDX-License-Identifier: GPL-2.0-or-later
+
+# NAME
+
+ipid.conf - settings and alert rules of ipid
+
+# SYNOPSIS
+
+_/etc/ipid/ipid.conf_++
+_/etc/ipid/ipid.conf.d/\*.conf_
+
+# DESCRIPTION
+
+*ipid*(8) reads these INI files in that order. All are optional. Test them with
+*ipid --check-config* and apply them with *systemctl reload ipid*.
+
+Sections and keys take any letter case. *#* and *;* start a comment. The last
+value of a key wins, but lists of globs add up.
+
+_LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
+1y. So does _SIZE_: 64K, 512M, 1G. _BOOL_ is yes or no.
+
+# [DAEMON]
+
+*CPUs=*_LIST_|*isolated*|*all*
+	The CPUs to watch. The default, *isolated*, follows the isolated CPUs, and
+	watches all where there are none.
+
+*Isolated=*_LIST_
+	CPUs to treat as isolated, beside those of isolcpus, nohz_full, cpuset
+	partitions and the kubelet.
+
+*Stacks=*_BOOL_
+	Take the sender's stack, which narrows down the cause. Default: yes.
+
+*Cost=*_BOOL_
+	Trace the receiving CPU too, for victims and times. Default: yes. A change
+	waits for a stop and a start.
+
+*BufferSize=*_SIZE_|*auto*
+	The trace buffer of each CPU that is not isolated. Default: auto. A change
+	waits for a stop and a start.
+
+*Retention=*_TIME_
+	How long the history is kept. Default: 1y.
+
+*MaxDatabaseSize=*_SIZE_
+	The most that the database takes; detail goes first. Default: 512M.
+
+# [RULE NAME]
+
+A rule fires for a CPU when hits that pass its filters meet any of its
+conditions. A later section of the same name amends it.
+
+Two are built in: *isolated-ipi*, for any IPI to an isolated CPU that is not
+known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
+
+## Conditions
+
+*Hits=*_N_
+	So many hits inside the window.
+
+*Stolen=*_TIME_
+	The hits inside the window took that long in all.
+
+*Single=*_TIME_
+	One hit took that long.
+
+*OSNoise=*_TIME_
+	The osnoise tracer, while rtla runs it, measured that much for one hit.
+
+*New=*_BOOL_
+	A comm, unit and function hit that CPU for the first time.
+
+## Filters
+
+*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*
+	Globs, separated by commas, of which that field must match one. *ipictl*(1)
+	describes the fields. A lone - matches an unknown value, and an empty value
+	clears the list.
+
+*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*
+	Globs that take hits out again.
+
+## Other keys
+
+*CPUs=*_LIST_|*isolated*|*all*
+	Where the rule applies. Default: isolated.
+
+*Window=*_TIME_
+	For *Hits=* and *Stolen=*. Default: 10s.
+
+*Cooldown=*_TIME_
+	The silence after an alert, for that CPU and sender. Default: 5min.
+
+*Priority=*_LEVEL_
+	In the journal: emerg, alert, crit, err, warning, notice, info or debug.
+	Default: warning.
+
+*Enabled=*_BOOL_
+	Default: yes.
+
+# EXAMPLE
+
+```
+[Daemon]
+Isolated=1
+
+[Rule isolated-ipi]
+IgnoreComm=turbostat
+
+[Rule msr]
+Function=__rdmsr*
+Hits=100
+```
+
+# SEE ALSO
+
+*ipid*(8), *ipictl*(1), the commented example _/usr/share/doc/ipid/ipid.conf_,
+and _/usr/share/doc/ipid/docs/configuration.md_.
