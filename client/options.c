@@ -111,7 +111,7 @@ const char *options_sort_key(const struct options *options)
 static int parse_sort(struct options *options, UNUSED const char *name, const char *value,
 		      struct error *error)
 {
-	static const char *const units[] = { "", "_ns", "_usec" };
+	static const char *const units[] = { "", "_usec", "_ns" };
 	AUTO(string) word = escaped(value + sign_length(value));
 	const struct column *column = NULL;
 
