@@ -6,11 +6,16 @@
 /* Past it the oldest task is forgotten until its next line. */
 #define TEXT_TASKS_MAX 131072
 
-struct named_task {
-	uint32_t tid, pid;
+struct comm {
 	bool may_be_cut;
 	uint8_t length;
-	char comm[sizeof(((struct task_facts *)NULL)->comm) - 1];
+	char text[sizeof(((struct task_facts *)NULL)->comm) - 1];
+};
+
+struct named_task {
+	uint32_t tid, pid;
+	/* As of the latest line, and as of the latest event that was handed over, which lags behind. */
+	struct comm read, current;
 };
 
 struct text_tasks {
@@ -34,11 +39,17 @@ void text_tasks_free(struct text_tasks *tasks)
 	free(tasks);
 }
 
-static void set_name(struct named_task *task, struct bytes name, bool may_be_cut)
+static struct comm comm_of(struct bytes name, bool may_be_cut)
 {
-	task->length = (uint8_t)MIN(name.size, sizeof(task->comm));
-	task->may_be_cut = may_be_cut;
-	memcpy(task->comm, name.data, task->length);
+	struct comm comm = { .may_be_cut = may_be_cut, .length = (uint8_t)MIN(name.size, sizeof(comm.text)) };
+
+	memcpy(comm.text, name.data, comm.length);
+	return comm;
+}
+
+static bool starts_with(struct bytes whole, struct bytes start)
+{
+	return whole.size >= start.size && memcmp(whole.data, start.data, start.size) == 0;
 }
 
 static struct named_task *task_of(struct text_tasks *tasks, const struct line *line)
@@ -47,16 +58,18 @@ static struct named_task *task_of(struct text_tasks *tasks, const struct line *l
 		return NULL;
 	if (!tasks->latest || tasks->latest->tid != line->tid)
 		tasks->latest = table_put_evicting(tasks->table, &line->tid);
-	tasks->latest->pid = line->pid ?: tasks->latest->pid;
-	return tasks->latest;
+
+	struct named_task *task = tasks->latest;
+
+	task->pid = task->pid ?: line->pid;
+	if (task->read.length == 0)
+		task->read = task->current = comm_of(line->comm, line->comm_may_be_cut);
+	return task;
 }
 
 void text_tasks_meet(struct text_tasks *tasks, const struct line *line)
 {
-	struct named_task *task = task_of(tasks, line);
-
-	if (task && task->length == 0)
-		set_name(task, line->comm, line->comm_may_be_cut);
+	(void)task_of(tasks, line);
 }
 
 void text_tasks_complete(struct text_tasks *tasks, const struct event *event)
@@ -66,21 +79,29 @@ void text_tasks_complete(struct text_tasks *tasks, const struct event *event)
 	bool names_itself = event->type == EVENT_SWITCH ||
 			    (event->type == EVENT_RENAME && (event->task ?: event->tid) == event->tid);
 
-	if (names_itself && task && task->tid == event->tid && task->may_be_cut &&
-	    name.size >= task->length && memcmp(name.data, task->comm, task->length) == 0)
-		set_name(task, name, false);
+	if (names_itself && task && task->tid == event->tid && task->read.may_be_cut &&
+	    starts_with(name, (struct bytes){ task->read.text, task->read.length }))
+		task->read = task->current = comm_of(name, false);
 }
 
 bool text_tasks_rename(struct text_tasks *tasks, const struct line *line)
 {
 	struct named_task *task = task_of(tasks, line);
-	size_t length = MIN(line->comm.size, sizeof(task->comm));
 
-	if (!task || ((line->comm_may_be_cut ? task->length >= length : task->length == length) &&
-		      memcmp(task->comm, line->comm.data, length) == 0))
+	if (!task || (starts_with((struct bytes){ task->read.text, task->read.length }, line->comm) &&
+		      (line->comm_may_be_cut || task->read.length == line->comm.size)))
 		return false;
-	set_name(task, line->comm, line->comm_may_be_cut);
+	task->read = comm_of(line->comm, line->comm_may_be_cut);
 	return true;
+}
+
+void text_tasks_follow(struct text_tasks *tasks, const struct event *event)
+{
+	struct named_task *task =
+		table_find(tasks->table, &(uint32_t){ (uint32_t)event->task ?: event->tid });
+
+	if (task)
+		task->current = comm_of(event->name, false);
 }
 
 bool text_tasks_describe(const struct text_tasks *tasks, uint32_t tid, struct task_facts *facts)
@@ -90,14 +111,14 @@ bool text_tasks_describe(const struct text_tasks *tasks, uint32_t tid, struct ta
 	if (!task)
 		return false;
 	facts->pid = task->pid;
-	*(char *)mempcpy(facts->comm, task->comm, task->length) = '\0';
+	*(char *)mempcpy(facts->comm, task->current.text, task->current.length) = '\0';
 	return true;
 }
 
 bool text_tasks_any_cut(const struct text_tasks *tasks)
 {
 	TABLE_FOREACH (struct named_task, task, tasks->table)
-		if (task->may_be_cut)
+		if (task->read.may_be_cut)
 			return true;
 	return false;
 }

@@ -16,5 +16,7 @@ void text_tasks_meet(struct text_tasks *tasks, const struct line *line);
 void text_tasks_complete(struct text_tasks *tasks, const struct event *event);
 /* Keeps the line's name, and returns whether the task had another. */
 bool text_tasks_rename(struct text_tasks *tasks, const struct line *line);
+/* For an EVENT_RENAME that is being handed over. */
+void text_tasks_follow(struct text_tasks *tasks, const struct event *event);
 bool text_tasks_describe(const struct text_tasks *tasks, uint32_t tid, struct task_facts *facts);
 bool text_tasks_any_cut(const struct text_tasks *tasks);

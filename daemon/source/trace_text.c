@@ -22,6 +22,7 @@ struct trace_text {
 	struct text_tasks *tasks;
 	struct window *window;
 	struct survey survey;
+	struct event_sink sink;
 
 	uint64_t line_number, time_ns;
 	unsigned int cpu;
@@ -312,11 +313,21 @@ static void close_file(struct capture *base)
 	free(text->maskless_of);
 }
 
+static void pass_on(void *context, const struct event *event)
+{
+	struct trace_text *text = context;
+
+	if (event->type == EVENT_RENAME)
+		text_tasks_follow(text->tasks, event);
+	text->sink.handle(text->sink.context, event);
+}
+
 static void connect_sink(struct capture *base, struct event_sink sink)
 {
 	struct trace_text *text = (struct trace_text *)base;
 
-	text->window = window_new(text->symbols, base->n_cpus, sink);
+	text->sink = sink;
+	text->window = window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text });
 }
 
 static uint64_t count_missing(const struct capture *base, unsigned int cpu)

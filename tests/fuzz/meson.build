@@ -5,6 +5,7 @@ fuzz_targets = [
   'events',
   'machine',
   'query',
+  'text',
   'values',
 ]
 

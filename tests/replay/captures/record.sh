@@ -49,6 +49,12 @@ overflow_load() {
 	send membarrier flood 5000 2
 }
 
+text_load() {
+	basic_load
+	send timer bystander 4 2
+	send msr 'a-1 [002] b' 5 3
+}
+
 # Keeps each symbol that the trace names, and the next one, which marks its end.
 needed_symbols() {
 	grep -aoE '[A-Za-z_][A-Za-z0-9_.]*' "$1/trace" | sort -u >/tmp/words
@@ -110,6 +116,53 @@ record() {
 	fi
 }
 
+save_text() {
+	gzip -9n >"$output/$1.txt.gz"
+}
+
+# record_kernel_text NAME LOAD BUFFER_KB
+# One buffer as `trace` shows it, then as `trace_pipe` does with a tgid column and no flags.
+record_kernel_text() {
+	local capture=$1 trigger=$tracing/events/csd/csd_queue_cpu/trigger
+
+	echo 0 >$tracing/tracing_on
+	echo 512 >$tracing/saved_cmdlines_size
+	echo "$3" >$tracing/buffer_size_kb
+	echo mono >$tracing/trace_clock
+	echo 1 >$tracing/options/record-tgid
+	echo "${events[@]}" >$tracing/set_event
+	echo stacktrace >$trigger
+	echo 1 >$tracing/tracing_on
+	"$2"
+	echo 0 >$tracing/tracing_on
+	echo '!stacktrace' >$trigger
+	: >$tracing/set_event
+
+	echo 0 >$tracing/options/record-tgid
+	cp $tracing/trace /tmp/text
+	save_text "$capture" </tmp/text
+	echo 0 >$tracing/options/irq-info
+	echo 1 >$tracing/options/record-tgid
+	# The pipe has no end: once it is empty, the read fails.
+	dd if=$tracing/trace_pipe of=/tmp/text bs=4k iflag=nonblock 2>/dev/null || true
+	save_text "$capture-pipe" </tmp/text
+	echo 0 >$tracing/options/record-tgid
+	echo 1 >$tracing/options/irq-info
+}
+
+# record_perf NAME [OPTION OF perf record]...
+record_perf() {
+	local capture=$1
+
+	(
+		export capture output
+		export -f send basic_load text_load
+		IFS=,
+		perf record -q -a -m 512 -e "${events[*]}" -o /tmp/perf.data "${@:2}" -- bash -c text_load
+	)
+	perf script -i /tmp/perf.data 2>/dev/null | save_text "$capture"
+}
+
 mkdir -p $output
 printf 'capture\tmode\tname\tcount\tcpu\tpid\n' >$output/senders.tsv
 zstd=(--file-version 7 --compression zstd)
@@ -126,3 +179,11 @@ record sends-only basic_load "${zstd[@]}"
 
 events=(sched:sched_switch)
 record no-ipi basic_load "${zstd[@]}"
+
+events=("${calls[@]}" csd:csd_function_{entry,exit} irq_vectors:call_function{,_single}_{entry,exit})
+record_kernel_text kernel text_load 1024
+record_perf perf
+
+events=("${calls[@]}")
+record_kernel_text kernel-lost overflow_load 8
+record_perf perf-chains -g
