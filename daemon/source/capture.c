@@ -6,7 +6,7 @@
 #include "daemon/source/capture_form.h"
 #include "daemon/source/progress.h"
 
-#define SPILL_MAX_GIB 64
+#define SPILL_MAX_BYTES (UINT64_C(64) << 30)
 
 static int copy(const char *path, int from, int to, const char *folder, struct error *error)
 {
@@ -16,9 +16,9 @@ static int copy(const char *path, int from, int to, const char *folder, struct e
 	for (ssize_t got; (got = read(from, block, sizeof(block))) != 0;) {
 		if (got < 0)
 			return fail(error, negative_errno(), "cannot read %s: %m", path);
-		if ((total += (uint64_t)got) >> 30 >= SPILL_MAX_GIB)
-			return fail(error, -EFBIG, "%s gives over %d GiB; save it to a file", path,
-				    SPILL_MAX_GIB);
+		if ((total += (uint64_t)got) > SPILL_MAX_BYTES)
+			return fail(error, -EFBIG, "%s gives over %" PRIu64 " GiB; save it to a file", path,
+				    SPILL_MAX_BYTES >> 30);
 		for (ssize_t done = 0, put; done < got; done += put)
 			if ((put = write(to, block + done, (size_t)(got - done))) < 0)
 				return fail(error, -EIO,

@@ -180,13 +180,12 @@ bool grammar_read(const struct grammar *grammar, const struct event_spec *spec, 
 	return false;
 }
 
-bool looks_like_hit(const char *text)
+bool looks_like_event(const char *text)
 {
 	if (!strchr(text, '='))
 		return false;
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
-		const char *name =
-			event_spec_makes_hits(spec) && !spec->probe ? strstr(text, spec->name) : NULL;
+		const char *name = spec->probe ? NULL : strstr(text, spec->name);
 
 		if (name && name[strlen(spec->name)] == ':')
 			return true;

@@ -22,5 +22,5 @@ const struct event_spec *grammar_find(const struct grammar *grammar, const struc
  */
 bool grammar_read(const struct grammar *grammar, const struct event_spec *spec, const char *fields,
 		  struct symbols *symbols, struct event *event);
-/* Whether text that is no event's line has a part of one that makes hits. */
-bool looks_like_hit(const char *text);
+/* Whether text that is no event's line has a part of one that ipid reads. */
+bool looks_like_event(const char *text);

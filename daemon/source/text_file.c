@@ -105,6 +105,24 @@ static bool fill(struct text_file *file)
 	return true;
 }
 
+/* A web page keeps its columns with no-break spaces. */
+static void mend_spaces(char *line)
+{
+	static const char no_break[] = "\xc2\xa0";
+	char *to = strchr(line, no_break[0]);
+
+	if (!to)
+		return;
+	for (const char *from = to; *from; from++)
+		if (after_prefix(from, no_break)) {
+			*to++ = ' ';
+			from++;
+		} else {
+			*to++ = *from;
+		}
+	*to = '\0';
+}
+
 char *text_file_next(struct text_file *file)
 {
 	char *end;
@@ -123,6 +141,7 @@ char *text_file_next(struct text_file *file)
 	while (end > line && end[-1] == '\r')
 		end--;
 	*end = '\0';
+	mend_spaces(line);
 	return line;
 }
 

@@ -19,6 +19,7 @@
 #define COMM_WIDTH 15
 #define NARROW_COMM_WIDTH 8
 #define FLAGS_MAX 8
+#define QUOTE_INDENT_MAX 4
 
 /* What is left of a line, read from its end. */
 struct rest {
@@ -261,7 +262,9 @@ static enum line_kind parse_header(const char *text, struct line *line)
 
 void line_parse(const char *text, struct line *line)
 {
-	/* A mail's quoting. A task's name is padded, and so is never in the first column. */
+	/* A mail's quoting. A task's name is padded, and so seldom starts this early. */
+	if (*skip_blanks(text) == '>' && skip_blanks(text) - text <= QUOTE_INDENT_MAX)
+		text = skip_blanks(text);
 	while (*text == '>')
 		text += text[1] == ' ' && text[2] == '>' ? 2 : 1;
 	text = skip_blanks(text);

@@ -104,7 +104,7 @@ static void note_other(struct surveyor *surveyor, const struct line *line)
 		surveyor->survey.overwritten = MIN(surveyor->survey.overwritten + line->count, RECORDS_MAX);
 	} else if (line->kind == LINE_REPORT_HEADER) {
 		surveyor->by_header = NOTATION_LIST;
-	} else if (line->kind == LINE_OTHER && !surveyor->first_unreadable && looks_like_hit(line->body)) {
+	} else if (line->kind == LINE_OTHER && !surveyor->first_unreadable && looks_like_event(line->body)) {
 		surveyor->first_unreadable = surveyor->line_number;
 	}
 }
@@ -130,7 +130,7 @@ static int judge(struct surveyor *surveyor, const char *path, struct error *erro
 	if (surveyor->first_ambiguous && !survey->notation)
 		return fail(error, -EBADMSG,
 			    "%s:%" PRIu64 ": cannot tell whether this cpumask is hex, as the kernel prints "
-					  "it, or a CPU's number, as"
+			    "it, or a CPU's number, as"
 			    " trace-cmd does; keep the header, '# tracer: nop' or 'cpus=N', and one form in "
 			    "a file",
 			    path, surveyor->first_ambiguous);

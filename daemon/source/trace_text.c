@@ -184,7 +184,7 @@ static void take_event(struct trace_text *text, const struct line *line)
 
 static void take_other(struct trace_text *text, const struct line *line)
 {
-	if (looks_like_hit(line->body)) {
+	if (looks_like_event(line->body)) {
 		give_up_broken(text);
 		/* The rest of a line that a mail program folded is not another event. */
 		if (text->latest_unreadable && text->latest_unreadable + 1 == text->line_number &&

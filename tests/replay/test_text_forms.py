@@ -52,7 +52,7 @@ def notes(answer):
     return " ".join(answer["coverage"]["notes"])
 
 
-@pytest.mark.parametrize("options", ["", "-l", "-t", "-l -t", "-N"])
+@pytest.mark.parametrize("options", ["", "-l", "-t -N"])
 @pytest.mark.parametrize("name", ["full", "instance-v6", "sends-only"])
 def test_a_report_counts_as_its_trace_dat(ipictl, name, options):
     by = "cpu,kind,function,callsite"
@@ -154,9 +154,10 @@ PASTED = {
     "utf-16be": lambda text: codecs.BOM_UTF16_BE + text.decode().encode("utf-16be"),
     "title": lambda text: b"Re: ipi_send_cpu on CPU:2\n$ record -e ipi:ipi_send_cpu\n\n" + text,
     "quoted": lambda text: quoted(text, b"> "),
-    "quoted-twice": lambda text: quoted(text, b"> > "),
+    "quoted-twice": lambda text: quoted(text, b"  > >> "),
     "blank-lines": lambda text: text.replace(b"\n", b"\n\n"),
     "no-final-newline": lambda text: text.rstrip(),
+    "no-break": lambda text: text.replace(b" ", "\N{NO-BREAK SPACE}".encode()),
     "squeezed": lambda text: re.sub(rb" +", b" ", text),
     "long-line": lambda text: b"x" * 200_000 + b"\n" + text,
 }

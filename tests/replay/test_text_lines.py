@@ -168,6 +168,7 @@ def test_loss(ask, line):
         lines(send(1)).replace(" callsite", "\ncallsite"),
         lines(send(1)).replace("[000]", "000"),
         lines(send(99999)),
+        lines("call_function_entry: vector=252", head="app"),
     ],
 )
 def test_a_line_that_cannot_be_read_is_lost_and_named(ask, line):
