@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 client_libraries = [common_dep, dependency('smartcols', version: '>= 2.31')]
 client_libraries += dependency('libmicrohttpd', version: '>= 0.9.71')
+client_libraries += [dependency('ncursesw'), dependency('threads')]
 
 client_library = static_library(
   'client',
@@ -37,6 +38,16 @@ client_library = static_library(
   'render_table.c',
   'replay.c',
   'request.c',
+  'screen/choice.c',
+  'screen/draw.c',
+  'screen/fetcher.c',
+  'screen/keys.c',
+  'screen/page.c',
+  'screen/paint.c',
+  'screen/screen.c',
+  'screen/senders.c',
+  'screen/sparklines.c',
+  'screen/terminal.c',
   'sibling.c',
   'trial.c',
   'verb.c',

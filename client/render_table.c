@@ -97,12 +97,12 @@ static char *value_text(enum column_type type, json_object *value)
 	}
 }
 
-static char *cell_text(const struct view_column *column, json_object *row)
+char *table_cell_text(const struct view_column *column, json_object *row)
 {
 	return column->cell ? column->cell(row) : value_text(column->type, json_get(row, column->key));
 }
 
-static bool is_number(const struct view_column *column)
+bool table_is_number(const struct view_column *column)
 {
 	return column->type == COLUMN_ID || column->type == COLUMN_COUNT || column->type == COLUMN_NS;
 }
@@ -111,14 +111,14 @@ void table_print_line(struct view *view, json_object *row)
 {
 	for (size_t i = 0; i < view->n_columns; i++) {
 		struct view_column *column = &view->columns[i];
-		AUTO(string) text = row ? cell_text(column, row) : xstrdup(column->heading);
+		AUTO(string) text = row ? table_cell_text(column, row) : xstrdup(column->heading);
 		bool is_last = i + 1 == view->n_columns;
 
 		column->width = MAX(column->width, (int)strlen(text));
 		printf("%*s%s",
-		       is_number(column) ? column->width
-		       : is_last         ? 0
-					 : -column->width,
+		       table_is_number(column) ? column->width
+		       : is_last               ? 0
+					       : -column->width,
 		       text, is_last ? "\n" : "  ");
 	}
 }
@@ -171,12 +171,12 @@ void table_print_rows(const struct view *view, json_object *rows)
 
 	for (size_t i = 0; i < view->n_columns; i++)
 		must(scols_table_new_column(grid, view->columns[i].heading, 0,
-					    is_number(&view->columns[i]) ? SCOLS_FL_RIGHT : 0));
+					    table_is_number(&view->columns[i]) ? SCOLS_FL_RIGHT : 0));
 	JSON_FOREACH (row, rows) {
 		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
 
 		for (size_t i = 0; i < view->n_columns; i++) {
-			AUTO(string) text = cell_text(&view->columns[i], row);
+			AUTO(string) text = table_cell_text(&view->columns[i], row);
 
 			grid_set(line, i, text);
 		}

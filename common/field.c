@@ -57,6 +57,8 @@ static const struct column columns[] = {
 	{ "from", "FROM", COLUMN_TIME },
 	{ "to", "TO", COLUMN_TIME },
 	{ "count", "COUNT", COLUMN_COUNT },
+	{ "counts", "COUNTS", COLUMN_LIST },
+	{ "states", "STATES", COLUMN_TEXT },
 	{ "observed_usec", "OBSERVED", COLUMN_COUNT },
 	{ "complete", "COMPLETE", COLUMN_BOOL },
 	{ "watched", "WATCHED", COLUMN_BOOL },

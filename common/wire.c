@@ -16,6 +16,16 @@ static int append_texts(sd_bus_message *message, json_object *array)
 	return r < 0 ? r : sd_bus_message_close_container(message);
 }
 
+static int append_numbers(sd_bus_message *message, json_object *array)
+{
+	int r = sd_bus_message_open_container(message, 'a', "t");
+
+	JSON_FOREACH (item, array)
+		if (r >= 0)
+			r = sd_bus_message_append(message, "t", json_object_get_uint64(item));
+	return r < 0 ? r : sd_bus_message_close_container(message);
+}
+
 static const char *signature_of(const char *key, json_object *value)
 {
 	const struct column *column;
@@ -29,10 +39,10 @@ static const char *signature_of(const char *key, json_object *value)
 	case json_type_object:
 		return "a{sv}";
 	case json_type_array:
-		return json_length(value) && json_object_is_type(json_object_array_get_idx(value, 0),
-								 json_type_object)
-			       ? "aa{sv}"
-			       : "as";
+		value = json_length(value) ? json_object_array_get_idx(value, 0) : NULL;
+		if (json_object_is_type(value, json_type_int))
+			return "at";
+		return json_object_is_type(value, json_type_object) ? "aa{sv}" : "as";
 	default:
 		return "s";
 	}
@@ -52,6 +62,8 @@ static int append_value(sd_bus_message *message, const char *signature, json_obj
 	default:
 		if (signature[1] == 's')
 			return append_texts(message, value);
+		if (signature[1] == 't')
+			return append_numbers(message, value);
 		return signature[1] == 'a' ? wire_append_rows(message, value)
 					   : wire_append_object(message, value);
 	}

@@ -136,7 +136,7 @@
 
     <!--
       Histogram:
-      @query: See above, but without `by`. `of` (s) is stolen, the default, delay, gap or time.
+      @query: See above. `of` (s) is stolen, the default, delay, gap or time.
       @rows: One for each bin or interval, in rising order.
       @meta: See above and below.
 
@@ -159,6 +159,12 @@
         observed_usec  t  As in coverage, for this interval.
         complete       b
       and meta has `of`, `count` and interval_usec (t).
+
+      Only time takes `by`, and only ["cpu"]. There is then one row for each CPU, with:
+        cpu     u
+        count   t   In the whole window; absent if the CPU was not watched in it.
+        counts  at  The hits in each interval. Intervals end at multiples of interval_usec.
+        states  s   A letter for each interval: c, complete; i, incomplete; u, not watched.
     -->
     <method name="Histogram">
       <arg name="query" type="a{sv}" direction="in"/>

@@ -2,6 +2,7 @@
 /* ipictl top: who hits which CPU. */
 #include "client/render.h"
 #include "client/request.h"
+#include "client/screen/screen.h"
 
 /* In a form that a shell reads back as the same value. */
 static void add_option(char **command, const char *name, const char *value)
@@ -36,8 +37,17 @@ static char *point_to_why(const struct options *options, json_object *rows)
 	return hint;
 }
 
+/* A file does not change, so its table is printed, and stays in the scrollback. */
+static bool wants_screen(const struct options *options)
+{
+	return !options->once && !options->json && !options->csv && !options->db && !options->from;
+}
+
 int verb_top(const struct options *options, struct error *error)
 {
+	if (wants_screen(options) && screen_is_possible())
+		return screen_run(options, error);
+
 	struct view view = { .if_empty = render_no_hits(options) };
 	AUTO(json) answer = NULL;
 	int r = request_answer(options, "Top", &answer, error);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl why: for each cause, who is behind it, what it means and what to change. */
+#include "client/verbs/why.h"
+
 #include <langinfo.h>
 #include <locale.h>
 #include <sys/ioctl.h>
@@ -10,9 +12,14 @@
 #include "common/query/query.h"
 #include "common/times.h"
 
-#define LABEL_WIDTH 12
 #define LINE_WIDTH_MIN 40
 #define LINE_WIDTH_MAX 100
+
+/* Where the paragraphs go, and how many bytes of prose fit beside a label. */
+struct sheet {
+	FILE *out;
+	size_t room;
+};
 
 static size_t line_width(void)
 {
@@ -34,21 +41,21 @@ static bool can_show_arrows(void)
 }
 
 /* Only prose is wrapped, and only for a terminal: names and commands stay whole for grep and for pasting. */
-static void print_line(const char *label, const char *text)
+static void print_line(const struct sheet *sheet, const char *label, const char *text)
 {
-	printf("  %-*s%s\n", LABEL_WIDTH - 2, label, text);
+	(void)fprintf(sheet->out, "  %-*s%s\n", WHY_LABEL_WIDTH - 2, label, text);
 }
 
-static void print_prose(const char *label, const char *text)
+static void print_prose(const struct sheet *sheet, const char *label, const char *text)
 {
-	size_t room = isatty(STDOUT_FILENO) ? line_width() - LABEL_WIDTH : SIZE_MAX;
+	size_t room = sheet->room;
 
 	for (; text && *text; label = "") {
 		const char *blank = strlen(text) > room ? memrchr(text, ' ', room + 1) ?: strchrnul(text, ' ')
 							: strchr(text, '\0');
 		AUTO(string) line = xasprintf("%.*s", (int)(blank - text), text);
 
-		print_line(label, line);
+		print_line(sheet, label, line);
 		text = blank + strspn(blank, " ");
 	}
 }
@@ -58,21 +65,21 @@ static const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-static void print_title(json_object *row)
+static void print_title(const struct sheet *sheet, json_object *row)
 {
 	const char *cpus = json_text(row, "cpus") ?: "";
 	uint64_t hits = json_number(row, "hits"), ipis = json_number(row, "ipis");
 
-	printf("%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits, plural(hits),
-	       strpbrk(cpus, ",-") ? "s" : "", cpus);
+	(void)fprintf(sheet->out, "%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits,
+		      plural(hits), strpbrk(cpus, ",-") ? "s" : "", cpus);
 	if (json_get(row, "ipis"))
-		printf(", %" PRIu64 " IPI%s", ipis, plural(ipis));
+		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
 	if (json_get(row, "stolen_ns"))
-		printf(", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
-	putchar('\n');
+		(void)fprintf(sheet->out, ", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
+	(void)fputc('\n', sheet->out);
 }
 
-static void print_chain(const char *chain)
+static void print_chain(const struct sheet *sheet, const char *chain)
 {
 	const char *arrow = can_show_arrows() ? CHAIN_ARROW : " -> ";
 	AUTO(string) text = NULL;
@@ -80,7 +87,7 @@ static void print_chain(const char *chain)
 	for (const char *next; (next = strstr(chain, CHAIN_ARROW)); chain = next + strlen(CHAIN_ARROW))
 		append(&text, "%.*s%s", (int)(next - chain), chain, arrow);
 	append(&text, "%s", chain);
-	print_line("Chain", text);
+	print_line(sheet, "Chain", text);
 }
 
 static char *describe_sender(json_object *sender)
@@ -99,7 +106,7 @@ static char *describe_sender(json_object *sender)
 	return text;
 }
 
-static void print_senders(json_object *row)
+static void print_senders(const struct sheet *sheet, json_object *row)
 {
 	uint64_t rest = json_number(row, "hits");
 	const char *label = "Senders";
@@ -109,18 +116,18 @@ static void print_senders(json_object *row)
 		uint64_t hits = json_number(sender, "hits");
 
 		append(&text, ": %" PRIu64 " hit%s", hits, plural(hits));
-		print_line(label, text);
+		print_line(sheet, label, text);
 		label = "";
 		rest -= MIN(rest, hits);
 	}
 	if (rest) {
 		AUTO(string) text = xasprintf("others: %" PRIu64 " hit%s", rest, plural(rest));
 
-		print_line(label, text);
+		print_line(sheet, label, text);
 	}
 }
 
-static void print_settings(json_object *settings)
+static void print_settings(const struct sheet *sheet, json_object *settings)
 {
 	const char *label = "Settings";
 
@@ -130,30 +137,48 @@ static void print_settings(json_object *settings)
 
 		if (value)
 			append(&text, " is now %s", *value ? value : "empty");
-		print_line(label, text);
+		print_line(sheet, label, text);
 		label = "";
 	}
 }
 
-static void print_stack(json_object *stack)
+static void print_stack(const struct sheet *sheet, json_object *stack)
 {
 	AUTO(string) text = NULL;
 
 	JSON_FOREACH (frame, stack)
 		append(&text, "%s%s", text ? " < " : "", json_object_get_string(frame));
-	print_prose("Stack", text ?: "none was kept");
+	print_prose(sheet, "Stack", text ?: "none was kept");
 }
 
-static void print_cause(json_object *row)
+static void print_cause(const struct sheet *sheet, json_object *row)
 {
-	print_title(row);
-	print_chain(json_text(row, "chain") ?: "-");
-	print_senders(row);
-	print_prose("Why", json_text(row, "explanation"));
-	print_prose("Remedy", json_text(row, "remedy"));
-	print_settings(json_get(row, "settings"));
-	print_stack(json_get(row, "stack"));
-	putchar('\n');
+	print_title(sheet, row);
+	print_chain(sheet, json_text(row, "chain") ?: "-");
+	print_senders(sheet, row);
+	print_prose(sheet, "Why", json_text(row, "explanation"));
+	print_prose(sheet, "Remedy", json_text(row, "remedy"));
+	print_settings(sheet, json_get(row, "settings"));
+	print_stack(sheet, json_get(row, "stack"));
+	(void)fputc('\n', sheet->out);
+}
+
+static void print_row(json_object *row)
+{
+	print_cause(
+		&(struct sheet){ stdout, isatty(STDOUT_FILENO) ? line_width() - WHY_LABEL_WIDTH : SIZE_MAX },
+		row);
+}
+
+char *why_text(json_object *rows)
+{
+	char *text = NULL;
+	size_t size;
+	struct sheet sheet = { must(open_memstream(&text, &size)), SIZE_MAX };
+
+	JSON_FOREACH (row, rows)
+		print_cause(&sheet, row);
+	return must(fclose(sheet.out) == 0 ? text : NULL);
 }
 
 /* The bus leaves unknown values out, in nested objects too. `keys` ends with NULL. */
@@ -185,6 +210,6 @@ int verb_why(const struct options *options, struct error *error)
 		restore_nulls(json_get(row, "settings"), setting_keys);
 	}
 	render_rows(options, answer,
-		    &(struct view){ .if_empty = render_no_hits(options), .print_row = print_cause });
+		    &(struct view){ .if_empty = render_no_hits(options), .print_row = print_row });
 	return 0;
 }

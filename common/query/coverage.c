@@ -35,10 +35,10 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 		cpuset_intersect(&asked, &isolated);
 	cpuset_join(&coverage->asked, &asked);
 
-	unsigned int n_asked = cpuset_count(&asked);
-
+	cpuset_intersect(&watched, &asked);
+	cpuset_join(&coverage->sometimes, &watched);
+	cpuset_intersect(&coverage->always, &watched);
 	cpuset_subtract(&asked, &watched);
-	coverage->any_watched |= cpuset_count(&asked) < n_asked;
 	cpuset_join(&coverage->unwatched, &asked);
 	return cpuset_is_empty(&asked);
 }
@@ -52,6 +52,7 @@ static int read_spans(struct query *query, struct coverage *coverage)
 	uint64_t until = query->window.until_usec;
 	int r;
 
+	memset(&coverage->always, 0xff, sizeof(coverage->always));
 	/* An empty window still is about the CPUs of its moment. */
 	db_bind(spans, "nn", reached - (reached == until && reached > 0), until);
 	while ((r = db_step(query->db, spans, query->error)) > 0) {
@@ -193,11 +194,20 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 
 	if (r < 0)
 		return r;
+
+	bool any = !cpuset_is_empty(&coverage.sometimes);
+
 	*ret = (struct watch){
-		.any = coverage.any_watched,
-		.complete = coverage.any_watched && coverage.observed_usec == until_usec - since_usec &&
+		.any = any,
+		.complete = any && coverage.observed_usec == until_usec - since_usec &&
 			    !coverage.lost_events && !coverage.untraced_ipis,
-		.observed_usec = coverage.any_watched ? coverage.observed_usec : 0,
+		.observed_usec = any ? coverage.observed_usec : 0,
+		.asked_cpus = coverage.asked,
+		.any_cpus = coverage.sometimes,
 	};
+	if (any && !coverage.absent_usec && !coverage.lost_events) {
+		ret->complete_cpus = coverage.always;
+		cpuset_subtract(&ret->complete_cpus, &coverage.unexplained);
+	}
 	return 0;
 }

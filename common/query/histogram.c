@@ -98,8 +98,9 @@ int query_histogram(struct query *query)
 {
 	const char *of = query->of ?: measure_names[MEASURE_STOLEN];
 
-	if (query->n_by)
-		return fail(query->error, -EINVAL, "by: a histogram has no groups; use a filter");
+	if (query->n_by && !(streq(of, "time") && query->n_by == 1 && query->by[0] == FIELD_CPU))
+		return fail(query->error, -EINVAL,
+			    "by: a histogram has no groups, but for time by cpu; use a filter");
 	json_set_text(query->answer, "of", of);
 	if (streq(of, "time"))
 		return query_timeline(query);

@@ -77,7 +77,8 @@ int window_slice(struct query *query, uint64_t *interval_usec);
 
 struct coverage {
 	uint64_t observed_usec;
-	bool any_watched;
+	/* Of the CPUs asked about: those watched in some span, and in every span. */
+	struct cpuset sometimes, always;
 	/* When the daemon was not tracing at all. */
 	uint64_t absent_usec;
 	uint64_t first_absence_usec;
@@ -98,6 +99,8 @@ struct watch {
 	/* As in an answer's coverage. */
 	bool complete;
 	uint64_t observed_usec;
+	/* The CPUs asked about, and those of them for which `any` and `complete` hold. */
+	struct cpuset asked_cpus, any_cpus, complete_cpus;
 };
 
 int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec, struct watch *ret);

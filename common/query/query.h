@@ -19,6 +19,13 @@
 /* Joins the links of a `chain`. */
 #define CHAIN_ARROW " \u2192 "
 
+/* The letters of a timeline's `states`: how well one CPU was watched in one interval. */
+enum interval_state {
+	INTERVAL_COMPLETE = 'c',
+	INTERVAL_INCOMPLETE = 'i',
+	INTERVAL_UNWATCHED = 'u',
+};
+
 /*
  * `method` is the name on the bus. `live_usec` is the moment up to which the daemon has stored
  * everything, or 0 for a file, whose default window is all of it. Fails with -EINVAL for a wrong request.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Histogram of time: the hits in each interval of a window, and how much of that interval was watched. */
 #include "common/query/internal.h"
+#include "common/table.h"
 #include "common/times.h"
 
 /* The intervals are aligned and the window is not, so there can be one more row. */
@@ -16,6 +17,15 @@ struct timeline {
 	uint64_t origin_usec, interval_usec;
 	struct interval intervals[INTERVALS_MAX + 1];
 	size_t n_intervals;
+	/* Of struct lane; NULL unless the query is by CPU. */
+	struct table *lanes;
+};
+
+/* One CPU's share of each interval. */
+struct lane {
+	unsigned int cpu;
+	const struct timeline *timeline;
+	uint64_t hits[INTERVALS_MAX + 1];
 };
 
 /* Each step divides the next larger unit, so intervals start at round times. */
@@ -55,14 +65,30 @@ static int lay_out(struct query *query, struct timeline *timeline)
 	return r;
 }
 
+/* NULL for a CPU that no machine has, which only a damaged file can hold. */
+static struct lane *find_lane(struct timeline *timeline, unsigned int cpu)
+{
+	struct lane *lane = cpu < CPUS_MAX ? table_put(timeline->lanes, &cpu) : NULL;
+
+	if (lane)
+		lane->timeline = timeline;
+	return lane;
+}
+
 static int add_bucket(void *context, const struct bucket *bucket)
 {
 	struct timeline *timeline = context;
 	uint64_t usec = MAX(bucket->totals.first_usec, timeline->origin_usec);
 	uint64_t index = (usec - timeline->origin_usec) / timeline->interval_usec;
 
-	if (index < timeline->n_intervals)
-		timeline->intervals[index].hits += bucket->totals.hits;
+	if (index >= timeline->n_intervals)
+		return 0;
+
+	struct lane *lane = timeline->lanes ? find_lane(timeline, bucket->cpu) : NULL;
+
+	timeline->intervals[index].hits += bucket->totals.hits;
+	if (lane)
+		lane->hits[index] += bucket->totals.hits;
 	return 0;
 }
 
@@ -81,25 +107,96 @@ static json_object *interval_cell(const void *row, const char *key)
 	return pick_cell(key, numbers, NULL);
 }
 
-int query_timeline(struct query *query)
+static json_object *lane_cell(const void *row, const char *key)
+{
+	const struct lane *lane = row;
+	const struct timeline *timeline = lane->timeline;
+	char states[ARRAY_SIZE(timeline->intervals) + 1] = "";
+	AUTO(json) counts = json_new_array();
+	uint64_t hits = 0;
+	bool any = false;
+
+	for (size_t i = 0; i < timeline->n_intervals; i++) {
+		const struct watch *watch = &timeline->intervals[i].watch;
+
+		states[i] = (char)(cpuset_has(&watch->complete_cpus, lane->cpu) ? INTERVAL_COMPLETE
+				   : cpuset_has(&watch->any_cpus, lane->cpu) || lane->hits[i]
+					   ? INTERVAL_INCOMPLETE
+					   : INTERVAL_UNWATCHED);
+		any |= states[i] != INTERVAL_UNWATCHED;
+		hits += lane->hits[i];
+		if (streq(key, "counts"))
+			json_push(counts, must(json_object_new_uint64(lane->hits[i])));
+	}
+	if (streq(key, "counts"))
+		return TAKE(counts);
+	if (streq(key, "states"))
+		return must(json_object_new_string(states));
+	return pick_cell(key,
+			 (struct number_cell[]){ { "cpu", true, lane->cpu }, { "count", any, hits }, { 0 } },
+			 NULL);
+}
+
+/* One row for each CPU that was asked about, however quiet: a row for each interval too would fill pages. */
+static int answer_by_cpu(struct query *query, struct timeline *timeline)
+{
+	struct listing listing = {
+		.columns = { "cpu", "count", "counts", "states" },
+		.n_columns = 4,
+		.default_sort = "cpu",
+		.cell = lane_cell,
+	};
+	struct cpuset asked = { 0 };
+
+	for (size_t i = 0; i < timeline->n_intervals; i++)
+		cpuset_join(&asked, &timeline->intervals[i].watch.asked_cpus);
+	CPUSET_FOREACH (cpu, &asked)
+		find_lane(timeline, cpu);
+
+	AUTO(memory) rows = listing.rows = NEW(void *, table_count(timeline->lanes));
+
+	TABLE_FOREACH (struct lane, lane, timeline->lanes)
+		listing.rows[listing.n_rows++] = lane;
+	return listing_answer(query, &listing);
+}
+
+static int answer_by_interval(struct query *query, struct timeline *timeline)
 {
 	static const char *const columns[] = { "from", "to", "count", "observed_usec", "complete" };
-	struct timeline timeline = { 0 };
-	void *rows[ARRAY_SIZE(timeline.intervals)];
+	void *rows[ARRAY_SIZE(timeline->intervals)];
 	struct listing listing = { .default_sort = "from", .rows = rows, .cell = interval_cell };
+
+	for (size_t i = 0; i < timeline->n_intervals; i++)
+		rows[listing.n_rows++] = &timeline->intervals[i];
+	FOREACH (column, columns)
+		listing_add_column(&listing, *column);
+	return listing_answer(query, &listing);
+}
+
+int query_timeline(struct query *query)
+{
+	AUTO(table) lanes =
+		query->n_by ? table_new(sizeof(unsigned int), sizeof(struct lane), CPUS_MAX) : NULL;
+	struct timeline *timeline = NEW(struct timeline, 1);
+	AUTO(memory) owner = timeline;
 	uint64_t hits = 0;
-	int r = lay_out(query, &timeline) ?: scan_buckets(query, add_bucket, &timeline);
+
+	timeline->lanes = lanes;
+
+	int r = lay_out(query, timeline) ?: scan_buckets(query, add_bucket, timeline);
 
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < timeline.n_intervals; i++) {
-		rows[listing.n_rows++] = &timeline.intervals[i];
-		timeline.intervals[i].watch.complete &= !query->undecided_hits;
-		hits += timeline.intervals[i].hits;
+	for (size_t i = 0; i < timeline->n_intervals; i++) {
+		struct watch *watch = &timeline->intervals[i].watch;
+
+		if (query->undecided_hits) {
+			watch->complete = false;
+			watch->complete_cpus = (struct cpuset){ 0 };
+		}
+		hits += timeline->intervals[i].hits;
 	}
-	FOREACH (column, columns)
-		listing_add_column(&listing, *column);
 	json_set_number(query->answer, "count", hits);
-	json_set_number(query->answer, "interval_usec", timeline.interval_usec);
-	return listing_answer(query, &listing);
+	json_set_number(query->answer, "interval_usec", timeline->interval_usec);
+	return lanes ? answer_by_cpu(query, timeline) : answer_by_interval(query, timeline);
 }

@@ -3,12 +3,12 @@
 
 import shutil
 import sqlite3
-import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
+from support.bus_host import COUNT, Host, hosting
 from support.bus_load import DRIVER, IPID, RawClient
 from support.private_bus import private_bus
 from support.service import assert_one_line_error
@@ -17,35 +17,9 @@ from support.waiting import eventually
 dbus = pytest.importorskip("dbus")
 
 MIB = 1 << 20
-COUNT = "WITH RECURSIVE n(i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM n LIMIT {})"
 
 
-class Host:
-    def __init__(self, ipictl):
-        self.ipictl = ipictl
-        self.output = ipictl.folder / "host.out"
-
-    def marks(self):
-        return self.output.read_text().count("mark")
-
-    def change(self, script):
-        with closing(sqlite3.connect(self.ipictl.folder / "db")) as db:
-            db.executescript(script)
-
-    def repeat(self, table, kinds, count, changes):
-        """Stores copies of one row of each kind. In `changes`, i is a number that no id has yet."""
-        with closing(sqlite3.connect(self.ipictl.folder / "db")) as db:
-            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-        values = ", ".join(changes.get(column, column) for column in columns)
-        rows = f"(SELECT * FROM {table} GROUP BY {kinds})"
-        self.change(f"{COUNT.format(count)} INSERT INTO {table} SELECT {values} FROM n, {rows}")
-
-    def repeat_a_hit(self, count, **changes):
-        self.repeat("events", "NULL", count, {"id": "i"} | changes)
-
-    def repeat_a_bucket(self, count, **changes):
-        self.repeat("buckets", "span_usec", count, changes)
-
+class CalledHost(Host):
     def raw_client(self):
         return RawClient(self.ipictl.folder / "bus")
 
@@ -65,21 +39,9 @@ class Host:
         return error.value.get_dbus_message()
 
 
-@contextmanager
 def serving(ipictl, full_db):
-    host = Host(ipictl)
     shutil.copy(full_db, ipictl.folder / "db")
-    command = [ipictl.path.parent / "tests/replay/bus-host", "db"]
-    with host.output.open("w") as output:
-        process = subprocess.Popen(
-            command, cwd=ipictl.folder, env=ipictl.environment, stdout=output
-        )
-    try:
-        eventually(host.output.read_text, "the start")
-        yield host
-    finally:
-        process.terminate()
-        assert process.wait(60) == 0
+    return hosting(ipictl, CalledHost)
 
 
 @pytest.fixture

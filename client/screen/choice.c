@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/screen/choice.h"
+
+#include "client/request.h"
+#include "common/names.h"
+#include "common/text.h"
+#include "common/times.h"
+
+#define SCREEN_ROWS_MAX 500
+
+int choice_from_options(const struct options *options, json_object **ret, struct error *error)
+{
+	AUTO(json) choice = NULL;
+	int r = request_build(options, wall_clock_usec(), &choice, error);
+
+	if (r < 0)
+		return r;
+	json_object_object_del(choice, "since_usec");
+	json_object_object_del(choice, "until_usec");
+	if (options->since)
+		json_set_text(choice, "since", options->since);
+	if (options->until)
+		json_set_text(choice, "until", options->until);
+	if (!options->has_limit)
+		json_set_number(choice, "limit", SCREEN_ROWS_MAX);
+	*ret = choice_copy(choice);
+	return 0;
+}
+
+json_object *choice_copy(json_object *choice)
+{
+	json_object *copy = NULL;
+
+	return must(json_object_deep_copy(choice, &copy, NULL) < 0 ? NULL : copy);
+}
+
+/* A text, or a list of them joined with commas. NULL for none. */
+static char *joined(json_object *value)
+{
+	char *text = NULL;
+
+	if (json_object_is_type(value, json_type_string))
+		return xstrdup(json_object_get_string(value));
+	JSON_FOREACH (item, value)
+		append(&text, "%s%s", text ? "," : "", json_object_get_string(item));
+	return text;
+}
+
+char *choice_describe(json_object *choice)
+{
+	char *text = xstrdup(json_flag(choice, "isolated") ? "--isolated" : "");
+
+	for (const struct option_info *option = option_table; option->name; option++) {
+		AUTO(string) value = joined(json_get(choice, option->name));
+
+		if (value)
+			append(&text, "%s--%s %s", *text ? " " : "", option->name, value);
+	}
+	return text;
+}
+
+bool choice_has_same_window(json_object *choice, json_object *other)
+{
+	return streq(json_text(choice, "since"), json_text(other, "since")) &&
+	       streq(json_text(choice, "until"), json_text(other, "until"));
+}
+
+/* Goes through the command line's parser, for the same forms and the same errors. */
+static int set_option(json_object *choice, const char *name, const char *value, struct error *error)
+{
+	AUTO(string) word = xasprintf("--%s=%s", name, value);
+	char program[] = "ipictl", verb[] = "top";
+	AUTO(options) options = NULL;
+	AUTO(json) parsed = NULL;
+	int r;
+
+	if (!*value) {
+		json_object_object_del(choice, name);
+		return 0;
+	}
+	if ((r = options_parse(3, (char *[]){ program, verb, word, NULL }, &options, error)) < 0 ||
+	    (r = choice_from_options(options, &parsed, error)) < 0)
+		return r;
+	json_set(choice, name, json_object_get(json_get(parsed, name)));
+	return 0;
+}
+
+int choice_set_filter(json_object *choice, const char *text, struct error *error)
+{
+	AUTO(string) copy = xstrdup(text);
+	char *value = copy;
+	const char *name = text_trim(strsep(&value, "="));
+	enum field field;
+
+	if (value)
+		return field_parse(name, &field, error)
+			       ?: set_option(choice, fields[field].key, value, error);
+	if (*name) {
+		AUTO(string) glob = xasprintf("*%s*", name);
+
+		return set_option(choice, "comm", glob, error);
+	}
+	FOREACH (each, fields)
+		json_object_object_del(choice, each->key);
+	return 0;
+}
+
+/* An answer can be sorted only by a field that it is grouped by. */
+static void drop_sort_by_field(json_object *choice)
+{
+	FOREACH (field, fields)
+		if (streq(field->key, choice_sort_key(choice)))
+			json_object_object_del(choice, "sort");
+}
+
+int choice_set_grouping(json_object *choice, const char *text, struct error *error)
+{
+	int r = set_option(choice, "by", text, error);
+
+	if (r == 0)
+		drop_sort_by_field(choice);
+	return r;
+}
+
+int choice_set_window(json_object *choice, const char *text, struct error *error)
+{
+	int r = set_option(choice, "since", text, error);
+
+	if (r == 0)
+		json_object_object_del(choice, "until");
+	return r;
+}
+
+/* `steps` ends with NULL. After the last step, and after a value that is none of them, comes the first. */
+static const char *step_after(const char *const *steps, const char *current)
+{
+	for (const char *const *step = steps; *step; step++)
+		if (streq(*step, current) && step[1])
+			return step[1];
+	return steps[0];
+}
+
+const char *choice_sort_key(json_object *choice)
+{
+	const char *sort = json_text(choice, "sort") ?: "hits";
+
+	return sort + (*sort == '+' || *sort == '-');
+}
+
+bool choice_sorts_upwards(json_object *choice)
+{
+	const char *sort = json_text(choice, "sort") ?: "hits";
+	const struct column *column = column_find(sort);
+
+	return column ? column->type != COLUMN_COUNT && column->type != COLUMN_NS : *sort == '+';
+}
+
+void choice_next_sort(json_object *choice)
+{
+	static const char *const steps[] = { "hits", "ipis", "stolen_ns", "max_ns", "-last_usec", NULL };
+
+	json_set_text(choice, "sort", step_after(steps, json_text(choice, "sort") ?: "hits"));
+}
+
+void choice_reverse_sort(json_object *choice)
+{
+	AUTO(string) sort =
+		xasprintf("%c%s", choice_sorts_upwards(choice) ? '-' : '+', choice_sort_key(choice));
+
+	json_set_text(choice, "sort", sort);
+}
+
+void choice_next_grouping(json_object *choice)
+{
+	static const char *const steps[] = {
+		"", "comm,unit", "unit", "cause", "function", "cpu,victim", NULL
+	};
+	AUTO(string) current = joined(json_get(choice, "by"));
+	struct error impossible;
+
+	(void)choice_set_grouping(choice, step_after(steps, current ?: ""), &impossible);
+}
+
+void choice_next_window(json_object *choice)
+{
+	static const char *const steps[] = { "", "10min", "1min", "7d", "1d", NULL };
+	struct error impossible;
+
+	(void)choice_set_window(choice, step_after(steps, json_text(choice, "since") ?: ""), &impossible);
+}
+
+void choice_toggle_isolated(json_object *choice)
+{
+	if (json_flag(choice, "isolated"))
+		json_object_object_del(choice, "isolated");
+	else
+		json_set_bool(choice, "isolated", true);
+}
+
+static void pin_window(json_object *request, json_object *answer)
+{
+	json_set_number(request, "since_usec", json_number(answer, "since_usec"));
+	json_set_number(request, "until_usec", json_number(answer, "until_usec"));
+}
+
+static int resolve_time(json_object *request, const char *name, const char *key, struct error *error)
+{
+	uint64_t usec;
+
+	if (!json_text(request, name))
+		return 0;
+	if (parse_time(json_text(request, name), wall_clock_usec(), &usec, error) < 0)
+		return -EINVAL;
+	json_object_object_del(request, name);
+	json_set_number(request, key, usec);
+	return 0;
+}
+
+int choice_request(json_object *choice, json_object *pinned, json_object **ret, struct error *error)
+{
+	AUTO(json) request = choice_copy(choice);
+	int r;
+
+	if ((r = resolve_time(request, "since", "since_usec", error)) < 0 ||
+	    (r = resolve_time(request, "until", "until_usec", error)) < 0)
+		return r;
+	if (pinned)
+		pin_window(request, pinned);
+	*ret = TAKE(request);
+	return 0;
+}
+
+void request_pin_hits(json_object *request, json_object *answer)
+{
+	json_object_object_del(request, "by");
+	json_object_object_del(request, "sort");
+	json_object_object_del(request, "limit");
+	pin_window(request, answer);
+}
+
+/* Lists of globs are split at commas and blanks, and have no escape, so those are written as sets. */
+static char *glob_for(const char *name)
+{
+	char *glob = xstrdup("");
+
+	if (!name || streq(name, NAME_OTHER)) {
+		append(&glob, "%s", name ?: "-");
+		return glob;
+	}
+	for (const char *c = name; *c; c++)
+		if (*c == ',')
+			append(&glob, "[![:space:]!-+.-~-]");
+		else if (*c == ' ')
+			append(&glob, "[[:blank:]]");
+		else
+			append(&glob, strchr("*?[", *c) || streq(name, "-") ? "[%c]" : "%c", *c);
+	return glob;
+}
+
+void request_narrow_to_row(json_object *request, json_object *row)
+{
+	FOREACH (field, fields)
+		if (json_object_object_get_ex(row, field->key, NULL)) {
+			AUTO(string) glob = glob_for(json_text(row, field->key));
+
+			json_set_text(request, field->key, glob);
+		}
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* One frame: the header, the last line, and how the room between them is shared. */
+#include "client/screen/paint.h"
+#include "client/screen/state.h"
+#include "common/times.h"
+
+/* A refresh that takes longer than this leaves the data stale. */
+#define PATIENCE_NS (3 * NSEC_PER_SEC)
+/* With fewer lines than this between header and last line, the senders get them all. */
+#define SPARKLINES_MIN_LINES 8
+
+static uint64_t waited_ns(const struct screen *screen)
+{
+	return screen->asked_ns ? clock_ns(CLOCK_MONOTONIC) - screen->asked_ns : 0;
+}
+
+static bool is_stale(const struct screen *screen)
+{
+	return *screen->failure.text || waited_ns(screen) > PATIENCE_NS;
+}
+
+static void draw_window(const struct screen *screen, int room)
+{
+	uint64_t since = json_number(screen->top, "since_usec");
+	uint64_t until = MAX(since, json_number(screen->top, "until_usec"));
+	const char *cpus = json_text(json_get(screen->top, "coverage"), "cpus") ?: "";
+	struct label length = format_duration((until - since) * NSEC_PER_USEC);
+	AUTO(string) text = NULL;
+
+	if (!screen->top)
+		append(&text, "ipictl top");
+	else if (json_get(screen->shown_choice, "until"))
+		append(&text, "%s to %s", length.text, format_time(until, false).text);
+	else
+		append(&text, "Last %s", length.text);
+	if (*cpus)
+		append(&text, ", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+
+	AUTO(string) options = choice_describe(screen->choice);
+	int x = paint(0, 0, room, STYLE_STRONG, text) + 2;
+
+	paint(0, x, room - x, STYLE_PLAIN, options);
+}
+
+static void draw_title(const struct screen *screen)
+{
+	bool stale = is_stale(screen);
+	bool is_behind = !json_object_equal(screen->choice, screen->shown_choice);
+	const char *word = stale && screen->top ? "STALE"
+			   : is_behind          ? "asking"
+			   : screen->is_paused  ? "PAUSED"
+						: "live";
+	uint64_t usec = screen->is_paused ? json_number(screen->top, "until_usec") : screen->shown_usec;
+	struct label moment = format_time(usec, false);
+	AUTO(string) status =
+		xasprintf("%s%s", word, screen->top && COLS >= 40 ? strchrnul(moment.text, ' ') : "");
+	enum style style = stale ? STYLE_BAD : is_behind || screen->is_paused ? STYLE_DOUBTFUL : STYLE_GOOD;
+
+	draw_window(screen, COLS - paint_width(status) - 1);
+	paint_right(0, COLS, style, status);
+}
+
+/* The figures come before the notes, so that a narrow screen cuts none of them. */
+static void draw_coverage(json_object *answer, int y)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	uint64_t length = json_number(answer, "until_usec") - json_number(answer, "since_usec");
+	uint64_t observed = json_number(coverage, "observed_usec");
+	AUTO(string) figures = NULL;
+	int x;
+
+	if (json_number(coverage, "lost_events"))
+		append(&figures, " %" PRIu64 " events lost.", json_number(coverage, "lost_events"));
+	if (observed < length)
+		append(&figures, " %s unwatched.", format_duration((length - observed) * NSEC_PER_USEC).text);
+	if (json_number(coverage, "untraced_ipis"))
+		append(&figures, " %" PRIu64 " IPIs unexplained.", json_number(coverage, "untraced_ipis"));
+	if (!json_flag(coverage, "complete"))
+		x = paint_format(y, 0, STYLE_DOUBTFUL, "Incomplete:%s", figures ?: "");
+	else if (observed == 0)
+		x = paint_format(y, 0, STYLE_DOUBTFUL, "Nothing watched.");
+	else
+		x = paint_format(y, 0, STYLE_GOOD, "Watched all of it, nothing lost.");
+	JSON_FOREACH (note, json_get(coverage, "notes"))
+		x = paint_format(y, x, STYLE_PLAIN, " %s", json_object_get_string(note));
+}
+
+/* Returns the line after it. */
+static int draw_header(const struct screen *screen)
+{
+	int y = 1;
+
+	draw_title(screen);
+	if (screen->top)
+		draw_coverage(screen->top, y++);
+	if (*screen->failure.text)
+		paint_format(y++, 0, STYLE_BAD, "Retrying: %s", screen->failure.text);
+	else if (is_stale(screen))
+		paint_format(y++, 0, STYLE_BAD, "ipid has not answered for %" PRIu64 " s.",
+			     waited_ns(screen) / NSEC_PER_SEC);
+	return y;
+}
+
+/* Each hint is a key, a blank and what it does. Those that do not fit are left out. */
+static void draw_hints(int y, int room, const char *const *hints)
+{
+	for (int x = 0; *hints && x + paint_width(*hints) <= room; hints++) {
+		int length = (int)strcspn(*hints, " ");
+
+		x = paint_format(y, x, STYLE_STRONG, "%.*s", length, *hints);
+		x = paint_format(y, x, STYLE_FAINT, "%s", *hints + length) + 2;
+	}
+}
+
+/* Which part of a page shows, unless it is the whole. Returns the room to its left. */
+static int draw_place(const struct screen *screen, int y)
+{
+	bool is_cut = screen->page == PAGE_SENDERS && json_flag(screen->top, "truncated");
+
+	if (screen->n_lines <= screen->page_height && !is_cut)
+		return COLS;
+
+	AUTO(string) place = xasprintf("%d-%d of %s%d", screen->first_line + 1,
+				       MIN(screen->first_line + screen->page_height, screen->n_lines),
+				       is_cut ? "the first " : "", screen->n_lines);
+
+	paint_right(y, COLS, STYLE_FAINT, place);
+	return COLS - paint_width(place) - 2;
+}
+
+/* The end of what was typed stays in sight. */
+static void draw_prompt(const struct screen *screen, int y)
+{
+	AUTO(string) label = xasprintf("%s:", screen->prompt->label);
+	const char *typed = screen->typed;
+	int x = paint(y, 0, COLS / 2, STYLE_STRONG, label) + 1;
+
+	while (*typed && (x + paint_width(typed) >= COLS || (*typed & 0xc0) == 0x80))
+		typed++;
+	move(y, paint(y, x, COLS, STYLE_PLAIN, typed));
+}
+
+static void draw_last_line(const struct screen *screen, int y)
+{
+	static const char *const on_senders[] = { "? help",   "q quit",   "Enter why", "s sort", "g group",
+						  "/ filter", "w window", "p pause",   "c CPUs", NULL };
+	static const char *const on_page[] = { "q back", "Up/Down scroll", NULL };
+
+	if (screen->prompt)
+		draw_prompt(screen, y);
+	else if (*screen->refusal.text)
+		paint(y, 0, COLS, STYLE_BAD, screen->refusal.text);
+	else
+		draw_hints(y, draw_place(screen, y), screen->page == PAGE_SENDERS ? on_senders : on_page);
+}
+
+void draw_frame(struct screen *screen)
+{
+	erase();
+	screen->n_lines = 0;
+
+	int y = draw_header(screen), end = LINES - 1;
+
+	if (screen->page != PAGE_SENDERS) {
+		page_draw(screen, y + (end - y >= SPARKLINES_MIN_LINES), end);
+	} else if (screen->top) {
+		if (end - y >= SPARKLINES_MIN_LINES)
+			y = sparklines_draw(screen->timeline, y + 1, y + (end - y + 1) / 2) + 1;
+		senders_draw(screen, y, end);
+	}
+	/* On the smallest screens the header wins, but for what is being typed. */
+	if (end >= y || screen->prompt) {
+		move(end, 0);
+		clrtoeol();
+		draw_last_line(screen, end);
+	}
+	curs_set(screen->prompt != NULL);
+	refresh();
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The table of senders: the columns of the printed table, fitted to the screen. */
+#include "client/render_table.h"
+#include "client/screen/paint.h"
+#include "client/screen/state.h"
+
+#define GAP 2
+/* Names are cut to this before a measure is left out, and to the minimum after. */
+#define NAME_COLUMNS_WANTED 16
+#define NAME_COLUMNS_MIN 6
+
+static char *heading_text(const struct view_column *column, json_object *choice)
+{
+	static const char *const arrows[2][2] = { { "v", "^" }, { "\u25be", "\u25b4" } };
+
+	if (!streq(column->key, choice_sort_key(choice)))
+		return xstrdup(column->heading);
+	return xasprintf("%s%s", column->heading, arrows[paint_has_unicode()][choice_sorts_upwards(choice)]);
+}
+
+/* Over all rows, so that columns stay put while scrolling. */
+static void measure(struct view_column *column, const struct screen *screen)
+{
+	AUTO(string) heading = heading_text(column, screen->shown_choice);
+
+	column->width = paint_width(heading);
+	JSON_FOREACH (row, screen_rows(screen)) {
+		AUTO(string) text = table_cell_text(column, row);
+		int width = paint_width(text);
+
+		column->width = MAX(column->width, width);
+	}
+}
+
+static int width_of(const struct view_column *column, int name_columns)
+{
+	return column->type == COLUMN_TEXT ? MIN(column->width, name_columns) : column->width;
+}
+
+static bool fits(const struct view *view, int name_columns)
+{
+	int width = -GAP;
+
+	for (size_t i = 0; i < view->n_columns; i++)
+		if (view->columns[i].width)
+			width += width_of(&view->columns[i], name_columns) + GAP;
+	return width <= COLS;
+}
+
+/* A column that is left out gets no width. The one that gives the order always stays. */
+static void fit(struct view *view, const char *sort_key)
+{
+	static const struct {
+		const char *key;
+		int name_columns;
+	} spare[] = { { "max_ns", NAME_COLUMNS_WANTED },
+		      { "ipis", NAME_COLUMNS_WANTED },
+		      { "stolen_ns", NAME_COLUMNS_MIN } };
+	int name_columns = COLS;
+
+	FOREACH (each, spare)
+		for (size_t i = 0; i < view->n_columns; i++)
+			if (streq(view->columns[i].key, each->key) && !streq(each->key, sort_key) &&
+			    !fits(view, each->name_columns))
+				view->columns[i].width = 0;
+	while (name_columns > NAME_COLUMNS_MIN && !fits(view, name_columns))
+		name_columns--;
+	for (size_t i = 0; i < view->n_columns; i++)
+		view->columns[i].width = width_of(&view->columns[i], name_columns);
+}
+
+/* With no row, the headings. */
+static void draw_row(const struct screen *screen, const struct view *view, json_object *row, int y)
+{
+	enum style style = !row                                 ? STYLE_HEADING
+			   : row == screen_selected_row(screen) ? STYLE_SELECTED
+								: STYLE_PLAIN;
+	int x = 0;
+
+	paint_fill(y, style);
+	for (const struct view_column *column = view->columns; column < view->columns + view->n_columns;
+	     column++) {
+		if (!column->width)
+			continue;
+
+		AUTO(string) text =
+			row ? table_cell_text(column, row) : heading_text(column, screen->shown_choice);
+
+		if (table_is_number(column))
+			paint_right(y, x + column->width, style, text);
+		else
+			paint(y, x, column->width, style, text);
+		x += column->width + GAP;
+	}
+}
+
+void senders_draw(struct screen *screen, int y, int end)
+{
+	json_object *rows = screen_rows(screen);
+	AUTO(string) sort = xstrdup(choice_sort_key(screen->shown_choice));
+	struct options shape = { .by = json_get(screen->shown_choice, "by"), .sort = sort };
+	struct view view = { 0 };
+	int selected = (int)screen->selected;
+
+	if (y >= end)
+		return;
+	if (json_length(rows) == 0) {
+		paint(y, 0, COLS, STYLE_PLAIN, "no hits matched");
+		return;
+	}
+	view_add_groups(&view, &shape, screen->top);
+	for (size_t i = 0; i < view.n_columns; i++)
+		measure(&view.columns[i], screen);
+	fit(&view, sort);
+	if (end - y > 1)
+		draw_row(screen, &view, NULL, y++);
+
+	screen->n_lines = (int)json_length(rows);
+	screen->page_height = end - y;
+	screen->first_line = MIN(screen->first_line, MIN(selected, screen->n_lines - screen->page_height));
+	screen->first_line = MAX(screen->first_line, MAX(0, selected - screen->page_height + 1));
+	for (int i = screen->first_line; i < screen->n_lines && y < end; i++)
+		draw_row(screen, &view, json_object_array_get_idx(rows, (size_t)i), y++);
+}

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the files of the screen share. Keys and answers change the state; each frame is drawn from it anew. */
+#pragma once
+
+#include "client/screen/choice.h"
+#include "client/screen/fetcher.h"
+
+#define PROMPT_MAX_BYTES 256
+
+enum page {
+	PAGE_SENDERS,
+	PAGE_WHY,
+	PAGE_CPUS,
+	PAGE_HELP,
+};
+
+/* A line that the user can type. */
+struct prompt {
+	const char *label;
+	int (*apply)(json_object *choice, const char *text, struct error *error);
+};
+
+struct screen {
+	struct fetcher *refresher, *explainer;
+	json_object *choice;
+
+	/* The last refresh that worked, which can be of an earlier choice. All NULL before the first. */
+	json_object *shown_choice, *top, *timeline;
+	uint64_t shown_usec;
+	/* On the monotonic clock. `asked_ns` is 0 unless a refresh is under way. */
+	uint64_t asked_ns, due_ns;
+	/* Why the last refresh failed, or "". */
+	struct error failure;
+	bool is_paused, is_done;
+
+	size_t selected;
+	enum page page;
+	/* In the last frame: the first of the page's lines or rows that showed, how many fit, and how many it
+	 * has. */
+	int first_line, page_height, n_lines;
+	char *why_title, *why;
+
+	/* NULL unless the user is typing. */
+	const struct prompt *prompt;
+	char typed[PROMPT_MAX_BYTES];
+	/* Why the last change was refused; it shows until the next key. */
+	struct error refusal;
+};
+
+static inline json_object *screen_rows(const struct screen *screen)
+{
+	return json_get(screen->top, "rows");
+}
+
+/* NULL if there are no rows. */
+static inline json_object *screen_selected_row(const struct screen *screen)
+{
+	json_object *rows = screen_rows(screen);
+
+	return screen->selected < json_length(rows) ? json_object_array_get_idx(rows, screen->selected)
+						    : NULL;
+}
+
+void screen_refresh(struct screen *screen);
+void screen_toggle_pause(struct screen *screen);
+void screen_explain(struct screen *screen);
+
+void keys_handle(struct screen *screen, int key);
+/* To be freed. */
+char *keys_help(void);
+
+void draw_frame(struct screen *screen);
+/* Each of these draws in the lines from `y` to before `end`. */
+void senders_draw(struct screen *screen, int y, int end);
+void page_draw(struct screen *screen, int y, int end);
+/* Sums up the quietest CPUs if not all fit. Returns the line after its last. */
+int sparklines_draw(json_object *timeline, int y, int end);
+/* Leaves out the first `skipped` CPUs instead. */
+void sparklines_draw_from(json_object *timeline, size_t skipped, int y, int end);
+/* To be freed. */
+char *sparklines_legend(void);
