@@ -3,6 +3,12 @@ client_libraries = [common_dep, dependency('smartcols', version: '>= 2.31')]
 client_libraries += dependency('libmicrohttpd', version: '>= 0.9.71')
 client_libraries += [dependency('ncursesw'), dependency('threads')]
 
+report_style = import('fs').read('../data/report.css').replace('\\', '\\\\').replace('"', '\\"')
+configure_file(
+  output: 'report_style.h',
+  configuration: {'REPORT_STYLE': '"' + report_style.replace('\n', '\\n') + '"'},
+)
+
 client_library = static_library(
   'client',
   'backend.c',
@@ -21,9 +27,12 @@ client_library = static_library(
   'doctor/interrupts.c',
   'doctor/print.c',
   'doctor/tasks.c',
+  'export/charts.c',
   'export/database.c',
   'export/export.c',
   'export/folded.c',
+  'export/html.c',
+  'export/markup.c',
   'export/output.c',
   'export/perfetto.c',
   'help.c',

@@ -34,6 +34,22 @@ char *table_sender_text(json_object *row)
 	return xstrdup(comm);
 }
 
+char *table_sender_origin(json_object *sender)
+{
+	static const struct {
+		const char *key, *before;
+	} parts[] = { { "unit", " in " }, { "pod", ", pod " }, { "via", ", via " } };
+	char *text = table_sender_text(sender);
+
+	FOREACH (part, parts)
+		if (json_get(sender, part->key))
+			append(&text, "%s%s", part->before, json_text(sender, part->key));
+	/* Container tools take an ID's first 12 digits. */
+	if (json_get(sender, "container"))
+		append(&text, ", container %.12s", json_text(sender, "container"));
+	return text;
+}
+
 struct view_column *view_add_sender(struct view *view)
 {
 	struct view_column *column = view_add(view, "comm");

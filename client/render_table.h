@@ -43,6 +43,8 @@ char *table_sender_text(json_object *row);
 char *table_cell_text(const struct view_column *column, json_object *row);
 /* Whether the column is aligned to the right. */
 bool table_is_number(const struct view_column *column);
+/* The same, with the unit, pod, work item and container. */
+char *table_sender_origin(json_object *sender);
 void table_print_rows(const struct view *view, json_object *rows);
 /* One line of a stream; with no row, the headings. A cell that does not fit widens its column for good. */
 void table_print_line(struct view *view, json_object *row);

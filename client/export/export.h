@@ -31,4 +31,5 @@ void export_print(struct exporter *exporter, const char *format, ...) PRINTF(2);
 
 int export_perfetto(struct exporter *exporter);
 int export_folded(struct exporter *exporter);
+int export_html(struct exporter *exporter);
 int export_database(struct exporter *exporter);

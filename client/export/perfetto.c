@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Trace-event JSON, for Perfetto and chrome://tracing. Each CPU is a thread of one process.
+ * Trace-event JSON, for Perfetto. Each CPU is a thread of one process.
  *
  * Sends are written as they come. Handlers wait until all are known, as slices on a track have to nest.
  */

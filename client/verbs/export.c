@@ -16,6 +16,7 @@ static const struct format {
 } formats[] = {
 	{ "perfetto", { ".json", ".perfetto" }, export_perfetto, false },
 	{ "folded", { ".folded", ".collapsed" }, export_folded, false },
+	{ "html", { ".html", ".htm" }, export_html, false },
 	{ "db", { ".db", ".sqlite" }, export_database, true },
 };
 

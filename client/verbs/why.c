@@ -90,29 +90,13 @@ static void print_chain(const struct sheet *sheet, const char *chain)
 	print_line(sheet, "Chain", text);
 }
 
-static char *describe_sender(json_object *sender)
-{
-	static const struct {
-		const char *key, *before;
-	} parts[] = { { "unit", " in " }, { "pod", ", pod " }, { "via", ", via " } };
-	char *text = table_sender_text(sender);
-
-	FOREACH (part, parts)
-		if (json_get(sender, part->key))
-			append(&text, "%s%s", part->before, json_text(sender, part->key));
-	/* Container tools take an ID's first 12 digits. */
-	if (json_get(sender, "container"))
-		append(&text, ", container %.12s", json_text(sender, "container"));
-	return text;
-}
-
 static void print_senders(const struct sheet *sheet, json_object *row)
 {
 	uint64_t rest = json_number(row, "hits");
 	const char *label = "Senders";
 
 	JSON_FOREACH (sender, json_get(row, "senders")) {
-		AUTO(string) text = describe_sender(sender);
+		AUTO(string) text = table_sender_origin(sender);
 		uint64_t hits = json_number(sender, "hits");
 
 		append(&text, ": %" PRIu64 " hit%s", hits, plural(hits));

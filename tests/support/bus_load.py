@@ -31,7 +31,7 @@ def method_call(serial, target, member):
     for code, kind, text in texts:
         value = struct.pack("<BBcxI", code, 1, kind, len(text)) + text.encode() + b"\0"
         fields = padded(fields) + value
-    if member not in ("Hello", "Mark", "Status"):
+    if member not in ("Backup", "Hello", "Mark", "Status"):
         fields, body = padded(fields) + b"\x08\x01g\0\x05a{sv}\0", bytes(8)
     header = struct.pack("<cBBBIII", b"l", 1, 0, 1, len(body), serial, len(fields))
     return padded(header + fields) + body

@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The report: one page that needs no script and no other file. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "client/export/charts.h"
+#include "client/export/markup.h"
+#include "client/render_table.h"
+#include "client/report_style.h"
+#include "common/text.h"
+
+#define SENDERS_SHOWN 15
+#define CAUSES_SHOWN 20
+#define ALERTS_SHOWN 25
+
+enum part {
+	CAUSES,
+	SENDERS,
+	CPUS,
+	TIMELINE,
+	STOLEN,
+	DELAY,
+	GAP,
+	ALERTS,
+	HITS,
+	N_PARTS
+};
+
+static const char *const by_sender[] = { "comm", "unit", "function", "cause", NULL };
+static const char *const by_cpu[] = { "cpu", NULL };
+
+static const struct question questions[N_PARTS] = {
+	[CAUSES] = { .method = "Why" },
+	[SENDERS] = { .method = "Top", .by = by_sender, .limit = SENDERS_SHOWN },
+	[CPUS] = { .method = "Cpus" },
+	[TIMELINE] = { .method = "Histogram", .of = "time", .by = by_cpu },
+	[STOLEN] = { .method = "Histogram", .of = "stolen" },
+	[DELAY] = { .method = "Histogram", .of = "delay" },
+	[GAP] = { .method = "Histogram", .of = "gap" },
+	[ALERTS] = { .method = "Alerts", .limit = ALERTS_SHOWN },
+	[HITS] = { .method = "Events", .limit = 1 },
+};
+
+struct report {
+	struct exporter *out;
+	json_object *answers[N_PARTS];
+	uint64_t hits;
+};
+
+static json_object *rows_of(const struct report *report, enum part part)
+{
+	return json_get(report->answers[part], "rows");
+}
+
+/* Whether any row knows the value. */
+static bool sum_up(json_object *rows, const char *key, uint64_t *ret)
+{
+	bool is_known = false;
+
+	*ret = 0;
+	JSON_FOREACH (row, rows) {
+		is_known |= json_get(row, key) != NULL;
+		*ret += json_number(row, key);
+	}
+	return is_known;
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void print_selection(struct exporter *out)
+{
+	const struct options *options = out->options;
+	const char *file = options->from ?: options->db;
+
+	if (file) {
+		AUTO(string) name = NEW(char, 4 * strlen(file) + 1);
+
+		text_escape(name, 4 * strlen(file) + 1, basename(file), strlen(basename(file)));
+		markup(out, "From <code>%s</code>", name);
+	} else {
+		char host[HOST_NAME_MAX + 1] = "";
+
+		markup(out, "From ipid on <code>%s</code>",
+		       gethostname(host, HOST_NAME_MAX) == 0 ? host : NULL);
+	}
+	if (options->isolated)
+		markup(out, " \u00b7 only while isolated");
+	json_object_object_foreach (options->filters, key, lists)
+		JSON_FOREACH (list, lists)
+			markup(out, " \u00b7 <code>--%s %s</code>", key, json_object_get_string(list));
+}
+
+static void print_head(const struct report *report)
+{
+	json_object *answer = report->answers[CAUSES];
+	const char *cpus = json_text(json_get(answer, "coverage"), "cpus") ?: "";
+	uint64_t since = json_number(answer, "since_usec"), until = json_number(answer, "until_usec");
+	AUTO(string) title = xasprintf("Who interrupted %s%s",
+				       !*cpus                ? "the CPUs"
+				       : strpbrk(cpus, ",-") ? "CPUs "
+							     : "CPU ",
+				       cpus);
+	struct label start = format_time(since, false);
+	char zone[16] = "";
+	struct tm local;
+
+	if (*start.text != '@')
+		(void)strftime(zone, sizeof(zone), " %Z",
+			       localtime_r(&(time_t){ (time_t)(until / USEC_PER_SEC) }, &local));
+	markup(report->out,
+	       "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+	       "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
+	       "'unsafe-inline'; "
+	       "img-src data:; base-uri 'none'; form-action 'none'\">\n"
+	       "<meta name=viewport content='width=device-width'>\n<link rel=icon href='data:,'>\n"
+	       "<title>%s</title>\n",
+	       title);
+	export_print(report->out, "<style>\n%s</style>\n", REPORT_STYLE);
+	markup(report->out, "<header><h1>%s</h1>\n<p class=muted>%s to %s%s (%t) \u00b7 ", title, start.text,
+	       format_time(until, false).text, zone, (until - MIN(since, until)) * NSEC_PER_USEC);
+	print_selection(report->out);
+	markup(report->out, "</header>\n");
+}
+
+static void print_figure(struct exporter *out, const char *label, bool is_known, const char *form,
+			 uint64_t value)
+{
+	markup(out, "<div><dt>%s<dd>", label);
+	markup(out, is_known ? form : "unknown", value);
+	markup(out, "</div>\n");
+}
+
+static void print_summary(const struct report *report)
+{
+	json_object *coverage = json_get(report->answers[CAUSES], "coverage");
+	bool saw_any = report->hits || json_number(coverage, "observed_usec");
+	bool is_quiet = saw_any && !report->hits;
+	uint64_t ipis, stolen_ns;
+	bool has_ipis = sum_up(rows_of(report, CAUSES), "ipis", &ipis);
+	bool has_stolen = sum_up(rows_of(report, CAUSES), "stolen_ns", &stolen_ns);
+
+	markup(report->out, "<dl class=figures>");
+	print_figure(report->out, "Hits", saw_any, "%n", report->hits);
+	print_figure(report->out, "IPIs", has_ipis || is_quiet, "%n", ipis);
+	print_figure(report->out,
+		     has_stolen && json_number(report->answers[STOLEN], "unmeasured")
+			     ? "Time stolen, at least"
+			     : "Time stolen",
+		     has_stolen || is_quiet, "%t", stolen_ns);
+	print_figure(report->out, "Longest hit", has_stolen || is_quiet, is_quiet ? "none" : "%t",
+		     json_number(report->answers[STOLEN], "max_ns"));
+	print_figure(report->out, "Watched", true, "%t",
+		     json_number(coverage, "observed_usec") * NSEC_PER_USEC);
+	print_figure(report->out, "Events lost", true, "%n", json_number(coverage, "lost_events"));
+	markup(report->out, "</dl>\n");
+}
+
+/* The answers share most notes. Events adds one on hits that were not kept, and Alerts on removed alerts. */
+static void print_coverage(const struct report *report)
+{
+	json_object *coverage = json_get(report->answers[CAUSES], "coverage");
+	AUTO(json) told = json_new_object();
+	bool is_complete = json_flag(coverage, "complete");
+
+	markup(report->out, "<div id=coverage class=%s><strong>%s</strong>",
+	       is_complete ? "complete" : "incomplete",
+	       !is_complete                             ? "Incomplete: the counts may be too low."
+	       : json_number(coverage, "observed_usec") ? "Watched all of it, nothing lost."
+							: "Nothing watched.");
+	FOREACH (answer, report->answers)
+		JSON_FOREACH (note, json_get(json_get(*answer, "coverage"), "notes")) {
+			const char *text = json_object_get_string(note) ?: "";
+
+			if (!json_flag(told, text))
+				markup(report->out, "\n<br>%s", text);
+			json_set_bool(told, text, true);
+		}
+	markup(report->out, "</div>\n");
+}
+
+static void print_histogram(const struct report *report, enum part part, const char *title,
+			    const char *meaning)
+{
+	json_object *answer = report->answers[part];
+	uint64_t unmeasured = json_number(answer, "unmeasured");
+
+	markup(report->out, "<figure><h3>%s</h3><p class=muted>%s</p>\n", title, meaning);
+	if (json_number(answer, "count")) {
+		chart_histogram(report->out, answer);
+		markup(report->out, "<p>p50 &lt; %t \u00b7 p99 &lt; %t \u00b7 max %t",
+		       json_number(answer, "p50_ns"), json_number(answer, "p99_ns"),
+		       json_number(answer, "max_ns"));
+	} else {
+		markup(report->out, "<div class=blank>not measured</div>");
+	}
+	if (unmeasured)
+		markup(report->out, "<p class=muted>Unknown for %n hit%s.", unmeasured, plural(unmeasured));
+	markup(report->out, "</figure>\n");
+}
+
+static void print_histograms(const struct report *report)
+{
+	markup(report->out, "<section><h2>How long, and how often</h2><div class=histograms>\n");
+	print_histogram(report, STOLEN, "Stolen", "The time that a hit took from its CPU");
+	print_histogram(report, DELAY, "Delay", "From the send to the handler");
+	print_histogram(report, GAP, "Gap", "Since the previous hit on that CPU");
+	markup(report->out, "</div></section>\n");
+}
+
+static double percent_of(const struct report *report, json_object *row)
+{
+	return 100 * (double)json_number(row, "hits") / (double)MAX(report->hits, 1);
+}
+
+/* For the reader who gets no further. */
+static void print_lead(const struct report *report)
+{
+	json_object *cause = json_object_array_get_idx(rows_of(report, CAUSES), 0);
+
+	markup(report->out,
+	       "<p class=lead>The largest cause is <a href='#causes'>%s</a>, with %n of %n hit%s: <span "
+	       "class=chain>%s</span></p>\n",
+	       json_text(cause, "cause"), json_number(cause, "hits"), report->hits, plural(report->hits),
+	       json_text(cause, "chain"));
+}
+
+static void print_senders(const struct report *report)
+{
+	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
+	uint64_t shown;
+
+	markup(report->out, "<section><h2>Senders</h2><table id=senders><thead><tr><th>Task "
+			    "(pid)<th>Unit<th>Function<th>Cause"
+			    "<th>Share<th class=num>Hits<th class=num>IPIs<th class=num>Stolen<th "
+			    "class=num>Longest<tbody>\n");
+	JSON_FOREACH (row, rows_of(report, SENDERS)) {
+		AUTO(string) sender = table_sender_text(row);
+
+		markup(report->out,
+		       "<tr><td class=name>%s<td class=name>%s<td class=name><code>%s</code><td>%s"
+		       "<td><span class=share><span style='width:%f%'></span></span>",
+		       sender, json_text(row, "unit"), json_text(row, "function"), json_text(row, "cause"),
+		       percent_of(report, row));
+		FOREACH (key, measures)
+			markup_number_cell(report->out, row, *key);
+		markup(report->out, "\n");
+	}
+	markup(report->out, "</table>");
+	if (sum_up(rows_of(report, SENDERS), "hits", &shown) && shown < report->hits)
+		markup(report->out,
+		       "<p class=muted>Smaller senders have %n more; <code>ipictl top</code> lists them all.",
+		       report->hits - shown);
+	markup(report->out, "</section>\n");
+}
+
+static void print_cause_senders(struct exporter *out, json_object *cause)
+{
+	uint64_t rest = json_number(cause, "hits");
+
+	markup(out, "<dt>Senders<dd>");
+	JSON_FOREACH (sender, json_get(cause, "senders")) {
+		AUTO(string) text = table_sender_origin(sender);
+
+		markup(out, "<div>%s <span class=muted>\u00d7 %n</span></div>", text,
+		       json_number(sender, "hits"));
+		rest -= MIN(rest, json_number(sender, "hits"));
+	}
+	if (rest)
+		markup(out, "<div class=muted>others \u00d7 %n</div>", rest);
+}
+
+static void print_cause(struct exporter *out, json_object *cause)
+{
+	uint64_t hits = json_number(cause, "hits");
+	const char *cpus = json_text(cause, "cpus") ?: "";
+	json_object *stack = json_get(cause, "stack");
+	const char *before = "";
+
+	markup(out, "<article><h3>%s <span class=muted>%n hit%s on CPU%s %s", json_text(cause, "cause"), hits,
+	       plural(hits), strpbrk(cpus, ",-") ? "s" : "", cpus);
+	if (json_get(cause, "stolen_ns"))
+		markup(out, " \u00b7 %t stolen", json_number(cause, "stolen_ns"));
+	markup(out, "</span></h3>\n<p class=chain>%s<dl><dt>Why<dd>%s\n<dt>Remedy<dd class=remedy>%s\n",
+	       json_text(cause, "chain"), json_text(cause, "explanation"), json_text(cause, "remedy"));
+	if (json_length(json_get(cause, "settings")))
+		markup(out, "<dt>Settings");
+	JSON_FOREACH (setting, json_get(cause, "settings")) {
+		const char *value = json_text(setting, "value");
+
+		markup(out, "<dd><code>%s</code>", json_text(setting, "file"));
+		if (value)
+			markup(out, " is now <code>%s</code>", *value ? value : "empty");
+	}
+	print_cause_senders(out, cause);
+	markup(out, "\n<dt>Stack<dd class=stack>%s", json_length(stack) ? "" : "none was kept");
+	JSON_FOREACH (frame, stack) {
+		markup(out, "%s<code>%s</code>", before, json_object_get_string(frame));
+		before = " \u2190 ";
+	}
+	markup(out, "</dl></article>\n");
+}
+
+static void print_causes(const struct report *report)
+{
+	json_object *causes = rows_of(report, CAUSES);
+	size_t count = json_length(causes);
+
+	markup(report->out, "<section id=causes><h2>Causes, and what to change</h2>\n");
+	for (size_t i = 0; i < MIN(count, CAUSES_SHOWN); i++)
+		print_cause(report->out, json_object_array_get_idx(causes, i));
+	if (count > CAUSES_SHOWN)
+		markup(report->out, "<p class=muted><code>ipictl why</code> has %n more, with fewer hits.",
+		       (uint64_t)(count - CAUSES_SHOWN));
+	markup(report->out, "</section>\n");
+}
+
+static void print_alerts(const struct report *report)
+{
+	markup(report->out, "<section id=alerts><h2>Alerts</h2>");
+	if (!json_length(rows_of(report, ALERTS))) {
+		markup(report->out, "<p class=muted>None is recorded for this window.</section>\n");
+		return;
+	}
+	markup(report->out,
+	       "<table><thead><tr><th>Time<th>Rule<th class=num>CPU<th class=num>Hits<th>Message<tbody>\n");
+	JSON_FOREACH (row, rows_of(report, ALERTS))
+		markup(report->out, "<tr><td>%s<td>%s<td class=num>%n<td class=num>%n<td class=name>%s\n",
+		       format_time(json_number(row, "time_usec"), false).text, json_text(row, "rule"),
+		       json_number(row, "cpu"), json_number(row, "hits"), json_text(row, "message"));
+	markup(report->out, "</table>");
+	if (json_flag(report->answers[ALERTS], "truncated"))
+		markup(report->out,
+		       "<p class=muted>These are the latest; <code>ipictl alerts</code> lists them all.");
+	markup(report->out, "</section>\n");
+}
+
+static void print_report(struct report *report)
+{
+	sum_up(rows_of(report, CAUSES), "hits", &report->hits);
+	print_head(report);
+	print_summary(report);
+	print_coverage(report);
+	if (report->hits)
+		print_lead(report);
+	if (json_length(rows_of(report, TIMELINE))) {
+		markup(report->out, "<section><h2>When, and where</h2>\n");
+		chart_heat_map(report->out, report->answers[TIMELINE], report->answers[CPUS]);
+		markup(report->out, "</section>\n");
+	}
+	if (report->hits) {
+		print_histograms(report);
+		print_senders(report);
+		print_causes(report);
+	}
+	print_alerts(report);
+	markup(report->out,
+	       "<footer class=muted>A hit is one request that made one CPU run something; not every hit "
+	       "needs an "
+	       "inter-processor interrupt (IPI) of its own. A dash is unknown. Made by ipictl " IPID_VERSION
+	       ".</footer>\n</html>\n");
+}
+
+int export_html(struct exporter *exporter)
+{
+	struct report report = { .out = exporter };
+	int r = 0;
+
+	for (enum part part = 0; r == 0 && part < N_PARTS; part++)
+		r = export_ask(exporter, &questions[part], &report.answers[part]);
+	if (r == 0)
+		print_report(&report);
+	FOREACH (answer, report.answers)
+		json_object_put(*answer);
+	return r;
+}
