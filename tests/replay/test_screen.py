@@ -17,6 +17,11 @@ import pytest
 from support.bus_host import Host, hosting
 from support.private_bus import private_bus
 from support.tmux import tmux
+from vm import paths
+
+# Much of the time here is the screen's own pace, so the second build waits for --all.
+BUILDS = [paths.BUILD, pytest.param(paths.SANITIZED_BUILD, marks=pytest.mark.long)]
+pytestmark = pytest.mark.parametrize("bindir", BUILDS, indirect=True, ids=lambda path: path.name)
 
 MINUTE = 60_000_000
 LIVE = r"live \d\d:\d\d:\d\d$"
