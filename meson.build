@@ -49,6 +49,7 @@ if get_option('tests')
   subdir('tests/replay')
   subdir('tests/guest')
   subdir('tests/year')
+  subdir('bench')
 endif
 if get_option('tests') or get_option('fuzz')
   subdir('tests/fuzz')

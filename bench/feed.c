@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Usage: ipid-feed CAPTURE DATABASE
+ * Runs the live daemon's collector, pipeline and store on a capture's pages, and a bare kbuffer walk on the
+ * same. It stands in for the instance, with a file for each CPU's buffer, and for the recorder's beat. All
+ * CPUs but the first count as isolated. Prints JSON with the CPU time of both.
+ */
+#include <err.h>
+#include <kbuffer.h>
+#include <sys/mman.h>
+#include <trace-cmd.h>
+#include <unistd.h>
+
+#include "common/times.h"
+#include "daemon/collector.h"
+#include "daemon/pipeline.h"
+#include "daemon/store.h"
+
+/* The library exports it, but its installed header lacks it. */
+void *tracecmd_record_page(struct tracecmd_input *handle, struct tep_record *record);
+
+struct instance {
+	struct tep_handle *formats;
+	unsigned int n_cpus;
+	int *buffers;
+	uint64_t first_ns, last_ns;
+};
+
+struct tep_handle *instance_formats(const struct instance *instance)
+{
+	return instance->formats;
+}
+
+int instance_open_buffer(const struct instance *instance, unsigned int cpu)
+{
+	return lseek(instance->buffers[cpu], 0, SEEK_SET) < 0 ? -1 : dup(instance->buffers[cpu]);
+}
+
+static void copy_pages(struct instance *instance, struct tracecmd_input *input, unsigned int cpu)
+{
+	size_t size = (size_t)getpagesize();
+	uint64_t copied = UINT64_MAX;
+
+	instance->buffers[cpu] = memfd_create("buffer", 0);
+	for (struct tep_record *record; (record = tracecmd_read_data(input, (int)cpu));) {
+		instance->first_ns = MIN(instance->first_ns, record->ts);
+		instance->last_ns = MAX(instance->last_ns, record->ts);
+		if (record->offset / size != copied &&
+		    write(instance->buffers[cpu], tracecmd_record_page(input, record), size) < 0)
+			err(EXIT_FAILURE, "cannot copy a page");
+		copied = record->offset / size;
+		tracecmd_free_record(record);
+	}
+}
+
+static uint64_t walk(const struct instance *instance)
+{
+	struct kbuffer *kbuffer =
+		must(kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST));
+	AUTO(memory) page = NEW(char, getpagesize());
+	unsigned long long time_ns;
+	uint64_t events = 0;
+
+	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++) {
+		int fd = instance_open_buffer(instance, cpu);
+
+		while (read(fd, page, (size_t)getpagesize()) > 0 &&
+		       kbuffer_load_subbuffer(kbuffer, page) == 0)
+			for (void *record = kbuffer_read_event(kbuffer, &time_ns); record;
+			     record = kbuffer_next_event(kbuffer, &time_ns))
+				events++;
+		close_fd(&fd);
+	}
+	kbuffer_free(kbuffer);
+	return events;
+}
+
+static const char *find_symbol(void *formats, uint64_t address)
+{
+	return tep_find_function(formats, address);
+}
+
+static bool describe_task(void *formats, uint32_t tid, struct task_facts *facts)
+{
+	facts->pid = tid;
+	(void)snprintf(facts->comm, sizeof(facts->comm), "%s", tep_data_comm_from_pid(formats, (int)tid));
+	(void)snprintf(facts->cgroup, sizeof(facts->cgroup), "/system.slice/%s.service", facts->comm);
+	return true;
+}
+
+static int commit(struct pipeline *pipeline, struct store *store, struct error *error)
+{
+	AUTO(batch) batch = pipeline_take_batch(pipeline);
+
+	return store_commit(store, batch, error);
+}
+
+static int beat(const struct instance *instance, struct collector *collector, struct pipeline *pipeline,
+		struct store *store, struct error *error)
+{
+	uint64_t committed_ns = instance->first_ns;
+	int r = 0;
+
+	for (uint64_t now_ns = instance->first_ns; r == 0 && now_ns <= instance->last_ns;) {
+		now_ns = collector_drain(collector, now_ns + collector_pause_ms(collector) * NSEC_PER_MSEC);
+		(void)pipeline_advance(pipeline, now_ns);
+		if (now_ns - committed_ns >= NSEC_PER_SEC) {
+			committed_ns = now_ns;
+			r = commit(pipeline, store, error);
+		}
+	}
+	pipeline_finish(pipeline, instance->last_ns + NSEC_PER_USEC);
+	return r ?: commit(pipeline, store, error);
+}
+
+static int feed(const struct instance *instance, const char *database, uint64_t *ret_ns, struct error *error)
+{
+	AUTO(config) config = NULL;
+	AUTO(store) store = NULL;
+	struct collector *collector = NULL;
+	struct topology topology = { 0 };
+	struct dialect dialect;
+	int r = config_load(NULL, false, instance->n_cpus, &config, error)
+			?: causes_load(NULL, &config->causes, error);
+
+	if (r < 0 || (r = store_open(database, STORE_LIVE, &store, error)) < 0)
+		return r;
+	if (!dialect_choose(instance->formats, &dialect))
+		return fail(error, -ENODATA, "the capture has no IPI event");
+	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++) {
+		cpuset_add(&topology.possible, cpu);
+		if (cpu > 0)
+			cpuset_add(&config->isolated, cpu);
+	}
+	topology_apply_config(&topology, config);
+
+	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
+		.host = { .find_symbol = find_symbol,
+			  .describe_task = describe_task,
+			  .context = instance->formats },
+		.dialect = &dialect,
+		.config = config,
+		.topology = &topology,
+		.prunes = true,
+		.start_ns = instance->first_ns,
+	});
+
+	if ((r = collector_new(instance, &topology.possible, pipeline_sink(pipeline), &collector, error)) < 0)
+		return r;
+
+	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	r = beat(instance, collector, pipeline, store, error);
+	*ret_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
+	collector_free(collector);
+	return r;
+}
+
+int main(int argc, char **argv)
+{
+	struct tracecmd_input *input = argc == 3 ? tracecmd_open(argv[1], TRACECMD_FL_LOAD_NO_PLUGINS) : NULL;
+
+	if (!input)
+		errx(2, "usage: ipid-feed CAPTURE DATABASE");
+
+	struct instance instance = { .formats = tracecmd_get_tep(input), .first_ns = UINT64_MAX };
+	struct error error;
+	uint64_t live_ns = 0;
+
+	instance.n_cpus = (unsigned int)tep_get_cpus(instance.formats);
+
+	AUTO(memory) buffers = instance.buffers = NEW(int, instance.n_cpus);
+
+	for (unsigned int cpu = 0; cpu < instance.n_cpus; cpu++)
+		copy_pages(&instance, input, cpu);
+	/* The first look-ups sort the library's tables; the daemon has its own ready by then. */
+	(void)tep_find_function(instance.formats, 0);
+	(void)tep_data_comm_from_pid(instance.formats, 1);
+
+	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t events = walk(&instance);
+	uint64_t floor_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
+
+	if (feed(&instance, argv[2], &live_ns, &error) < 0)
+		errx(EXIT_FAILURE, "%s", error.text);
+	printf("{\"events\": %" PRIu64 ", \"floor_ns\": %" PRIu64 ", \"live_ns\": %" PRIu64 "}\n", events,
+	       floor_ns, live_ns);
+	tracecmd_close(input);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Commands on this machine, with the CPU time and memory that they took."""
+
+import os
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Run:
+    cpu_s: float
+    peak_mib: float
+    stdout: str
+
+
+def run(*command: str | Path) -> Run:
+    """GNU time reports the memory: a child's peak would include this process's, from before exec."""
+    with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as output:
+        timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
+        child = subprocess.Popen(timed, stdout=output)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, command)
+        output.seek(0)
+        return Run(usage.ru_utime + usage.ru_stime, int(peak.read()) / 1024, output.read())
+
+
+def stored_hits(database: Path) -> int:
+    """The calls in a database, which it then removes."""
+    with closing(sqlite3.connect(database)) as db:
+        (hits,) = db.execute("SELECT sum(hits) FROM hits_per_day WHERE kind = 'call'").fetchone()
+    database.unlink()
+    return int(hits)
