@@ -82,6 +82,9 @@ bool globs_match(const struct globs *globs, const char *value)
 	for (size_t i = 0; i < globs->count; i++) {
 		const char *pattern = globs->patterns[i];
 
+		/* The quick way out, for the many frames of a stack against the many of a catalogue. */
+		if (value && *pattern != *value && *pattern != '*' && *pattern != '?' && *pattern != '[')
+			continue;
 		/* Names such as [hardirq] and qemu\x2d1.scope must match themselves. */
 		if (streq(pattern, value ?: "-"))
 			return true;

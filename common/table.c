@@ -12,6 +12,8 @@ struct table {
 	struct node *nodes;
 	/* Removed nodes, chained through hh.next, so that steady use allocates nothing. */
 	struct node *spare;
+	/* The node found last, or NULL. A storm asks for one key over and over. */
+	struct node *latest;
 	unsigned int key_size;
 	size_t entry_size;
 	size_t limit;
@@ -51,6 +53,7 @@ void table_clear(struct table *table)
 {
 	struct node *first = table->nodes;
 
+	table->latest = NULL;
 	HASH_CLEAR(hh, table->nodes);
 	free_chain(first);
 	free_chain(TAKE(table->spare));
@@ -63,12 +66,17 @@ void table_free(struct table *table)
 	free(table);
 }
 
-void *table_find(const struct table *table, const void *key)
+static void *search(struct table *table, const void *key)
 {
-	struct node *node;
+	HASH_FIND(hh, table->nodes, key, table->key_size, table->latest);
+	return entry_of(table->latest);
+}
 
-	HASH_FIND(hh, table->nodes, key, table->key_size, node);
-	return entry_of(node);
+void *table_find(struct table *table, const void *key)
+{
+	if (table->latest && memcmp(table->latest->entry, key, table->key_size) == 0)
+		return table->latest->entry;
+	return table->nodes ? search(table, key) : NULL;
 }
 
 static void link_node(struct table *table, struct node *node)
@@ -111,6 +119,7 @@ void table_remove(struct table *table, void *entry)
 
 	HASH_DELETE(hh, table->nodes,
 		    node); /* NOLINT(clang-analyzer-core.NullDereference): it holds `node` */
+	table->latest = NULL;
 	node->hh.next = table->spare;
 	table->spare = node;
 }

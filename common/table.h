@@ -13,7 +13,7 @@ struct table *table_new(size_t key_size, size_t entry_size, size_t limit);
 void table_free(struct table *table);
 DEFINE_AUTO(table, table_free);
 
-void *table_find(const struct table *table, const void *key);
+void *table_find(struct table *table, const void *key);
 /* Finds the entry or adds a zeroed one. NULL if it is new and the table is full. */
 void *table_put(struct table *table, const void *key);
 /* Like table_put(), but makes room by dropping the oldest entry. */

@@ -53,8 +53,8 @@ bool batch_is_large(const struct batch *batch)
 	       batch->n_singles >= SINGLES_MAX / 4;
 }
 
-struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *key,
-				  const struct totals *totals, const char *other)
+struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				    const struct totals *totals, const char *other)
 {
 	struct batch_bucket *bucket = table_count(batch->buckets) < NAMED_BUCKETS_MAX
 					      ? table_put(batch->buckets, key)
@@ -62,7 +62,7 @@ struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *
 
 	if (bucket) {
 		totals_add(&bucket->totals, totals);
-		return &bucket->histograms;
+		return bucket;
 	}
 
 	struct bucket_key folded = *key;
@@ -75,7 +75,7 @@ struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *
 	else if (totals->hits)
 		batch_add_loss(batch, &(struct batch_loss){ key->cpu, totals->first_usec,
 							    totals->last_usec + 1, totals->hits, 0 });
-	return bucket ? &bucket->histograms : NULL;
+	return bucket;
 }
 
 /* Past the limit a count goes to the time at which the limit was reached, so that the totals hold. */

@@ -21,6 +21,8 @@ struct batch_bucket {
 	struct bucket_key key;
 	struct totals totals;
 	struct histograms histograms;
+	/* No more of its hits are kept singly. */
+	bool has_enough_singles;
 };
 
 struct interrupts_key {
@@ -82,10 +84,10 @@ bool batch_is_large(const struct batch *batch);
 
 /*
  * Past the batch's limit a hit loses its sender, and past a second limit it counts as a lost event.
- * Returns the histograms of the bucket that took it, or NULL.
+ * Returns the bucket that took it, or NULL.
  */
-struct histograms *batch_add_hits(struct batch *batch, const struct bucket_key *key,
-				  const struct totals *totals, const char *other);
+struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				    const struct totals *totals, const char *other);
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 void batch_add_span(struct batch *batch, const struct span *span);

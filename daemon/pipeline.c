@@ -80,6 +80,19 @@ static void add_times(struct gaps *gaps, struct histograms *histograms, const st
 	}
 }
 
+/* The keeper's refusal holds for the rest of the minute, and a bucket lies within one. */
+static bool is_kept_singly(struct pipeline *pipeline, struct batch_bucket *bucket, const struct hit *hit,
+			   uint64_t usec)
+{
+	if (bucket && bucket->has_enough_singles)
+		return false;
+	if (keeper_admits(pipeline->keeper, hit, usec))
+		return true;
+	if (bucket)
+		bucket->has_enough_singles = bucket->key.sender.field[FIELD_COMM] != pipeline->other;
+	return false;
+}
+
 static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
@@ -97,19 +110,17 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 		.tid = hit->tid,
 		.has_cost = news & NEWS_COST,
 	};
+	struct batch_bucket *bucket = batch_add_hits(pipeline->batch, &key, &totals, pipeline->other);
 
-	size_t buckets_before = table_count(pipeline->batch->buckets);
-
-	add_times(pipeline->gaps, batch_add_hits(pipeline->batch, &key, &totals, pipeline->other), hit, news);
-	if (!(news & NEWS_HIT) || keeper_admits(pipeline->keeper, hit, usec)) {
+	add_times(pipeline->gaps, bucket ? &bucket->histograms : NULL, hit, news);
+	if (!(news & NEWS_HIT) || is_kept_singly(pipeline, bucket, hit, usec)) {
 		struct single single = { *hit, news };
 
 		single.hit.time_ns += (uint64_t)pipeline->setup.clock_offset_ns;
 		batch_add_single(pipeline->batch, &single);
 	}
-	/* A sender can be new only where its bucket is. */
-	if ((news & NEWS_HIT) && table_count(pipeline->batch->buckets) > buckets_before &&
-	    is_new_sender(pipeline, hit))
+	/* A sender can be new only with the first hit of its bucket. */
+	if ((news & NEWS_HIT) && bucket && bucket->totals.hits == 1 && is_new_sender(pipeline, hit))
 		news |= NEWS_NEW_SENDER;
 	rules_handle(pipeline->rules, hit, news);
 }

@@ -242,6 +242,6 @@ void analysis_mark_names(struct analysis *analysis)
 	mark_list(&analysis->overdue_work);
 	tasks_mark_names(analysis->tasks);
 	blame_mark_names(analysis);
-	stacks_forget(analysis->stacks);
+	stacks_mark_names(analysis->stacks);
 	table_clear(analysis->verdicts);
 }

@@ -7,7 +7,7 @@
  */
 #include "daemon/analysis/internal.h"
 
-#define VERDICTS_MAX 8192
+#define VERDICTS_MAX 16384
 /* Hits of other senders between an event and its stack. */
 #define SEARCH_MAX 1024
 

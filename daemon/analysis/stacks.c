@@ -4,7 +4,7 @@
 #include "common/hash.h"
 #include "common/table.h"
 
-#define STACKS_MAX 8192
+#define STACKS_MAX 16384
 
 struct known_stack {
 	/* Of the addresses and the context. */
@@ -38,6 +38,15 @@ void stacks_free(struct stacks *stacks)
 void stacks_forget(struct stacks *stacks)
 {
 	table_clear(stacks->known);
+}
+
+void stacks_mark_names(struct stacks *stacks)
+{
+	/* A full table is a flood's, and few of its stacks will come again. */
+	if (table_is_full(stacks->known))
+		stacks_forget(stacks);
+	TABLE_FOREACH (struct known_stack, known, stacks->known)
+		names_mark(known->text);
 }
 
 static bool has_any_prefix(const char *name, const char *const *prefixes)

@@ -18,4 +18,5 @@ void stacks_free(struct stacks *stacks);
 const char *stacks_intern(struct stacks *stacks, const struct event *event);
 /* For when names are swept, or addresses have changed their meaning. */
 void stacks_forget(struct stacks *stacks);
+void stacks_mark_names(struct stacks *stacks);
 bool stack_has_frame(const char *stack, const char *function);

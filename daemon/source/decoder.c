@@ -14,8 +14,8 @@ struct place {
 
 struct reading {
 	struct place place;
+	/* For bytes. */
 	enum {
-		READ_NUMBER,
 		READ_ARRAY,
 		/* The place holds the offset and the length of the data: __data_loc. */
 		READ_LOCATED,
@@ -29,7 +29,10 @@ struct layout {
 	const struct event_spec *spec;
 	struct place flags, pid;
 	size_t min_size;
-	size_t n_readings;
+	/* What all its events have in common. */
+	struct event blank;
+	/* The first `n_numbers` are numbers, as those slots come first. */
+	size_t n_numbers, n_readings;
 	struct reading readings[N_SLOTS];
 };
 
@@ -76,6 +79,7 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 	struct layout *layout = NEW(struct layout, 1);
 
 	layout->spec = spec;
+	layout->blank = (struct event){ .type = spec->type, .vector = spec->vector };
 	layout->flags = place_in(layout, tep_find_common_field(format, "common_flags"), false);
 	layout->pid = place_in(layout, tep_find_common_field(format, "common_pid"), false);
 	for (enum slot slot = 0; slot < N_SLOTS; slot++) {
@@ -87,7 +91,7 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 		struct reading *reading = &layout->readings[layout->n_readings++];
 
 		if (slot < SLOT_MASK)
-			reading->how = READ_NUMBER;
+			layout->n_numbers++;
 		else if (slot == SLOT_FRAMES)
 			reading->how = READ_REST;
 		else if (field->flags & TEP_FIELD_IS_DYNAMIC)
@@ -143,21 +147,21 @@ static inline uint64_t read_number(const char *record, struct place place)
 	uint32_t u32;
 	uint16_t u16;
 
-	switch (place.size) {
-	case 8:
+	/* Commonest first. */
+	if (place.size == 8) {
 		memcpy(&u64, at, 8);
 		return u64;
-	case 4:
+	}
+	if (place.size == 4) {
 		memcpy(&u32, at, 4);
 		return u32;
-	case 2:
-		memcpy(&u16, at, 2);
-		return u16;
-	case 1:
-		return (unsigned char)*at;
-	default:
-		return 0;
 	}
+	if (place.size == 1)
+		return (unsigned char)*at;
+	if (place.size != 2)
+		return 0;
+	memcpy(&u16, at, 2);
+	return u16;
 }
 
 static enum context context_of(uint64_t flags)
@@ -225,22 +229,18 @@ const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu,
 		return give_none(event, isclr(decoder->described, id));
 	if (record.size < layout->min_size)
 		return give_none(event, true);
-	*event = (struct event){
-		.cpu = cpu,
-		.type = layout->spec->type,
-		.vector = layout->spec->vector,
-		.tid = (uint32_t)read_number(record.data, layout->pid),
-		.context = context_of(read_number(record.data, layout->flags)),
-	};
-	for (const struct reading *reading = layout->readings;
-	     reading < layout->readings + layout->n_readings; reading++) {
-		void *member = (char *)event + reading->member;
+	*event = layout->blank;
+	event->cpu = cpu;
+	event->tid = (uint32_t)read_number(record.data, layout->pid);
+	event->context = context_of(read_number(record.data, layout->flags));
 
-		if (reading->how == READ_NUMBER)
-			*(uint64_t *)member = read_number(record.data, reading->place);
-		else if (!read_bytes(record, reading, member))
+	const struct reading *reading = layout->readings;
+
+	for (const struct reading *end = reading + layout->n_numbers; reading < end; reading++)
+		*(uint64_t *)((char *)event + reading->member) = read_number(record.data, reading->place);
+	for (; reading < layout->readings + layout->n_readings; reading++)
+		if (!read_bytes(record, reading, (struct bytes *)((char *)event + reading->member)))
 			return give_none(event, true);
-	}
 	if (layout->spec->names_vector && !(event->vector = name_vector(decoder, record, event->token)))
 		return NULL;
 	return !layout->spec->adjust || layout->spec->adjust(event) ? layout->spec : NULL;

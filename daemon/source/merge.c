@@ -48,7 +48,7 @@ bool merge_has_seen(const struct merge *merge, size_t spec)
 	return merge->buffer_of[spec];
 }
 
-static void sift_down(struct merge *merge, size_t at)
+static inline void sift_down(struct merge *merge, size_t at)
 {
 	struct stream **heap = merge->heap;
 	struct stream *moving = heap[at];
@@ -75,16 +75,22 @@ static void report_loss(struct merge *merge, const struct stream *stream, uint64
 	merge->sink.handle(merge->sink.context, &event);
 }
 
-static void hand_over(struct merge *merge, struct stream *stream)
+static void report_gap(struct merge *merge, struct stream *stream)
 {
-	struct event event;
-
 	if (stream->missed)
 		report_loss(merge, stream, (uint64_t)MAX(stream->missed, 0), LOSS_OVERRUN);
 	if (stream->unreadable)
 		report_loss(merge, stream, 0, LOSS_UNREADABLE);
 	stream->missed = 0;
 	stream->unreadable = false;
+}
+
+static void hand_over(struct merge *merge, struct stream *stream)
+{
+	struct event event;
+
+	if (stream->missed || stream->unreadable)
+		report_gap(merge, stream);
 
 	const struct event_spec *spec = decoder_read(merge->decoder, stream->cpu, stream->record, &event);
 

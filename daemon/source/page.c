@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Invariant: kbuffer sees only sound pages. It believes every length, so a wrong one would send it out of
- * the page, or round in a circle inside one call.
+ * libtraceevent's kbuffer believes every length, so a page would have to be checked before it saw it. Noting
+ * the records during that check takes a fifth of the instructions. A test holds the result to kbuffer's.
  */
 #include "daemon/source/page.h"
 
@@ -11,24 +11,33 @@
 #define TIME_SIZE 8
 #define MISSED_EVENTS (UINT32_C(1) << 31)
 #define MISSED_COUNT_FOLLOWS (UINT32_C(1) << 30)
+/* An entry starts with a word: 5 bits of type or length, and the time since the entry before. */
 #define WORD UINT64_C(4)
+#define TYPE_BITS 5
+/* What an absolute time lacks, and takes from the page's. */
+#define TIME_HIGH_BITS (UINT64_MAX << (TS_SHIFT + 32))
+
+struct record {
+	uint64_t time_ns;
+	uint32_t offset, size;
+};
 
 struct page {
-	struct kbuffer *kbuffer;
+	const char *bytes;
+	struct record *records;
+	size_t n_records, room, next;
+	long long missed;
 };
 
 struct page *page_new(void)
 {
-	struct page *page = NEW(struct page, 1);
-
-	page->kbuffer = must(kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST));
-	return page;
+	return NEW(struct page, 1);
 }
 
 void page_free(struct page *page)
 {
 	if (page)
-		kbuffer_free(page->kbuffer);
+		free(page->records);
 	free(page);
 }
 
@@ -40,80 +49,102 @@ static uint32_t word_at(const char *at)
 	return word;
 }
 
-/* With its header; 0 if it cannot be an entry. */
-static uint64_t entry_size(const char *entry, size_t room)
+static uint32_t low_word_of_long(const char *at, size_t long_size)
 {
-	/* The shortest is a header and one word. */
-	if (room < WORD + WORD)
-		return 0;
+	return word_at(BYTE_ORDER == LITTLE_ENDIAN ? at : at + long_size - WORD);
+}
 
-	uint64_t type = BYTE_ORDER == LITTLE_ENDIAN ? word_at(entry) & 31 : word_at(entry) >> TS_SHIFT;
-	uint64_t length = word_at(entry + WORD);
-
-	switch (type) {
-	case KBUFFER_TYPE_TIME_EXTEND:
-	case KBUFFER_TYPE_TIME_STAMP:
-		return WORD + WORD;
-	case KBUFFER_TYPE_PADDING:
-		return length >= WORD && length % WORD == 0 ? WORD + length : 0;
-	case 0:
-		/* The length counts its own word. */
-		return length > WORD ? WORD + roundup(length, WORD) : 0;
-	default:
-		return WORD + type * WORD;
+static inline void note_record(struct page *page, uint64_t time_ns, uint64_t offset, uint64_t size)
+{
+	if (page->n_records == page->room) {
+		page->room = MAX(2 * page->room, 16);
+		page->records = must(reallocarray(page->records, page->room, sizeof(*page->records)));
 	}
+	page->records[page->n_records++] = (struct record){ time_ns, (uint32_t)offset, (uint32_t)size };
+}
+
+/* Returns whether the entries from `at` on end exactly at `end`. The shortest is two words. */
+static bool read_entries(struct page *page, uint64_t at, uint64_t end)
+{
+	uint64_t time_ns;
+
+	memcpy(&time_ns, page->bytes, sizeof(time_ns));
+	while (at + 2 * WORD <= end) {
+		uint32_t head = word_at(page->bytes + at);
+		uint64_t type = BYTE_ORDER == LITTLE_ENDIAN ? head & 31 : head >> TS_SHIFT;
+		uint64_t delta_ns =
+			BYTE_ORDER == LITTLE_ENDIAN ? head >> TYPE_BITS : head << TYPE_BITS >> TYPE_BITS;
+		uint64_t second = word_at(page->bytes + at + WORD);
+
+		at += WORD;
+		if (type > 0 && type < KBUFFER_TYPE_PADDING) {
+			note_record(page, time_ns += delta_ns, at, type * WORD);
+			at += type * WORD;
+		} else if (type == KBUFFER_TYPE_TIME_EXTEND) {
+			time_ns += second << TS_SHIFT | delta_ns;
+			at += WORD;
+		} else if (type == KBUFFER_TYPE_TIME_STAMP) {
+			time_ns = (time_ns & TIME_HIGH_BITS) | second << TS_SHIFT | delta_ns;
+			at += WORD;
+		} else if (type == KBUFFER_TYPE_PADDING && second >= WORD && second % WORD == 0) {
+			time_ns += delta_ns;
+			at += second;
+		} else if (type == 0 && second > WORD) {
+			/* A long record's length counts its own word. */
+			note_record(page, time_ns += delta_ns, at + WORD, roundup(second, WORD) - WORD);
+			at += roundup(second, WORD);
+		} else {
+			return false;
+		}
+	}
+	return at == end;
+}
+
+static bool read_page(struct page *page, struct bytes bytes, size_t long_size)
+{
+	size_t start = TIME_SIZE + long_size;
+
+	page->bytes = bytes.data;
+	page->n_records = page->next = 0;
+	if (bytes.size < start)
+		return false;
+
+	uint32_t commit = low_word_of_long(bytes.data + TIME_SIZE, long_size);
+	size_t end = start + (commit & ~(MISSED_EVENTS | MISSED_COUNT_FOLLOWS));
+
+	if (end + (commit & MISSED_COUNT_FOLLOWS ? long_size : 0) > bytes.size)
+		return false;
+	page->missed = commit & MISSED_EVENTS ? -1 : 0;
+	if (page->missed && (commit & MISSED_COUNT_FOLLOWS))
+		page->missed = low_word_of_long(bytes.data + end, long_size);
+	return read_entries(page, start, end);
 }
 
 bool page_is_sound(struct bytes bytes, size_t long_size)
 {
-	size_t at = TIME_SIZE + long_size;
+	AUTO(page) page = page_new();
 
-	if (bytes.size < at)
-		return false;
-
-	uint32_t commit = word_at(bytes.data + (BYTE_ORDER == LITTLE_ENDIAN ? TIME_SIZE : at - WORD));
-	size_t end = at + (commit & ~(MISSED_EVENTS | MISSED_COUNT_FOLLOWS));
-
-	if (end + (commit & MISSED_COUNT_FOLLOWS ? long_size : 0) > bytes.size)
-		return false;
-	while (at < end) {
-		uint64_t size = entry_size(bytes.data + at, end - at);
-
-		if (size == 0 || size > end - at)
-			return false;
-		at += (size_t)size;
-	}
-	return true;
-}
-
-static bool offer(struct page *page, const void *record, uint64_t time_ns, struct stream *stream)
-{
-	if (!record)
-		return false;
-	stream->time_ns = time_ns;
-	stream->record = (struct bytes){ record, (size_t)kbuffer_event_size(page->kbuffer) };
-	return true;
+	return read_page(page, bytes, long_size);
 }
 
 bool page_load(struct page *page, struct bytes bytes, struct stream *stream)
 {
-	if (!page_is_sound(bytes, sizeof(long)) ||
-	    kbuffer_load_subbuffer(page->kbuffer, (void *)bytes.data) < 0) {
+	if (!read_page(page, bytes, sizeof(long))) {
 		stream->unreadable = true;
 		return false;
 	}
-	stream->missed = stream->missed ?: kbuffer_missed_events(page->kbuffer);
-
-	unsigned long long time_ns = 0;
-	const void *record = kbuffer_read_event(page->kbuffer, &time_ns);
-
-	return offer(page, record, time_ns, stream);
+	stream->missed = stream->missed ?: page->missed;
+	return page_next(page, stream);
 }
 
 bool page_next(struct page *page, struct stream *stream)
 {
-	unsigned long long time_ns = 0;
-	const void *record = kbuffer_next_event(page->kbuffer, &time_ns);
+	if (page->next == page->n_records)
+		return false;
 
-	return offer(page, record, time_ns, stream);
+	const struct record *record = &page->records[page->next++];
+
+	stream->time_ns = record->time_ns;
+	stream->record = (struct bytes){ page->bytes + record->offset, record->size };
+	return true;
 }

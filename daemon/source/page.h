@@ -13,7 +13,7 @@ DEFINE_AUTO(page, page_free);
 
 /*
  * Puts the page's first record in `stream`, and returns false if it has none. A page that is not sound has
- * none, and makes the stream `unreadable`. `bytes` is aligned as by malloc(), and must last until the next
+ * none, and makes the stream `unreadable`. `bytes` must last until the next
  * load.
  */
 bool page_load(struct page *page, struct bytes bytes, struct stream *stream);

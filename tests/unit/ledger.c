@@ -50,12 +50,12 @@ struct hit ledger_hit(struct ledger *ledger, unsigned int cpu, const char *comm,
 				  [FIELD_COMM] = names_pin(ledger->names, comm) },
 		.stack = stack ? names_pin(ledger->names, stack) : NULL,
 	};
-	struct histograms *histograms = batch_add_hits(
+	struct batch_bucket *bucket = batch_add_hits(
 		ledger->batch, &(struct bucket_key){ usec - usec % USEC_PER_SEC, cpu, false, hit.sender },
 		&(struct totals){ 1, 1, usec, usec, 700, 700, 100, 100, true }, NAME_OTHER);
 
-	if (histograms)
-		histogram_add(&histograms->of[MEASURE_STOLEN], 700);
+	if (bucket)
+		histogram_add(&bucket->histograms.of[MEASURE_STOLEN], 700);
 	if (stack)
 		batch_add_single(ledger->batch, &(struct single){ hit, NEWS_HIT });
 	ledger->hits++;

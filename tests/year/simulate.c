@@ -52,14 +52,15 @@ static void add_sender(struct simulation *simulation, struct batch *batch, uint6
 			 each_ns = 1000 + 300 * hits;
 		struct totals totals = { hits,    hits,          usec,          usec + hits, hits * each_ns,
 					 each_ns, 1000 + number, 1000 + number, true };
-		struct histograms *histograms = batch_add_hits(
+		struct batch_bucket *bucket = batch_add_hits(
 			batch, &(struct bucket_key){ usec, cpu, true, simulation->senders[number] }, &totals,
 			NAME_OTHER);
 
-		for (uint64_t i = 0; histograms && i < hits; i++) {
-			histogram_add(&histograms->of[MEASURE_STOLEN], each_ns);
-			histogram_add(&histograms->of[MEASURE_DELAY], 2 * each_ns);
-			histogram_add(&histograms->of[MEASURE_GAP], i ? NSEC_PER_USEC : 100 * NSEC_PER_SEC);
+		for (uint64_t i = 0; bucket && i < hits; i++) {
+			histogram_add(&bucket->histograms.of[MEASURE_STOLEN], each_ns);
+			histogram_add(&bucket->histograms.of[MEASURE_DELAY], 2 * each_ns);
+			histogram_add(&bucket->histograms.of[MEASURE_GAP],
+				      i ? NSEC_PER_USEC : 100 * NSEC_PER_SEC);
 		}
 		batch_add_interrupts(batch, hour_usec, cpu, hits);
 		simulation->hits += hits;
