@@ -107,5 +107,5 @@ int query_top(struct query *query)
 	if (query->n_by == 0)
 		FOREACH (field, default_by)
 			query->by[query->n_by++] = *field;
-	return top_answer(query, scan_buckets, "hits");
+	return window_coarsen_end(query) ?: top_answer(query, scan_buckets, "hits");
 }

@@ -87,7 +87,8 @@ static void cover(struct window *window, const struct finest *finest, size_t tie
 		cover(window, finest, tier - 1, last, to);
 }
 
-static int choose_pieces(struct query *query, size_t coarsest_tier)
+/* `span_at_until` is that of a tier which may serve at the end although finer ones are there; or 0. */
+static int choose_pieces(struct query *query, size_t coarsest_tier, uint64_t span_at_until)
 {
 	struct window *window = &query->window;
 	struct finest finest;
@@ -96,6 +97,7 @@ static int choose_pieces(struct query *query, size_t coarsest_tier)
 	if ((r = read_span(query, SQL_FINEST_SPAN_AT, window->since_usec, 0, &finest.at_since)) < 0 ||
 	    (r = read_span(query, SQL_FINEST_SPAN_AT, window->until_usec, 0, &finest.at_until)) < 0)
 		return r;
+	finest.at_until = MAX(finest.at_until, span_at_until);
 	window->n_pieces = 0;
 	cover(window, &finest, coarsest_tier, window->since_usec, window->until_usec);
 	return 0;
@@ -147,11 +149,22 @@ int window_resolve(struct query *query)
 	if ((r = fill_in_defaults(query, first)) < 0 ||
 	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
 	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
-	    (r = choose_pieces(query, N_TIERS - 1)) < 0)
+	    (r = choose_pieces(query, N_TIERS - 1, 0)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
 	if (!query->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
+	return 0;
+}
+
+int window_coarsen_end(struct query *query)
+{
+	for (size_t tier = N_TIERS - 1; tier > 0; tier--) {
+		int r = is_straddled(query, tier_span_usec[tier], query->window.until_usec);
+
+		if (r <= 0)
+			return r ?: choose_pieces(query, N_TIERS - 1, tier_span_usec[tier]);
+	}
 	return 0;
 }
 
@@ -170,5 +183,5 @@ int window_slice(struct query *query, uint64_t *interval_usec)
 	*interval_usec = MAX(*interval_usec, span);
 	while (tier > 0 && tier_span_usec[tier] > *interval_usec)
 		tier--;
-	return choose_pieces(query, tier);
+	return choose_pieces(query, tier, 0);
 }
