@@ -95,8 +95,9 @@ static void add_facts(json_object *answer, json_object *page)
 int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		struct error *error)
 {
-	if (!request)
-		return backend_ask_page(backend, method, NULL, ret, error);
+	/* A file's answer has one page, and every column. */
+	if (!request || backend->db)
+		return backend_ask_page(backend, method, request, ret, error);
 
 	AUTO(json) rows = json_new_array();
 	AUTO(json) answer = NULL;

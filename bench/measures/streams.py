@@ -3,6 +3,7 @@
 
 import random
 import struct
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,4 +117,10 @@ class Stream:
                 for record in records:
                     buffer.write(there := there + 100 + jitter.getrandbits(9), record)
         tasks = {FIRST_SENDER + n: f"sender-{n}" for n in range(self.senders)} | {VICTIM: "victim"}
-        tracedat.write(path, TYPES, ADDRESSES, tasks, buffers)
+        plain = path.with_suffix(".v6")
+        tracedat.write(plain, TYPES, ADDRESSES, tasks, buffers)
+        # As trace-cmd records by default.
+        form = ["--file-version", "7", "--compression", "zstd"]
+        command = ["trace-cmd", "convert", "-i", str(plain), "-o", str(path), *form]
+        subprocess.run(command, check=True, capture_output=True)
+        plain.unlink()

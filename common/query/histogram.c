@@ -84,6 +84,8 @@ static void add_summary(json_object *answer, const struct histogram *histogram, 
 static int answer_measure(struct query *query, enum measure measure)
 {
 	struct merging merging = { .error = query->error };
+	query->reads_histograms = true;
+
 	int r = scan_buckets(query, add_bucket, &merging);
 
 	if (r == 0) {

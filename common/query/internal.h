@@ -59,6 +59,8 @@ struct query {
 	size_t page_bytes;
 	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */
 	uint64_t undecided_hits;
+	/* Whether a scan gives each bucket's histograms. */
+	bool reads_histograms;
 	/* Notes that leave the coverage complete. */
 	json_object *remarks;
 };

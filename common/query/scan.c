@@ -17,49 +17,48 @@ static struct totals read_totals(sqlite3_stmt *row)
 	};
 }
 
-static struct bucket read_bucket(sqlite3_stmt *row, const struct sender *sender)
+static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *row, struct bucket *bucket)
 {
-	/* Fetching a blob can change its size, so that comes second. */
-	const uint8_t *histograms = sqlite3_column_blob(row, 10);
+	bucket->cpu = (unsigned int)db_number(row, 0);
+	if (!query_wants_cpu(query, bucket->cpu))
+		return 0;
+	bucket->totals = read_totals(row);
+	/* A piece can reach beyond the window, where no row has hits on both sides of the edge. */
+	if (bucket->totals.last_usec < query->window.since_usec ||
+	    bucket->totals.first_usec >= query->window.until_usec)
+		return 0;
 
-	return (struct bucket){
-		.cpu = (unsigned int)db_number(row, 0),
-		.sender = sender,
-		.totals = read_totals(row),
-		.histograms = histograms,
-		.histograms_size = (size_t)sqlite3_column_bytes(row, 10),
-	};
+	int r = senders_find(senders, db_number(row, 1), &bucket->sender);
+
+	if (r == 0 && senders_is_undecided(senders))
+		query->undecided_hits += bucket->totals.hits;
+	if (r > 0 && query->reads_histograms) {
+		/* Fetching a blob can change its size, so that comes second. */
+		bucket->histograms = sqlite3_column_blob(row, 10);
+		bucket->histograms_size = (size_t)sqlite3_column_bytes(row, 10);
+	}
+	return r;
 }
 
 int scan_buckets(struct query *query, int (*visit)(void *context, const struct bucket *bucket), void *context)
 {
 	AUTO(senders) senders = senders_new(query);
-	AUTO(statement) rows = db_prepare(query->db, "SELECT cpu, sender, hits, ipis, first_usec, last_usec, "
-						     "pid, tid, stolen_ns, max_ns, histograms FROM buckets"
-						     " WHERE span_usec = ? AND start_usec >= ? AND "
-						     "start_usec < ? AND last_usec >= ? AND first_usec < ?"
-						     " AND isolated >= ?");
+	AUTO(string) sql = xasprintf(
+		"SELECT cpu, sender, hits, ipis, first_usec, last_usec, pid, tid, stolen_ns, max_ns%s"
+		" FROM buckets WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?%s",
+		query->reads_histograms ? ", histograms" : "", query->only_isolated ? " AND isolated" : "");
+	AUTO(statement) rows = db_prepare(query->db, sql);
 	const struct window *window = &query->window;
+	struct bucket bucket = { 0 };
 	int r = 0;
 
 	query->undecided_hits = 0;
 	for (const struct piece *piece = window->pieces; r == 0 && piece < window->pieces + window->n_pieces;
 	     piece++) {
-		db_bind(rows, "nnnnnn", piece->span_usec, piece->from_usec, piece->to_usec,
-			window->since_usec, window->until_usec, (uint64_t)query->only_isolated);
+		db_bind(rows, "nnn", piece->span_usec, piece->from_usec, piece->to_usec);
 		while ((r = db_step(query->db, rows, query->error)) > 0) {
-			unsigned int cpu = (unsigned int)db_number(rows, 0);
-			const struct sender *sender;
-
-			if (!query_wants_cpu(query, cpu))
-				continue;
-			if ((r = senders_find(senders, db_number(rows, 1), &sender)) > 0) {
-				struct bucket bucket = read_bucket(rows, sender);
-
+			if ((r = take_row(query, senders, rows, &bucket)) > 0)
 				r = visit(context, &bucket);
-			} else if (r == 0 && senders_is_undecided(senders)) {
-				query->undecided_hits += db_number(rows, 2);
-			}
 			if (r < 0)
 				return r;
 		}
