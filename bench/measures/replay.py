@@ -81,12 +81,16 @@ def compare(
         )
 
     yield row(f"Replay: {name}, {fed[0]['events']:,} events", own, aims[0])
-    yield row("Live path: the same", live, aims[1], f"; {spread(ratios(live, floor), 'x')} kbuffer's time")
+    yield row(
+        "Live path: the same", live, aims[1], f"; {spread(ratios(live, floor), 'x')} kbuffer's time"
+    )
 
 
 def scale(what: str, large: Path, small: Path, folder: Path, rounds: int) -> Row:
     captures = {"large": large, "small": small}
-    runs = in_turns(rounds, {key: partial(replay, path, folder, None) for key, path in captures.items()})
+    runs = in_turns(
+        rounds, {key: partial(replay, path, folder, None) for key, path in captures.items()}
+    )
     growth = ratios(*([each.cpu_s for each in runs[key]] for key in captures))
     memory = [spread([each.peak_mib for each in runs[key]]) for key in ("small", "large")]
     return Row(

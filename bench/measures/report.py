@@ -37,9 +37,7 @@ def number(value: float) -> str:
 
 def spread(samples: Sequence[float], unit: str = "", scale: float = 1) -> str:
     """The median, then the least and the most."""
-    low, middle, high = (
-        number(pick(samples) * scale) for pick in (min, statistics.median, max)
-    )
+    low, middle, high = (number(pick(samples) * scale) for pick in (min, statistics.median, max))
     return f"{middle}{unit}" + (f" ({low} to {high})" if low != high else "")
 
 
@@ -61,4 +59,6 @@ class Row:
         return f"| {' | '.join(vars(self).values())} |"
 
 
-HEADING = Row("Measure", "ipid", "Peer", "Ratio", "Target", "Verdict").line() + "\n" + "|---" * 6 + "|"
+HEADING = (
+    Row("Measure", "ipid", "Peer", "Ratio", "Target", "Verdict").line() + "\n" + "|---" * 6 + "|"
+)

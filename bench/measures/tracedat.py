@@ -13,6 +13,8 @@ LONGEST_SHORT_RECORD = 28 * 4
 TIME_EXTEND = 30
 DELTA_BITS = 27
 HARDIRQ = 0x09
+OPTION_CLOCK = 4
+CLOCK = "[local]\n"
 
 COMMON_FIELDS = (
     ("unsigned short common_type", "H"),
@@ -115,15 +117,18 @@ def write(
             sized("I", "".join(f"{address:x} T {name}\n" for name, address in symbols.items())),
             sized("I", ""),
             sized("Q", "".join(f"{pid} {name}\n" for pid, name in tasks.items())),
-            struct.pack("<I", len(buffers)) + b"flyrecord\0",
+            struct.pack("<I", len(buffers)),
+            b"options  \0" + struct.pack("<H", OPTION_CLOCK) + sized("I", CLOCK) + bytes(2),
+            b"flyrecord\0",
         ]
     )
-    offset = start = -(-(len(head) + 16 * len(buffers)) // PAGE) * PAGE
+    tail = sized("Q", CLOCK)
+    offset = start = -(-(len(head) + 16 * len(buffers) + len(tail)) // PAGE) * PAGE
     for buffer in buffers:
         buffer.close_page()
         head += struct.pack("<QQ", offset, len(buffer.pages) * PAGE)
         offset += len(buffer.pages) * PAGE
     with path.open("wb") as file:
-        file.write(head.ljust(start, b"\0"))
+        file.write((head + tail).ljust(start, b"\0"))
         for buffer in buffers:
             file.writelines(buffer.pages)
