@@ -4,7 +4,7 @@
 #include "daemon/source/text_scan.h"
 
 /* Every other CPU, as a list. */
-#define MASK_MAX_BYTES (CPUS_MAX / 2 * 5)
+#define MASK_MAX_BYTES ((size_t)CPUS_MAX / 2 * 5)
 
 /* No list has a letter, a leading zero or a number of five digits; and hex has a comma only before eight. */
 enum notation mask_notation(struct bytes text)

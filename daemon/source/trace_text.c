@@ -93,29 +93,29 @@ static bool finish(const struct event_spec *spec, struct event *event, char name
 				  : spec->adjust(event);
 }
 
-static bool add_event(struct trace_text *text, const struct event_spec *spec, struct event *event,
+static bool add_event(struct trace_text *text, const struct event_spec *spec, struct event event,
 		      const char *fields)
 {
 	struct cpuset mask;
 	char name[64];
 
-	if (!grammar_read(text->grammar, spec, fields, text->symbols, event) ||
-	    (text->line_number == text->survey.last_line && may_be_cut(text, event, fields)))
+	if (!grammar_read(text->grammar, spec, fields, text->symbols, &event) ||
+	    (text->line_number == text->survey.last_line && may_be_cut(text, &event, fields)))
 		return false;
-	if (event->mask.data) {
-		if (!mask_parse(event->mask, mask_notation(event->mask) ?: text->survey.notation, &mask))
+	if (event.mask.data) {
+		if (!mask_parse(event.mask, mask_notation(event.mask) ?: text->survey.notation, &mask))
 			return false;
-		event->mask = (struct bytes){ (const char *)mask.words,
-					      howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
+		event.mask = (struct bytes){ (const char *)mask.words,
+					     howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
 	} else if ((spec->type == EVENT_QUEUE || spec->type == EVENT_SEND) &&
-		   event->target >= text->base.n_cpus) {
+		   event.target >= text->base.n_cpus) {
 		return false;
 	}
 	text->base.seen |= UINT64_C(1) << (spec - event_specs);
-	if (finish(spec, event, name))
-		window_add(text->window, event);
+	if (finish(spec, &event, name))
+		window_add(text->window, &event);
 	else
-		window_skip(text->window, event->cpu);
+		window_skip(text->window, event.cpu);
 	return true;
 }
 
@@ -165,7 +165,7 @@ static void take_event(struct trace_text *text, const struct line *line)
 	struct event event = event_of(line, spec->type);
 
 	event.vector = spec->vector;
-	if (add_event(text, spec, &event, line->body))
+	if (add_event(text, spec, event, line->body))
 		return;
 	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
 		/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
@@ -174,7 +174,7 @@ static void take_event(struct trace_text *text, const struct line *line)
 		window_skip(text->window, line->cpu);
 	} else if (spec->field[SLOT_NAME] && strlen(line->body) < BROKEN_MAX_BYTES) {
 		text->broken.spec = spec;
-		text->broken.event = event_of(line, spec->type);
+		text->broken.event = event;
 		text->broken.line_number = text->line_number;
 		(void)snprintf(text->broken.fields, BROKEN_MAX_BYTES, "%s", line->body);
 	} else {
@@ -194,10 +194,9 @@ static void take_other(struct trace_text *text, const struct line *line)
 			add_unreadable(text, text->line_number);
 	} else if (text->broken.spec && *line->body) {
 		size_t length = strlen(text->broken.fields);
-		struct event event = text->broken.event;
 
 		(void)snprintf(text->broken.fields + length, BROKEN_MAX_BYTES - length, "\n%s", line->body);
-		if (add_event(text, text->broken.spec, &event, text->broken.fields))
+		if (add_event(text, text->broken.spec, text->broken.event, text->broken.fields))
 			text->broken.spec = NULL;
 	}
 }
