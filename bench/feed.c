@@ -6,6 +6,7 @@
  * CPUs but the first count as isolated. Prints JSON with the CPU time of both.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <kbuffer.h>
 #include <sys/mman.h>
 #include <trace-cmd.h>
@@ -14,10 +15,9 @@
 #include "common/times.h"
 #include "daemon/collector.h"
 #include "daemon/pipeline.h"
+#include "daemon/source/dat_pages.h"
+#include "daemon/source/page.h"
 #include "daemon/store.h"
-
-/* The library exports it, but its installed header lacks it. */
-void *tracecmd_record_page(struct tracecmd_input *handle, struct tep_record *record);
 
 struct instance {
 	struct tep_handle *formats;
@@ -36,21 +36,38 @@ int instance_open_buffer(const struct instance *instance, unsigned int cpu)
 	return lseek(instance->buffers[cpu], 0, SEEK_SET) < 0 ? -1 : dup(instance->buffers[cpu]);
 }
 
-static void copy_pages(struct instance *instance, struct tracecmd_input *input, unsigned int cpu)
+static void copy_region(struct instance *instance, struct dat_file *file, const struct dat_region *region)
 {
-	size_t size = (size_t)getpagesize();
-	uint64_t copied = UINT64_MAX;
+	struct dat_pages pages = { .file = file, .region = region };
+	AUTO(page) page = page_new(sizeof(long));
+	struct stream stream = { 0 };
 
-	instance->buffers[cpu] = memfd_create("buffer", 0);
-	for (struct tep_record *record; (record = tracecmd_read_data(input, (int)cpu));) {
-		instance->first_ns = MIN(instance->first_ns, record->ts);
-		instance->last_ns = MAX(instance->last_ns, record->ts);
-		if (record->offset / size != copied &&
-		    write(instance->buffers[cpu], tracecmd_record_page(input, record), size) < 0)
+	for (struct bytes bytes; region->cpu < instance->n_cpus && dat_pages_next(&pages, &bytes) > 0;) {
+		if (write(instance->buffers[region->cpu], bytes.data, bytes.size) < 0)
 			err(EXIT_FAILURE, "cannot copy a page");
-		copied = record->offset / size;
-		tracecmd_free_record(record);
+		for (bool found = page_load(page, bytes, &stream); found; found = page_next(page, &stream)) {
+			instance->first_ns = MIN(instance->first_ns, stream.time_ns);
+			instance->last_ns = MAX(instance->last_ns, stream.time_ns);
+		}
 	}
+	dat_pages_clear(&pages);
+}
+
+static void copy_pages(struct instance *instance, const char *path)
+{
+	struct dat_file file = { .fd = open(path, O_RDONLY), .zstd = ZSTD_createDCtx() };
+	struct dat_index index;
+	struct error error;
+
+	if (dat_index_read(file.fd, (uint64_t)lseek(file.fd, 0, SEEK_END), &index, &error) < 0)
+		errx(EXIT_FAILURE, "%s %s", path, error.text);
+	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++)
+		instance->buffers[cpu] = memfd_create("buffer", 0);
+	for (size_t i = 0; i < index.n_regions; i++)
+		copy_region(instance, &file, &index.regions[i]);
+	dat_index_clear(&index);
+	ZSTD_freeDCtx(file.zstd);
+	close_fd(&file.fd);
 }
 
 static uint64_t walk(const struct instance *instance)
@@ -171,8 +188,7 @@ int main(int argc, char **argv)
 
 	AUTO(memory) buffers = instance.buffers = NEW(int, instance.n_cpus);
 
-	for (unsigned int cpu = 0; cpu < instance.n_cpus; cpu++)
-		copy_pages(&instance, input, cpu);
+	copy_pages(&instance, argv[1]);
 	/* The first look-ups sort the library's tables; the daemon has its own ready by then. */
 	(void)tep_find_function(instance.formats, 0);
 	(void)tep_data_comm_from_pid(instance.formats, 1);

@@ -87,7 +87,7 @@ int collector_new(const struct instance *instance, const struct cpuset *possible
 			.stream = { .advance = advance, .cpu = cpu },
 			.collector = collector,
 			.fd = fd,
-			.page = page_new(),
+			.page = page_new(sizeof(long)),
 			.bytes = NEW(char, collector->page_size),
 		};
 	}

@@ -5,6 +5,7 @@ daemon_libraries = [
   dependency('libtraceevent', version: '>= 1.7.1', include_type: 'system'),
   dependency('libtracefs', version: '>= 1.6', include_type: 'system'),
   dependency('libuv'),
+  dependency('libzstd'),
   dependency('threads'),
 ]
 
@@ -64,6 +65,8 @@ daemon_library = static_library(
   'rule.c',
   'shedder.c',
   'source/capture.c',
+  'source/dat_index.c',
+  'source/dat_pages.c',
   'source/decoder.c',
   'source/dialect.c',
   'source/filters.c',

@@ -23,15 +23,19 @@ struct record {
 };
 
 struct page {
+	size_t long_size;
 	const char *bytes;
 	struct record *records;
 	size_t n_records, room, next;
 	long long missed;
 };
 
-struct page *page_new(void)
+struct page *page_new(size_t long_size)
 {
-	return NEW(struct page, 1);
+	struct page *page = NEW(struct page, 1);
+
+	page->long_size = long_size;
+	return page;
 }
 
 void page_free(struct page *page)
@@ -100,9 +104,9 @@ static bool read_entries(struct page *page, uint64_t at, uint64_t end)
 	return at == end;
 }
 
-static bool read_page(struct page *page, struct bytes bytes, size_t long_size)
+static bool read_page(struct page *page, struct bytes bytes)
 {
-	size_t start = TIME_SIZE + long_size;
+	size_t long_size = page->long_size, start = TIME_SIZE + long_size;
 
 	page->bytes = bytes.data;
 	page->n_records = page->next = 0;
@@ -120,16 +124,9 @@ static bool read_page(struct page *page, struct bytes bytes, size_t long_size)
 	return read_entries(page, start, end);
 }
 
-bool page_is_sound(struct bytes bytes, size_t long_size)
-{
-	AUTO(page) page = page_new();
-
-	return read_page(page, bytes, long_size);
-}
-
 bool page_load(struct page *page, struct bytes bytes, struct stream *stream)
 {
-	if (!read_page(page, bytes, sizeof(long))) {
+	if (!read_page(page, bytes)) {
 		stream->unreadable = true;
 		return false;
 	}

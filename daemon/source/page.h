@@ -6,8 +6,8 @@
 
 struct page;
 
-/* For pages in this machine's byte order and word size. */
-struct page *page_new(void);
+/* For pages in this machine's byte order. `long_size` is the kernel's: 4 or 8. */
+struct page *page_new(size_t long_size);
 void page_free(struct page *page);
 DEFINE_AUTO(page, page_free);
 
@@ -19,6 +19,3 @@ DEFINE_AUTO(page, page_free);
 bool page_load(struct page *page, struct bytes bytes, struct stream *stream);
 /* Only after a call that gave a record. */
 bool page_next(struct page *page, struct stream *stream);
-
-/* Whether every length stays within the page. `long_size` is the kernel's: 4 or 8. */
-bool page_is_sound(struct bytes bytes, size_t long_size);

@@ -1,27 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A trace.dat file as a capture. */
+/* A trace.dat file as a capture. libtracecmd gives its formats, symbols and task names. */
 #include <trace-cmd.h>
+#include <unistd.h>
 
 #include "common/cpuset.h"
 #include "common/times.h"
 #include "daemon/source/capture_form.h"
+#include "daemon/source/dat_pages.h"
 #include "daemon/source/guard.h"
 #include "daemon/source/merge.h"
 #include "daemon/source/page.h"
 #include "daemon/source/progress.h"
 
-#define BUFFERS_MAX 64
 /* An event that interrupts the writing of another can be a little out of order. */
 #define STEP_BACK_MAX_NS NSEC_PER_SEC
-
-/*
- * The library exports these, but its installed header lacks them. Its reader ends at damage just as it
- * does at the end of the data, so nothing else can tell the two apart.
- */
-unsigned long long tracecmd_get_cpu_file_size(struct tracecmd_input *handle, int cpu);
-const char *tracecmd_get_cpustats(struct tracecmd_input *handle);
-int tracecmd_page_size(struct tracecmd_input *handle);
-void *tracecmd_record_page(struct tracecmd_input *handle, struct tep_record *record);
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -42,88 +34,66 @@ const char *__lsan_default_options(void)
 struct file_stream {
 	struct stream stream;
 	struct trace_dat *capture;
-	struct tracecmd_input *input;
-	struct tep_record *record;
-	/* The latest record's page, by its place in the file, and the size of all that gave records. */
-	uint64_t page_number, bytes_read;
+	struct dat_pages pages;
+	struct page *page;
 	uint64_t n_records;
 };
 
 struct trace_dat {
 	struct capture base;
-	/* The top-level buffer, then the instances. */
-	struct tracecmd_input *buffers[BUFFERS_MAX];
-	unsigned int n_buffers;
+	struct tracecmd_input *input;
 	struct tep_handle *formats;
+	struct dat_file file;
+	struct dat_index index;
 	struct decoder *decoder;
 	struct merge *merge;
+	/* One for each region. */
 	struct file_stream *streams;
-	/* Of all streams. */
-	uint64_t data_size, bytes_read;
 	/* The first that was found; reading stops there. */
 	const char *damage;
 	unsigned int damaged_cpu;
 };
 
-/* Uncompressed. */
-static uint64_t data_size(struct tracecmd_input *input, unsigned int cpu)
+static bool stop_at_damage(struct file_stream *file, const char *damage)
 {
-	unsigned long long size = tracecmd_get_cpu_file_size(input, (int)cpu);
-
-	return size == ULLONG_MAX ? 0 : size;
+	file->capture->damage = damage;
+	file->capture->damaged_cpu = file->stream.cpu;
+	return false;
 }
 
-/* What is wrong with the record that was just read, or with there being none; or NULL. */
-static const char *find_damage(struct file_stream *file)
+static bool load_page(struct file_stream *file)
 {
-	struct tep_record *record = file->record;
+	static const char no_time[sizeof(uint64_t)];
+	struct bytes bytes;
+	int r = 0;
 
-	if (!record)
-		return file->bytes_read != data_size(file->input, file->stream.cpu) ? "a page cannot be read"
-										    : NULL;
-	if (record->ts > TIME_MAX_NS || record->ts + STEP_BACK_MAX_NS < file->stream.time_ns)
-		return "a time is impossible";
-
-	size_t page_size = (size_t)MAX(tracecmd_page_size(file->input), 1);
-
-	if (file->bytes_read && record->offset / page_size == file->page_number)
-		return NULL;
-	file->page_number = record->offset / page_size;
-	file->bytes_read += page_size;
-	file->capture->bytes_read += page_size;
-
-	struct bytes page = { tracecmd_record_page(file->input, record), page_size };
-	size_t long_size = tep_get_header_page_size(file->capture->formats) == 4 ? 4 : 8;
-
-	return page.data && page_is_sound(page, long_size) ? NULL : "a length does not fit its page";
+	while (!file->capture->damage && (r = dat_pages_next(&file->pages, &bytes)) > 0) {
+		guard_note_progress();
+		if (page_load(file->page, bytes, &file->stream))
+			return true;
+		if (file->stream.unreadable)
+			return stop_at_damage(file, "a length does not fit its page");
+		if (memcmp(bytes.data, no_time, sizeof(no_time)) == 0)
+			return stop_at_damage(file, "a page is blank");
+	}
+	dat_pages_clear(&file->pages);
+	return r < 0 && stop_at_damage(file, "a page cannot be read");
 }
 
 static bool advance(struct stream *stream)
 {
 	struct file_stream *file = (struct file_stream *)stream;
 	struct trace_dat *capture = file->capture;
+	uint64_t previous_ns = stream->time_ns;
 
-	if (capture->damage)
+	if (!(stream->has_record && page_next(file->page, stream)) && !load_page(file))
 		return false;
-	guard_note_progress();
-	tracecmd_free_record(file->record);
-	file->record = tracecmd_read_data(file->input, (int)stream->cpu);
-	if ((capture->damage = find_damage(file)))
-		capture->damaged_cpu = stream->cpu;
-	if (capture->damage || !file->record)
-		return false;
+	stream->time_ns = dat_index_time_ns(&capture->index, stream->time_ns);
+	if (stream->time_ns > TIME_MAX_NS || stream->time_ns + STEP_BACK_MAX_NS < previous_ns)
+		return stop_at_damage(file, "a time is impossible");
 	file->n_records++;
-	stream->time_ns = file->record->ts;
-	stream->record = (struct bytes){ file->record->data, (size_t)MAX(file->record->size, 0) };
-	stream->missed = file->record->missed_events;
 	capture->base.last_ns = MAX(capture->base.last_ns, stream->time_ns);
 	return true;
-}
-
-static int damaged(const char *path, struct error *error)
-{
-	return fail(error, -EBADMSG, "%s is damaged or cut short; see whether trace-cmd report reads it",
-		    path);
 }
 
 static int check_data(const struct trace_dat *capture, struct error *error)
@@ -145,42 +115,26 @@ static int check_formats(const struct trace_dat *capture, struct error *error)
 	return 0;
 }
 
-static int open_instances(struct trace_dat *capture, struct error *error)
-{
-	int n_instances = tracecmd_buffer_instances(capture->buffers[0]);
-
-	if (n_instances >= BUFFERS_MAX)
-		return fail(error, -E2BIG, "%s has %d instances; ipid reads up to %d", capture->base.path,
-			    n_instances, BUFFERS_MAX - 1);
-	for (int i = 0; i < n_instances; i++) {
-		guard_note_progress();
-		if (!(capture->buffers[capture->n_buffers] =
-			      tracecmd_buffer_instance_handle(capture->buffers[0], i)))
-			return damaged(capture->base.path, error);
-		capture->n_buffers++;
-	}
-	for (unsigned int i = 0; i < capture->n_buffers; i++)
-		for (unsigned int cpu = capture->base.n_cpus; cpu < CPUS_MAX; cpu++)
-			if (data_size(capture->buffers[i], cpu))
-				return fail(error, -EBADMSG,
-					    "%s is damaged: it names %u CPUs, but has data of CPU %u",
-					    capture->base.path, capture->base.n_cpus, cpu);
-	return 0;
-}
-
 static int open_streams(struct trace_dat *capture, struct error *error)
 {
-	capture->streams = NEW(struct file_stream, (size_t)capture->n_buffers * capture->base.n_cpus);
+	size_t long_size = tep_get_header_page_size(capture->formats) == 4 ? 4 : 8;
+
+	capture->streams = NEW(struct file_stream, capture->index.n_regions);
 	capture->base.first_ns = UINT64_MAX;
-	for (unsigned int i = 0; i < capture->n_buffers * capture->base.n_cpus; i++) {
+	for (size_t i = 0; i < capture->index.n_regions; i++) {
+		const struct dat_region *region = &capture->index.regions[i];
 		struct file_stream *file = &capture->streams[i];
 
-		file->stream = (struct stream){ .advance = advance,
-						.cpu = i % capture->base.n_cpus,
-						.buffer = i / capture->base.n_cpus };
-		file->capture = capture;
-		file->input = capture->buffers[file->stream.buffer];
-		capture->data_size += data_size(file->input, file->stream.cpu);
+		if (region->cpu >= capture->base.n_cpus)
+			return fail(error, -EBADMSG,
+				    "%s is damaged: it names %u CPUs, but has data of CPU %u",
+				    capture->base.path, capture->base.n_cpus, region->cpu);
+		*file = (struct file_stream){
+			.stream = { .advance = advance, .cpu = region->cpu, .buffer = region->buffer },
+			.capture = capture,
+			.pages = { .file = &capture->file, .region = region },
+			.page = page_new(long_size),
+		};
 		file->stream.has_record = advance(&file->stream);
 		if (file->stream.has_record)
 			capture->base.first_ns = MIN(capture->base.first_ns, file->stream.time_ns);
@@ -209,13 +163,20 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	struct trace_dat *capture = (struct trace_dat *)base;
 	int r;
 
+	capture->file = (struct dat_file){ .fd = fd, .zstd = must(ZSTD_createDCtx()) };
 	guard_start(capture->base.path, base->file_size);
 	tep_set_loglevel(TEP_LOG_NONE);
 	tracecmd_set_loglevel(TEP_LOG_NONE);
-	if (!(capture->buffers[0] = tracecmd_open_fd(fd, TRACECMD_FL_LOAD_NO_PLUGINS)))
-		return damaged(capture->base.path, error);
-	capture->n_buffers = 1;
-	capture->formats = tracecmd_get_tep(capture->buffers[0]);
+
+	struct error about_index;
+	int indexed = dat_index_read(fd, base->file_size, &capture->index, &about_index);
+
+	/* What the library makes of a file that is only foreign would be no help. */
+	if (indexed == -EMEDIUMTYPE || indexed == -E2BIG)
+		return fail(error, indexed, "%s %s", base->path, about_index.text);
+	if (!(capture->input = tracecmd_open_fd(dup(fd), TRACECMD_FL_LOAD_NO_PLUGINS)))
+		return fail(error, -EBADMSG, "%s " DAT_DAMAGED, base->path);
+	capture->formats = tracecmd_get_tep(capture->input);
 	capture->base.n_cpus = (unsigned int)tep_get_cpus(capture->formats);
 	if (tep_is_file_bigendian(capture->formats) != tep_is_local_bigendian(capture->formats))
 		return fail(error, -EMEDIUMTYPE,
@@ -224,11 +185,13 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	if (capture->base.n_cpus < 1 || capture->base.n_cpus > CPUS_MAX)
 		return fail(error, -EBADMSG, "%s names %u CPUs; ipid reads 1 to %u", capture->base.path,
 			    capture->base.n_cpus, CPUS_MAX);
+	if (indexed < 0)
+		return fail(error, indexed, "%s %s", base->path, about_index.text);
 	if ((r = check_formats(capture, error)) < 0)
 		return r;
 	if (!dialect_choose(capture->formats, &capture->base.dialect))
 		return capture_lacks_ipi_events(base, error);
-	if ((r = open_instances(capture, error)) < 0 || (r = open_streams(capture, error)) < 0)
+	if ((r = open_streams(capture, error)) < 0)
 		return r;
 	if (capture->base.first_ns == UINT64_MAX)
 		return capture_lacks_ipi_events(base, error);
@@ -246,10 +209,15 @@ static void close_file(struct capture *base)
 	struct trace_dat *capture = (struct trace_dat *)base;
 
 	guard_note_progress();
-	for (unsigned int i = 0; capture->streams && i < capture->n_buffers * capture->base.n_cpus; i++)
-		tracecmd_free_record(capture->streams[i].record);
-	while (capture->n_buffers > 0)
-		tracecmd_close(capture->buffers[--capture->n_buffers]);
+	for (size_t i = 0; capture->streams && i < capture->index.n_regions; i++) {
+		dat_pages_clear(&capture->streams[i].pages);
+		page_free(capture->streams[i].page);
+	}
+	if (capture->input)
+		tracecmd_close(capture->input);
+	dat_index_clear(&capture->index);
+	ZSTD_freeDCtx(capture->file.zstd);
+	close_fd(&capture->file.fd);
 	merge_free(capture->merge);
 	decoder_free(capture->decoder);
 	free(capture->streams);
@@ -261,7 +229,7 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 	struct trace_dat *capture = (struct trace_dat *)base;
 
 	capture->merge = merge_new(capture->decoder, sink);
-	for (unsigned int i = 0; i < capture->n_buffers * capture->base.n_cpus; i++)
+	for (size_t i = 0; i < capture->index.n_regions; i++)
 		if (capture->streams[i].stream.has_record)
 			merge_add(capture->merge, &capture->streams[i].stream);
 }
@@ -275,7 +243,7 @@ static uint64_t read_events(struct capture *base)
 	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ);
 
 	guard_rest();
-	progress_show("Reading", capture->bytes_read, capture->data_size);
+	progress_show("Reading", capture->file.bytes_read, base->file_size);
 	return reached_ns;
 }
 
@@ -286,7 +254,7 @@ static uint64_t count_recorded(const struct trace_dat *capture, unsigned int cpu
 	AUTO(string) heading = xasprintf("CPU: %u\n", cpu);
 	uint64_t count = 0;
 
-	for (const char *at = tracecmd_get_cpustats(capture->buffers[0]) ?: "";
+	for (const char *at = capture->index.statistics ?: "";
 	     (at = strstr(at, heading)) && (at = strstr(at, key));)
 		count += MIN(strtoull(at + strlen(key), NULL, 10), RECORDS_MAX);
 	return count;
@@ -297,8 +265,9 @@ static uint64_t count_missing(const struct capture *base, unsigned int cpu)
 	const struct trace_dat *capture = (const struct trace_dat *)base;
 	uint64_t missing = count_recorded(capture, cpu);
 
-	for (unsigned int i = 0; i < capture->n_buffers; i++)
-		missing -= MIN(missing, capture->streams[i * capture->base.n_cpus + cpu].n_records);
+	for (size_t i = 0; i < capture->index.n_regions; i++)
+		if (capture->streams[i].stream.cpu == cpu)
+			missing -= MIN(missing, capture->streams[i].n_records);
 	return MIN(missing, RECORDS_MAX);
 }
 

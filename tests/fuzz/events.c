@@ -314,7 +314,7 @@ static void run_script(struct tep_handle *formats, char *text)
 
 	for (unsigned int cpu = 0; cpu < N_CPUS; cpu++) {
 		run.cpus[cpu].stream = (struct stream){ .advance = advance, .cpu = cpu };
-		run.cpus[cpu].page = page_new();
+		run.cpus[cpu].page = page_new(sizeof(long));
 	}
 	while (text)
 		read_line(&run, strsep(&text, "\n"));

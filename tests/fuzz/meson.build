@@ -2,6 +2,7 @@
 # Each has a NAME.c and a seeds/NAME.
 fuzz_targets = [
   'config',
+  'dat',
   'events',
   'machine',
   'query',

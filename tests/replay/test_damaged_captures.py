@@ -84,6 +84,7 @@ def test_a_capture_cut_anywhere_in_its_data_or_before(ask, capture):
         pytest.param(DATA, words(0, 0xFFFFFFFC), id="event-of-negative-length"),
         pytest.param(DATA, words(0, 1 << 20), id="event-beyond-the-page"),
         pytest.param(DATA, words(PADDING, 1 << 20), id="padding-beyond-the-page"),
+        pytest.param(DATA, words(PADDING, 0xFFFFFFFC), id="padding-of-negative-length"),
     ],
 )
 def test_a_bad_page(ask, offset, patch):
@@ -94,8 +95,21 @@ def test_a_bad_page(ask, offset, patch):
 
 @pytest.mark.parametrize("bindir", [paths.BUILD], ids=["normal"], indirect=True)
 def test_a_page_that_spins_the_library_leaves_no_database(ipid):
-    start, size = cpu_data(V6)[0]
-    data = patched(read(V6), start + size - PAGE + DATA, words(PADDING, 0xFFFFFFFC))
+    """The library reads each CPU's first page as it opens a file."""
+    command = [
+        "trace-cmd",
+        "convert",
+        "-i",
+        CAPTURES / V7,
+        "-o",
+        "plain.dat",
+        "--file-version",
+        "6",
+    ]
+    subprocess.run(command, cwd=ipid.folder, check=True, capture_output=True)
+    data = (ipid.folder / "plain.dat").read_bytes()
+    (start,) = struct.unpack_from("<Q", data, data.rindex(b"flyrecord\0") + 10)
+    data = patched(data, start + DATA, words(PADDING, 0xFFFFFFFC))
     (ipid.folder / "bad.dat").write_bytes(data)
     assert_one_line_error(ipid.run("--from bad.dat --db new.db"), "bad.dat", "no progress")
     assert list(ipid.folder.glob("new.db*")) == []

@@ -28,7 +28,7 @@ TEST(every_kind_of_entry_is_read)
 		MISSED | COUNTED | 40,
 		{ HEADER(1, 5), 0xaa, PADDING, 4, TIME_EXTEND, 1, HEADER(0, 7), 12, 0xbb, 0xcc, 33 },
 	};
-	AUTO(page) page = page_new();
+	AUTO(page) page = page_new(sizeof(long));
 	struct stream stream = { 0 };
 
 	assert_true(load(page, &raw, &stream));
@@ -46,7 +46,7 @@ TEST(every_kind_of_entry_is_read)
 TEST(an_empty_page_is_no_loss)
 {
 	const struct raw_page raw = { 1000, 0, { 0 } };
-	AUTO(page) page = page_new();
+	AUTO(page) page = page_new(sizeof(long));
 	struct stream stream = { 0 };
 
 	assert_false(load(page, &raw, &stream));
@@ -66,7 +66,7 @@ TEST(a_bad_page_gives_no_record_and_counts_as_loss)
 		{ 0, 8, { PADDING, 0 } },
 		{ 0, 8, { PADDING, UINT32_MAX - 3 } },
 	};
-	AUTO(page) page = page_new();
+	AUTO(page) page = page_new(sizeof(long));
 
 	FOREACH (raw, bad) {
 		struct stream stream = { 0 };
@@ -74,7 +74,7 @@ TEST(a_bad_page_gives_no_record_and_counts_as_loss)
 		assert_false(load(page, raw, &stream));
 		assert_true(stream.unreadable);
 	}
-	assert_false(page_is_sound((struct bytes){ "short", 5 }, sizeof(long)));
+	assert_false(page_load(page, (struct bytes){ "short", 5 }, &(struct stream){ 0 }));
 }
 
 /* Fills the words with whole entries of every kind, and returns how many bytes those take. */
@@ -96,7 +96,7 @@ static unsigned long add_random_entries(uint32_t *words, size_t room)
 TEST(random_pages_read_as_kbuffer_reads_them)
 {
 	struct kbuffer *peer = kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST);
-	AUTO(page) page = page_new();
+	AUTO(page) page = page_new(sizeof(long));
 
 	for (int round = 0; round < 300; round++) {
 		struct {
