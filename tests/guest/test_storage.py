@@ -77,6 +77,7 @@ def test_a_disk_that_fills(service, kernel, guest, cpu):
     assert "waiting in memory" in " ".join(coverage["notes"])
 
     kernel.send("msr", 4, cpu=cpu, name="on-full")
+    assert total(service.call("Counters", "1 cause s msr-read")[0]) == 11
     guest.run(f"rm {DISK}/filler")
     assert count(service, f"{start} --comm on-full") == (11, True)
 
