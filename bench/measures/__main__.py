@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import queries, replay
+from . import idle, overhead, queries, replay, storm
 from .report import HEADING, Row
 
 
@@ -26,6 +26,9 @@ def main() -> int:
         parts: dict[str, Callable[[], Iterator[Row]]] = {
             "replay": lambda: replay.measure(Path(folder), options.rounds, options.capture),
             "queries": lambda: queries.measure(options.rounds),
+            "storm": storm.measure,
+            "overhead": lambda: overhead.measure(options.rounds),
+            "idle": idle.measure,
         }
         if unknown := set(options.parts) - set(parts):
             parser.error(f"there is no part {min(unknown)}; choose from {', '.join(parts)}")

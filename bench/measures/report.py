@@ -41,9 +41,13 @@ def spread(samples: Sequence[float], unit: str = "", scale: float = 1) -> str:
     return f"{middle}{unit}" + (f" ({low} to {high})" if low != high else "")
 
 
+def verdict(holds: bool) -> str:
+    return "met" if holds else "MISSED"
+
+
 def judge(samples: Sequence[float], holds: Callable[[float], bool]) -> str:
-    verdict = "met" if holds(statistics.median(samples)) else "MISSED"
-    return verdict if len(set(map(holds, samples))) == 1 else f"{verdict}, within the spread"
+    word = verdict(holds(statistics.median(samples)))
+    return word if len(set(map(holds, samples))) == 1 else f"{word}, within the spread"
 
 
 @dataclass(frozen=True)

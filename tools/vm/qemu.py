@@ -53,14 +53,17 @@ def command_line(machine: Machine) -> list[str]:
     initrd = built_by(
         "tools/vm/build-initrd", arch.debian_name, *([str(modules)] if modules.is_dir() else [])
     )
-    accel = accelerator.choose(arch, kernel)
+    counts = machine.counts_instructions
+    accel = accelerator.EMULATION if counts else accelerator.choose(arch, kernel)
     cpu = arch.emulated_cpu if accel == accelerator.EMULATION else "max"
     listen = "server=on,wait=off"
     return [
         # The guest must not outlive a launcher that is killed.
         *("setpriv", "--pdeathsig", "KILL", f"qemu-system-{arch.uname}"),
         *("-machine", arch.board, "-accel", accel, "-cpu", cpu),
-        *("-smp", str(machine.cpus), "-m", machine.memory, "-nodefaults", "-display", "none"),
+        *(("-icount", "shift=0,sleep=off") if counts else ()),
+        *("-smp", f"{machine.cpus},maxcpus={machine.possible_cpus or machine.cpus}"),
+        *("-m", machine.memory, "-nodefaults", "-display", "none"),
         *("-kernel", str(kernel), "-initrd", str(initrd / "initrd.img")),
         *("-append", kernel_arguments(machine)),
         *("-drive", f"file={paths.DISK},format=qcow2,if=virtio,cache=unsafe", "-no-reboot"),

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What tracing costs the traced, in a guest whose clock counts the instructions of all its CPUs."""
+
+import re
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+from vm.guest import Guest
+
+from .report import Row, in_turns, judge, ratios, spread
+from .tracers import COUNTING, INSTANCES, TARGET, Tracers, booted, munmaps
+
+MUNMAPS = 5000
+CHORES = {"switches": 5000, "forks": 300, "work": 5000}
+CHORE_NAMES = {
+    "switches": "a round trip through two pipes",
+    "forks": "a fork and exit",
+    "work": "a write that takes a work item",
+}
+CHORE_MAX = 0.02
+RULER = f"{INSTANCES}/ruler"
+EDGE = f"{RULER}/events/irq_vectors/call_function_single"
+NAMES = ("none", "ipid", "ipid with Cost=no", "trace-cmd")
+
+
+def time_each_munmap(guest: Guest) -> float:
+    """In a storm that is under way, so that ipid has shed its stacks."""
+    script = f"""
+        {munmaps(MUNMAPS)}; sleep 0.5
+        start=$EPOCHREALTIME; {munmaps(MUNMAPS)}; echo $start $EPOCHREALTIME
+    """
+    start, end = map(float, guest.run(script, timeout=None).stdout.split())
+    return (end - start) * 1e9 / MUNMAPS
+
+
+def time_each_interruption(guest: Guest) -> float:
+    """A tracepoint calls its probes in the order of their coming, so the ruler's enclose the rest."""
+    script = f"""
+        echo 1 >{EDGE}_exit/enable; echo >{RULER}/trace; echo 1 >{RULER}/tracing_on
+        {munmaps(200)}
+        echo 0 >{RULER}/tracing_on; echo 0 >{EDGE}_exit/enable
+        cat {RULER}/per_cpu/cpu{TARGET}/trace
+    """
+    trace = guest.run(script, timeout=None).stdout
+    pairs = re.findall(r" (\d+): call_function_single_entry.*\n.* (\d+): call_\w+_exit", trace)
+    return statistics.median(int(end) - int(start) for start, end in pairs)
+
+
+def trial(guest: Guest, tracers: Tracers, name: str) -> dict[str, float]:
+    guest.run(f"echo 1 >{EDGE}_entry/enable")
+    with tracers.running(name):
+        times = {"interruption": time_each_interruption(guest)}
+        guest.run(f"echo 0 >{EDGE}_entry/enable")
+        for chore, count in CHORES.items():
+            command = f"taskset -c 0 ipid-chores {chore} {count}"
+            times[chore] = int(guest.run(command, timeout=None).stdout) / count
+        times["munmap"] = time_each_munmap(guest)
+    return times
+
+
+def measure(rounds: int) -> Iterator[Row]:
+    with booted(COUNTING) as guest:
+        tracers = Tracers(guest)
+        guest.run(f"mkdir {RULER}; echo 0 >{RULER}/tracing_on; echo x86-tsc >{RULER}/trace_clock")
+        runs = in_turns(rounds, {name: partial(trial, guest, tracers, name) for name in NAMES})
+
+    def added(name: str, key: str) -> list[float]:
+        return [run[key] - bare[key] for run, bare in zip(runs[name], runs["none"], strict=True)]
+
+    def bare(key: str) -> list[float]:
+        return [run[key] for run in runs["none"]]
+
+    for key, what in (("munmap", "a munmap, on all CPUs"), ("interruption", "an interruption")):
+        share = ratios(added("ipid", key), added("trace-cmd", key))
+        yield Row(
+            f"Instructions added to {what}, of {spread(bare(key))}",
+            f"{spread(added('ipid', key))}; with Cost=no, {spread(added(NAMES[2], key))}",
+            spread(added("trace-cmd", key)),
+            spread(share, "x"),
+            "1x at most",
+            judge(share, lambda ratio: ratio <= 1),
+        )
+    for key, what in CHORE_NAMES.items():
+        own, cheap, peer = (ratios(added(name, key), bare(key)) for name in NAMES[1:])
+        yield Row(
+            f"Housekeeping: {what}, of {spread(bare(key))} instructions",
+            f"{spread(own, '%', 100)}; with Cost=no, {spread(cheap, '%', 100)}",
+            spread(peer, "%", 100),
+            target=f"{CHORE_MAX:.0%}",
+            verdict=judge(own, lambda share: share < CHORE_MAX),
+        )

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest with ipid installed, and the tracers that take turns in it."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from vm import paths, product, qemu
+from vm.guest import Guest
+from vm.machines import DEFAULT_MACHINE, MACHINES, Machine
+
+PLAIN = MACHINES[DEFAULT_MACHINE]
+COUNTING = replace(PLAIN, counts_instructions=True)
+INSTANCES = "/sys/kernel/tracing/instances"
+TARGET = 2
+
+
+@contextmanager
+def booted(machine: Machine) -> Iterator[Guest]:
+    with qemu.boot(machine) as guest:
+        product.install(guest)
+        guest.put(paths.BUILD / "bench/ipid-chores", "/usr/local/bin/ipid-chores")
+        guest.run("""
+            echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+            for cpu in 2 3; do echo 0 >/sys/kernel/debug/sched/fair_server/cpu$cpu/runtime; done
+        """)
+        yield guest
+
+
+def munmaps(count: int) -> str:
+    return f"ipid-workload munmap --count {count} --cpu {TARGET} --fifo --name storm >/dev/null"
+
+
+class Tracers:
+    """Each of the peers records the events that ipid does, with the same filters."""
+
+    def __init__(self, guest: Guest) -> None:
+        self.guest = guest
+        self.events: dict[str, str] = {}
+        with self.running("ipid"):
+            listing = guest.run(f"""
+                cd {INSTANCES}/ipid
+                for event in $(<set_event); do echo $event $(<events/${{event/://}}/filter); done
+            """).stdout
+        for event, _, condition in (line.partition(" ") for line in listing.splitlines()):
+            self.events[event] = "" if condition == "none" else condition
+
+    def _options(self, filter_option: str) -> str:
+        words = []
+        for event, condition in self.events.items():
+            words += ["-e", event, *([filter_option, condition] if condition else [])]
+        return shlex.join(words)
+
+    def _start_peer(self, command: str, sign_of_life: str) -> None:
+        self.guest.run(
+            f"""
+            rm -f /run/peer.log
+            env --default-signal=INT {command} >/run/peer.log 2>&1 & echo $! >/run/peer.pid
+            until grep -qs '{sign_of_life}' /run/peer.log; do kill -0 $!; sleep 0.1; done
+            """,
+            timeout=300,
+        )
+
+    def start(self, name: str) -> None:
+        if name == "trace-cmd":
+            options = f"-o /tmp/peer.dat -B peer {self._options('-f')}"
+            self._start_peer(f"stdbuf -oL trace-cmd record {options}", "Hit Ctrl")
+        elif name == "perf":
+            options = f"-o /tmp/perf.data -a {self._options('--filter')}"
+            self._start_peer(f"perf record -D 1 {options}", "Events enabled")
+        elif name != "none":
+            cost = "no" if name.endswith("Cost=no") else "yes"
+            self.guest.write("/etc/ipid/ipid.conf.d/bench.conf", f"[Daemon]\nCost={cost}\n")
+            self.guest.run("systemctl reset-failed; systemctl start ipid", timeout=300)
+
+    def stop(self, name: str) -> None:
+        if name in ("trace-cmd", "perf"):
+            script = """
+                kill -INT $(</run/peer.pid)
+                while kill -0 $(</run/peer.pid) 2>/dev/null; do sleep 0.1; done
+                rm -f /tmp/peer.dat* /tmp/perf.data*
+            """
+            self.guest.run(script, timeout=600)
+        elif name != "none":
+            self.guest.run("systemctl stop ipid", timeout=300)
+
+    @contextmanager
+    def running(self, name: str) -> Iterator[None]:
+        self.start(name)
+        yield
+        self.stop(name)
+
+    def peak_mib(self, name: str) -> float:
+        """Of its largest process; trace-cmd has one for each CPU."""
+        main = "systemctl show --value -p MainPID ipid" if name == "ipid" else "cat /run/peer.pid"
+        script = f"""
+            for pid in $({main}) $(pgrep -P $({main})); do grep VmHWM /proc/$pid/status; done
+        """
+        return (
+            max(int(line.split()[1]) for line in self.guest.run(script).stdout.splitlines()) / 1024
+        )
