@@ -35,7 +35,7 @@ def time_each_munmap(guest: Guest) -> float:
 
 
 def time_each_interruption(guest: Guest) -> float:
-    """A tracepoint calls its probes in the order of their coming, so the ruler's enclose the rest."""
+    """A tracepoint calls its probes as they came, so the ruler's two enclose the rest."""
     script = f"""
         echo 1 >{EDGE}_exit/enable; echo >{RULER}/trace; echo 1 >{RULER}/tracing_on
         {munmaps(200)}

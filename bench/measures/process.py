@@ -18,7 +18,7 @@ class Run:
 
 
 def run(*command: str | Path) -> Run:
-    """GNU time reports the memory: a child's peak would include this process's, from before exec."""
+    """GNU time reports the memory: a child's peak would include ours, from before its exec."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as output:
         timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
         child = subprocess.Popen(timed, stdout=output)

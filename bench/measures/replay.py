@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Replay and the live path against `trace-cmd report | awk | sort | uniq -c`, and how they scale."""
+"""Replay and the live path against trace-cmd and awk, and how they scale."""
 
 import json
 from collections.abc import Iterator

@@ -37,7 +37,8 @@ def number(value: float) -> str:
 
 def spread(samples: Sequence[float], unit: str = "", scale: float = 1) -> str:
     """The median, then the least and the most."""
-    low, middle, high = (number(pick(samples) * scale) for pick in (min, statistics.median, max))
+    picks = (min(samples), statistics.median(samples), max(samples))
+    low, middle, high = (number(pick * scale) for pick in picks)
     return f"{middle}{unit}" + (f" ({low} to {high})" if low != high else "")
 
 

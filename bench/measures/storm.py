@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""In the guest at its full speed: a storm's counts and memory, and the IPIs of each tracer's own."""
+"""In the guest at full speed: a storm's counts and memory, and each tracer's own IPIs."""
 
 import json
 import time
