@@ -57,7 +57,8 @@ Options stand before or after the verb, and are not abbreviated.
 
 *diff*
 	What changed, as rates. Each side is a database, a capture, or a window
-	_SINCE_.._UNTIL_. A lone time compares since then with as long before it.
+	such as 2h..1h. A lone time compares the time since with as long before it, and
+	a lone file is compared with the daemon's last hour.
 
 *export*
 	A report, a trace, flame-graph stacks or a copy of the database.
@@ -73,7 +74,8 @@ Options stand before or after the verb, and are not abbreviated.
 	Read a database instead of asking the daemon.
 
 *--from* _CAPTURE_
-	Read a capture; - is standard input. Needs no root and no daemon.
+	Read a trace.dat, or the text of trace-cmd report, tracefs or perf script.
+	Needs no root and no daemon. For standard input, give -.
 
 *--config* _FILE_
 	With *--from*: an *ipid.conf*(5), for *Isolated=* and rules.

@@ -101,7 +101,8 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     target, bystander = kernel.isolated
     for cpu in kernel.isolated:
         kernel.spin(cpu)
-    before = {cpu: kernel.settled_ipis(cpu) for cpu in kernel.isolated}
+    kernel.settled_ipis(target)
+    before = kernel.settled_ipis(bystander)
     window, old_daemon = ipid.from_now(), ipid.property("MainPID")
     guest.write("/run/sender.py", SENDER)
     guest.run(f"(python3 /run/sender.py {target} >/run/sent; touch /run/done) >/dev/null 2>&1 &")
@@ -111,16 +112,18 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     guest.run("touch /run/stop; until [ -e /run/done ]; do sleep 0.1; done")
 
     sent = json.loads(guest.run("cat /run/sent").stdout)
-    arrived = {cpu: kernel.ipis(cpu) - before[cpu] for cpu in kernel.isolated}
     down, up = (int(ipid.property(f"Active{edge}TimestampMonotonic")) for edge in ("Exit", "Enter"))
     answer = ipid.ask(f"top {window} --isolated")
     assert "+next" in guest.run("dpkg-query --show ipid").stdout
     assert ipid.property("MainPID") not in ("0", old_daemon)
     assert any(down < time < up for time in sent)
     assert answer["coverage"]["complete"], answer
-    assert arrived == {target: len(sent), bystander: 0}, answer["rows"]
-    assert pick(answer["rows"], "cpu", "comm", "hits") == [(target, "steady", len(sent))]
     assert unit_state(guest, "ipid-exporter") == ["disabled", "inactive"]
+    hits = pick(answer["rows"], "cpu", "cause", "comm", "hits")
+    assert kernel.ipis(bystander) == before, str(hits)
+    # RCU now and then nudges a CPU that it finds in the kernel, handling one of the sender's IPIs.
+    but_nudges = [hit for hit in hits if hit[:2] != (target, "rcu-nudge")]
+    assert but_nudges == [(target, "msr-read", "steady", len(sent))], str(hits)
 
 
 def test_removal_ends_the_tracing_and_keeps_the_history(guest, kernel):
