@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Usage: ipid-chores switches|forks|work COUNT
- * What a housekeeping CPU does all day, none of which hits another CPU. Prints the nanoseconds it took.
+ * What a housekeeping CPU does all day, none of which hits another CPU.
  */
 #include <err.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static int must(long result, const char *what)
@@ -73,14 +71,6 @@ static void queue_work(unsigned long count)
 	}
 }
 
-static long long now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -90,10 +80,7 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; argc == 3 && i < sizeof(chores) / sizeof(*chores); i++)
 		if (strcmp(argv[1], chores[i].name) == 0) {
-			long long start_ns = now_ns();
-
 			chores[i].run(strtoul(argv[2], NULL, 10));
-			printf("%lld\n", now_ns() - start_ns);
 			return EXIT_SUCCESS;
 		}
 	errx(2, "usage: ipid-chores switches|forks|work COUNT");

@@ -7,7 +7,12 @@
 #include <unistd.h>
 
 #include "client/private_daemon.h"
+#include "client/request.h"
 #include "common/times.h"
+
+/* While the service restarts, its instance waits for it, and a private daemon must not take that away. */
+#define INSTANCE_PATH "/sys/kernel/tracing/instances/ipid"
+#define RESTART_WAIT_SECONDS 10
 
 /* The terminal sends the first two to the command as well; the others are passed on. */
 static const int ending_signals[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
@@ -60,15 +65,17 @@ static int run_command(const struct options *options, int *ret_status, struct er
 static int ask_for_mark(struct backend *backend, const struct options *options, uint64_t *ret_usec,
 			struct error *error)
 {
-	AUTO(json) request = json_new_object();
+	AUTO(json) request = NULL;
 	AUTO(json) answer = NULL;
+	int r = request_build(options, wall_clock_usec(), &request, error);
 
-	if (options->cpu)
-		json_set_text(request, "cpu", options->cpu);
+	if (r < 0)
+		return r;
 	json_set_number(request, "limit", 1);
-
-	int r = backend_ask(backend, "Top", request, &answer, error);
-
+	for (int tries = 0; (r = backend_ask(backend, "Top", request, &answer, error)) == -ESRCH &&
+			    tries < RESTART_WAIT_SECONDS && access(INSTANCE_PATH, F_OK) == 0;
+	     tries++)
+		sleep(1);
 	*ret_usec = json_number(answer, "until_usec");
 	return r;
 }

@@ -23,6 +23,7 @@ common_library = static_library(
   'query/advice.c',
   'query/alerts.c',
   'query/counts.c',
+  'query/blind.c',
   'query/coverage.c',
   'query/cpus.c',
   'query/dropped.c',

@@ -9,6 +9,8 @@ struct node {
 };
 
 struct table {
+	/* The first has an empty key and is no entry. uthash frees its buckets with the last node, and many
+	 * tables go from none to one entry and back for every event. */
 	struct node *nodes;
 	/* Removed nodes, chained through hh.next, so that steady use allocates nothing. */
 	struct node *spare;
@@ -29,6 +31,13 @@ static void *entry_of(struct node *node)
 	return node ? node->entry : NULL;
 }
 
+static void add_anchor(struct table *table)
+{
+	struct node *anchor = NEW(struct node, 1);
+
+	HASH_ADD_KEYPTR(hh, table->nodes, "", 0, anchor);
+}
+
 struct table *table_new(size_t key_size, size_t entry_size, size_t limit)
 {
 	struct table *table = NEW(struct table, 1);
@@ -36,6 +45,7 @@ struct table *table_new(size_t key_size, size_t entry_size, size_t limit)
 	table->key_size = (unsigned int)key_size;
 	table->entry_size = entry_size;
 	table->limit = limit;
+	add_anchor(table);
 	return table;
 }
 
@@ -49,7 +59,7 @@ static void free_chain(struct node *node)
 	}
 }
 
-void table_clear(struct table *table)
+static void free_nodes(struct table *table)
 {
 	struct node *first = table->nodes;
 
@@ -59,10 +69,16 @@ void table_clear(struct table *table)
 	free_chain(TAKE(table->spare));
 }
 
+void table_clear(struct table *table)
+{
+	free_nodes(table);
+	add_anchor(table);
+}
+
 void table_free(struct table *table)
 {
 	if (table)
-		table_clear(table);
+		free_nodes(table);
 	free(table);
 }
 
@@ -76,7 +92,7 @@ void *table_find(struct table *table, const void *key)
 {
 	if (table->latest && memcmp(table->latest->entry, key, table->key_size) == 0)
 		return table->latest->entry;
-	return table->nodes ? search(table, key) : NULL;
+	return table->nodes->hh.next ? search(table, key) : NULL;
 }
 
 static void link_node(struct table *table, struct node *node)
@@ -136,7 +152,7 @@ void table_touch(struct table *table, void *entry)
 
 size_t table_count(const struct table *table)
 {
-	return HASH_COUNT(table->nodes);
+	return HASH_COUNT(table->nodes) - 1;
 }
 
 bool table_is_full(const struct table *table)
@@ -146,7 +162,7 @@ bool table_is_full(const struct table *table)
 
 void *table_first(const struct table *table)
 {
-	return entry_of(table->nodes);
+	return entry_of(table->nodes->hh.next);
 }
 
 void *table_next(const void *entry)

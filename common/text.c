@@ -142,9 +142,18 @@ static size_t edit_distance(const char *a, const char *b)
 	return row[b_length];
 }
 
+/* Two neighbours that changed places are one slip, though two edits. */
+static bool is_transposed(const char *a, const char *b)
+{
+	while (*a && *a == *b)
+		a++, b++;
+	return *a && *b && a[0] == b[1] && a[1] == b[0] && streq(a + 2, b + 2);
+}
+
 void suggest(struct suggestion *suggestion, const char *candidate)
 {
-	size_t distance = edit_distance(suggestion->word, candidate);
+	size_t distance =
+		is_transposed(suggestion->word, candidate) ? 1 : edit_distance(suggestion->word, candidate);
 
 	if (!suggestion->best || distance < suggestion->distance) {
 		suggestion->best = candidate;

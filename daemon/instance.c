@@ -29,9 +29,9 @@ static int find_and_lock(struct instance *instance, struct error *error)
 			    errno == EROFS ? "mount tracefs writable"
 					   : "run ipid as root, or replay a capture with --from");
 	if (flock(instance->lock_fd, LOCK_EX | LOCK_NB) < 0)
-		return fail(
-			error, -EBUSY,
-			"another ipid is already running; ask it with ipictl, or run: systemctl stop ipid");
+		return fail(error, -EBUSY,
+			    "another ipid is already running, as the service or for an ipictl check; ask it "
+			    "with ipictl, or run: systemctl stop ipid");
 	return 0;
 }
 

@@ -57,18 +57,19 @@ static int switch_events(struct instance *instance, enum feature first, enum fea
 	return 0;
 }
 
+/* NULL is none. */
 static bool set_filter(struct instance *instance, const struct event_spec *spec, const char *filter)
 {
 	char **kept = &instance->filters[spec - event_specs];
 
 	pthread_mutex_lock(&instance->filters_lock);
 
-	bool accepted =
-		tracefs_event_file_write(instance->handle, spec->system, spec->name, "filter", filter) >= 0;
+	bool accepted = tracefs_event_file_write(instance->handle, spec->system, spec->name, "filter",
+						 filter ?: "0") >= 0;
 
 	if (accepted) {
 		free(*kept);
-		*kept = xstrdup(filter);
+		*kept = filter ? xstrdup(filter) : NULL;
 	}
 	pthread_mutex_unlock(&instance->filters_lock);
 	return accepted;
@@ -99,7 +100,11 @@ int instance_aim(struct instance *instance, const struct cpuset *watched, struct
 	     spec++) {
 		bool follows_kworker = spec->type == EVENT_WORK_START || spec->type == EVENT_WORK_END;
 
-		if (spec->scope != SCOPE_EVERYWHERE && is_wanted(instance, spec))
+		/* A filter that passes everything still costs each event a copy. */
+		if (follows_kworker && dialect_has(&instance->dialect, FEATURE_COST) &&
+		    is_wanted(instance, spec))
+			(void)set_filter(instance, spec, NULL);
+		else if (spec->scope != SCOPE_EVERYWHERE && is_wanted(instance, spec))
 			r = aim_event(instance, spec, follows_kworker ? &workers : watched, error);
 	}
 	return r;

@@ -184,7 +184,8 @@ static void tick(uv_timer_t *timer)
 	if (recorder->sync.state == SYNC_SETTLED || (audited && is_commit_due(recorder, now_ns)))
 		start_commit(recorder);
 	uv_update_time(timer->loop);
-	uv_timer_start(timer, tick, recorder->sync.state ? MIN(pause_ms, SYNC_PAUSE_MS) : pause_ms, 0);
+	uv_timer_start(timer, tick,
+		       recorder->sync.state == SYNC_SETTLING ? MIN(pause_ms, SYNC_PAUSE_MS) : pause_ms, 0);
 }
 
 struct recorder *recorder_new(uv_loop_t *loop, const struct recorder_parts *parts, int64_t clock_offset_ns)

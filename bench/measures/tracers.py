@@ -91,12 +91,15 @@ class Tracers:
         yield
         self.stop(name)
 
+    @staticmethod
+    def pids(name: str) -> str:
+        """For the shell. trace-cmd has a process for each CPU."""
+        is_peer = name in ("trace-cmd", "perf")
+        main = "$(</run/peer.pid)" if is_peer else "$(systemctl show --value -p MainPID ipid)"
+        return "" if name == "none" else f"{main} $(pgrep -P {main} || true)"
+
     def peak_mib(self, name: str) -> float:
-        """Of its largest process; trace-cmd has one for each CPU."""
-        main = "systemctl show --value -p MainPID ipid" if name == "ipid" else "cat /run/peer.pid"
-        script = f"""
-            for pid in $({main}) $(pgrep -P $({main})); do grep VmHWM /proc/$pid/status; done
-        """
-        return (
-            max(int(line.split()[1]) for line in self.guest.run(script).stdout.splitlines()) / 1024
-        )
+        """Of its largest process."""
+        script = f"for pid in {self.pids(name)}; do grep VmHWM /proc/$pid/status; done"
+        lines = self.guest.run(script).stdout.splitlines()
+        return max(int(line.split()[1]) for line in lines) / 1024

@@ -251,7 +251,8 @@ static void print_senders(const struct report *report)
 	markup(report->out, "</table>");
 	if (sum_up(rows_of(report, SENDERS), "hits", &shown) && shown < report->hits)
 		markup(report->out,
-		       "<p class=muted>Smaller senders have %n more; <code>ipictl top</code> lists them all.",
+		       "<p class=muted>Smaller senders have %n more hits; <code>ipictl top</code> lists them "
+		       "all.",
 		       report->hits - shown);
 	markup(report->out, "</section>\n");
 }

@@ -17,6 +17,7 @@ struct side {
 	/* Holds the window's texts. */
 	char *window;
 	struct label edge;
+	uint64_t asked_until_usec;
 	json_object *answer;
 };
 
@@ -93,8 +94,26 @@ static int split_at(struct side *before, struct side *after, const char *moment,
 	return 0;
 }
 
-/* Both windows count from one `now_usec`, so that 1h..30min and 30min.. meet. */
-static int ask(struct side *side, struct backend *shared, uint64_t now_usec, struct error *error)
+/* An edge moves outwards to the end of its bucket, and no hit may count on both sides for that. */
+static int keep_apart(json_object *request, const struct side *before, struct error *error)
+{
+	uint64_t since_usec = json_number(request, "since_usec");
+	uint64_t reached_usec = json_number(before->answer, "until_usec");
+
+	if (!before->asked_until_usec || since_usec < before->asked_until_usec || since_usec >= reached_usec)
+		return 0;
+	if (json_get(request, "until_usec") && json_number(request, "until_usec") <= reached_usec)
+		return fail(error, -ENODATA,
+			    "it lies in one stored bucket with the window before, up to %s; widen it",
+			    format_time(reached_usec, false).text);
+	json_set_number(request, "since_usec", reached_usec);
+	return 0;
+}
+
+/* `before` is the other window of the same source, or NULL. Both count from one `now_usec`, so that 1h..30min
+ * and 30min.. meet. */
+static int ask(struct side *side, const struct side *before, struct backend *shared, uint64_t now_usec,
+	       struct error *error)
 {
 	AUTO(backend) own = NULL;
 	AUTO(json) request = NULL;
@@ -103,6 +122,9 @@ static int ask(struct side *side, struct backend *shared, uint64_t now_usec, str
 	if (r < 0 ||
 	    (r = request_build(&side->options, own ? backend_now_usec(own) : now_usec, &request, error)) < 0)
 		return r;
+	if (before && (r = keep_apart(request, before, error)) < 0)
+		return r;
+	side->asked_until_usec = json_number(request, "until_usec");
 	json_object_object_del(request, "limit");
 	json_object_object_del(request, "sort");
 	if ((r = backend_ask(own ?: shared, "Top", request, &side->answer, error)) < 0)
@@ -122,15 +144,11 @@ static int ask(struct side *side, struct backend *shared, uint64_t now_usec, str
 static int ask_both(struct side *before, struct side *after, struct backend *shared, uint64_t now_usec,
 		    struct error *error)
 {
-	int r = ask(before, shared, now_usec, error);
+	int r = ask(before, NULL, shared, now_usec, error);
 
 	if (r < 0)
 		return *error->text ? fail_within(error, r, "before") : r;
-	/* An edge moves outwards to the end of its bucket, and no hit may count on both sides. */
-	if (!before->is_file && !after->is_file && after->options.since &&
-	    streq(before->options.until, after->options.since))
-		start_at(after, json_number(before->answer, "until_usec"));
-	r = ask(after, shared, now_usec, error);
+	r = ask(after, before->is_file || after->is_file ? NULL : before, shared, now_usec, error);
 	return r < 0 && *error->text ? fail_within(error, r, "after") : r;
 }
 

@@ -69,13 +69,15 @@ int request_parse(struct query *query, json_object *request);
 /* Turns the times that were asked for into the window that the stored buckets can answer. */
 int window_resolve(struct query *query);
 /*
- * Most windows end now, and then today's bucket is as exact as its hours. Only for a scan of buckets: they know
- * their first and last hit, and the counts of /proc/interrupts do not.
+ * Most windows end now, and then today's bucket is as exact as its hours. Only for a scan of buckets: they
+ * know their first and last hit, and the counts of /proc/interrupts do not.
  */
 int window_coarsen_end(struct query *query);
 int coverage_add(struct query *query);
 /* After coverage_add(): marks an answer that may lack rows because detail was dropped to save room. */
 int dropped_own_up(struct query *query, const char *method);
+/* The same for what the source cannot see. */
+int blind_own_up(struct query *query);
 /*
  * Chooses the window's buckets anew, so that none crosses a multiple of the interval. That has to be a
  * multiple of every tier's span up to its own size, and is raised if only coarser tiers are left.

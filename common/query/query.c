@@ -28,31 +28,6 @@ uint64_t query_now_usec(sqlite3 *db)
 				   : wall_clock_usec();
 }
 
-static bool lacks_sends(sqlite3 *db)
-{
-	AUTO(string) text = db_fact(db, "status");
-	AUTO(json) status = json_tokener_parse(text ?: "{}");
-	json_object *sends = json_get(json_get(status, "features"), "sends");
-
-	return sends && !json_flag(sends, "available");
-}
-
-/* A capture without send events cannot tell which hits were IPIs. */
-static int own_up_to_missing_sends(struct query *query)
-{
-	static const char *const keys[] = { "ipi", "ipis" };
-
-	if (!query->from_capture || !lacks_sends(query->db))
-		return 0;
-	answer_mark_incomplete(query->answer,
-			       "Reschedules, and irq_work that a CPU sent itself, are missing.");
-	JSON_FOREACH (row, json_get(query->answer, "rows"))
-		FOREACH (key, keys)
-			if (json_get(row, *key))
-				json_set(row, *key, NULL);
-	return 0;
-}
-
 static int answer_request(struct query *query, const char *method, json_object *request)
 {
 	int r;
@@ -67,7 +42,7 @@ static int answer_request(struct query *query, const char *method, json_object *
 	json_set_bool(query->answer, "truncated", false);
 	FOREACH (verb, verbs)
 		if (streq(verb->method, method))
-			return verb->answer(query) ?: coverage_add(query) ?: dropped_own_up(query, method) ?: own_up_to_missing_sends(query);
+			return verb->answer(query) ?: coverage_add(query) ?: dropped_own_up(query, method) ?: blind_own_up(query);
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 

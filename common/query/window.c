@@ -15,7 +15,7 @@ struct finest {
 
 static uint64_t round_down(uint64_t usec, uint64_t span)
 {
-	return usec - usec % span;
+	return usec - usec % MAX(span, 1);
 }
 
 static uint64_t round_up(uint64_t usec, uint64_t span)

@@ -66,6 +66,8 @@ static int choose_form(const char *path, int fd, const struct capture_form **ret
 
 	if (pread(fd, start, sizeof(start) - 1, 0) < 0)
 		return fail(error, negative_errno(), "cannot read %s: %m", path);
+	if (after_prefix(start, "SQLite for"))
+		return fail(error, -EMEDIUMTYPE, "%s is a database; give it to ipictl with --db", path);
 	FOREACH (other, others)
 		if (after_prefix(start, other->magic))
 			return fail(error, -EMEDIUMTYPE, "%s %s; run: %s FILE | ipictl top --from -", path,
@@ -168,6 +170,14 @@ uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu)
 	return capture->form->count_missing(capture, cpu);
 }
 
+static bool has_seen(const struct capture *capture, const char *event)
+{
+	for (size_t i = 0; i < n_event_specs; i++)
+		if ((capture->seen >> i & 1) && streq(event_specs[i].name, event))
+			return true;
+	return false;
+}
+
 int capture_conclude(struct capture *capture, json_object *notes, struct error *error)
 {
 	bool recorded[N_FEATURES] = { 0 };
@@ -193,5 +203,11 @@ int capture_conclude(struct capture *capture, json_object *notes, struct error *
 			notes,
 			"The capture has no csd:csd_queue_cpu event, which names the function of a call"
 			" from Linux 6.5 on; record it too.");
+	if (!recorded[FEATURE_CALLS_WITHOUT_IPI] && !has_seen(capture, "ipi_send_cpumask") &&
+	    has_seen(capture, "ipi_send_cpu"))
+		json_push_text(
+			notes,
+			"It has no ipi:ipi_send_cpumask event either; unless that was recorded, calls to"
+			" several CPUs at once are missing.");
 	return 0;
 }

@@ -246,7 +246,7 @@ static enum line_kind parse_header(const char *text, struct line *line)
 
 	if (at && (at = scan_decimal(skip_blanks(at), &kept)) && *at == '/' &&
 	    (at = scan_decimal(at + 1, &written))) {
-		line->count = written - MIN(kept, written);
+		line->count = MAX(kept, written);
 		if (scan_decimal(after_prefix(skip_blanks(at), "#P:"), &n_cpus) && n_cpus <= CPUS_MAX)
 			line->n_cpus = (unsigned int)n_cpus;
 		return LINE_KERNEL_HEADER;

@@ -7,7 +7,7 @@
 
 struct surveyor {
 	struct survey survey;
-	uint64_t line_number, n_events, first_unreadable;
+	uint64_t line_number, n_events, n_written, first_unreadable;
 	/* What the header, the masks and the symbols say of the notation. */
 	enum notation by_header, by_masks, by_symbols;
 	bool masks_disagree;
@@ -101,7 +101,7 @@ static void note_other(struct surveyor *surveyor, const struct line *line)
 {
 	if (line->kind == LINE_KERNEL_HEADER) {
 		surveyor->by_header = NOTATION_HEX;
-		surveyor->survey.overwritten = MIN(surveyor->survey.overwritten + line->count, RECORDS_MAX);
+		surveyor->n_written = MIN(surveyor->n_written + MIN(line->count, RECORDS_MAX), RECORDS_MAX);
 	} else if (line->kind == LINE_REPORT_HEADER) {
 		surveyor->by_header = NOTATION_LIST;
 	} else if (line->kind == LINE_OTHER && !surveyor->first_unreadable && looks_like_event(line->body)) {
@@ -134,6 +134,7 @@ static int judge(struct surveyor *surveyor, const char *path, struct error *erro
 			    " trace-cmd does; keep the header, '# tracer: nop' or 'cpus=N', and one form in "
 			    "a file",
 			    path, surveyor->first_ambiguous);
+	survey->missing = surveyor->n_written - MIN(surveyor->n_written, surveyor->n_events);
 	survey->n_cpus = MAX(survey->n_cpus, surveyor->n_cpus_if[survey->notation]);
 	return 0;
 }

@@ -14,8 +14,11 @@ struct survey {
 	uint64_t present;
 	/* Of the masks that do not show their own. */
 	enum notation notation;
-	/* By the kernel's header, which does not say where. That was likeliest on the CPU with most lines. */
-	uint64_t overwritten;
+	/*
+	 * Events that the kernel's header counts and the text lacks: overwritten, or cut out by hand. It does
+	 * not say where, so they go to the CPU with most lines.
+	 */
+	uint64_t missing;
 	unsigned int busiest_cpu;
 	/* The number of the last line with an event. */
 	uint64_t last_line;

@@ -332,9 +332,9 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 static uint64_t count_missing(const struct capture *base, unsigned int cpu)
 {
 	const struct trace_text *text = (const struct trace_text *)base;
-	uint64_t overwritten = cpu == text->survey.busiest_cpu ? text->survey.overwritten : 0;
+	uint64_t missing = cpu == text->survey.busiest_cpu ? text->survey.missing : 0;
 
-	return overwritten - MIN(overwritten, text->reported_lost) + text->maskless_of[cpu];
+	return missing - MIN(missing, text->reported_lost) + text->maskless_of[cpu];
 }
 
 static void add_notes(const struct trace_text *text, json_object *notes)

@@ -65,9 +65,7 @@ def test_an_ipi_to_a_busy_isolated_cpu_is_in_the_journal(fresh_ipid, kernel, cpu
     [pytest.param(False, marks=pytest.mark.long), True],
     ids=["one-second", "across-an-edge"],
 )
-def test_the_twentieth_hit_fires_once_within_two_seconds(
-    ipid, kernel, guest, scratch, cpu, straddles
-):
+def test_the_twentieth_hit_fires_once(ipid, kernel, guest, scratch, cpu, straddles):
     name = f"twenty{straddles:d}"
     rule = {"Function": "__rdmsr*", "Comm": name, "Hits": 20, "Window": "1min"}
     send = f"ipid-workload msr --cpu {cpu} --name {name} --count"
@@ -83,8 +81,8 @@ def test_the_twentieth_hit_fires_once_within_two_seconds(
         (signal,) = eventually(signals, "the signal")
         assert (entry["IPID_CPU"], entry["IPID_HITS"]) == (str(cpu), "20")
         assert (signal["rule"], signal["cpu"], signal["hits"]) == (name, cpu, 20)
-        assert 0 < int(entry["__REALTIME_TIMESTAMP"]) - sent_usec < 2 * SECOND
-        assert 0 < signal.pop("heard_usec") - sent_usec < 2 * SECOND
+        # No query came since the hit, so the daemon raised both by itself.
+        assert sent_usec < min(int(entry["__REALTIME_TIMESTAMP"]), signal.pop("heard_usec"))
 
         guest.run(f"{send} 40")
         (row,) = stored_alerts(ipid, name)

@@ -17,10 +17,8 @@ def status(guest, arguments):
     return guest.run(f"ipictl check {arguments}", check=False, timeout=120).status
 
 
-def test_exactly_the_commands_ipis_count(ipid, kernel, guest, cpu):
-    kernel.spin(cpu)
-    kernel.settled_ipis(cpu)
-    gate = f"ipictl check --cpu {cpu} --max-hits"
+def test_exactly_the_commands_ipis_count(ipid, guest, cpu):
+    gate = f"ipictl check --cpu {cpu} --function '__rdmsr*' --max-hits"
     result = guest.run(f"""
         set +e
         {send(5, cpu, "earlier")} >/dev/null

@@ -5,6 +5,7 @@ import json
 import random
 import time
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -107,7 +108,7 @@ def test_a_hundred_kills_under_load(ipid, guest, cpu, scratch):
     answers = guest.run(f"jq -c . {scratch}/answers").stdout.splitlines()
     counts = [by_comm(json.loads(answer)["rows"]) for answer in answers]
     assert len(counts) >= rounds
-    assert all(earlier <= later for earlier, later in zip(counts, counts[1:]))
+    assert all(earlier <= later for earlier, later in pairwise(counts))
     assert all(hits <= bursts * burst for comm, hits in counts[-1].items() if comm)
     assert 0 < counts[-1].total() <= rounds * bursts * burst
     assert not json.loads(answers[-1])["coverage"]["complete"]

@@ -57,6 +57,13 @@ def test_time_that_was_not_measured_does_not_pass(ipictl):
     assert "was not measured" in result.stdout
 
 
+@pytest.mark.parametrize("blind", ["--victim trader", "--unit a.service", "--kind work"])
+def test_a_filter_that_the_source_cannot_answer_does_not_pass(ipictl, blind):
+    result = ipictl.run(f"check --from captures/instance-v6.dat {blind} --max-hits 0")
+    assert result.status == 3
+    assert "can miss hits" in result.stdout
+
+
 def test_a_window_outside_the_records_does_not_pass(ipictl, check):
     assert ipictl.run(f"{check} --max-hits 0 --since @1 --until @2").status == 3
 

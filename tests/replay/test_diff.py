@@ -83,6 +83,7 @@ def test_sort_and_limit(ipictl, full_db):
         (f"{BASIC} missing.dat", "missing.dat", 2),
         ("1h..", "two files", 2),
         (f"{BASIC} {BASIC} --sort pid", "after_rate", 2),
+        ("--from captures/full.dat @447.3..@447.4 @447.5..@447.6", "one stored bucket", 1),
         (f"--from {BASIC} @1..@2 @2..", "before: no time was watched", 1),
     ],
 )

@@ -172,3 +172,11 @@ def test_pasted_text_gives_the_same_answer(ipictl, change):
 def test_text_on_a_pipe(ipictl):
     process = ipictl.start("top --from - --csv --by comm --function ipi_mb", stdin=subprocess.PIPE)
     assert "barrier,20,20," in ipictl.finish(process, recorded("kernel")).stdout
+
+
+def test_lines_cut_out_below_the_kernels_header_count_as_lost(ipictl):
+    lines = gzip.decompress((ipictl.folder / "captures/kernel.txt.gz").read_bytes()).splitlines()
+    kept = [line for line in lines if b"func=ipi_mb" not in line]
+    (ipictl.folder / "snipped.txt").write_bytes(b"\n".join([*kept, b"[... snip ...]", b""]))
+    coverage = ipictl.json("top --from snipped.txt")["coverage"]
+    assert (coverage["complete"], coverage["lost_events"]) == (False, len(lines) - len(kept))

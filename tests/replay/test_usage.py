@@ -80,3 +80,8 @@ def test_every_example_runs(ipictl, full_db, verb):
     assert examples
     for example in examples:
         assert ipictl.text(example if "--from" in example else f"{example} --db {full_db}")
+
+
+def test_slips_that_are_easy_to_make(ipictl, full_db):
+    assert_one_line_error(ipictl.run("top --form x"), "did you mean --from", status=2)
+    assert_one_line_error(ipictl.run(f"top --from {full_db}"), "is a database", "--db")
