@@ -15,7 +15,7 @@
 #include "common/times.h"
 #include "daemon/collector.h"
 #include "daemon/pipeline.h"
-#include "daemon/source/dat_pages.h"
+#include "daemon/source/dat/pages.h"
 #include "daemon/source/page.h"
 #include "daemon/store.h"
 

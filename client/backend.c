@@ -126,7 +126,6 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 
 int backend_copy(struct backend *backend, struct error *error)
 {
-	const char *folder = getenv("TMPDIR");
 	struct dbcopy copy;
 	int r;
 
@@ -134,8 +133,7 @@ int backend_copy(struct backend *backend, struct error *error)
 		r = backend->bus ? 0 : bus_connect(&backend->bus, error);
 		return r < 0 ? r : bus_ask_file(backend->bus, "Backup", error);
 	}
-	if ((r = dbcopy_make(backend->db, folder && *folder ? folder : "/var/tmp", NULL, NULL, &copy,
-			     error)) < 0)
+	if ((r = dbcopy_make(backend->db, temporary_folder("/var/tmp"), NULL, NULL, &copy, error)) < 0)
 		return r;
 	close_fd(&copy.writer);
 	return copy.reader;

@@ -16,8 +16,7 @@ int sibling_find(char **ret_path, struct error *error)
 
 int sibling_make_folder(char **ret_path, struct error *error)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *parent = chosen && *chosen ? chosen : "/tmp";
+	const char *parent = temporary_folder("/tmp");
 	AUTO(string) folder = xasprintf("%s/ipictl-XXXXXX", parent);
 
 	if (!mkdtemp(folder))

@@ -116,6 +116,13 @@ bool read_again(int fd, char *text, size_t size)
 	return length > 0;
 }
 
+const char *temporary_folder(const char *fallback)
+{
+	const char *chosen = getenv("TMPDIR");
+
+	return chosen && *chosen ? chosen : fallback;
+}
+
 void close_fd(int *fd)
 {
 	if (*fd >= 0)

@@ -89,5 +89,7 @@ static inline int negative_errno(void)
 char *read_file(const char *path, size_t limit);
 /* Reads the start of an open file as it is now, as text. */
 bool read_again(int fd, char *text, size_t size);
+/* $TMPDIR, unless it is unset or empty. */
+const char *temporary_folder(const char *fallback);
 /* Closes it unless it is -1, and sets it to -1. */
 void close_fd(int *fd);

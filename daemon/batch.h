@@ -7,7 +7,7 @@
 #include "common/table.h"
 #include "daemon/alert/alert.h"
 #include "daemon/hit.h"
-#include "daemon/retention.h"
+#include "daemon/storage/retention.h"
 #include "daemon/topology.h"
 
 struct bucket_key {

@@ -4,10 +4,10 @@
 
 #include "common/schema.h"
 #include "common/times.h"
-#include "daemon/budget.h"
-#include "daemon/dbfile.h"
 #include "daemon/log.h"
-#include "daemon/writer.h"
+#include "daemon/storage/budget.h"
+#include "daemon/storage/dbfile.h"
+#include "daemon/storage/writer.h"
 
 /* A disk that spoils every file must not be filled with them. */
 #define SET_ASIDE_INTERVAL_NS (600 * NSEC_PER_SEC)

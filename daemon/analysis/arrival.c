@@ -20,8 +20,7 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 
 	cpu->sends += pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
-	/* It was taken for one of the wake-ups that are running, but it found the queue empty: it came too
-	 * late. */
+	/* The case of is_for_later_run(), where the send is seen only after the handler has begun. */
 	if (pending->place == &cpu->serving && cpu->function_first && cpu->function_first != pending &&
 	    cpu->function_first->function == pending->function && pending->hit.stolen_ns == 0)
 		pending_set_place(pending, &cpu->waiting);

@@ -32,8 +32,7 @@ static int copy(const char *path, int from, int to, const char *folder, struct e
 /* Both readers seek, so a pipe is copied to a file that has no name. */
 static int spill(const char *path, int *fd, struct error *error)
 {
-	const char *chosen = getenv("TMPDIR");
-	const char *folder = chosen && *chosen ? chosen : "/tmp";
+	const char *folder = temporary_folder("/tmp");
 	AUTO(string) name = xasprintf("%s/ipid-XXXXXX", folder);
 	int to = mkostemp(name, O_CLOEXEC);
 

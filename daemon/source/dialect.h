@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The kernel's event and field names, and which of them make a dialect. No other code knows them, but for
- * text_event.c, which has their printed forms. */
+ * text/event.c, which has their printed forms. */
 #pragma once
 
 #include <event-parse.h>

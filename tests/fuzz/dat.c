@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/source/dat_pages.h"
+#include "daemon/source/dat/pages.h"
 #include "daemon/source/page.h"
 #include "tests/fuzz/harness.h"
 

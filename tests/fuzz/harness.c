@@ -94,7 +94,7 @@ const char *scratch(void)
 	static char *folder;
 
 	if (!folder) {
-		folder = xasprintf("%s/ipid-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+		folder = xasprintf("%s/ipid-fuzz-XXXXXX", temporary_folder("/tmp"));
 		require(mkdtemp(folder) && atexit(remove_scratch) == 0);
 	}
 	return folder;

@@ -2,7 +2,7 @@
 #include "tests/unit/rig.h"
 
 #include "common/schema.h"
-#include "daemon/prune.h"
+#include "daemon/storage/prune.h"
 
 static void start(struct rig *rig, uint64_t usec)
 {

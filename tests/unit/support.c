@@ -7,7 +7,7 @@
 
 int scratch_enter(void **state)
 {
-	char *folder = xasprintf("%s/ipid-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	char *folder = xasprintf("%s/ipid-test-XXXXXX", temporary_folder("/tmp"));
 
 	*state = folder;
 	return mkdtemp(folder) ? chdir(folder) : -1;

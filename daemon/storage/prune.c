@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/prune.h"
+#include "daemon/storage/prune.h"
 
 #include "common/schema.h"
 #include "common/times.h"
-#include "daemon/dbfile.h"
-#include "daemon/histogram_sql.h"
+#include "daemon/storage/dbfile.h"
+#include "daemon/storage/histogram_sql.h"
 
 #define UNUSED_AT_ONCE 262144
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_survey.h"
+#include "daemon/source/text/survey.h"
 
 #include "common/times.h"
 #include "daemon/source/capture_form.h"

@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #include "daemon/event.h"
-#include "daemon/source/dat_index.h"
+#include "daemon/source/dat/index.h"
 
 /* Shared by the regions of a file. */
 struct dat_file {

@@ -3,14 +3,14 @@
 #include "common/hash.h"
 #include "daemon/source/capture_form.h"
 #include "daemon/source/progress.h"
-#include "daemon/source/text_survey.h"
-#include "daemon/source/text_window.h"
+#include "daemon/source/text/survey.h"
+#include "daemon/source/text/window.h"
 
 /* The fields of an event with two task names. */
 #define BROKEN_MAX_BYTES 256
 
 /* Lines of one kind that could not be used. */
-struct tally {
+struct bad_lines {
 	uint64_t count, first_line;
 };
 
@@ -20,7 +20,7 @@ struct trace_text {
 	struct grammar *grammar;
 	struct symbols *symbols;
 	struct text_tasks *tasks;
-	struct window *window;
+	struct text_window *window;
 	struct survey survey;
 	struct event_sink sink;
 
@@ -38,30 +38,30 @@ struct trace_text {
 		char fields[BROKEN_MAX_BYTES];
 	} broken;
 
-	struct tally unreadable, maskless;
+	struct bad_lines unreadable, maskless;
 	uint64_t latest_unreadable, reported_lost;
 	/* For each CPU, the sends whose mask the printer could not read. */
 	uint64_t *maskless_of;
 };
 
-static void tally_add(struct tally *tally, uint64_t line_number)
+static void bad_lines_add(struct bad_lines *lines, uint64_t line_number)
 {
-	if (tally->count++ == 0)
-		tally->first_line = line_number;
+	if (lines->count++ == 0)
+		lines->first_line = line_number;
 }
 
 static void add_loss(struct trace_text *text, unsigned int cpu, uint64_t count, enum loss kind)
 {
-	window_add(text->window, &(struct event){ .type = EVENT_LOSS,
-						  .time_ns = text->time_ns,
-						  .cpu = cpu,
-						  .flags = count,
-						  .token = kind });
+	text_window_add(text->window, &(struct event){ .type = EVENT_LOSS,
+						       .time_ns = text->time_ns,
+						       .cpu = cpu,
+						       .flags = count,
+						       .token = kind });
 }
 
 static void add_unreadable(struct trace_text *text, uint64_t line_number)
 {
-	tally_add(&text->unreadable, line_number);
+	bad_lines_add(&text->unreadable, line_number);
 	text->latest_unreadable = line_number;
 	add_loss(text, text->cpu, 1, LOSS_UNREADABLE);
 }
@@ -113,9 +113,9 @@ static bool add_event(struct trace_text *text, const struct event_spec *spec, st
 	}
 	text->base.seen |= UINT64_C(1) << (spec - event_specs);
 	if (finish(spec, &event, name))
-		window_add(text->window, &event);
+		text_window_add(text->window, &event);
 	else
-		window_skip(text->window, event.cpu);
+		text_window_skip(text->window, event.cpu);
 	return true;
 }
 
@@ -149,7 +149,7 @@ static void follow_name(struct trace_text *text, const struct line *line)
 	struct event rename = event_of(line, EVENT_RENAME);
 
 	rename.name = line->comm;
-	window_add(text->window, &rename);
+	text_window_add(text->window, &rename);
 }
 
 static void take_event(struct trace_text *text, const struct line *line)
@@ -158,7 +158,7 @@ static void take_event(struct trace_text *text, const struct line *line)
 
 	follow_name(text, line);
 	if (!spec || is_from_other_instance(text, spec, line)) {
-		window_skip(text->window, line->cpu);
+		text_window_skip(text->window, line->cpu);
 		return;
 	}
 
@@ -169,9 +169,9 @@ static void take_event(struct trace_text *text, const struct line *line)
 		return;
 	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
 		/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
-		tally_add(&text->maskless, text->line_number);
+		bad_lines_add(&text->maskless, text->line_number);
 		text->maskless_of[line->cpu]++;
-		window_skip(text->window, line->cpu);
+		text_window_skip(text->window, line->cpu);
 	} else if (spec->field[SLOT_NAME] && strlen(line->body) < BROKEN_MAX_BYTES) {
 		text->broken.spec = spec;
 		text->broken.event = event;
@@ -218,13 +218,13 @@ static void take_line(struct trace_text *text, const struct line *line)
 	case LINE_STACK: {
 		struct event stack = event_of(line, EVENT_STACK);
 
-		window_add(text->window, &stack);
+		text_window_add(text->window, &stack);
 		break;
 	}
 	case LINE_FRAME:
 	case LINE_CHAIN_FRAME:
 		if (symbols_scan(text->symbols, line->body, &address)) {
-			window_add_frame(text->window, address, line->kind == LINE_CHAIN_FRAME);
+			text_window_add_frame(text->window, address, line->kind == LINE_CHAIN_FRAME);
 			text->has_frames = true;
 		}
 		break;
@@ -256,14 +256,14 @@ static uint64_t read_events(struct capture *base)
 		text->has_changed = next && line.cpu >= base->n_cpus;
 		if (!next || text->has_changed) {
 			give_up_broken(text);
-			window_flush(text->window);
+			text_window_flush(text->window);
 			return UINT64_MAX;
 		}
 		text->line_number++;
 		take_line(text, &line);
 	}
 	progress_show("Reading", text_file_position(text->file), base->file_size);
-	return window_time_ns(text->window);
+	return text_window_time_ns(text->window);
 }
 
 static const char *find_symbol(void *context, uint64_t address)
@@ -304,7 +304,7 @@ static void close_file(struct capture *base)
 {
 	struct trace_text *text = (struct trace_text *)base;
 
-	window_free(text->window);
+	text_window_free(text->window);
 	text_tasks_free(text->tasks);
 	symbols_free(text->symbols);
 	grammar_free(text->grammar);
@@ -326,7 +326,7 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 	struct trace_text *text = (struct trace_text *)base;
 
 	text->sink = sink;
-	text->window = window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text });
+	text->window = text_window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text });
 }
 
 static uint64_t count_missing(const struct capture *base, unsigned int cpu)
@@ -350,7 +350,7 @@ static void add_notes(const struct trace_text *text, json_object *notes)
 			       ", the first on line %" PRIu64 ". Their calls are hits if csd:csd_queue_cpu "
 			       "was recorded, but are not counted as IPIs.",
 			       text->maskless.count, text->maskless.first_line);
-	if (window_lacked_context(text->window))
+	if (text_window_lacked_context(text->window))
 		json_push_text(notes,
 			       "The capture has no context flags. A sender with no context may be a "
 			       "bystander that an"

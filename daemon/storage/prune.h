@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/db.h"
-#include "daemon/budget.h"
+#include "daemon/storage/budget.h"
 
 /* Stands for no bucket, and for the end of time. */
 #define NEVER ((uint64_t)INT64_MAX / 1000)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_window.h"
+#include "daemon/source/text/window.h"
 
 #include "common/cpuset.h"
-#include "daemon/source/text_event.h"
+#include "daemon/source/text/event.h"
 
 /* Events of other CPUs between an event and the end of its stack. */
 #define WINDOW_EVENTS 1024
@@ -23,7 +23,7 @@ struct held {
 };
 
 /* Events are numbered from 1. Invariant: those from `first` to before `end` are in the ring. */
-struct window {
+struct text_window {
 	const struct symbols *symbols;
 	struct event_sink sink;
 	uint64_t first, end;
@@ -36,9 +36,10 @@ struct window {
 	struct held ring[WINDOW_EVENTS];
 };
 
-struct window *window_new(const struct symbols *symbols, unsigned int n_cpus, struct event_sink sink)
+struct text_window *text_window_new(const struct symbols *symbols, unsigned int n_cpus,
+				    struct event_sink sink)
 {
-	struct window *window = NEW(struct window, 1);
+	struct text_window *window = NEW(struct text_window, 1);
 
 	window->symbols = symbols;
 	window->sink = sink;
@@ -47,19 +48,19 @@ struct window *window_new(const struct symbols *symbols, unsigned int n_cpus, st
 	return window;
 }
 
-void window_free(struct window *window)
+void text_window_free(struct text_window *window)
 {
 	if (window)
 		free(window->latest);
 	free(window);
 }
 
-static struct held *find(struct window *window, uint64_t number)
+static struct held *find(struct text_window *window, uint64_t number)
 {
 	return number >= window->first && number < window->end ? &window->ring[number % WINDOW_EVENTS] : NULL;
 }
 
-static void hand_over(struct window *window)
+static void hand_over(struct text_window *window)
 {
 	struct event *event = &window->ring[window->first++ % WINDOW_EVENTS].event;
 	const struct held *next = find(window, window->first);
@@ -84,7 +85,7 @@ static bool has_frame(const struct held *stack, uint64_t address)
 }
 
 /* An interrupt can come between an event and its stack, and then its own events do. */
-static struct held *find_owner(struct window *window, const struct held *stack)
+static struct held *find_owner(struct text_window *window, const struct held *stack)
 {
 	struct held *held = find(window, stack->previous);
 
@@ -96,7 +97,7 @@ static struct held *find_owner(struct window *window, const struct held *stack)
 	return NULL;
 }
 
-static void close_stack(struct window *window)
+static void close_stack(struct text_window *window)
 {
 	struct held *stack = find(window, window->open);
 
@@ -129,7 +130,7 @@ static char *copy_name(char *room, struct bytes *name)
 	return room + size + 1;
 }
 
-void window_add(struct window *window, const struct event *event)
+void text_window_add(struct text_window *window, const struct event *event)
 {
 	close_stack(window);
 	if (window->end - window->first == WINDOW_EVENTS)
@@ -150,42 +151,42 @@ void window_add(struct window *window, const struct event *event)
 		(void)copy_name(copy_name(held->names, &held->event.name), &held->event.old_name);
 }
 
-void window_skip(struct window *window, unsigned int cpu)
+void text_window_skip(struct text_window *window, unsigned int cpu)
 {
 	close_stack(window);
 	window->latest[cpu] = 0;
 }
 
-void window_add_frame(struct window *window, uint64_t address, bool of_chain)
+void text_window_add_frame(struct text_window *window, uint64_t address, bool of_chain)
 {
 	struct held *held = find(window, window->open);
 
 	if (held && of_chain && held->event.type != EVENT_STACK) {
-		window_add(window, &(struct event){ .type = EVENT_STACK,
-						    .time_ns = held->event.time_ns,
-						    .cpu = held->event.cpu,
-						    .tid = held->event.tid,
-						    .context = held->event.context,
-						    .context_basis = held->event.context_basis });
+		text_window_add(window, &(struct event){ .type = EVENT_STACK,
+							 .time_ns = held->event.time_ns,
+							 .cpu = held->event.cpu,
+							 .tid = held->event.tid,
+							 .context = held->event.context,
+							 .context_basis = held->event.context_basis });
 		held = find(window, window->open);
 	}
 	if (held && held->event.type == EVENT_STACK && held->event.flags < FRAMES_MAX)
 		held->frames[held->event.flags++] = address;
 }
 
-void window_flush(struct window *window)
+void text_window_flush(struct text_window *window)
 {
 	close_stack(window);
 	while (window->first < window->end)
 		hand_over(window);
 }
 
-uint64_t window_time_ns(const struct window *window)
+uint64_t text_window_time_ns(const struct text_window *window)
 {
 	return window->time_ns;
 }
 
-bool window_lacked_context(const struct window *window)
+bool text_window_lacked_context(const struct text_window *window)
 {
 	return window->lacked_context;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_mask.h"
+#include "daemon/source/text/mask.h"
 
-#include "daemon/source/text_scan.h"
+#include "daemon/source/text/scan.h"
 
 /* Every other CPU, as a list. */
 #define MASK_MAX_BYTES ((size_t)CPUS_MAX / 2 * 5)

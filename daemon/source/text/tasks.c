@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_tasks.h"
+#include "daemon/source/text/tasks.h"
 
 #include "common/table.h"
 

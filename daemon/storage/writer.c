@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/writer.h"
+#include "daemon/storage/writer.h"
 
 #include "common/hash.h"
 #include "common/names.h"
 #include "common/schema.h"
 #include "common/times.h"
-#include "daemon/budget.h"
-#include "daemon/histogram_sql.h"
+#include "daemon/storage/budget.h"
+#include "daemon/storage/histogram_sql.h"
 
 enum statement {
 	FIND_NAME,

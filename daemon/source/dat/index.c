@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The layouts are in trace-cmd.dat.v6(5) and trace-cmd.dat.v7(5). */
-#include "daemon/source/dat_index.h"
+#include "daemon/source/dat/index.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/histogram_sql.h"
+#include "daemon/storage/histogram_sql.h"
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): SQLITE_TRANSIENT is SQLite's constant */
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What goes when. "The present" is each tier's part of the next tier's current bucket, and today. */
-#include "daemon/retention.h"
+#include "daemon/storage/retention.h"
 
 #include "common/schema.h"
 #include "common/times.h"
-#include "daemon/prune.h"
+#include "daemon/storage/prune.h"
 
 #define STEPS_PER_COMMIT 256
 #define DAY_TIER (N_TIERS - 1)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_file.h"
+#include "daemon/source/text/file.h"
 
 #include <iconv.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_event.h"
+#include "daemon/source/text/event.h"
 
-#include "daemon/source/text_scan.h"
+#include "daemon/source/text/scan.h"
 
 /* 15 bytes, which another encoding may have made longer. */
 #define COMM_MAX_BYTES 63

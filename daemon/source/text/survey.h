@@ -2,10 +2,10 @@
 /* A first reading of a trace's text, for what has to be known before its first event is handed over. */
 #pragma once
 
-#include "daemon/source/text_event.h"
-#include "daemon/source/text_file.h"
-#include "daemon/source/text_mask.h"
-#include "daemon/source/text_tasks.h"
+#include "daemon/source/text/event.h"
+#include "daemon/source/text/file.h"
+#include "daemon/source/text/mask.h"
+#include "daemon/source/text/tasks.h"
 
 struct survey {
 	unsigned int n_cpus;

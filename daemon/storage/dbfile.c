@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/dbfile.h"
+#include "daemon/storage/dbfile.h"
 
 #include <endian.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "daemon/source/dialect.h"
-#include "daemon/source/text_line.h"
-#include "daemon/source/text_symbols.h"
+#include "daemon/source/text/line.h"
+#include "daemon/source/text/symbols.h"
 
 /* Of a task or a cgroup. */
 #define TEXT_NAME_MAX 1024

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/dat_pages.h"
+#include "daemon/source/dat/pages.h"
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@
 #include "common/cpuset.h"
 #include "common/times.h"
 #include "daemon/source/capture_form.h"
-#include "daemon/source/dat_pages.h"
+#include "daemon/source/dat/pages.h"
 #include "daemon/source/guard.h"
 #include "daemon/source/merge.h"
 #include "daemon/source/page.h"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/text_symbols.h"
+#include "daemon/source/text/symbols.h"
 
 #include "common/hash.h"
 #include "common/table.h"
-#include "daemon/source/text_scan.h"
+#include "daemon/source/text/scan.h"
 
 #define SYMBOLS_MAX 65536
 /* The kernel's KSYM_NAME_LEN. */

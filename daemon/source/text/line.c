@@ -9,12 +9,12 @@
  * COMM can hold anything, but is too short to hold all that follows it. So the time is found first, and
  * the columns are read backwards from there.
  */
-#include "daemon/source/text_line.h"
+#include "daemon/source/text/line.h"
 
 #include "common/cpuset.h"
 #include "common/times.h"
 #include "daemon/source/capture_form.h"
-#include "daemon/source/text_scan.h"
+#include "daemon/source/text/scan.h"
 
 #define COMM_WIDTH 15
 #define NARROW_COMM_WIDTH 8

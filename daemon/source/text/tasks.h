@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/analysis/host.h"
-#include "daemon/source/text_line.h"
+#include "daemon/source/text/line.h"
 
 struct text_tasks;
 
