@@ -10,30 +10,35 @@ from .tracers import COUNTING, booted
 MINUTES = 2
 # QEMU's PC board has room for no more.
 MANY_CPUS = 255
-# A commit is one page of the log, which spans two of the disk's.
-MARK_MAX_BYTES = 2 * 4096
 
+# Every commit makes the database's log longer, and there is at most one a second.
 SCRIPT = f"""
     systemctl start ipid
     cd /proc/$(systemctl show --value -p MainPID ipid)
     look() {{
-        awk '{{ ns += $1; runs += $3 }} END {{ printf "%.0f %.0f ", ns, runs }}' task/*/schedstat
-        awk '/^write_bytes/ {{ print $2 }}' io
+        awk '{{ ns += $1; runs += $3 }} END {{ printf "%.0f %.0f\\n", ns, runs }}' task/*/schedstat
     }}
-    sleep 20; look; sleep {60 * MINUTES}; look
+    sleep 20
+    look
+    for _ in $(seq 0 {30 * MINUTES}); do
+        stat -c %s /var/lib/ipid/ipid.db-wal
+        sleep 2
+    done | uniq | xargs
+    look
 """
 
 
 def measure() -> Iterator[Row]:
-    for machine in (COUNTING, replace(COUNTING, possible_cpus=MANY_CPUS)):
+    for machine in (COUNTING, replace(COUNTING, cpus=MANY_CPUS, kernel_arguments="maxcpus=4")):
         with booted(machine) as guest:
             lines = guest.run(SCRIPT, timeout=None).stdout.splitlines()
-        before, after = ([int(word) for word in line.split()] for line in lines)
-        cpu_ns, wakeups, written = ((b - a) / MINUTES for a, b in zip(before, after, strict=True))
+        before, sizes, after = ([int(word) for word in line.split()] for line in lines)
+        cpu_ns, wakeups = ((b - a) / (60 * MINUTES) for a, b in zip(before, after, strict=True))
+        commits, written = len(sizes) - 1, sizes[-1] - sizes[0]
         yield Row(
-            f"Idle, with {machine.possible_cpus or machine.cpus} CPUs to read",
-            f"{number(cpu_ns / 60e6)} million instructions and {number(wakeups / 60)} wake-ups a "
-            f"second; {number(written / 1024)} KiB written a minute",
-            target="A mark a minute",
-            verdict=verdict(written <= MARK_MAX_BYTES),
+            f"Idle, with {machine.cpus} CPUs to read",
+            f"{number(cpu_ns / 1e6)} million instructions and {number(wakeups)} wake-ups a second; "
+            f"{commits} commits in {MINUTES} min, of {number(written / 1024)} KiB in all",
+            target="A commit a minute",
+            verdict=verdict(commits <= MINUTES),
         )

@@ -61,7 +61,8 @@ def trial(guest: Guest, tracers: Tracers, name: str) -> dict[str, float]:
         times = {"interruption": time_each_interruption(guest)}
         guest.run(f"echo 0 >{EDGE}_entry/enable")
         loads = {
-            key: (f"taskset -c 0 ipid-chores {key} {n}", n, "true") for key, n in CHORES.items()
+            key: (f"chrt -f 1 taskset -c 0 ipid-chores {key} {n}", n, "true")
+            for key, n in CHORES.items()
         }
         # In a storm that is under way, so that ipid has shed its stacks.
         loads["munmap"] = (munmaps(MUNMAPS), MUNMAPS, munmaps(MUNMAPS))
@@ -74,6 +75,8 @@ def trial(guest: Guest, tracers: Tracers, name: str) -> dict[str, float]:
 def measure(rounds: int) -> Iterator[Row]:
     with booted(COUNTING) as guest:
         tracers = Tracers(guest)
+        # With the chores in real time too, each step is then the same chain of switches.
+        guest.run("echo 1 >/sys/devices/virtual/workqueue/cpumask")
         guest.run(f"mkdir {RULER}; echo 0 >{RULER}/tracing_on; echo x86-tsc >{RULER}/trace_clock")
         runs = in_turns(rounds, {name: partial(trial, guest, tracers, name) for name in NAMES})
 

@@ -20,10 +20,11 @@ PEAK_MAX_MIB = 24
 
 def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
     with tracers.running("ipid"):
+        since = guest.run("date +%s.%6N").stdout.strip()
         start = time.monotonic()
         guest.run(munmaps(STORM), timeout=1800)
         rate = STORM / (time.monotonic() - start)
-        query = "ipictl top --json --comm storm --function flush_tlb_func"
+        query = f"ipictl top --since @{since} --json --comm storm --function flush_tlb_func"
         answer = json.loads(guest.run(query).stdout)
         own = tracers.peak_mib("ipid")
     hits, lost = sum(row["hits"] for row in answer["rows"]), answer["coverage"]["lost_events"]

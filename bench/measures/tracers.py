@@ -46,10 +46,11 @@ class Tracers:
         for event, _, condition in (line.partition(" ") for line in listing.splitlines()):
             self.events[event] = "" if condition == "none" else condition
 
-    def _options(self, filter_option: str) -> str:
+    def _options(self, filter_option: str, but: str = "") -> str:
         words = []
         for event, condition in self.events.items():
-            words += ["-e", event, *([filter_option, condition] if condition else [])]
+            if event != but:
+                words += ["-e", event, *([filter_option, condition] if condition else [])]
         return shlex.join(words)
 
     def _start_peer(self, command: str, sign_of_life: str) -> None:
@@ -57,7 +58,10 @@ class Tracers:
             f"""
             rm -f /run/peer.log
             env --default-signal=INT {command} >/run/peer.log 2>&1 & echo $! >/run/peer.pid
-            until grep -qs '{sign_of_life}' /run/peer.log; do kill -0 $!; sleep 0.1; done
+            until grep -qs '{sign_of_life}' /run/peer.log; do
+                kill -0 $! || {{ cat /run/peer.log; exit 1; }}
+                sleep 0.1
+            done
             """,
             timeout=300,
         )
@@ -67,7 +71,10 @@ class Tracers:
             options = f"-o /tmp/peer.dat -B peer {self._options('-f')}"
             self._start_peer(f"stdbuf -oL trace-cmd record {options}", "Hit Ctrl")
         elif name == "perf":
-            options = f"-o /tmp/perf.data -a {self._options('--filter')}"
+            # The kernel refuses perf this one, as its own samples would raise it.
+            options = "-o /tmp/perf.data -a " + self._options(
+                "--filter", "irq_vectors:irq_work_exit"
+            )
             self._start_peer(f"perf record -D 1 {options}", "Events enabled")
         elif name != "none":
             cost = "no" if name.endswith("Cost=no") else "yes"

@@ -32,8 +32,6 @@ class Machine:
     isolated: str = "2-3"
     memory: str = "2G"
     kernel_arguments: str = ""
-    # How many CPUs could be plugged in, if more than `cpus`.
-    possible_cpus: int = 0
     # A nanosecond passes for each instruction of any CPU, and idle time is skipped.
     counts_instructions: bool = False
     # Tests run on it only with --all.
