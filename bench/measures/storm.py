@@ -26,7 +26,6 @@ def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         rate = STORM / (time.monotonic() - start)
         query = f"ipictl top --since @{since} --json --comm storm --function flush_tlb_func"
         answer = json.loads(guest.run(query).stdout)
-        own = tracers.peak_mib("ipid")
     hits, lost = sum(row["hits"] for row in answer["rows"]), answer["coverage"]["lost_events"]
     yield Row(
         f"A storm of {STORM:,} munmaps, {number(rate)} a second",
@@ -35,11 +34,10 @@ def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         # The sender's exit can flush once more.
         verdict=verdict(answer["coverage"]["complete"] and hits - STORM in (0, 1)),
     )
-    peaks = {}
     for peer in PEERS:
         with tracers.running(peer):
             guest.run(munmaps(PEER_STORM), timeout=600)
-            peaks[peer] = tracers.peak_mib(peer)
+    own, peaks = tracers.peak_mib["ipid"], {peer: tracers.peak_mib[peer] for peer in PEERS}
     yield Row(
         "Peak RSS, storm included",
         f"{number(own)} MiB",

@@ -38,6 +38,8 @@ class Tracers:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
         self.events: dict[str, str] = {}
+        # Of each one's main process, in its latest run.
+        self.peak_mib: dict[str, float] = {}
         with self.running("ipid"):
             listing = guest.run(f"""
                 cd {INSTANCES}/ipid
@@ -83,14 +85,21 @@ class Tracers:
 
     def stop(self, name: str) -> None:
         if name in ("trace-cmd", "perf"):
+            # A peer takes most memory as it writes its file, at the end.
             script = """
                 kill -INT $(</run/peer.pid)
-                while kill -0 $(</run/peer.pid) 2>/dev/null; do sleep 0.1; done
+                while grep -s VmHWM /proc/$(</run/peer.pid)/status; do sleep 0.05; done
                 rm -f /tmp/peer.dat* /tmp/perf.data*
             """
-            self.guest.run(script, timeout=600)
         elif name != "none":
-            self.guest.run("systemctl stop ipid", timeout=300)
+            script = """
+                grep VmHWM /proc/$(systemctl show --value -p MainPID ipid)/status
+                systemctl stop ipid
+            """
+        else:
+            return
+        peaks = self.guest.run(script, timeout=600).stdout.split()[1::3]
+        self.peak_mib[name] = max(map(int, peaks), default=0) / 1024
 
     @contextmanager
     def running(self, name: str) -> Iterator[None]:
@@ -104,9 +113,3 @@ class Tracers:
         is_peer = name in ("trace-cmd", "perf")
         main = "$(</run/peer.pid)" if is_peer else "$(systemctl show --value -p MainPID ipid)"
         return "" if name == "none" else f"{main} $(pgrep -P {main} || true)"
-
-    def peak_mib(self, name: str) -> float:
-        """Of its largest process."""
-        script = f"for pid in {self.pids(name)}; do grep VmHWM /proc/$pid/status; done"
-        lines = self.guest.run(script).stdout.splitlines()
-        return max(int(line.split()[1]) for line in lines) / 1024

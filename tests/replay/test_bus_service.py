@@ -14,6 +14,8 @@ from support.private_bus import private_bus
 from support.service import assert_one_line_error
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 dbus = pytest.importorskip("dbus")
 
 MIB = 1 << 20

@@ -10,6 +10,8 @@ from support import tables
 from support.shells import Shell
 from vm import paths
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["bash", "zsh"])
 def shell(request, tmp_path_factory):

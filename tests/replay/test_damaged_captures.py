@@ -13,6 +13,8 @@ import pytest
 from support.service import assert_one_line_error, total
 from vm import paths
 
+pytestmark = pytest.mark.slow
+
 CAPTURES = Path(__file__).parent / "captures"
 V6, V7 = "instance-v6.dat", "full.dat"
 PAGE = 4096

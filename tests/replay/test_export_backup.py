@@ -17,6 +17,8 @@ from support.private_bus import private_bus
 from support.service import assert_one_line_error, total
 from support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def host(ipictl, full_db):

@@ -8,6 +8,8 @@ import pytest
 from support.browser import chromium
 from support.history import change
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x>"
 
 

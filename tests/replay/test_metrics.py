@@ -20,6 +20,8 @@ from support.service import assert_one_line_error
 from support.waiting import eventually
 from vm import paths
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = paths.TOP / "data/prometheus"
 DOWN = {("ipid_up", frozenset()): 0}
 ONE_BUILD = pytest.mark.parametrize(

@@ -21,7 +21,10 @@ from vm import paths
 
 # Much of the time here is the screen's own pace, so the second build waits for --all.
 BUILDS = [paths.BUILD, pytest.param(paths.SANITIZED_BUILD, marks=pytest.mark.long)]
-pytestmark = pytest.mark.parametrize("bindir", BUILDS, indirect=True, ids=lambda path: path.name)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("bindir", BUILDS, indirect=True, ids=lambda path: path.name),
+]
 
 MINUTE = 60_000_000
 LIVE = r"live \d\d:\d\d:\d\d$"

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CAPTURES = Path(__file__).parent / "captures"
 TEXT_LOAD = {
     (2, "barrier", "ipi_mb"): 20,

@@ -9,6 +9,8 @@ import pytest
 from support.service import total
 from vm import paths
 
+pytestmark = pytest.mark.slow
+
 END_USEC = 1_750_000_000 * 10**6
 
 

@@ -45,6 +45,7 @@ foreach name : unit_tests
     name,
     executable('test_' + name, 'test_' + name + '.c', link_with: unit_support, dependencies: unit_dependencies),
     protocol: 'tap',
+    suite: name in ['history', 'retention', 'storage_faults'] ? ['slow'] : [],
     timeout: 180,
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   )
