@@ -63,7 +63,8 @@ def own_ipis(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         systemctl reload ipid; systemctl restart ipid; ipictl status
     """
     counts = {}
-    for name in ("ipid", *PEERS):
+    # perf moves itself to each CPU as it starts, and so waits for ever on this one.
+    for name in ("ipid", "trace-cmd"):
         start = ipis_during(guest, partial(tracers.start, name))
         running = ipis_during(guest, partial(guest.run, use if name == "ipid" else "sleep 5"))
         counts[name] = (start, running, ipis_during(guest, partial(tracers.stop, name)))
@@ -72,7 +73,7 @@ def own_ipis(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         "IPIs to a busy isolated CPU: start, then running, then stop. ipid is also queried, "
         "reloaded and restarted",
         "{}, {}, {}".format(*counts["ipid"]),
-        "; ".join("{} {}, {}, {}".format(peer, *counts[peer]) for peer in PEERS),
+        "{}, {}, {}".format(*counts["trace-cmd"]),
         target="0 while running",
         verdict=verdict(counts["ipid"][1] == 0),
     )
