@@ -5,6 +5,7 @@
 #include <libsmartcols.h>
 #include <locale.h>
 
+#include "common/names.h"
 #include "common/times.h"
 
 DEFINE_AUTO(libscols_table, scols_unref_table);
@@ -34,6 +35,13 @@ char *table_sender_text(json_object *row)
 	return xstrdup(comm);
 }
 
+/* Senders that were folded together have [other] in every field, and once says it. */
+static bool tells_more(json_object *sender, const char *key)
+{
+	return json_get(sender, key) &&
+	       !(streq(json_text(sender, key), NAME_OTHER) && streq(json_text(sender, "comm"), NAME_OTHER));
+}
+
 char *table_sender_origin(json_object *sender)
 {
 	static const struct {
@@ -42,10 +50,10 @@ char *table_sender_origin(json_object *sender)
 	char *text = table_sender_text(sender);
 
 	FOREACH (part, parts)
-		if (json_get(sender, part->key))
+		if (tells_more(sender, part->key))
 			append(&text, "%s%s", part->before, json_text(sender, part->key));
 	/* Container tools take an ID's first 12 digits. */
-	if (json_get(sender, "container"))
+	if (tells_more(sender, "container"))
 		append(&text, ", container %.12s", json_text(sender, "container"));
 	return text;
 }

@@ -37,14 +37,14 @@ void view_add_groups(struct view *view, const struct options *options, json_obje
 /* Whether a table of groups shows this key as one of their fields. */
 bool view_shows_field(const struct options *options, const char *key);
 
-/* That column's text, to be freed. */
+/* The text of view_add_sender()'s column, to be freed. */
 char *table_sender_text(json_object *row);
+/* The same, with the unit, pod, work item and container. */
+char *table_sender_origin(json_object *sender);
 /* To be freed. */
 char *table_cell_text(const struct view_column *column, json_object *row);
 /* Whether the column is aligned to the right. */
 bool table_is_number(const struct view_column *column);
-/* The same, with the unit, pod, work item and container. */
-char *table_sender_origin(json_object *sender);
 void table_print_rows(const struct view *view, json_object *rows);
 /* One line of a stream; with no row, the headings. A cell that does not fit widens its column for good. */
 void table_print_line(struct view *view, json_object *row);

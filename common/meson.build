@@ -31,6 +31,7 @@ common_library = static_library(
   'query/histogram.c',
   'query/kept.c',
   'query/listing.c',
+  'query/misspelt.c',
   'query/query.c',
   'query/request.c',
   'query/rules.c',

@@ -47,22 +47,51 @@ static bool fits(const struct view *view, int name_columns)
 	return width <= COLS;
 }
 
-/* A column that is left out gets no width. The one that gives the order always stays. */
-static void fit(struct view *view, const char *sort_key)
+static bool is_all_unknown(const struct view_column *column, const struct screen *screen)
 {
-	static const struct {
-		const char *key;
-		int name_columns;
-	} spare[] = { { "max_ns", NAME_COLUMNS_WANTED },
-		      { "ipis", NAME_COLUMNS_WANTED },
-		      { "stolen_ns", NAME_COLUMNS_MIN } };
+	JSON_FOREACH (row, screen_rows(screen)) {
+		AUTO(string) text = table_cell_text(column, row);
+
+		if (!streq(text, "-"))
+			return false;
+	}
+	return true;
+}
+
+/* A column that is left out gets no width. The one that gives the order always stays. */
+static void leave_out(struct view *view, const char *key, const char *sort_key)
+{
+	for (size_t i = 0; i < view->n_columns; i++)
+		if (streq(view->columns[i].key, key) && !streq(key, sort_key))
+			view->columns[i].width = 0;
+}
+
+static void leave_out_ids(struct view *view, const struct screen *screen)
+{
+	for (struct view_column *column = view->columns; column < view->columns + view->n_columns; column++)
+		if (column->cell == table_sender_text && column->width) {
+			column->cell = NULL;
+			column->heading = column_find(column->key)->heading;
+			measure(column, screen);
+		}
+}
+
+/* What tells least goes first. */
+static void fit(struct view *view, const struct screen *screen, const char *sort_key)
+{
 	int name_columns = COLS;
 
-	FOREACH (each, spare)
-		for (size_t i = 0; i < view->n_columns; i++)
-			if (streq(view->columns[i].key, each->key) && !streq(each->key, sort_key) &&
-			    !fits(view, each->name_columns))
-				view->columns[i].width = 0;
+	for (struct view_column *column = view->columns; column < view->columns + view->n_columns; column++)
+		if (column->type == COLUMN_TEXT && !fits(view, COLS) && is_all_unknown(column, screen))
+			leave_out(view, column->key, sort_key);
+	if (!fits(view, NAME_COLUMNS_WANTED))
+		leave_out(view, "max_ns", sort_key);
+	if (!fits(view, NAME_COLUMNS_WANTED))
+		leave_out(view, "ipis", sort_key);
+	if (!fits(view, COLS))
+		leave_out_ids(view, screen);
+	if (!fits(view, NAME_COLUMNS_MIN))
+		leave_out(view, "stolen_ns", sort_key);
 	while (name_columns > NAME_COLUMNS_MIN && !fits(view, name_columns))
 		name_columns--;
 	for (size_t i = 0; i < view->n_columns; i++)
@@ -111,7 +140,7 @@ void senders_draw(struct screen *screen, int y, int end)
 	view_add_groups(&view, &shape, screen->top);
 	for (size_t i = 0; i < view.n_columns; i++)
 		measure(&view.columns[i], screen);
-	fit(&view, sort);
+	fit(&view, screen, sort);
 	if (end - y > 1)
 		draw_row(screen, &view, NULL, y++);
 

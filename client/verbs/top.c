@@ -31,7 +31,8 @@ static char *point_to_why(const struct options *options, json_object *rows)
 	add_option(&hint, "since", options->since);
 	add_option(&hint, "until", options->until);
 	add_option(&hint, "db", options->db);
-	add_option(&hint, "from", options->from);
+	/* Standard input has been used up. */
+	add_option(&hint, "from", streq(options->from, "-") ? "CAPTURE" : options->from);
 	add_option(&hint, "config", options->config);
 	append(&hint, "` says what to change.");
 	return hint;

@@ -73,6 +73,8 @@ int window_resolve(struct query *query);
  * know their first and last hit, and the counts of /proc/interrupts do not.
  */
 int window_coarsen_end(struct query *query);
+/* Before coverage_add(): notes a filter's cause that neither the catalogue nor the history has. */
+int misspelt_remark(struct query *query);
 int coverage_add(struct query *query);
 /* After coverage_add(): marks an answer that may lack rows because detail was dropped to save room. */
 int dropped_own_up(struct query *query, const char *method);

@@ -28,6 +28,13 @@ uint64_t query_now_usec(sqlite3 *db)
 				   : wall_clock_usec();
 }
 
+static int add_caveats(struct query *query, const char *method)
+{
+	int r = misspelt_remark(query) ?: coverage_add(query);
+
+	return r ?: dropped_own_up(query, method) ?: blind_own_up(query);
+}
+
 static int answer_request(struct query *query, const char *method, json_object *request)
 {
 	int r;
@@ -42,7 +49,7 @@ static int answer_request(struct query *query, const char *method, json_object *
 	json_set_bool(query->answer, "truncated", false);
 	FOREACH (verb, verbs)
 		if (streq(verb->method, method))
-			return verb->answer(query) ?: coverage_add(query) ?: dropped_own_up(query, method) ?: blind_own_up(query);
+			return verb->answer(query) ?: add_caveats(query, method);
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 

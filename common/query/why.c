@@ -187,7 +187,7 @@ static char *make_chain(const struct cause *cause, const char *step)
 	AUTO(string) cpus = cpuset_describe(&cause->first_sender_cpus);
 	char *chain = xstrdup(first->field[FIELD_COMM] ?: "an unknown sender");
 
-	if (first->field[FIELD_VIA])
+	if (first->field[FIELD_VIA] && !streq(first->field[FIELD_VIA], NAME_OTHER))
 		append(&chain, CHAIN_ARROW "work item %s", first->field[FIELD_VIA]);
 	append(&chain, CHAIN_ARROW "%s" CHAIN_ARROW "%s", step ?: cause->id, cpus);
 	return chain;

@@ -236,7 +236,7 @@ def test_any_size_and_any_name(host, screen):
         re.search(rf"^.*{name}.*msr-read", text, re.MULTILINE)[0] for name in ("計", "=1")
     )
     assert len(wide) + len("計測する係の者") == len(plain)
-    screen.resize(60, 12)
+    screen.resize(50, 12)
     screen.wait("計測.*…", "q quit", without="IPIS")
     sizes = (20, 5, "HITS"), (8, 2, "^Watched…"), (1, 3, r"\A…$"), (30, 1, "live")
     for columns, lines, shown in sizes:
@@ -248,6 +248,18 @@ def test_any_size_and_any_name(host, screen):
     leave(screen)
     screen.enter("clear")
     assert r"\xe8\xa8\x88" in start(screen, "--cause msr-read --by comm", "LC_ALL=C")
+
+
+def test_ids_and_unknown_columns_go_before_a_name_is_cut(host, screen):
+    host.change("UPDATE names SET text = 'a-reader-of-msr' WHERE text = 'msr-reader'")
+    start(screen, "--comm a-reader-of-msr --cause msr-read")
+    screen.resize(130, 30)
+    screen.wait(r"COMM \(PID\) +UNIT +CAUSE$")
+    screen.resize(88, 30)
+    screen.wait(r"MAX +FUNCTION +COMM \(PID\) +CAUSE$")
+    screen.resize(80, 30)
+    screen.wait("COMM +CAUSE$", "__rdmsr_safe_on_cpu +a-reader-of-msr +msr-read$")
+    leave(screen)
 
 
 def test_the_terminal_is_given_back(host, screen):

@@ -135,3 +135,40 @@ def test_top_ends_with_a_command_that_works(ipictl, full_db):
         r"nothing lost\..* `ipictl (why --cpu 3 .*)` says what to change\.$", last
     )
     assert "msr-reader" in ipictl.text(command)
+
+
+def test_top_does_not_point_to_input_that_is_used_up(ipictl):
+    with (ipictl.folder / "captures/full.dat").open("rb") as capture:
+        table = ipictl.text(f"top --from - {READS}", stdin=capture)
+    assert table.endswith("`ipictl why --cpu 3 --from CAPTURE` says what to change.\n")
+
+
+def test_folded_senders_are_called_other_once(ipictl, altered):
+    altered("INSERT OR IGNORE INTO names (text) VALUES ('[other]')")
+    other = "(SELECT id FROM names WHERE text = '[other]')"
+    folded = ", ".join(f"{key} = {other}" for key in ("comm", "unit", "pod", "container", "via"))
+    text = ipictl.text(f"{altered(f'UPDATE senders SET {folded}')} {READS}")
+    assert re.search(r"(?m)^  Senders +\[other\]( \([^)]*\))?: \d+ hits$", text)
+    assert text.count("[other]") == 2
+
+
+@pytest.mark.parametrize(
+    ("causes", "notes"),
+    [
+        ("msr-raed", ["There is no cause 'msr-raed'; did you mean msr-read?"]),
+        ("msr-read,zzzzzzzz", ["There is no cause 'zzzzzzzz'."]),
+        ("tlb-exit,unknown,-,[other],nothing*", []),
+    ],
+)
+def test_a_cause_that_does_not_exist_gets_a_note(ipictl, why, top, causes, notes):
+    for verb in why, top:
+        coverage = ipictl.json(f"{verb} --cause '{causes}'")["coverage"]
+        assert coverage["complete"]
+        assert [note for note in coverage["notes"] if "no cause" in note] == notes
+
+
+def test_a_cause_that_only_the_history_has_gets_no_note(ipictl, altered):
+    why = altered("UPDATE names SET text = 'retired' WHERE text = 'msr-read'")
+    text = ipictl.text(f"{why} --cause retired")
+    assert text.startswith("retired: ")
+    assert "There is no cause" not in text
