@@ -34,12 +34,10 @@ json_object *json_push(json_object *array, json_object *value)
 
 void json_push_text(json_object *array, const char *format, ...)
 {
-	AUTO(string) text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		must(NULL);
+	AUTO(string) text = xvasprintf(format, arguments);
 	va_end(arguments);
 	json_push(array, must(json_object_new_string(text)));
 }

@@ -19,7 +19,7 @@ char *xstrdup(const char *text)
 	return must(strdup(text));
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_text(const char *format, va_list arguments)
+char *xvasprintf(const char *format, va_list arguments)
 {
 	char *text = NULL;
 
@@ -31,7 +31,7 @@ char *xasprintf(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	char *text = format_text(format, arguments);
+	char *text = xvasprintf(format, arguments);
 	va_end(arguments);
 	return text;
 }
@@ -41,7 +41,7 @@ void append(char **text, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	AUTO(string) tail = format_text(format, arguments);
+	AUTO(string) tail = xvasprintf(format, arguments);
 	va_end(arguments);
 
 	size_t length = *text ? strlen(*text) : 0;
@@ -74,7 +74,7 @@ void error_prepend(struct error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	AUTO(string) place = format_text(format, arguments);
+	AUTO(string) place = xvasprintf(format, arguments);
 	va_end(arguments);
 	error_format(error, "%s: %s", place, cause.text);
 }

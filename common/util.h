@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -46,6 +47,7 @@ void *must(void *allocation) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)must(calloc(MAX((size_t)(count), 1), sizeof(type))))
 char *xstrdup(const char *text);
 char *xasprintf(const char *format, ...) PRINTF(1);
+char *xvasprintf(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 /* Appends to a string from malloc(), or to NULL. */
 void append(char **text, const char *format, ...) PRINTF(2);
 /* Returns `array` with room for element number `used`. Only for arrays that grow one element at a time. */

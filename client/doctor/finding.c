@@ -9,10 +9,8 @@
 __attribute__((format(printf, 2, 0))) static void add_sentence(char **text, const char *format,
 							       va_list arguments)
 {
-	AUTO(string) sentence = NULL;
+	AUTO(string) sentence = xvasprintf(format, arguments);
 
-	if (vasprintf(&sentence, format, arguments) < 0)
-		must(NULL);
 	append(text, "%s%s", *text ? " " : "", sentence);
 }
 

@@ -108,12 +108,10 @@ int paint(int y, int x, int room, enum style style, const char *text)
 
 int paint_format(int y, int x, enum style style, const char *format, ...)
 {
-	AUTO(string) text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		must(NULL);
+	AUTO(string) text = xvasprintf(format, arguments);
 	va_end(arguments);
 	return paint(y, x, COLS, style, text);
 }
