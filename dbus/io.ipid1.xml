@@ -48,12 +48,13 @@
       columns     as     The keys of a row, in order.
       cursor      s      Present if there are more pages. A reply stays under 1 MiB.
       coverage    a{sv}  How far the answer can be trusted:
-        complete       b   False if events were lost, a CPU asked for was not watched all the
-                           time, or the kernel counted IPIs that no event explains.
+        complete       b   False if the answer may lack hits, as when events were lost or a CPU
+                           was not watched all the time. docs/how-it-works.md has every case.
         observed_usec  t   How much of the window was watched.
         lost_events    t
         untraced_ipis  t
-        notes          as  What is missing, in words.
+        cpus           s   The CPUs that the answer is about.
+        notes          as  What is missing, in words. A complete answer can have notes too.
   -->
   <interface name="io.ipid1.Monitor">
     <!--
@@ -69,7 +70,7 @@
         max_ns      t  The longest of them.
         first_usec  t
         last_usec   t
-        pid         u  The latest sender.
+        pid, tid    u  The latest sender.
     -->
     <method name="Top">
       <arg name="query" type="a{sv}" direction="in"/>

@@ -28,7 +28,7 @@ Options stand before or after the verb, and are not abbreviated.
 	Who hits which CPU. On a terminal it is live: *?* lists the keys, *q* quits.
 
 *events*
-	Single hits, each with its stack.
+	Single hits; with *--json* or *--csv*, each with its stack.
 
 *why*
 	For each cause: the senders, a typical stack, and what to change.
@@ -196,7 +196,7 @@ incomplete coverage, a failing command, wrong usage or any error.
 # ENVIRONMENT
 
 *TMPDIR*
-	Where *--from* keeps its temporary database.
+	Where *--from*, *check* and *export* keep temporary files.
 
 *NO_COLOR*
 	Turns off the colours of the live screen.
