@@ -1,19 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/bar.h"
 
-#include <langinfo.h>
-#include <locale.h>
-
-/* The program itself stays in the C locale, in which globs match as they do in the daemon. */
-static bool is_locale_utf8(void)
-{
-	locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
-	bool is_utf8 = locale && streq(nl_langinfo_l(CODESET, locale), "UTF-8");
-
-	if (locale)
-		freelocale(locale);
-	return is_utf8;
-}
+#include "common/text.h"
 
 char *bar_text(uint64_t value, uint64_t full, unsigned int width)
 {
@@ -24,7 +12,7 @@ char *bar_text(uint64_t value, uint64_t full, unsigned int width)
 	if (value == 0)
 		return text;
 
-	bool has_blocks = is_locale_utf8();
+	bool has_blocks = locale_is_utf8();
 	unsigned int steps = has_blocks ? ARRAY_SIZE(eighths) : 1;
 	unsigned int length = (unsigned int)((double)value / (double)MAX(value, full) * width * steps);
 

@@ -2,6 +2,7 @@
 #include "client/render.h"
 
 #include "client/render_csv.h"
+#include "common/text.h"
 #include "common/times.h"
 
 /* The notes, each after a blank. */
@@ -39,7 +40,7 @@ void render_coverage(const struct options *options, json_object *answer, const c
 		append(&notes, " %s", hint);
 	print_window(options, answer);
 	if (*cpus)
-		printf(", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+		printf(", CPU%s %s", plural_of_list(cpus), cpus);
 	if (!json_flag(coverage, "complete"))
 		printf(". Incomplete:%s\n", notes);
 	else if (json_number(coverage, "observed_usec") == 0)
@@ -57,7 +58,7 @@ static void print_cut(FILE *out, const char *prefix, json_object *answer)
 		return;
 	if (!json_get(answer, "kept_hits"))
 		(void)fprintf(out, "%struncated after %zu row%s; --limit 0 lifts the limit\n", prefix, n_rows,
-			      n_rows == 1 ? "" : "s");
+			      plural(n_rows));
 	else if (kept > n_rows)
 		(void)fprintf(out,
 			      "%struncated to %zu of %" PRIu64

@@ -2,6 +2,8 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <strings.h>
 
 static bool is_safe_character(uint32_t c)
@@ -167,4 +169,15 @@ void suggestion_explain(const struct suggestion *suggestion, const char *prefix,
 
 	if (suggestion->best && suggestion->distance <= MAX(2, strlen(suggestion->word) * 2 / 3))
 		error_format(error, "%s; did you mean %s%s?", cause.text, prefix, suggestion->best);
+}
+
+/* The program itself stays in the C locale, in which globs match as they do in the daemon. */
+bool locale_is_utf8(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+	bool is_utf8 = locale && streq(nl_langinfo_l(CODESET, locale), "UTF-8");
+
+	if (locale)
+		freelocale(locale);
+	return is_utf8;
 }

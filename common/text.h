@@ -11,6 +11,19 @@
 size_t text_escape(char *out, size_t size, const char *text, size_t length);
 /* Cuts blanks from both ends, in place. */
 char *text_trim(char *text);
+/* Of the user's locale, as the environment sets it. */
+bool locale_is_utf8(void);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* For the word before a list such as 2-3. */
+static inline const char *plural_of_list(const char *list)
+{
+	return strpbrk(list, ",-") ? "s" : "";
+}
 
 int parse_bool(const char *text, bool *ret, struct error *error);
 int parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *ret, struct error *error);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What really arrived during the watch, whatever the settings promise. */
 #include "client/doctor/checks.h"
+#include "common/text.h"
 #include "common/times.h"
 
 /* The slowest tick is 100 a second, and a virtual machine can lose many of them. */
@@ -95,9 +96,9 @@ static char *describe_others(const struct interrupts *table, unsigned int cpu)
 
 	if (!busiest)
 		return NULL;
-	return xasprintf("%" PRIu64 " other interrupt%s, %" PRIu32 " from %s%s (%.60s)", count,
-			 count == 1 ? "" : "s", busiest->counts[cpu], busiest->numbered ? "IRQ " : "",
-			 busiest->label, busiest->name);
+	return xasprintf("%" PRIu64 " other interrupt%s, %" PRIu32 " from %s%s (%.60s)", count, plural(count),
+			 busiest->counts[cpu], busiest->numbered ? "IRQ " : "", busiest->label,
+			 busiest->name);
 }
 
 void check_quiet(const struct exam *exam, struct finding *finding)
@@ -114,8 +115,8 @@ void check_quiet(const struct exam *exam, struct finding *finding)
 
 		any_other |= others != NULL;
 		if (ipis)
-			examples_add(&with_ipis, "CPU %u took %" PRIu64 " IPI%s%s%s", cpu, ipis,
-				     ipis == 1 ? "" : "s", others ? " and " : "", others ?: "");
+			examples_add(&with_ipis, "CPU %u took %" PRIu64 " IPI%s%s%s", cpu, ipis, plural(ipis),
+				     others ? " and " : "", others ?: "");
 		else if (others)
 			examples_add(&without_ipis, "CPU %u took %s", cpu, others);
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Findings are sentences, too long for a table's cells, so each is a paragraph beside its name. */
 #include "client/doctor/doctor.h"
+#include "common/text.h"
 
 #define VERDICT_WIDTH 9
 #define NAME_WIDTH 16
@@ -38,7 +39,7 @@ static void print_summary(json_object *answer, size_t n_problems)
 
 	printf("\n%zu of %zu checks found a problem", n_problems, json_length(json_get(answer, "rows")));
 	if (*cpus)
-		printf(" for CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+		printf(" for CPU%s %s", plural_of_list(cpus), cpus);
 	putchar('.');
 	JSON_FOREACH (note, json_get(coverage, "notes"))
 		printf(" %s", json_object_get_string(note));

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 
+#include "common/text.h"
 #include "common/times.h"
 
 static json_object *copy_request(const struct exporter *exporter)
@@ -58,7 +59,7 @@ char *export_coverage(json_object *answer)
 			       format_time(json_number(answer, "until_usec"), false).text);
 
 	if (*cpus)
-		append(&line, ", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+		append(&line, ", CPU%s %s", plural_of_list(cpus), cpus);
 	append(&line, ". %s",
 	       !json_flag(coverage, "complete")         ? "Incomplete:"
 	       : json_number(coverage, "observed_usec") ? "Watched all of it, nothing lost."

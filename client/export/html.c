@@ -65,11 +65,6 @@ static bool sum_up(json_object *rows, const char *key, uint64_t *ret)
 	return is_known;
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void print_selection(struct exporter *out)
 {
 	const struct options *options = out->options;
@@ -281,7 +276,7 @@ static void print_cause(struct exporter *out, json_object *cause)
 	const char *before = "";
 
 	markup(out, "<article><h3>%s <span class=muted>%n hit%s on CPU%s %s", json_text(cause, "cause"), hits,
-	       plural(hits), strpbrk(cpus, ",-") ? "s" : "", cpus);
+	       plural(hits), plural_of_list(cpus), cpus);
 	if (json_get(cause, "stolen_ns"))
 		markup(out, " \u00b7 %t stolen", json_number(cause, "stolen_ns"));
 	markup(out, "</span></h3>\n<p class=chain>%s<dl><dt>Why<dd>%s\n<dt>Remedy<dd class=remedy>%s\n",

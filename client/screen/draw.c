@@ -2,6 +2,7 @@
 /* One frame: the header, the last line, and how the room between them is shared. */
 #include "client/screen/paint.h"
 #include "client/screen/state.h"
+#include "common/text.h"
 #include "common/times.h"
 
 /* A refresh that takes longer than this leaves the data stale. */
@@ -34,7 +35,7 @@ static void draw_window(const struct screen *screen, int room)
 	else
 		append(&text, "Last %s", length.text);
 	if (*cpus)
-		append(&text, ", CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+		append(&text, ", CPU%s %s", plural_of_list(cpus), cpus);
 
 	AUTO(string) options = choice_describe(screen->choice);
 	int x = paint(0, 0, room, STYLE_STRONG, text) + 2;

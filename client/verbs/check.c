@@ -6,6 +6,7 @@
 #include "client/render.h"
 #include "client/request.h"
 #include "client/trial.h"
+#include "common/text.h"
 #include "common/times.h"
 
 /* Also the exit status, as for a monitoring plugin. */
@@ -130,7 +131,7 @@ static char *doubt_counts(const struct check *check)
 		return xstrdup("the window is empty");
 	if (check->unmeasured)
 		return xasprintf("the time of %" PRIu64 " hit%s was not measured", check->unmeasured,
-				 check->unmeasured == 1 ? "" : "s");
+				 plural(check->unmeasured));
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "client/bar.h"
 #include "client/render.h"
 #include "client/request.h"
+#include "common/text.h"
 #include "common/times.h"
 
 /* With the other columns and the longest remark, a line fits in 80. */
@@ -52,7 +53,7 @@ static void add_bars(struct view *view, json_object *rows, unsigned int width)
 
 static char *count_hits(uint64_t count)
 {
-	return xasprintf("%" PRIu64 " hit%s", count, count == 1 ? "" : "s");
+	return xasprintf("%" PRIu64 " hit%s", count, plural(count));
 }
 
 static char *start_cell(json_object *row)

@@ -2,14 +2,13 @@
 /* ipictl why: for each cause, who is behind it, what it means and what to change. */
 #include "client/verbs/why.h"
 
-#include <langinfo.h>
-#include <locale.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "client/render.h"
 #include "client/request.h"
 #include "common/query/query.h"
+#include "common/text.h"
 #include "common/times.h"
 
 #define LINE_WIDTH_MIN 40
@@ -28,16 +27,6 @@ static size_t line_width(void)
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
 		return LINE_WIDTH_MAX;
 	return MAX(LINE_WIDTH_MIN, MIN((size_t)size.ws_col, LINE_WIDTH_MAX));
-}
-
-static bool can_show_arrows(void)
-{
-	locale_t user = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
-	bool is_utf8 = user && streq(nl_langinfo_l(CODESET, user), "UTF-8");
-
-	if (user)
-		freelocale(user);
-	return is_utf8 || !isatty(STDOUT_FILENO);
 }
 
 /* Only prose is wrapped, and only for a terminal: names and commands stay whole for grep and for pasting. */
@@ -60,18 +49,13 @@ static void print_prose(const struct sheet *sheet, const char *label, const char
 	}
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void print_title(const struct sheet *sheet, json_object *row)
 {
 	const char *cpus = json_text(row, "cpus") ?: "";
 	uint64_t hits = json_number(row, "hits"), ipis = json_number(row, "ipis");
 
 	(void)fprintf(sheet->out, "%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits,
-		      plural(hits), strpbrk(cpus, ",-") ? "s" : "", cpus);
+		      plural(hits), plural_of_list(cpus), cpus);
 	if (json_get(row, "ipis"))
 		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
 	if (json_get(row, "stolen_ns"))
@@ -81,7 +65,7 @@ static void print_title(const struct sheet *sheet, json_object *row)
 
 static void print_chain(const struct sheet *sheet, const char *chain)
 {
-	const char *arrow = can_show_arrows() ? CHAIN_ARROW : " -> ";
+	const char *arrow = locale_is_utf8() || !isatty(STDOUT_FILENO) ? CHAIN_ARROW : " -> ";
 	AUTO(string) text = NULL;
 
 	for (const char *next; (next = strstr(chain, CHAIN_ARROW)); chain = next + strlen(CHAIN_ARROW))

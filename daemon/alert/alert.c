@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/alert/alert.h"
 
+#include "common/text.h"
 #include "common/times.h"
 #include "daemon/hit.h"
 #include "daemon/log.h"
@@ -9,15 +10,13 @@ const char *const condition_names[N_CONDITIONS] = { "hits", "stolen", "single", 
 
 static char *describe_finding(const struct alert *alert)
 {
-	const char *plural = alert->hits == 1 ? "" : "s";
-
 	if (alert->held_back)
 		return xasprintf("%" PRIu64 " more %shit%s held back", alert->hits,
-				 alert->condition == CONDITION_NEW ? "first " : "", plural);
+				 alert->condition == CONDITION_NEW ? "first " : "", plural(alert->hits));
 	switch (alert->condition) {
 	case CONDITION_STOLEN:
 		return xasprintf("%s stolen by %" PRIu64 " hit%s", format_duration(alert->stolen_ns).text,
-				 alert->hits, plural);
+				 alert->hits, plural(alert->hits));
 	case CONDITION_SINGLE:
 		return xasprintf("one hit took %s", format_duration(alert->stolen_ns).text);
 	case CONDITION_OSNOISE:
@@ -27,7 +26,7 @@ static char *describe_finding(const struct alert *alert)
 	case CONDITION_STUCK:
 		return xasprintf("work has waited %s to start", format_duration(WORK_STUCK_NS).text);
 	default:
-		return xasprintf("%" PRIu64 " hit%s", alert->hits, plural);
+		return xasprintf("%" PRIu64 " hit%s", alert->hits, plural(alert->hits));
 	}
 }
 
