@@ -170,6 +170,7 @@ static int feed(const struct instance *instance, const char *database, uint64_t 
 	r = beat(instance, collector, pipeline, store, error);
 	*ret_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
 	collector_free(collector);
+	store_free(TAKE(store));
 	return r;
 }
 

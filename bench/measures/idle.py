@@ -4,41 +4,46 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .report import Row, number, verdict
-from .tracers import COUNTING, booted
+from vm.machines import MACHINES
 
-MINUTES = 2
-# QEMU's PC board has room for no more.
-MANY_CPUS = 255
+from .report import Row, expect_count, number, verdict
+from .tracers import booted
 
-# Every commit makes the database's log longer, and there is at most one a second.
+SECONDS = 90
+# Linux 6.1 takes any number of possible CPUs, and ipid reads the buffer of each. Four are online.
+KERNEL = MACHINES["6.1"]
+
+# Every commit makes the database's log longer.
 SCRIPT = f"""
     systemctl start ipid
     cd /proc/$(systemctl show --value -p MainPID ipid)
     look() {{
         awk '{{ ns += $1; runs += $3 }} END {{ printf "%.0f %.0f\\n", ns, runs }}' task/*/schedstat
     }}
-    sleep 20
+    sleep 10
     look
-    for _ in $(seq 0 {30 * MINUTES}); do
+    for _ in $(seq 1 {SECONDS // 5}); do
         stat -c %s /var/lib/ipid/ipid.db-wal
-        sleep 2
+        sleep 5
     done | uniq | xargs
     look
 """
 
 
 def measure() -> Iterator[Row]:
-    for machine in (COUNTING, replace(COUNTING, cpus=MANY_CPUS, kernel_arguments="maxcpus=4")):
+    for cpus in (4, 256):
+        machine = replace(KERNEL, kernel_arguments=f"possible_cpus={cpus}")
         with booted(machine) as guest:
+            possible = guest.run("cat /sys/devices/system/cpu/possible").stdout
+            expect_count("possible CPUs", int(possible.partition("-")[2]) + 1, cpus)
             lines = guest.run(SCRIPT, timeout=None).stdout.splitlines()
         before, sizes, after = ([int(word) for word in line.split()] for line in lines)
-        cpu_ns, wakeups = ((b - a) / (60 * MINUTES) for a, b in zip(before, after, strict=True))
+        cpu_ns, wakeups = ((b - a) / SECONDS for a, b in zip(before, after, strict=True))
         commits, written = len(sizes) - 1, sizes[-1] - sizes[0]
         yield Row(
-            f"Idle, with {machine.cpus} CPUs to read",
-            f"{number(cpu_ns / 1e6)} million instructions and {number(wakeups)} wake-ups a second; "
-            f"{commits} commits in {MINUTES} min, of {number(written / 1024)} KiB in all",
+            f"Idle, with {cpus} CPUs to read",
+            f"{number(cpu_ns / 1e6)} ms of CPU and {number(wakeups)} wake-ups a second; "
+            f"{commits} commits in {SECONDS} s, of {number(written / 1024)} KiB in all",
             target="A commit a minute",
-            verdict=verdict(commits <= MINUTES),
+            verdict=verdict(commits <= SECONDS // 60 + 1),
         )

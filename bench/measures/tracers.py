@@ -23,7 +23,9 @@ def booted(machine: Machine) -> Iterator[Guest]:
         guest.put(paths.BUILD / "bench/ipid-chores", "/usr/local/bin/ipid-chores")
         guest.run("""
             echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-            for cpu in 2 3; do echo 0 >/sys/kernel/debug/sched/fair_server/cpu$cpu/runtime; done
+            for file in /sys/kernel/debug/sched/fair_server/cpu[23]/runtime; do
+                if [ -e $file ]; then echo 0 >$file; fi
+            done
         """)
         yield guest
 
