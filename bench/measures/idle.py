@@ -43,7 +43,7 @@ def measure() -> Iterator[Row]:
         yield Row(
             f"Idle, with {cpus} CPUs to read",
             f"{number(cpu_ns / 1e6)} ms of CPU and {number(wakeups)} wake-ups a second; "
-            f"{commits} commit{'s' * (commits != 1)} in {SECONDS} s, of {number(written / 1024)} KiB in all",
+            f"commits in {SECONDS} s: {commits}, of {number(written / 1024)} KiB",
             target="A commit a minute",
             verdict=verdict(commits <= SECONDS // 60 + 1),
         )
