@@ -92,7 +92,7 @@ void *table_find(struct table *table, const void *key)
 {
 	if (table->latest && memcmp(table->latest->entry, key, table->key_size) == 0)
 		return table->latest->entry;
-	return table->nodes->hh.next ? search(table, key) : NULL;
+	return table->nodes && table->nodes->hh.next ? search(table, key) : NULL;
 }
 
 static void link_node(struct table *table, struct node *node)

@@ -49,6 +49,11 @@ def top(database: Path, length_usec: int) -> Run:
     return done
 
 
+def worst_month(database: Path) -> int:
+    """From 01:00 UTC a window needs the most hourly buckets before its first whole day."""
+    return MONTH_USEC + (end_of(database) - HOUR_USEC) % (24 * HOUR_USEC)
+
+
 def plain(database: Path) -> Run:
     query = PLAIN.format(hour=HOUR_USEC, since=end_of(database) - MONTH_USEC)
     return run("sqlite3", "-readonly", database, query)
@@ -61,7 +66,7 @@ def measure(rounds: int) -> Iterator[Row]:
         {
             "plain": partial(plain, year),
             "hour": partial(top, year, HOUR_USEC),
-            "30 days": partial(top, year, MONTH_USEC),
+            "30 days": partial(top, year, worst_month(year)),
             "year": partial(top, year, 365 * 24 * HOUR_USEC),
             "tenth": partial(top, tenth, 36 * 24 * HOUR_USEC),
         },

@@ -2,7 +2,7 @@
 """Replay and the live path against trace-cmd and awk, and how they scale."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -86,12 +86,9 @@ def compare(
     )
 
 
-def scale(what: str, large: Path, small: Path, folder: Path, rounds: int) -> Row:
-    captures = {"large": large, "small": small}
-    runs = in_turns(
-        rounds, {key: partial(replay, path, folder, None) for key, path in captures.items()}
-    )
-    growth = ratios(*([each.cpu_s for each in runs[key]] for key in captures))
+def scale(what: str, replays: dict[str, Callable[[], Run]], rounds: int) -> Row:
+    runs = in_turns(rounds, replays)
+    growth = ratios(*([each.cpu_s for each in runs[key]] for key in ("large", "small")))
     memory = [spread([each.peak_mib for each in runs[key]]) for key in ("small", "large")]
     return Row(
         f"Replay: ten times the {what}",
@@ -114,7 +111,11 @@ def measure(folder: Path, rounds: int, capture: Path | None) -> Iterator[Row]:
     if capture:
         yield from compare(capture.name, capture, None, folder, rounds, (5, 30))
     for name, stream in STREAMS.items():
-        aims = (10, 30) if stream is STORM else (0, 0)
+        aims = (10, 30) if stream is STORM else (0, 30)
         yield from compare(name, file_of(stream), stream.hits, folder, rounds, aims)
     for what, (large, small) in TENTHS.items():
-        yield scale(what, file_of(large), file_of(small), folder, rounds)
+        sizes = {"large": large, "small": small}
+        replays: dict[str, Callable[[], Run]] = {
+            size: partial(replay, file_of(each), folder, each.hits) for size, each in sizes.items()
+        }
+        yield scale(what, replays, rounds)

@@ -114,11 +114,17 @@ const char *stacks_intern(struct stacks *stacks, const struct event *event)
 		XXH3_128bits_withSeed(event->frames.data, count * stacks->address_size, event->context);
 	struct known_stack *known = table_find(stacks->known, &digest);
 
-	if (!known) {
+	if (known)
+		return known->text;
+
+	const char *text = spell_out(stacks, event->frames.data, count, event->context);
+
+	/* There may be room for its name the next time. */
+	if (!streq(text, NAME_OTHER)) {
 		known = table_put_evicting(stacks->known, &digest);
-		known->text = spell_out(stacks, event->frames.data, count, event->context);
+		known->text = text;
 	}
-	return known->text;
+	return text;
 }
 
 bool stack_has_frame(const char *stack, const char *function)

@@ -2,6 +2,7 @@
 /* Owners, origins behind kworkers, work items as hits, and stacks. */
 #include <linux/sched.h>
 
+#include "daemon/analysis/stacks.h"
 #include "tests/unit/scene.h"
 
 enum {
@@ -450,6 +451,29 @@ TEST(work_that_never_starts_claims_no_later_hit)
 	assert_field(s->hits[1], CAUSE, "reschedule");
 }
 
+static const char *any_symbol(UNUSED void *context, UNUSED uint64_t address)
+{
+	return "frame";
+}
+
+TEST(a_stack_that_found_no_room_for_its_name_gets_it_later)
+{
+	AUTO(names) names = names_new(1);
+	struct host host = { .find_symbol = any_symbol };
+	struct functions *functions = functions_new(names, &host);
+	struct stacks *stacks = stacks_new(names, functions, sizeof(uint64_t));
+	uint64_t frames[] = { 0x1000, 0x2000 };
+	struct event event = { .flags = 2, .frames = { (const char *)frames, sizeof(frames) } };
+
+	(void)names_intern(names, "filler");
+	assert_string_equal(stacks_intern(stacks, &event), NAME_OTHER);
+	stacks_mark_names(stacks);
+	names_sweep(names);
+	assert_string_equal(stacks_intern(stacks, &event), "frame;frame");
+	stacks_free(stacks);
+	functions_free(functions);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -473,6 +497,7 @@ int main(void)
 		cmocka_unit_test(the_stack_of_another_event_is_not_taken),
 		cmocka_unit_test(a_stack_is_not_joined_across_a_loss_at_another_level),
 		cmocka_unit_test(every_hit_of_a_mask_gets_the_stack_even_with_no_arrival_to_wait_for),
+		cmocka_unit_test(a_stack_that_found_no_room_for_its_name_gets_it_later),
 		cmocka_unit_test(a_new_module_gives_old_addresses_new_names),
 	};
 
