@@ -56,6 +56,7 @@ def in_order(rows, *columns):
 
 
 @pytest.mark.usefixtures("steps")
+@pytest.mark.long
 def test_fifty_short_lived_units_are_each_named(ipid, guest, cpu):
     guest.run(f"""
         for n in $(seq 50); do
@@ -217,6 +218,7 @@ def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
     assert "ipid" in cause
 
 
+@pytest.mark.long
 def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
     quiet = kernel.isolated[1]
     kernel.spin(quiet)
@@ -247,6 +249,7 @@ def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
     assert total(ipid.top(f"--isolated --unit ipid.service {window}")) == 0
 
 
+@pytest.mark.long
 def test_a_large_answer_comes_whole_through_its_pages(ipid, steps):
     names = [f"paged-{n}" for n in range(6)]
     steps(" ".join(f"name={name} send=150" for name in names))
@@ -257,6 +260,7 @@ def test_a_large_answer_comes_whole_through_its_pages(ipid, steps):
     ]
 
 
+@pytest.mark.long
 def test_follow_misses_and_repeats_nothing(ipid, guest, steps, scratch, cpu):
     def lines(name):
         return guest.run(f"cat {scratch}/{name}").stdout.splitlines()

@@ -146,6 +146,7 @@ def test_the_remedy_for_munmap_works(ipid, cpu):
     assert noise.of(f"{noise.remedy('tlb-munmap')} {script}") <= 1
 
 
+@pytest.mark.long
 def test_the_remedy_for_ksm_works(ipid, guest, cpu):
     noise, script = Noise(ipid, cpu, "flush_tlb_func --comm ksmd"), workload("mergeable", cpu)
     try:
@@ -156,6 +157,7 @@ def test_the_remedy_for_ksm_works(ipid, guest, cpu):
         guest.run(f"echo 0 >{KSM_RUN}")
 
 
+@pytest.mark.long
 def test_the_remedy_for_packet_steering_works(ipid, guest):
     """The kernel refuses to steer to a CPU in isolcpus=, so this aims at CPU 1."""
     ipid.configure("[Daemon]\nCPUs=1-3\n")

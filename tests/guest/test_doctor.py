@@ -103,6 +103,7 @@ def test_the_daemons_isolated_cpus_count(ipid, guest, change):
     assert {"isolation", "rcu-callbacks", "rps"} <= not_ok(rows)
 
 
+@pytest.mark.long
 def test_a_stuck_daemon_is_not_waited_for(ipid, guest):
     pid = ipid.property("MainPID")
     guest.run(f"kill -STOP {pid}")

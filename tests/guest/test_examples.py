@@ -3,6 +3,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from support.foreground import foreground
 from support.rules import bus_rules
 from support.waiting import eventually
@@ -27,6 +29,7 @@ def test_the_python_client_prints_senders_and_then_alerts(ipid, kernel, guest, s
         eventually(lambda: f"example: 3 hits on CPU {cpu}" in output(), "the alert")
 
 
+@pytest.mark.long
 def test_the_busctl_client_reports_on_a_command(ipid, kernel, guest, scratch, cpu):
     guest.put(EXAMPLES / "busctl.sh", f"{scratch}/client")
     kernel.send("msr", 2, cpu=cpu, name="sh-before")

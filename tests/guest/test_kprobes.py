@@ -66,6 +66,7 @@ def test_a_stop_removes_the_probes(ipid, kernel):
     assert (kernel.probes(), kernel.instances()) == ([FOREIGN], [])
 
 
+@pytest.mark.long
 def test_a_stop_removes_the_probes_that_a_crash_left(ipid, kernel, guest):
     crashed = ipid.property("MainPID")
     guest.run(f"kill -KILL {crashed}")

@@ -48,6 +48,7 @@ def test_a_stop_removes_the_instance_and_keeps_the_counts(ipid, kernel, cpu):
     assert pick(rows, "cpu", "hits", "pid") == [(cpu, 33, pid)]
 
 
+@pytest.mark.long
 def test_starts_at_boot_before_the_bus(ipid, kernel, guest, cpu):
     kernel.send("msr", 3, cpu=cpu, name="rebooted")
     ipid.systemctl("enable")
