@@ -88,8 +88,8 @@ int fetcher_new(fetcher_work *work, struct fetcher **ret, struct error *error)
 		.work = work,
 		.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
 	};
+	pthread_cond_init(&fetcher->changed, NULL);
 
 	int r = fetcher->done_fd < 0 ? negative_errno()
 				     : -pthread_create(&fetcher->thread, NULL, run, fetcher);
