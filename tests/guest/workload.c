@@ -121,6 +121,13 @@ static void *spinner(void *arg)
 	return NULL;
 }
 
+void await_spinner(void)
+{
+	running_sibling = NULL;
+	while (!running_sibling)
+		relax();
+}
+
 static void *sleeper(void *arg)
 {
 	struct sibling *self = arg;

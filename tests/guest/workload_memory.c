@@ -64,14 +64,30 @@ void step_mremap(unsigned int step)
 		err(EXIT_FAILURE, "mremap");
 }
 
+/* A page is copied only if it is written while the child still has it, so the child waits for that. */
 void step_fork(unsigned int step)
 {
+	/* Its own page, which the child never writes. */
+	static char *shared;
+	int written[2];
+	char byte;
+
+	check(pipe(written), "pipe");
+	shared = touch(shared ?: map(PAGE), step);
+	await_spinner();
+
 	pid_t child = fork();
 
-	(void)step;
 	check(child, "fork");
-	if (child == 0)
-		_exit(EXIT_SUCCESS);
+	if (child == 0) {
+		close(written[1]);
+		_exit(read(written[0], &byte, 1) != 0);
+	}
+	/* The spinner sleeps through the fork, on a fault of its own, and an idle CPU gets no flush. */
+	await_spinner();
+	touch(shared, step + 1);
+	close(written[1]);
+	close(written[0]);
 	check(waitpid(child, NULL, 0), "wait");
 }
 

@@ -10,3 +10,6 @@ void step_fork(unsigned int step);
 void step_malloc(unsigned int step);
 void step_collapse(unsigned int step);
 void step_mergeable(unsigned int step);
+
+/* From workload.c: returns once the thread on the target is seen to run. */
+void await_spinner(void);
