@@ -2,7 +2,7 @@
 /*
  * Usage: ipid-feed CAPTURE DATABASE
  * Runs the live daemon's collector, pipeline and store on a capture's pages, and a bare kbuffer walk on the
- * same. It stands in for the instance, with a file for each CPU's buffer, and for the recorder's beat. All
+ * same. It stands in for the instance, with a file for each CPU's buffer, and for the commit loop's beat. All
  * CPUs but the first count as isolated. Prints JSON with the CPU time of both.
  */
 #include <err.h>
@@ -12,11 +12,11 @@
 #include <trace-cmd.h>
 #include <unistd.h>
 
-#include "common/times.h"
+#include "common/base/times.h"
 #include "daemon/collector.h"
-#include "daemon/pipeline.h"
-#include "daemon/source/dat/pages.h"
-#include "daemon/source/page.h"
+#include "daemon/rollup/pipeline.h"
+#include "daemon/source/capture/dat/pages.h"
+#include "daemon/source/decode/page.h"
 #include "daemon/store.h"
 
 struct instance {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl: reads the command line, runs one verb, and turns its result into an exit status. */
-#include "client/help.h"
-#include "common/text.h"
+#include "client/cli/help.h"
+#include "common/base/text.h"
 
 #define EXIT_USAGE 2
 

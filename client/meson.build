@@ -9,70 +9,19 @@ configure_file(
   configuration: {'REPORT_STYLE': '"' + report_style.replace('\n', '\\n') + '"'},
 )
 
+client_sources = []
+subdir('backend')
+subdir('cli')
+subdir('doctor')
+subdir('export')
+subdir('metrics')
+subdir('render')
+subdir('screen')
+subdir('verbs')
+
 client_library = static_library(
   'client',
-  'backend.c',
-  'bar.c',
-  'bus.c',
-  'comparison.c',
-  'follow.c',
-  'doctor/check_activity.c',
-  'doctor/check_boot.c',
-  'doctor/check_memory.c',
-  'doctor/check_scheduler.c',
-  'doctor/check_steering.c',
-  'doctor/doctor.c',
-  'doctor/exam.c',
-  'doctor/finding.c',
-  'doctor/interrupts.c',
-  'doctor/print.c',
-  'doctor/tasks.c',
-  'export/charts.c',
-  'export/database.c',
-  'export/export.c',
-  'export/folded.c',
-  'export/html.c',
-  'export/markup.c',
-  'export/output.c',
-  'export/perfetto.c',
-  'help.c',
-  'metrics/exposition.c',
-  'metrics/listener.c',
-  'metrics/server.c',
-  'metrics/textfile.c',
-  'options.c',
-  'private_daemon.c',
-  'render.c',
-  'render_csv.c',
-  'render_table.c',
-  'replay.c',
-  'request.c',
-  'screen/choice.c',
-  'screen/draw.c',
-  'screen/fetcher.c',
-  'screen/keys.c',
-  'screen/page.c',
-  'screen/paint.c',
-  'screen/screen.c',
-  'screen/senders.c',
-  'screen/sparklines.c',
-  'screen/terminal.c',
-  'sibling.c',
-  'trial.c',
-  'verb.c',
-  'verbs/alerts.c',
-  'verbs/check.c',
-  'verbs/cpus.c',
-  'verbs/diff.c',
-  'verbs/doctor.c',
-  'verbs/events.c',
-  'verbs/export.c',
-  'verbs/hist.c',
-  'verbs/metrics.c',
-  'verbs/rules.c',
-  'verbs/status.c',
-  'verbs/top.c',
-  'verbs/why.c',
+  client_sources,
   dependencies: client_libraries,
 )
 

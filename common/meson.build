@@ -6,50 +6,17 @@ common_libraries = [
   dependency('sqlite3', version: '>= 3.35'),
 ]
 
+common_sources = []
+subdir('base')
+subdir('bus')
+subdir('db')
+subdir('machine')
+subdir('model')
+subdir('query')
+
 common_library = static_library(
   'common',
-  'affinity.c',
-  'cmdline.c',
-  'cpuset.c',
-  'db.c',
-  'dbcopy.c',
-  'field.c',
-  'filter.c',
-  'histogram.c',
-  'ini.c',
-  'json.c',
-  'migration.c',
-  'names.c',
-  'query/advice.c',
-  'query/alerts.c',
-  'query/counts.c',
-  'query/blind.c',
-  'query/coverage.c',
-  'query/cpus.c',
-  'query/dropped.c',
-  'query/events.c',
-  'query/histogram.c',
-  'query/kept.c',
-  'query/listing.c',
-  'query/misspelt.c',
-  'query/query.c',
-  'query/request.c',
-  'query/rules.c',
-  'query/scan.c',
-  'query/senders.c',
-  'query/series.c',
-  'query/status.c',
-  'query/timeline.c',
-  'query/top.c',
-  'query/why.c',
-  'query/window.c',
-  'schema.c',
-  'table.c',
-  'text.c',
-  'times.c',
-  'topology.c',
-  'util.c',
-  'wire.c',
+  common_sources,
   include_directories: root_include,
   implicit_include_directories: false,
   dependencies: common_libraries,

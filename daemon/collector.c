@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "daemon/source/page.h"
+#include "daemon/source/decode/page.h"
 
 /* The smallest buffer holds 350 pages, which a storm fills in about 60 ms. */
 #define PAUSE_MAX_MS 50

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/instance.h"
+#include "daemon/source/tracefs/instance.h"
 
 struct collector;
 

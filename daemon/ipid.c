@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipid: records who interrupts isolated CPUs. */
-#include "daemon/instance.h"
+#include "daemon/core/log.h"
 #include "daemon/live.h"
-#include "daemon/log.h"
 #include "daemon/replay.h"
+#include "daemon/source/tracefs/instance.h"
 
 enum {
 	EXIT_USAGE = 2,

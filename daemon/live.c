@@ -5,14 +5,14 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/times.h"
-#include "common/wire.h"
-#include "daemon/bus.h"
-#include "daemon/follower.h"
-#include "daemon/handover.h"
-#include "daemon/log.h"
-#include "daemon/source/machine.h"
-#include "daemon/stall.h"
+#include "common/base/times.h"
+#include "common/bus/wire.h"
+#include "daemon/bus/interface.h"
+#include "daemon/core/log.h"
+#include "daemon/host/machine.h"
+#include "daemon/service/handover.h"
+#include "daemon/service/reconfigure.h"
+#include "daemon/service/wait_notice.h"
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGUSR1, SIGHUP };
 
@@ -20,11 +20,11 @@ struct live {
 	struct settings settings;
 	struct instance *instance;
 	struct machine *machine;
-	struct recorder_parts parts;
-	struct recorder *recorder;
+	struct commit_loop_parts parts;
+	struct commit_loop *commit_loop;
 	struct follower *follower;
 	struct monitor monitor;
-	struct bus_link *bus;
+	struct bus_connection *bus;
 
 	uv_loop_t loop;
 	uv_signal_t signals[ARRAY_SIZE(handled_signals)];
@@ -57,7 +57,7 @@ static void stop(struct live *live)
 		uv_signal_stop(signal_handle);
 		(void)signal(handled_signals[signal_handle - live->signals], SIG_IGN);
 	}
-	queries_stop(live->monitor.queries);
+	query_queue_stop(live->monitor.queries);
 	uv_walk(&live->loop, close_handle, NULL);
 }
 
@@ -126,7 +126,7 @@ static int prepare(struct live *live, const struct options *options, struct erro
 
 static int start_instance(struct live *live, struct error *error)
 {
-	AUTO(stall) stall = stall_begin(
+	AUTO(wait_notice) wait_notice = wait_notice_begin(
 		"Waiting for the kernel to resize its trace buffers, which needs a moment on each CPU; a "
 		"real-time task may be holding one. Pause that task once. To avoid the wait, enable ipid so "
 		"that it starts at boot; or list that CPU in Isolated= and, on Linux 6.1, boot with "
@@ -138,7 +138,7 @@ static int start_instance(struct live *live, struct error *error)
 
 static int start_tracing(struct live *live, struct error *error)
 {
-	struct recorder_parts *parts = &live->parts;
+	struct commit_loop_parts *parts = &live->parts;
 	int r = start_instance(live, error);
 
 	if (r < 0)
@@ -156,11 +156,11 @@ static int start_tracing(struct live *live, struct error *error)
 	};
 	AUTO(json) handover = handover_take(parts->store, live->instance, &setup);
 
-	parts->audit = audit_new(live->instance, parts->topology, handover, setup.start_ns);
+	parts->loss_check = loss_check_new(live->instance, parts->topology, handover, setup.start_ns);
 	parts->pipeline = pipeline_new(&setup);
-	parts->shedder = shedder_new(&live->loop, live->instance, live->settings.config->stacks,
-				     &parts->topology->watched);
-	store_read_seen(parts->store, pipeline_novelty(parts->pipeline));
+	parts->stack_throttle = stack_throttle_new(&live->loop, live->instance, live->settings.config->stacks,
+						   &parts->topology->watched);
+	store_read_seen(parts->store, pipeline_seen_senders(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
 	handover_clear(pipeline_batch(parts->pipeline));
 	machine_list_tasks(pipeline_analysis(parts->pipeline));
@@ -168,10 +168,10 @@ static int start_tracing(struct live *live, struct error *error)
 	    (r = collector_new(live->instance, &parts->topology->possible, pipeline_sink(parts->pipeline),
 			       &parts->collector, error)) < 0)
 		return r;
-	parts->warden = warden_new(&live->loop,
-				   &(struct warden_parts){ live->instance, parts->collector, parts->pipeline,
-							   parts->audit, parts->shedder });
-	live->recorder = recorder_new(&live->loop, parts, setup.clock_offset_ns);
+	parts->tamper_check = tamper_check_new(
+		&live->loop, &(struct tamper_check_parts){ live->instance, parts->collector, parts->pipeline,
+							   parts->loss_check, parts->stack_throttle });
+	live->commit_loop = commit_loop_new(&live->loop, parts, setup.clock_offset_ns);
 	return 0;
 }
 
@@ -180,8 +180,8 @@ static void start_serving(struct live *live, const struct options *options)
 	uint64_t watchdog_usec;
 
 	live->follower = follower_new(&live->loop, &live->settings, live->instance, live->parts.pipeline,
-				      live->parts.shedder);
-	live->monitor.queries = queries_new(&live->loop, options->database, live->recorder);
+				      live->parts.stack_throttle);
+	live->monitor.queries = query_queue_new(&live->loop, options->database, live->commit_loop);
 	live->monitor.pipeline = live->parts.pipeline;
 	FOREACH (handle, live->signals) {
 		uv_signal_init(&live->loop, handle);
@@ -195,19 +195,19 @@ static void start_serving(struct live *live, const struct options *options)
 	if (sd_watchdog_enabled(false, &watchdog_usec) > 0)
 		uv_timer_start(&live->watchdog, on_watchdog, 0, watchdog_usec / 4000);
 	if (options->no_bus)
-		recorder_sync(live->recorder, true, announce_mark, live);
+		commit_loop_sync(live->commit_loop, true, announce_mark, live);
 	else
 		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
 }
 
 static int finish(struct live *live, struct error *error)
 {
-	uint64_t end_ns = recorder_finish(live->recorder);
+	uint64_t end_ns = commit_loop_finish(live->commit_loop);
 
 	if (live->restarting)
 		handover_leave(&live->parts, end_ns);
 
-	int r = recorder_commit_now(live->recorder, error);
+	int r = commit_loop_commit_now(live->commit_loop, error);
 
 	return r < 0 ? fail_within(error, r,
 				   "the latest counts are dropped, and their time counts as not watched")
@@ -216,14 +216,14 @@ static int finish(struct live *live, struct error *error)
 
 static void take_down(struct live *live, bool started)
 {
-	queries_free(TAKE(live->monitor.queries));
-	bus_link_free(live->bus);
+	query_queue_free(TAKE(live->monitor.queries));
+	bus_connection_free(live->bus);
 	follower_free(live->follower);
-	recorder_free(live->recorder);
-	warden_free(live->parts.warden);
-	shedder_free(live->parts.shedder);
+	commit_loop_free(live->commit_loop);
+	tamper_check_free(live->parts.tamper_check);
+	stack_throttle_free(live->parts.stack_throttle);
 	collector_free(live->parts.collector);
-	audit_free(live->parts.audit);
+	loss_check_free(live->parts.loss_check);
 	pipeline_free(live->parts.pipeline);
 	(started ? store_free : store_discard)(live->parts.store);
 	(live->restarting ? instance_free : instance_destroy)(live->instance);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #pragma once
 
-#include "daemon/options.h"
+#include "daemon/config/options.h"
 
 /*
  * Traces this machine until a signal or --duration ends it. SIGTERM and SIGINT remove the instance;

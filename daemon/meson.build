@@ -16,83 +16,23 @@ configure_file(
   configuration: {'SHIPPED_CAUSES': '"' + shipped_causes.replace('\n', '\\n') + '"'},
 )
 
+daemon_sources = files('collector.c', 'live.c', 'replay.c', 'store.c')
+subdir('alert')
+subdir('analysis')
+subdir('bus')
+subdir('config')
+subdir('core')
+subdir('host')
+subdir('rollup')
+subdir('service')
+subdir('source/capture')
+subdir('source/decode')
+subdir('source/tracefs')
+subdir('storage')
+
 daemon_library = static_library(
   'daemon',
-  'alert/alert.c',
-  'alert/rulebook.c',
-  'alert/rules.c',
-  'alert/tally.c',
-  'analysis/analysis.c',
-  'analysis/arrival.c',
-  'analysis/blame.c',
-  'analysis/cause.c',
-  'analysis/functions.c',
-  'analysis/match.c',
-  'analysis/owner.c',
-  'analysis/pending.c',
-  'analysis/stacks.c',
-  'analysis/tasks.c',
-  'analysis/work.c',
-  'audit.c',
-  'backup.c',
-  'batch.c',
-  'bus.c',
-  'bus_link.c',
-  'callers.c',
-  'causes.c',
-  'collector.c',
-  'config.c',
-  'counters.c',
-  'fair_queue.c',
-  'follower.c',
-  'gaps.c',
-  'handover.c',
-  'instance.c',
-  'instance_setup.c',
-  'keeper.c',
-  'live.c',
-  'log.c',
-  'novelty.c',
-  'options.c',
-  'pipeline.c',
-  'queries.c',
-  'recorder.c',
-  'replay.c',
-  'rule.c',
-  'shedder.c',
-  'source/capture.c',
-  'source/dat/index.c',
-  'source/dat/pages.c',
-  'source/dat/reader.c',
-  'source/decoder.c',
-  'source/dialect.c',
-  'source/filters.c',
-  'source/guard.c',
-  'source/interrupts.c',
-  'source/kallsyms.c',
-  'source/machine.c',
-  'source/merge.c',
-  'source/page.c',
-  'source/probes.c',
-  'source/progress.c',
-  'source/text/event.c',
-  'source/text/file.c',
-  'source/text/line.c',
-  'source/text/mask.c',
-  'source/text/reader.c',
-  'source/text/survey.c',
-  'source/text/symbols.c',
-  'source/text/tasks.c',
-  'source/text/window.c',
-  'stall.c',
-  'storage/dbfile.c',
-  'storage/histogram_sql.c',
-  'storage/prune.c',
-  'storage/retention.c',
-  'storage/writer.c',
-  'store.c',
-  'topology.c',
-  'warden.c',
+  daemon_sources,
   implicit_include_directories: false,
   dependencies: daemon_libraries,
 )

@@ -3,10 +3,10 @@
 
 #include <unistd.h>
 
-#include "common/times.h"
-#include "daemon/pipeline.h"
-#include "daemon/source/capture.h"
-#include "daemon/source/guard.h"
+#include "common/base/times.h"
+#include "daemon/rollup/pipeline.h"
+#include "daemon/source/capture/capture.h"
+#include "daemon/source/capture/guard.h"
 #include "daemon/store.h"
 
 static int commit(struct pipeline *pipeline, struct store *store, struct error *error)

@@ -2,9 +2,9 @@
 /* Commits and pruning in their order, and what happens when the file or its disk fails. */
 #include "daemon/store.h"
 
-#include "common/schema.h"
-#include "common/times.h"
-#include "daemon/log.h"
+#include "common/base/times.h"
+#include "common/db/schema.h"
+#include "daemon/core/log.h"
 #include "daemon/storage/budget.h"
 #include "daemon/storage/dbfile.h"
 #include "daemon/storage/writer.h"
@@ -137,7 +137,7 @@ json_object *store_fact(struct store *store, const char *key)
 	return text ? json_tokener_parse(text) : NULL;
 }
 
-void store_read_seen(struct store *store, struct novelty *novelty)
+void store_read_seen(struct store *store, struct seen_senders *seen_senders)
 {
 	AUTO(db) reader = NULL;
 	struct error ignored;
@@ -149,7 +149,7 @@ void store_read_seen(struct store *store, struct novelty *novelty)
 	AUTO(statement) digests = db_prepare(db, "SELECT digest FROM seen ORDER BY id");
 
 	while (db_step(db, digests, &ignored) > 0)
-		(void)novelty_add(novelty, db_number(digests, 0));
+		(void)seen_senders_add(seen_senders, db_number(digests, 0));
 }
 
 static void remember(struct store *store, const struct batch *batch)

@@ -2,8 +2,8 @@
 /* The only writer of the database. One thread at a time may use it. */
 #pragma once
 
-#include "daemon/batch.h"
-#include "daemon/novelty.h"
+#include "daemon/rollup/batch.h"
+#include "daemon/rollup/seen_senders.h"
 
 enum store_use {
 	/* Every commit survives a power cut. */
@@ -29,4 +29,4 @@ DEFINE_AUTO(store, store_discard);
 int store_commit(struct store *store, const struct batch *batch, struct error *error);
 /* A value from the `facts` table; NULL if there is none. */
 json_object *store_fact(struct store *store, const char *key);
-void store_read_seen(struct store *store, struct novelty *novelty);
+void store_read_seen(struct store *store, struct seen_senders *seen_senders);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What really arrived during the watch, whatever the settings promise. */
 #include "client/doctor/checks.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 /* The slowest tick is 100 a second, and a virtual machine can lose many of them. */
 #define TICKS_PER_SECOND_MIN 20

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "client/doctor/checks.h"
-#include "common/cmdline.h"
+#include "common/machine/cmdline.h"
 
 /* Whether the command line has a parameter, and its CPUs, without the flags that isolcpus= puts first. */
 static bool read_parameter(const struct exam *exam, struct finding *finding, const char *parameter,

@@ -2,8 +2,8 @@
 #include "client/doctor/doctor.h"
 
 #include "client/doctor/checks.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 /* Scripts select rows by these names. */
 static const struct check {

@@ -4,7 +4,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define SETTING_MAX (4 << 20)
 

@@ -11,8 +11,8 @@
 #include "client/doctor/finding.h"
 #include "client/doctor/interrupts.h"
 #include "client/doctor/tasks.h"
-#include "common/json.h"
-#include "common/topology.h"
+#include "common/base/json.h"
+#include "common/machine/topology.h"
 
 struct exam {
 	/* Goes before every path: "" for this machine. */

@@ -2,7 +2,7 @@
 /* What one check has to say, gathered a sentence at a time. Its text is not yet escaped. */
 #pragma once
 
-#include "common/cpuset.h"
+#include "common/base/cpuset.h"
 
 struct finding {
 	/* Only ever rises: a problem that was found stands, even if more could not be read. */

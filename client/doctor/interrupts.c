@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define INTERRUPTS_MAX (256 << 20)
 

@@ -2,7 +2,7 @@
 /* /proc/interrupts, row by row. */
 #pragma once
 
-#include "common/cpuset.h"
+#include "common/base/cpuset.h"
 
 enum interrupt_kind {
 	INTERRUPT_IPI,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Findings are sentences, too long for a table's cells, so each is a paragraph beside its name. */
 #include "client/doctor/doctor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define VERDICT_WIDTH 9
 #define NAME_WIDTH 16

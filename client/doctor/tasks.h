@@ -2,7 +2,7 @@
 /* The threads that are on some CPUs, or last ran there, from /proc. */
 #pragma once
 
-#include "common/cpuset.h"
+#include "common/base/cpuset.h"
 
 struct thread {
 	unsigned int pid, tid, cpu;

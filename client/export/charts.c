@@ -2,7 +2,7 @@
 #include "client/export/charts.h"
 
 #include "client/export/markup.h"
-#include "common/cpuset.h"
+#include "common/base/cpuset.h"
 #include "common/query/query.h"
 
 #define MAP_WIDTH 1000.0

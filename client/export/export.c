@@ -3,8 +3,8 @@
 
 #include <stdarg.h>
 
-#include "common/text.h"
-#include "common/times.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 static json_object *copy_request(const struct exporter *exporter)
 {

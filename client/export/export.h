@@ -2,7 +2,7 @@
 /* What the formats of `ipictl export` share. */
 #pragma once
 
-#include "client/backend.h"
+#include "client/backend/backend.h"
 
 struct exporter {
 	const struct options *options;

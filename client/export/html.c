@@ -5,9 +5,9 @@
 
 #include "client/export/charts.h"
 #include "client/export/markup.h"
-#include "client/render_table.h"
+#include "client/render/table.h"
 #include "client/report_style.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define SENDERS_SHOWN 15
 #define CAUSES_SHOWN 20

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/export/export.h"
-#include "common/times.h"
+#include "common/base/times.h"
 
 /*
  * Writes `markup` as it is, with the next argument in place of each of these:

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/db.h"
-#include "common/times.h"
+#include "common/base/times.h"
+#include "common/db/db.h"
 
 struct output {
 	FILE *stream;

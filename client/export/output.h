@@ -2,7 +2,7 @@
 /* Where an export goes: standard output, or a file that appears whole or not at all. */
 #pragma once
 
-#include "client/options.h"
+#include "client/cli/options.h"
 
 struct output;
 

@@ -5,9 +5,9 @@
  * Sends are written as they come. Handlers wait until all are known, as slices on a track have to nest.
  */
 #include "client/export/export.h"
-#include "common/cpuset.h"
-#include "common/names.h"
-#include "common/times.h"
+#include "common/base/cpuset.h"
+#include "common/base/names.h"
+#include "common/base/times.h"
 
 #define HITS_MAX 1000000
 /* Viewers read microseconds as doubles, which tell nanoseconds apart with room to spare up to here. */

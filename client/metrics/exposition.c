@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/metrics/exposition.h"
 
-#include "common/cpuset.h"
-#include "common/times.h"
+#include "common/base/cpuset.h"
+#include "common/base/times.h"
 
 #define UNKNOWN_LABEL "-"
 

@@ -2,7 +2,7 @@
 /* Prometheus's text format. */
 #pragma once
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

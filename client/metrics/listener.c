@@ -4,7 +4,7 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define LOOPBACK "127.0.0.1"
 #define BACKLOG 64

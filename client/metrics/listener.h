@@ -2,7 +2,7 @@
 /* The socket behind --listen. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 /* `address` is PORT, :PORT, HOST:PORT or [IPV6]:PORT. With no host it is loopback. Returns the socket. */
 int listener_open(const char *address, struct error *error);

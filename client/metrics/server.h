@@ -2,7 +2,7 @@
 /* /metrics over HTTP. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct scraper {
 	/* Returns the page, from malloc(). Called for one request at a time, on the server's thread. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/screen/choice.h"
 
-#include "client/request.h"
-#include "common/names.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 #define SCREEN_ROWS_MAX 500
 

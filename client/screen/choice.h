@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "client/options.h"
+#include "client/cli/options.h"
 
 int choice_from_options(const struct options *options, json_object **ret, struct error *error);
 json_object *choice_copy(json_object *choice);

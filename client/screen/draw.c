@@ -2,8 +2,8 @@
 /* One frame: the header, the last line, and how the room between them is shared. */
 #include "client/screen/paint.h"
 #include "client/screen/state.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 /* A refresh that takes longer than this leaves the data stale. */
 #define PATIENCE_NS (3 * NSEC_PER_SEC)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "client/backend.h"
+#include "client/backend/backend.h"
 
 struct fetcher;
 typedef int fetcher_work(struct backend *backend, json_object *job, struct error *error);

@@ -4,7 +4,7 @@
 
 #include <curses.h>
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 enum style {
 	STYLE_PLAIN,

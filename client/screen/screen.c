@@ -2,12 +2,12 @@
 /* The screen's loop, and what it asks the daemon. */
 #include "client/screen/screen.h"
 
-#include "client/render.h"
+#include "client/render/render.h"
 #include "client/screen/paint.h"
 #include "client/screen/state.h"
 #include "client/screen/terminal.h"
 #include "client/verbs/why.h"
-#include "common/times.h"
+#include "common/base/times.h"
 
 /* The rest between refreshes is a multiple of the time that the last one took, within these bounds. */
 #define REST_FACTOR 4

@@ -2,7 +2,7 @@
 /* The live screen of ipictl top. */
 #pragma once
 
-#include "client/options.h"
+#include "client/cli/options.h"
 
 /* Whether standard input and output are a terminal that can show it. */
 bool screen_is_possible(void);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The table of senders: the columns of the printed table, fitted to the screen. */
-#include "client/render_table.h"
+#include "client/render/table.h"
 #include "client/screen/paint.h"
 #include "client/screen/state.h"
 

@@ -3,8 +3,8 @@
 #include "client/screen/paint.h"
 #include "client/screen/state.h"
 #include "client/verbs/why.h"
+#include "common/base/times.h"
 #include "common/query/query.h"
-#include "common/times.h"
 
 #define LEVELS 8
 /* More than a timeline has intervals. */

@@ -8,7 +8,7 @@
 #include <term.h>
 #include <unistd.h>
 
-#include "common/times.h"
+#include "common/base/times.h"
 
 /* How long the rest of an arrow key's sequence may take. Escape alone waits this long. */
 #define ESCAPE_DELAY_MS 50

@@ -2,7 +2,7 @@
 /* Taking over the terminal, and giving it back however the program ends. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 bool terminal_is_usable(void);
 /* From here on, signals arrive only in terminal_wait(). Threads that start later never get one. */

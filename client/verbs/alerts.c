@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl alerts: what the rules raised. */
-#include "client/follow.h"
-#include "client/render.h"
-#include "client/request.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
+#include "client/verbs/follow.h"
+#include "common/base/times.h"
 
 /* A stream has to choose its widths before it has seen a row. */
 static const struct {

@@ -3,11 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/render.h"
-#include "client/request.h"
-#include "client/trial.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "client/backend/trial.h"
+#include "client/render/render.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 /* Also the exit status, as for a monitoring plugin. */
 enum verdict {

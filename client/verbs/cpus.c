@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl cpus: the state of each CPU, and ipid's count of its IPIs beside the kernel's. */
-#include "client/render.h"
-#include "client/request.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
 
 int verb_cpus(const struct options *options, struct error *error)
 {

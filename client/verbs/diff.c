@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/comparison.h"
-#include "client/render.h"
-#include "client/request.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
+#include "client/verbs/comparison.h"
+#include "common/base/times.h"
 
 #define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
 

@@ -5,10 +5,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "client/bus.h"
-#include "client/render.h"
+#include "client/backend/bus.h"
+#include "client/render/render.h"
+#include "common/base/times.h"
 #include "common/query/query.h"
-#include "common/times.h"
 
 #define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
 #define WATCH_SECONDS 1

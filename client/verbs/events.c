@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl events: single hits. */
-#include "client/follow.h"
-#include "client/render.h"
-#include "client/request.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
+#include "client/verbs/follow.h"
 
 /* A stream has to choose its widths before it has seen a row. */
 static const struct {

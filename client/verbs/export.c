@@ -2,9 +2,9 @@
 /* ipictl export: the hits as a file for another tool, or for a colleague. */
 #include "client/export/export.h"
 
+#include "client/backend/request.h"
 #include "client/export/output.h"
-#include "client/request.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define FORMAT_NAMES "perfetto, folded, html or db"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl hist: the spread of stolen times, delays or gaps, or the hits over time. */
-#include "client/bar.h"
-#include "client/render.h"
-#include "client/request.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "client/render/bar.h"
+#include "client/render/render.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 
 /* With the other columns and the longest remark, a line fits in 80. */
 #define BINS_WIDTH 48

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl metrics: the counters as Prometheus text, once or for each scrape. */
-#include "client/backend.h"
+#include "client/backend/backend.h"
 #include "client/metrics/exposition.h"
 #include "client/metrics/server.h"
 #include "client/metrics/textfile.h"
-#include "common/text.h"
-#include "common/times.h"
-#include "common/topology.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
+#include "common/machine/topology.h"
 
 /* Under Prometheus's default time-out, so that a stuck daemon reads as `ipid_up 0`. */
 #define PATIENCE_NS (8 * NSEC_PER_SEC)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl rules: the rules in force, in the words of the config. */
-#include "client/render.h"
-#include "client/render_csv.h"
-#include "client/request.h"
-#include "common/times.h"
+#include "client/backend/request.h"
+#include "client/render/csv.h"
+#include "client/render/render.h"
+#include "common/base/times.h"
 
 static char *conditions_cell(json_object *row)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl status: what the daemon or a file can tell, and what it cannot. */
-#include "client/backend.h"
-#include "client/render.h"
+#include "client/backend/backend.h"
+#include "client/render/render.h"
 
 /* The bus leaves unknown values out; JSON and CSV have the same keys from every source. */
 static void restore_nulls(json_object *status)

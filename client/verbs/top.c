@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl top: who hits which CPU. */
-#include "client/render.h"
-#include "client/request.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
 #include "client/screen/screen.h"
 
 /* In a form that a shell reads back as the same value. */

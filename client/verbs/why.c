@@ -5,11 +5,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "client/render.h"
-#include "client/request.h"
+#include "client/backend/request.h"
+#include "client/render/render.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
 #include "common/query/query.h"
-#include "common/text.h"
-#include "common/times.h"
 
 #define LINE_WIDTH_MIN 40
 #define LINE_WIDTH_MAX 100

@@ -2,7 +2,7 @@
 /* The paragraphs of ipictl why, for the live screen. */
 #pragma once
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 /* The column in which the text beside a label starts. */
 #define WHY_LABEL_WIDTH 12

@@ -5,7 +5,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* With these, one row takes less than the room that a full page leaves in a reply. */
 #define PROSE_MAX_BYTES 8192

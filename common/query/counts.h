@@ -2,9 +2,9 @@
 /* Counters: the daemon's totals at one moment, and the answer that is made from them on another thread. */
 #pragma once
 
-#include "common/cpuset.h"
-#include "common/json.h"
-#include "common/query/series.h"
+#include "common/base/cpuset.h"
+#include "common/base/json.h"
+#include "common/model/series.h"
 
 struct cpu_losses {
 	uint64_t lost_events, untraced_ipis;

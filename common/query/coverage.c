@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* How far an answer can be trusted: what was watched, what was lost and what no event explains. */
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/times.h"
 
 void answer_mark_incomplete(json_object *answer, const char *note)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What was dropped to save room must not read as a zero that can be trusted. */
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/times.h"
 
 /* A default window starts with the records, and so would not show what went before them. */
 static void mention_lost_history(struct query *query)

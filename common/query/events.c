@@ -6,9 +6,9 @@
  * was reached. So all pages together read the window twice. A follower's cursor goes on in the order of
  * storing, which misses nothing when the clock is set back or a commit comes late.
  */
+#include "common/base/table.h"
+#include "common/base/times.h"
 #include "common/query/kept.h"
-#include "common/table.h"
-#include "common/times.h"
 
 /* Rows in one answer, over all its pages. A follower's later answers have no limit. */
 #define EVENTS_MAX 100000

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Histogram: how the stolen times, delays or gaps of a window's hits are spread. */
-#include "common/histogram.h"
+#include "common/model/histogram.h"
 
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/times.h"
 
 static const char *const measure_names[N_MEASURES] = {
 	[MEASURE_STOLEN] = "stolen",

@@ -2,12 +2,12 @@
 /* What the files of one query share: the parsed request, its window, and the answer being built. */
 #pragma once
 
-#include "common/cpuset.h"
-#include "common/filter.h"
-#include "common/names.h"
+#include "common/base/cpuset.h"
+#include "common/base/names.h"
+#include "common/db/schema.h"
+#include "common/model/filter.h"
+#include "common/model/totals.h"
 #include "common/query/query.h"
-#include "common/query/totals.h"
-#include "common/schema.h"
 
 /* Distinct rows in one answer, over all its pages. */
 #define QUERY_ROWS_MAX 200000
@@ -143,7 +143,7 @@ struct bucket {
 	unsigned int cpu;
 	const struct sender *sender;
 	struct totals totals;
-	/* The blob of common/histogram.h, not yet checked. */
+	/* The blob of common/model/histogram.h, not yet checked. */
 	const uint8_t *histograms;
 	size_t histograms_size;
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/kept.h"
 
-#include "common/times.h"
+#include "common/base/times.h"
 
 #define SELECT_KEPT                                                                                          \
 	"SELECT time_ns, id, cpu, sender, sender_cpu, pid, tid, stack, ipi, delay_ns, stolen_ns, osnoise_ns" \

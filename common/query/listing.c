@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Sorting, limits and pages: the same for every verb that answers in rows. */
+#include "common/base/text.h"
 #include "common/query/internal.h"
-#include "common/text.h"
 
 /* A reply on the bus stays under 1 MiB, with room for its meta. */
 #define PAGE_BYTES ((size_t)800 * 1024)

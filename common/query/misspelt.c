@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A slip in a cause's id matches nothing, and would read as a clean zero. */
+#include "common/base/text.h"
 #include "common/query/internal.h"
-#include "common/text.h"
 
 static bool is_unlisted_id(json_object *catalogue, const char *pattern)
 {

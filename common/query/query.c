@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/times.h"
 
 #define QUERY_NAMES_MAX 262144
 

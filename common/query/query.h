@@ -13,8 +13,8 @@
  */
 #pragma once
 
-#include "common/db.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/db/db.h"
 
 /* Joins the links of a `chain`. */
 #define CHAIN_ARROW " \u2192 "

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From a request's keys to struct query. */
+#include "common/base/text.h"
 #include "common/query/counts.h"
 #include "common/query/internal.h"
-#include "common/text.h"
 
 static int expect(json_object *value, json_type type, struct error *error)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The stored senders that a scan meets, each read and filtered once. */
+#include "common/base/table.h"
 #include "common/query/internal.h"
-#include "common/table.h"
 
 #define SENDER_CACHE_MAX 65536
 

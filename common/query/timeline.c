@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Histogram of time: the hits in each interval of a window, and how much of that interval was watched. */
+#include "common/base/table.h"
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/table.h"
-#include "common/times.h"
 
 /* The intervals are aligned and the window is not, so there can be one more row. */
 #define INTERVALS_MAX 60

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Top: hits grouped by the fields that were asked for. */
+#include "common/base/table.h"
 #include "common/query/internal.h"
-#include "common/table.h"
 
 struct group_key {
 	uint64_t cpu;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Why: hits by cause, each with who is behind it, a typical stack, and what to change. */
+#include "common/base/table.h"
 #include "common/query/advice.h"
 #include "common/query/kept.h"
-#include "common/table.h"
 
 #define CAUSES_MAX 4096
 #define LEADERS_MAX 5

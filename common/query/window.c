@@ -5,8 +5,8 @@
  * A bucket knows its first and last hit. So an edge inside a bucket is exact as long as no row has hits
  * on both sides of it, which the daemon ensures for a mark. Any other edge moves outwards.
  */
+#include "common/base/times.h"
 #include "common/query/internal.h"
-#include "common/times.h"
 
 /* The span of the finest tier that is left at each edge of the window. */
 struct finest {

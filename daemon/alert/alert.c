@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/alert/alert.h"
 
-#include "common/text.h"
-#include "common/times.h"
-#include "daemon/hit.h"
-#include "daemon/log.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
+#include "daemon/core/hit.h"
+#include "daemon/core/log.h"
 
 const char *const condition_names[N_CONDITIONS] = { "hits", "stolen", "single", "osnoise", "new", "stuck" };
 

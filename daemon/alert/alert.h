@@ -2,8 +2,8 @@
 /* An alert, as the rules raise it and as the journal, the bus and the store take it. */
 #pragma once
 
-#include "common/json.h"
-#include "daemon/rule.h"
+#include "common/base/json.h"
+#include "daemon/config/rule.h"
 
 /* Who sent some hits. A pid of 0 is unknown. */
 struct offender {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/alert/rules.h"
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 struct rulebook;
 

@@ -8,10 +8,10 @@
  */
 #include "daemon/alert/rules.h"
 
-#include "common/names.h"
-#include "common/table.h"
+#include "common/base/names.h"
+#include "common/base/table.h"
 #include "daemon/alert/tally.h"
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 #define ALERTS_PER_PERIOD 10
 #define SLICES_PER_WINDOW 1024

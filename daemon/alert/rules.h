@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/alert/alert.h"
-#include "daemon/hit.h"
+#include "daemon/core/hit.h"
 
 struct rules;
 

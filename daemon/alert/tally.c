@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/alert/tally.h"
 
-#include "common/table.h"
+#include "common/base/table.h"
 
 /* Up to here every hit has its own entry, so a window's edge is exact. */
 #define EXACT_ENTRIES 128

@@ -2,12 +2,12 @@
 /* Events in, hits out. It does no I/O and reads no clock, so a capture runs the code that the daemon runs. */
 #pragma once
 
-#include "common/cpuset.h"
-#include "common/names.h"
-#include "daemon/analysis/host.h"
-#include "daemon/causes.h"
-#include "daemon/event.h"
-#include "daemon/hit.h"
+#include "common/base/cpuset.h"
+#include "common/base/names.h"
+#include "daemon/config/causes.h"
+#include "daemon/core/event.h"
+#include "daemon/core/hit.h"
+#include "daemon/core/host.h"
 
 struct analysis;
 

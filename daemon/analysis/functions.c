@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/functions.h"
 
-#include "common/table.h"
+#include "common/base/table.h"
 
 #define ADDRESSES_MAX 32768
 #define RECENT_BITS 9

@@ -2,8 +2,8 @@
 /* Kernel addresses to function names, looked up once each. */
 #pragma once
 
-#include "common/names.h"
-#include "daemon/analysis/host.h"
+#include "common/base/names.h"
+#include "daemon/core/host.h"
 
 /* The few functions whose identity changes how an event is read. */
 enum role {

@@ -14,8 +14,8 @@
 
 #include <sys/queue.h>
 
-#include "common/table.h"
-#include "common/times.h"
+#include "common/base/table.h"
+#include "common/base/times.h"
 #include "daemon/analysis/analysis.h"
 #include "daemon/analysis/functions.h"
 #include "daemon/analysis/stacks.h"

@@ -2,7 +2,7 @@
 /* Whom a cgroup belongs to. */
 #pragma once
 
-#include "common/names.h"
+#include "common/base/names.h"
 
 /* Interned; NULL is unknown, or none. */
 struct owner {

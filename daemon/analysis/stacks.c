@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/stacks.h"
 
-#include "common/hash.h"
-#include "common/table.h"
+#include "common/base/hash.h"
+#include "common/base/table.h"
 
 #define STACKS_MAX 16384
 

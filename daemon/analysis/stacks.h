@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/analysis/functions.h"
-#include "daemon/event.h"
+#include "daemon/core/event.h"
 
 /* Frames beyond these, the outermost, are left out. */
 #define STACK_DEPTH_MAX 48

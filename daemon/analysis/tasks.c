@@ -3,8 +3,8 @@
 
 #include <linux/sched.h>
 
-#include "common/table.h"
-#include "common/times.h"
+#include "common/base/table.h"
+#include "common/base/times.h"
 
 /* Past it the oldest task is forgotten, and looked up again if it sends. */
 #define TASKS_MAX 131072

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "common/names.h"
-#include "daemon/analysis/host.h"
+#include "common/base/names.h"
 #include "daemon/analysis/owner.h"
-#include "daemon/event.h"
+#include "daemon/core/event.h"
+#include "daemon/core/host.h"
 
 struct task {
 	uint32_t tid;

@@ -2,7 +2,7 @@
 /* How MaxDatabaseSize= is shared out. docs/database.md explains each share. */
 #pragma once
 
-#include "daemon/novelty.h"
+#include "daemon/rollup/seen_senders.h"
 
 /* With their names and their places in pages, and on the high side. */
 #define BYTES_PER_ROW 100

@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/schema.h"
-#include "daemon/log.h"
+#include "common/db/schema.h"
+#include "daemon/core/log.h"
 
 /* Checking a larger file would hold up the start. Its damage is found by the first read that meets it. */
 #define CHECKED_AT_START_MAX_BYTES (32 << 20)

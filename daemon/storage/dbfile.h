@@ -2,7 +2,7 @@
 /* The database as a file: the lock on it, the writer's connection, and what becomes of a damaged one. */
 #pragma once
 
-#include "common/db.h"
+#include "common/db/db.h"
 
 struct dbfile {
 	char *path;

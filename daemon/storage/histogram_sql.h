@@ -2,8 +2,8 @@
 /* Histograms in the store's SQL. The schema never names the function, so any SQLite can read the file. */
 #pragma once
 
-#include "common/db.h"
-#include "common/histogram.h"
+#include "common/db/db.h"
+#include "common/model/histogram.h"
 
 /* Ends an INSERT INTO buckets, on a connection that has the function. */
 #define SQL_OR_ADD_TO_BUCKET                                                                                 \

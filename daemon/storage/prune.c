@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/storage/prune.h"
 
-#include "common/schema.h"
-#include "common/times.h"
+#include "common/base/times.h"
+#include "common/db/schema.h"
 #include "daemon/storage/dbfile.h"
 #include "daemon/storage/histogram_sql.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/db.h"
+#include "common/db/db.h"
 #include "daemon/storage/budget.h"
 
 /* Stands for no bucket, and for the end of time. */

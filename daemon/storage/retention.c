@@ -2,8 +2,8 @@
 /* What goes when. "The present" is each tier's part of the next tier's current bucket, and today. */
 #include "daemon/storage/retention.h"
 
-#include "common/schema.h"
-#include "common/times.h"
+#include "common/base/times.h"
+#include "common/db/schema.h"
 #include "daemon/storage/prune.h"
 
 #define STEPS_PER_COMMIT 256

@@ -2,7 +2,7 @@
 /* Keeps the database within Retention= and MaxDatabaseSize=. It runs on the store's thread. */
 #pragma once
 
-#include "common/db.h"
+#include "common/db/db.h"
 
 struct retention {
 	/* 0 prunes nothing, as for a capture. */

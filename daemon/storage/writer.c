@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/storage/writer.h"
 
-#include "common/hash.h"
-#include "common/names.h"
-#include "common/schema.h"
-#include "common/times.h"
+#include "common/base/hash.h"
+#include "common/base/names.h"
+#include "common/base/times.h"
+#include "common/db/schema.h"
 #include "daemon/storage/budget.h"
 #include "daemon/storage/histogram_sql.h"
 

@@ -2,7 +2,7 @@
 /* Turns a batch into rows, on one connection. */
 #pragma once
 
-#include "daemon/batch.h"
+#include "daemon/rollup/batch.h"
 
 /* The part of the pipeline's growing span that is stored, or was in a database that is gone. */
 struct written {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What an administrator writes: INI text, ipid.conf, a site's causes, and rules sent over the bus. */
-#include "common/ini.h"
+#include "common/base/ini.h"
 #include "daemon/alert/rulebook.h"
 #include "tests/fuzz/harness.h"
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/source/dat/pages.h"
-#include "daemon/source/page.h"
+#include "daemon/source/capture/dat/pages.h"
+#include "daemon/source/decode/page.h"
 #include "tests/fuzz/harness.h"
 
 static void read_region(struct dat_file *file, const struct dat_region *region)

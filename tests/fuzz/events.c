@@ -12,8 +12,8 @@
 #include <ctype.h>
 
 #include "common/query/query.h"
-#include "daemon/handover.h"
-#include "daemon/source/page.h"
+#include "daemon/service/handover.h"
+#include "daemon/source/decode/page.h"
 #include "tests/fuzz/harness.h"
 
 #define N_CPUS 4

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 struct parser {
 	const char *name;

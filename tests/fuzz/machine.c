@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "client/doctor/doctor.h"
-#include "common/times.h"
-#include "daemon/source/interrupts.h"
-#include "daemon/source/machine.h"
+#include "common/base/times.h"
+#include "common/machine/interrupts.h"
+#include "daemon/host/machine.h"
 #include "tests/fuzz/harness.h"
 
 static struct error error;

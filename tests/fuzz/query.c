@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "common/wire.h"
+#include "common/bus/wire.h"
 #include "daemon/replay.h"
 #include "tests/fuzz/harness.h"
 

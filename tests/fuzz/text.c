@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The text of a trace, from the file through the pipeline. */
-#include "common/times.h"
-#include "daemon/pipeline.h"
-#include "daemon/source/capture.h"
+#include "common/base/times.h"
+#include "daemon/rollup/pipeline.h"
+#include "daemon/source/capture/capture.h"
 #include "tests/fuzz/harness.h"
 
 /* The pipeline's state for each CPU takes longer to set up than an input takes to read. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Single values: lists, numbers, times, names, globs and blobs; and ipictl's command line. */
-#include "client/options.h"
-#include "common/cmdline.h"
-#include "common/cpuset.h"
-#include "common/histogram.h"
-#include "common/text.h"
-#include "common/times.h"
+#include "client/cli/options.h"
+#include "common/base/cpuset.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
+#include "common/machine/cmdline.h"
+#include "common/model/histogram.h"
 #include "daemon/analysis/owner.h"
 #include "tests/fuzz/harness.h"
 

@@ -12,14 +12,14 @@ def names(file, pattern, known):
     return found
 
 
-VERBS = names("client/verb.c", r'\.name = "(\w+)"', "top")
-FIELDS = names("common/field.h", r'X\(\w+, "(\w+)", "', "comm")
-IPICTL_OPTIONS = names("client/options.c", r'^\t\{ "([a-z-]+)", ', "isolated") + FIELDS
-IPID_OPTIONS = names("daemon/options.c", r'\{ "([a-z-]+)", \w+_argument', "cleanup")
-FILTER_KEYS = names("common/field.h", r'X\(\w+, "\w+", "(\w+)"', "Comm")
-DAEMON_KEYS = names("daemon/config.c", r'\{ "(\w+)", set_', "Retention")
+VERBS = names("client/cli/verb.c", r'\.name = "(\w+)"', "top")
+FIELDS = names("common/model/field.h", r'X\(\w+, "(\w+)", "', "comm")
+IPICTL_OPTIONS = names("client/cli/options.c", r'^\t\{ "([a-z-]+)", ', "isolated") + FIELDS
+IPID_OPTIONS = names("daemon/config/options.c", r'\{ "([a-z-]+)", \w+_argument', "cleanup")
+FILTER_KEYS = names("common/model/field.h", r'X\(\w+, "\w+", "(\w+)"', "Comm")
+DAEMON_KEYS = names("daemon/config/config.c", r'\{ "(\w+)", set_', "Retention")
 RULE_KEYS = [
-    *names("daemon/rule.c", r'\{ "(\w+)", set_', "Cooldown"),
+    *names("daemon/config/rule.c", r'\{ "(\w+)", set_', "Cooldown"),
     *FILTER_KEYS,
     *(f"Ignore{key}" for key in FILTER_KEYS),
 ]

@@ -1,49 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-unit_tests = [
-  'affinity',
-  'alert_query',
-  'analysis',
-  'blame',
-  'causes',
-  'config',
-  'counters',
-  'cpuset',
-  'disorder',
-  'doctor',
-  'events',
-  'fair_queue',
-  'filter',
-  'histogram',
-  'histogram_query',
-  'history',
-  'ini',
-  'interrupts',
-  'kallsyms',
-  'kernel_filters',
-  'migration',
-  'names',
-  'owner',
-  'page',
-  'pipeline',
-  'query',
-  'retention',
-  'rule',
-  'rulebook',
-  'rules',
-  'storage_faults',
-  'table',
-  'text',
-  'times',
-  'topology',
-]
+# Each folder adds FOLDER/NAME for its test_NAME.c.
+unit_tests = []
+subdir('alert')
+subdir('analysis')
+subdir('base')
+subdir('bus')
+subdir('config')
+subdir('doctor')
+subdir('host')
+subdir('machine')
+subdir('model')
+subdir('query')
+subdir('rollup')
+subdir('source')
+subdir('storage')
 
 unit_dependencies = [daemon_dep, client_dep, dependency('cmocka')]
-unit_support = static_library('unit-support', 'ledger.c', 'rig.c', 'scene.c', 'support.c', dependencies: unit_dependencies)
+unit_support = static_library(
+  'unit-support',
+  'support/ledger.c',
+  'support/rig.c',
+  'support/scene.c',
+  'support/support.c',
+  dependencies: unit_dependencies,
+)
 
-foreach name : unit_tests
+foreach path : unit_tests
+  name = path.split('/')[1]
   test(
     name,
-    executable('test_' + name, 'test_' + name + '.c', link_with: unit_support, dependencies: unit_dependencies),
+    executable(
+      'test_' + name,
+      path.replace('/', '/test_') + '.c',
+      link_with: unit_support,
+      dependencies: unit_dependencies,
+    ),
     protocol: 'tap',
     suite: name in ['history', 'retention', 'storage_faults'] ? ['slow'] : [],
     timeout: 180,

@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "common/names.h"
-#include "common/times.h"
+#include "common/base/names.h"
+#include "common/base/times.h"
 #include "daemon/store.h"
 
 #define USAGE "usage: ipid-simulate CPUS DAYS SENDERS CAP_MIB FILE [END_USEC]\n"

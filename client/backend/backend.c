@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/backend/backend.h"
+
+#include "client/backend/bus.h"
+#include "client/backend/replay.h"
+#include "common/base/times.h"
+#include "common/db/dbcopy.h"
+#include "common/query/query.h"
+
+struct backend {
+	/* NULL if the daemon answers. */
+	sqlite3 *db;
+	/* Connected by the first question, so that wrong usage is reported before a missing bus. */
+	sd_bus *bus;
+	/* 0 leaves it to bus_connect(). */
+	uint64_t patience_usec;
+};
+
+void backend_free(struct backend *backend)
+{
+	if (!backend)
+		return;
+	sqlite3_close_v2(backend->db);
+	sd_bus_close_unref(backend->bus);
+	free(backend);
+}
+
+int backend_open(const struct options *options, struct backend **ret, struct error *error)
+{
+	AUTO(backend) backend = NEW(struct backend, 1);
+	int r = options->from ? replay_capture(options->from, options->config, &backend->db, error) : 0;
+
+	if (r < 0)
+		return r;
+	/* Whatever is wrong with the file, the command line was right. */
+	if (options->db && db_open_reader(options->db, &backend->db, error) < 0)
+		return -EIO;
+	*ret = TAKE(backend);
+	return 0;
+}
+
+void backend_set_patience(struct backend *backend, uint64_t usec)
+{
+	backend->patience_usec = usec;
+}
+
+void backend_take_database(struct backend *backend, sqlite3 *db)
+{
+	sqlite3_close_v2(backend->db);
+	backend->db = db;
+}
+
+uint64_t backend_now_usec(struct backend *backend)
+{
+	return backend->db ? query_now_usec(backend->db) : wall_clock_usec();
+}
+
+int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		     struct error *error)
+{
+	if (backend->db)
+		return query_run(backend->db, method, request, 0, ret, error);
+
+	int r = backend->bus ? 0 : bus_connect(&backend->bus, error);
+
+	if (r >= 0 && backend->patience_usec)
+		(void)sd_bus_set_method_call_timeout(backend->bus, backend->patience_usec);
+	return r < 0 ? r : bus_ask(backend->bus, method, request, ret, error);
+}
+
+/* The bus leaves unknown values out. With them back, an answer does not show where it came from. */
+static void add_rows(json_object *rows, json_object *page)
+{
+	JSON_FOREACH (row, json_get(page, "rows")) {
+		json_object *whole = json_push(rows, json_new_object());
+
+		JSON_FOREACH (column, json_get(page, "columns")) {
+			const char *key = json_object_get_string(column);
+
+			json_set(whole, key, json_object_get(json_get(row, key)));
+		}
+	}
+}
+
+/* Only the last page knows whether the answer was cut, and any page can know that it is incomplete. */
+static void add_facts(json_object *answer, json_object *page)
+{
+	json_set_bool(answer, "truncated", json_flag(page, "truncated"));
+	if (json_get(page, "follow_cursor"))
+		json_set_text(answer, "follow_cursor", json_text(page, "follow_cursor"));
+	if (json_flag(json_get(answer, "coverage"), "complete"))
+		json_set(answer, "coverage", json_object_get(json_get(page, "coverage")));
+}
+
+int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		struct error *error)
+{
+	/* A file's answer has one page, and every column. */
+	if (!request || backend->db)
+		return backend_ask_page(backend, method, request, ret, error);
+
+	AUTO(json) rows = json_new_array();
+	AUTO(json) answer = NULL;
+	AUTO(json) next = NULL;
+
+	if (json_object_deep_copy(request, &next, NULL) < 0)
+		must(NULL);
+	do {
+		AUTO(json) page = NULL;
+		int r = backend_ask_page(backend, method, next, &page, error);
+
+		if (r < 0)
+			return r;
+		add_rows(rows, page);
+		json_set_text(next, "cursor", json_text(page, "cursor"));
+		if (answer)
+			add_facts(answer, page);
+		else
+			answer = TAKE(page);
+	} while (json_get(next, "cursor"));
+	json_object_object_del(answer, "cursor");
+	json_set(answer, "rows", TAKE(rows));
+	*ret = TAKE(answer);
+	return 0;
+}
+
+int backend_copy(struct backend *backend, struct error *error)
+{
+	struct dbcopy copy;
+	int r;
+
+	if (!backend->db) {
+		r = backend->bus ? 0 : bus_connect(&backend->bus, error);
+		return r < 0 ? r : bus_ask_file(backend->bus, "Backup", error);
+	}
+	if ((r = dbcopy_make(backend->db, temporary_folder("/var/tmp"), NULL, NULL, &copy, error)) < 0)
+		return r;
+	close_fd(&copy.writer);
+	return copy.reader;
+}

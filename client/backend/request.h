@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From options to a request, and to its answer. */
+#pragma once
+
+#include "client/backend/backend.h"
+
+/* `now_usec` is what relative times count from. */
+int request_build(const struct options *options, uint64_t now_usec, json_object **ret, struct error *error);
+/* For a verb with one question: opens the source that the options name, and asks what they ask. */
+int request_answer(const struct options *options, const char *method, json_object **ret, struct error *error);
+
+/* For a verb that works on all rows and shows some. 0 is no limit. */
+uint64_t request_row_limit(const struct options *options);
+void answer_cut(json_object *answer, uint64_t limit);

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+client_sources += files(
+  'help.c',
+  'options.c',
+  'verb.c',
+)

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The command line. Options stand before or after the verb. */
+#pragma once
+
+#include "client/cli/verb.h"
+#include "common/base/json.h"
+#include "common/model/filter.h"
+
+enum option_group {
+	TAKES_CPUS = 1 << 0,
+	TAKES_WINDOW = 1 << 1,
+	TAKES_FILTERS = 1 << 2,
+	TAKES_GROUPING = 1 << 3,
+	TAKES_ORDER = 1 << 4,
+	TAKES_FORMAT = 1 << 5,
+	TAKES_SOURCE = 1 << 6,
+	TAKES_FOLLOW = 1 << 7,
+	TAKES_MEASURE = 1 << 8,
+	TAKES_RULE = 1 << 9,
+	TAKES_EXPORT = 1 << 10,
+	TAKES_METRICS = 1 << 11,
+	TAKES_BUDGET = 1 << 12,
+	/* Not options: a command after `--`; one or two words. */
+	TAKES_COMMAND = 1 << 13,
+	TAKES_OPERANDS = 1 << 14,
+	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
+};
+
+enum {
+	BUDGET_HITS,
+	BUDGET_IPIS,
+	BUDGET_STOLEN,
+	N_BUDGETS,
+};
+
+/* Constant strings point into argv. NULL is an option that was not given. */
+struct options {
+	/* NULL only with `help` or `version`. */
+	const struct verb *verb;
+	/* The groups of which an option was given. */
+	unsigned int given;
+	bool help, version;
+	bool isolated;
+	/* Still text, because `N`, `all` and `5min` take their meaning from the source. */
+	char *cpu;
+	const char *since, *until;
+	/* An object with the lists of globs under `rule` and each field's key. */
+	json_object *filters;
+	/* An array of field keys, without repeats. */
+	json_object *by;
+	const char *of;
+	const char *format, *output;
+	/* A column's key, after an optional + or -. */
+	char *sort;
+	bool has_limit;
+	/* 0 is no limit. */
+	uint64_t limit;
+	bool json, csv, once, follow;
+	const char *db, *from, *config;
+	const char *textfile, *listen;
+	struct budget {
+		bool given;
+		/* A count, or nanoseconds. */
+		uint64_t max;
+	} budgets[N_BUDGETS];
+	/* The rest of argv. */
+	char **command;
+	const char *operands[2];
+};
+
+struct option_info {
+	const char *name;
+	/* What --help calls the value; NULL for a switch. */
+	const char *value;
+	const char *meaning;
+	/* 0 if every verb takes it. */
+	unsigned int group;
+	/* Without `parse`, the member at `offset` is set: a bool for a switch, else a string. */
+	int (*parse)(struct options *options, const char *name, const char *value, struct error *error);
+	size_t offset;
+};
+
+/* In the order of --help. Ends with a row that has no name. */
+extern const struct option_info option_table[];
+
+int options_parse(int argc, char **argv, struct options **ret, struct error *error);
+void options_free(struct options *options);
+DEFINE_AUTO(options, options_free);
+
+bool options_group_by(const struct options *options, const char *key);
+/* The key in --sort without its sign, or NULL. */
+const char *options_sort_key(const struct options *options);

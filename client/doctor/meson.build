@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+client_sources += files(
+  'check_activity.c',
+  'check_boot.c',
+  'check_memory.c',
+  'check_scheduler.c',
+  'check_steering.c',
+  'doctor.c',
+  'exam.c',
+  'finding.c',
+  'interrupts.c',
+  'print.c',
+  'tasks.c',
+)

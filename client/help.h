@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
-/* --help, made from the tables of verbs and options. */
-#pragma once
-
-#include "client/options.h"
-
-/* Of one verb, or of the whole program if `verb` is NULL. */
-void help_print(const struct verb *verb);

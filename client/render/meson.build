@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+client_sources += files(
+  'bar.c',
+  'csv.c',
+  'render.c',
+  'table.c',
+)

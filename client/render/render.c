@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/render/render.h"
+
+#include "client/render/csv.h"
+#include "common/base/text.h"
+#include "common/base/times.h"
+
+/* The notes, each after a blank. */
+static char *notes_text(json_object *coverage)
+{
+	char *text = xstrdup("");
+
+	JSON_FOREACH (note, json_get(coverage, "notes"))
+		append(&text, " %s", json_object_get_string(note));
+	return text;
+}
+
+static void print_window(const struct options *options, json_object *answer)
+{
+	uint64_t since = json_number(answer, "since_usec");
+	uint64_t until = MAX(since, json_number(answer, "until_usec"));
+	struct label length = format_duration((until - since) * NSEC_PER_USEC);
+
+	if (until == since)
+		printf("An empty window");
+	else if (!options->db && !options->from && !options->until)
+		printf("Last %s", length.text);
+	else
+		printf("%s to %s (%s)", format_time(since, false).text, format_time(until, false).text,
+		       length.text);
+}
+
+void render_coverage(const struct options *options, json_object *answer, const char *hint)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	const char *cpus = json_text(coverage, "cpus") ?: "";
+	AUTO(string) notes = notes_text(coverage);
+
+	if (hint)
+		append(&notes, " %s", hint);
+	print_window(options, answer);
+	if (*cpus)
+		printf(", CPU%s %s", plural_of_list(cpus), cpus);
+	if (!json_flag(coverage, "complete"))
+		printf(". Incomplete:%s\n", notes);
+	else if (json_number(coverage, "observed_usec") == 0)
+		printf(". Nothing watched.%s\n", notes);
+	else
+		printf(". Watched all of it, nothing lost.%s\n", notes);
+}
+
+static void print_cut(FILE *out, const char *prefix, json_object *answer)
+{
+	size_t n_rows = json_length(json_get(answer, "rows"));
+	uint64_t kept = json_number(answer, "kept_hits");
+
+	if (!json_flag(answer, "truncated"))
+		return;
+	if (!json_get(answer, "kept_hits"))
+		(void)fprintf(out, "%struncated after %zu row%s; --limit 0 lifts the limit\n", prefix, n_rows,
+			      plural(n_rows));
+	else if (kept > n_rows)
+		(void)fprintf(out,
+			      "%struncated to %zu of %" PRIu64
+			      " rows; raise --limit, filter or shorten the window\n",
+			      prefix, n_rows, kept);
+}
+
+void render_cut(json_object *answer)
+{
+	print_cut(stdout, "... ", answer);
+}
+
+char *render_shortfall(json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	AUTO(string) notes = notes_text(coverage);
+
+	if (!json_flag(coverage, "complete"))
+		return xasprintf("incomplete:%s", notes);
+	return json_number(answer, "dropped_hits") ? xasprintf("truncated:%s", notes) : xstrdup("");
+}
+
+/* CSV has no place for these, and a reader must not take a part for the whole. */
+static void warn_if_partial(json_object *answer)
+{
+	AUTO(string) shortfall = render_shortfall(answer);
+
+	(void)fflush(stdout);
+	print_cut(stderr, "ipictl: ", answer);
+	if (*shortfall)
+		(void)fprintf(stderr, "ipictl: %s\n", shortfall);
+}
+
+const char *render_no_hits(const struct options *options)
+{
+	return options->cpu || (options->given & (TAKES_FILTERS | TAKES_WINDOW)) ? "no hits matched"
+										 : "no hits yet";
+}
+
+static void print_json(json_object *answer)
+{
+	AUTO(json) shown = json_new_object();
+
+	json_object_object_foreach (answer, key, value)
+		if (!streq(key, "columns"))
+			json_set(shown, key, json_object_get(value));
+	puts(json_serialize(shown));
+}
+
+void render_rows(const struct options *options, json_object *answer, const struct view *view)
+{
+	json_object *rows = json_get(answer, "rows");
+
+	if (options->json) {
+		print_json(answer);
+	} else if (options->csv) {
+		csv_print_rows(json_get(answer, "columns"), rows);
+		warn_if_partial(answer);
+	} else {
+		table_print_rows(view, rows);
+		render_cut(answer);
+		if (view->summary)
+			puts(view->summary);
+		render_coverage(options, answer, view->hint);
+	}
+}
+
+void render_object(const struct options *options, json_object *answer, json_object *facts)
+{
+	if (options->json) {
+		print_json(answer);
+	} else if (options->csv) {
+		csv_print_object(answer);
+		warn_if_partial(answer);
+	} else {
+		table_print_facts(facts);
+		render_coverage(options, answer, NULL);
+	}
+}

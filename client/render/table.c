@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/render/table.h"
+
+#include <assert.h>
+#include <libsmartcols.h>
+#include <locale.h>
+
+#include "common/base/names.h"
+#include "common/base/times.h"
+
+DEFINE_AUTO(libscols_table, scols_unref_table);
+
+struct view_column *view_add(struct view *view, const char *key)
+{
+	/* A newer daemon can send a column that this program does not know. */
+	const struct column *known = column_find(key);
+
+	assert(view->n_columns < VIEW_COLUMNS_MAX);
+	view->columns[view->n_columns] = (struct view_column){
+		.key = key,
+		.heading = known ? known->heading : key,
+		.type = known ? known->type : COLUMN_TEXT,
+	};
+	return &view->columns[view->n_columns++];
+}
+
+char *table_sender_text(json_object *row)
+{
+	const char *comm = json_text(row, "comm") ?: "-";
+
+	if (json_get(row, "pid"))
+		return xasprintf("%s (%" PRIu64 ")", comm, json_number(row, "pid"));
+	if (json_get(row, "tid"))
+		return xasprintf("%s (tid %" PRIu64 ")", comm, json_number(row, "tid"));
+	return xstrdup(comm);
+}
+
+/* Senders that were folded together have [other] in every field, and once says it. */
+static bool tells_more(json_object *sender, const char *key)
+{
+	return json_get(sender, key) &&
+	       !(streq(json_text(sender, key), NAME_OTHER) && streq(json_text(sender, "comm"), NAME_OTHER));
+}
+
+char *table_sender_origin(json_object *sender)
+{
+	static const struct {
+		const char *key, *before;
+	} parts[] = { { "unit", " in " }, { "pod", ", pod " }, { "via", ", via " } };
+	char *text = table_sender_text(sender);
+
+	FOREACH (part, parts)
+		if (tells_more(sender, part->key))
+			append(&text, "%s%s", part->before, json_text(sender, part->key));
+	/* Container tools take an ID's first 12 digits. */
+	if (tells_more(sender, "container"))
+		append(&text, ", container %.12s", json_text(sender, "container"));
+	return text;
+}
+
+struct view_column *view_add_sender(struct view *view)
+{
+	struct view_column *column = view_add(view, "comm");
+
+	column->heading = "COMM (PID)";
+	column->cell = table_sender_text;
+	return column;
+}
+
+bool view_shows_field(const struct options *options, const char *key)
+{
+	/* The function implies the kind, so the default table saves the room. */
+	return field_has_key(key) && (!streq(key, "kind") || options_group_by(options, key));
+}
+
+void view_add_groups(struct view *view, const struct options *options, json_object *answer)
+{
+	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
+	const struct column *order = column_find(options_sort_key(options));
+
+	if (!options->by || options_group_by(options, "cpu"))
+		view_add(view, "cpu");
+	FOREACH (key, measures)
+		view_add(view, *key);
+	if (order && order->type == COLUMN_TIME)
+		view_add(view, order->key);
+	JSON_FOREACH (column, json_get(answer, "columns")) {
+		const char *key = json_object_get_string(column);
+
+		if (streq(key, "comm"))
+			view_add_sender(view);
+		else if (!streq(key, "cpu") && view_shows_field(options, key))
+			view_add(view, key);
+	}
+}
+
+static char *list_text(json_object *list)
+{
+	char *text = NULL;
+
+	JSON_FOREACH (item, list)
+		append(&text, "%s%s", text ? "," : "", json_object_get_string(item));
+	return text ?: xstrdup("-");
+}
+
+static char *value_text(enum column_type type, json_object *value)
+{
+	if (!value)
+		return xstrdup("-");
+	switch (type) {
+	case COLUMN_NS:
+		return xstrdup(format_duration(json_object_get_uint64(value)).text);
+	case COLUMN_TIME:
+		return xstrdup(format_time(json_object_get_uint64(value), true).text);
+	case COLUMN_BOOL:
+		return xstrdup(json_object_get_boolean(value) ? "yes" : "no");
+	case COLUMN_LIST:
+		return list_text(value);
+	default:
+		return xstrdup(json_object_get_string(value));
+	}
+}
+
+char *table_cell_text(const struct view_column *column, json_object *row)
+{
+	return column->cell ? column->cell(row) : value_text(column->type, json_get(row, column->key));
+}
+
+bool table_is_number(const struct view_column *column)
+{
+	return column->type == COLUMN_ID || column->type == COLUMN_COUNT || column->type == COLUMN_NS;
+}
+
+void table_print_line(struct view *view, json_object *row)
+{
+	for (size_t i = 0; i < view->n_columns; i++) {
+		struct view_column *column = &view->columns[i];
+		AUTO(string) text = row ? table_cell_text(column, row) : xstrdup(column->heading);
+		bool is_last = i + 1 == view->n_columns;
+
+		column->width = MAX(column->width, (int)strlen(text));
+		printf("%*s%s",
+		       table_is_number(column) ? column->width
+		       : is_last               ? 0
+					       : -column->width,
+		       text, is_last ? "\n" : "  ");
+	}
+}
+
+static struct libscols_table *grid_new(void)
+{
+	struct libscols_table *grid = must(scols_new_table());
+
+	/* Names were escaped on their way in. Encoding them again would turn each \ into \x5c. */
+	scols_table_enable_noencoding(grid, true);
+	/* A name that is cut or wrapped to fit cannot be pasted into a filter. */
+	scols_table_set_termforce(grid, SCOLS_TERMFORCE_NEVER);
+	scols_table_set_column_separator(grid, "  ");
+	return grid;
+}
+
+static void grid_set(struct libscols_line *line, size_t column, const char *text)
+{
+	if (scols_line_set_data(line, column, text) < 0)
+		must(NULL);
+}
+
+/* Names are UTF-8 in any locale. The switch is brief, since globs must match here as they do in the daemon.
+ */
+static void grid_print(struct libscols_table *grid)
+{
+	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+	locale_t previous = uselocale(utf8);
+
+	if (scols_print_table(grid) == -ENOMEM)
+		must(NULL);
+	uselocale(previous);
+	if (utf8)
+		freelocale(utf8);
+}
+
+void table_print_rows(const struct view *view, json_object *rows)
+{
+	if (json_length(rows) == 0) {
+		puts(view->if_empty);
+		return;
+	}
+	if (view->print_row) {
+		JSON_FOREACH (row, rows)
+			view->print_row(row);
+		return;
+	}
+
+	AUTO(libscols_table) grid = grid_new();
+
+	for (size_t i = 0; i < view->n_columns; i++)
+		must(scols_table_new_column(grid, view->columns[i].heading, 0,
+					    table_is_number(&view->columns[i]) ? SCOLS_FL_RIGHT : 0));
+	JSON_FOREACH (row, rows) {
+		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
+
+		for (size_t i = 0; i < view->n_columns; i++) {
+			AUTO(string) text = table_cell_text(&view->columns[i], row);
+
+			grid_set(line, i, text);
+		}
+	}
+	grid_print(grid);
+}
+
+void table_print_facts(json_object *facts)
+{
+	AUTO(libscols_table) grid = grid_new();
+
+	scols_table_enable_noheadings(grid, true);
+	must(scols_table_new_column(grid, "LABEL", 0, 0));
+	must(scols_table_new_column(grid, "TEXT", 0, 0));
+	json_object_object_foreach (facts, label, text) {
+		struct libscols_line *line = must(scols_table_new_line(grid, NULL));
+
+		grid_set(line, 0, label);
+		grid_set(line, 1, json_object_get_string(text) ?: "-");
+	}
+	grid_print(grid);
+}

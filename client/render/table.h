@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Aligned tables, for people. */
+#pragma once
+
+#include "client/cli/options.h"
+
+#define VIEW_COLUMNS_MAX 48
+
+/* What a verb's table shows of its rows. */
+struct view {
+	struct view_column {
+		const char *key;
+		const char *heading;
+		enum column_type type;
+		/* Optional: gives the cell's text, to be freed, in place of the value at `key`. */
+		char *(*cell)(json_object *row);
+		/* For table_print_line(). */
+		int width;
+	} columns[VIEW_COLUMNS_MAX];
+	size_t n_columns;
+	/* Printed in place of a table without rows. */
+	const char *if_empty;
+	/* Optional: prints a row that does not suit a table, in place of the columns. */
+	void (*print_row)(json_object *row);
+	/* Optional: a sentence that ends the last line. */
+	const char *hint;
+	/* Optional: a line below the table. */
+	const char *summary;
+};
+
+/* Adds a column as the column table describes it. The caller can then change it. */
+struct view_column *view_add(struct view *view, const char *key);
+/* Adds `comm`, with the pid beside it. */
+struct view_column *view_add_sender(struct view *view);
+/* Adds the columns for an answer of Top. */
+void view_add_groups(struct view *view, const struct options *options, json_object *answer);
+/* Whether a table of groups shows this key as one of their fields. */
+bool view_shows_field(const struct options *options, const char *key);
+
+/* The text of view_add_sender()'s column, to be freed. */
+char *table_sender_text(json_object *row);
+/* The same, with the unit, pod, work item and container. */
+char *table_sender_origin(json_object *sender);
+/* To be freed. */
+char *table_cell_text(const struct view_column *column, json_object *row);
+/* Whether the column is aligned to the right. */
+bool table_is_number(const struct view_column *column);
+void table_print_rows(const struct view *view, json_object *rows);
+/* One line of a stream; with no row, the headings. A cell that does not fit widens its column for good. */
+void table_print_line(struct view *view, json_object *row);
+void table_print_facts(json_object *facts);

@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
-/* Turns a capture into an open database, by running the ipid that is installed beside this program. */
-#pragma once
-
-#include "common/db.h"
-
-/* `config` can be NULL. Where ipid has printed why it failed, the error's text is empty. */
-int replay_capture(const char *capture, const char *config, sqlite3 **ret, struct error *error);

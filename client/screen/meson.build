@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+client_sources += files(
+  'choice.c',
+  'draw.c',
+  'fetcher.c',
+  'keys.c',
+  'page.c',
+  'paint.c',
+  'screen.c',
+  'senders.c',
+  'sparklines.c',
+  'terminal.c',
+)

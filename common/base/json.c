@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/json.h"
+
+#include <stdarg.h>
+
+json_object *json_new_object(void)
+{
+	return must(json_object_new_object());
+}
+
+json_object *json_new_array(void)
+{
+	return must(json_object_new_array());
+}
+
+size_t json_length(const json_object *array)
+{
+	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+json_object *json_set(json_object *object, const char *key, json_object *value)
+{
+	if (json_object_object_add(object, key, value) < 0)
+		must(NULL);
+	return value;
+}
+
+json_object *json_push(json_object *array, json_object *value)
+{
+	if (json_object_array_add(array, value) < 0)
+		must(NULL);
+	return value;
+}
+
+void json_push_text(json_object *array, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO(string) text = xvasprintf(format, arguments);
+	va_end(arguments);
+	json_push(array, must(json_object_new_string(text)));
+}
+
+void json_set_text(json_object *object, const char *key, const char *text)
+{
+	json_set(object, key, text ? must(json_object_new_string(text)) : NULL);
+}
+
+void json_set_number(json_object *object, const char *key, uint64_t number)
+{
+	json_set(object, key, must(json_object_new_uint64(number)));
+}
+
+void json_set_bool(json_object *object, const char *key, bool value)
+{
+	json_set(object, key, must(json_object_new_boolean(value)));
+}
+
+void json_set_known(json_object *object, const char *key, bool known, uint64_t number)
+{
+	if (known)
+		json_set_number(object, key, number);
+	else
+		json_set(object, key, NULL);
+}
+
+json_object *json_get(const json_object *object, const char *key)
+{
+	return json_object_object_get(object, key);
+}
+
+const char *json_text(const json_object *object, const char *key)
+{
+	return json_object_get_string(json_get(object, key));
+}
+
+uint64_t json_number(const json_object *object, const char *key)
+{
+	return json_object_get_uint64(json_get(object, key));
+}
+
+bool json_flag(const json_object *object, const char *key)
+{
+	return json_object_get_boolean(json_get(object, key));
+}
+
+const char *json_serialize(json_object *value)
+{
+	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/model/filter.h"
+
+#include <fnmatch.h>
+
+#include "common/base/names.h"
+#include "common/base/text.h"
+
+static void add_pattern(struct globs *globs, const char *pattern)
+{
+	char escaped[NAME_MAX_BYTES];
+
+	text_escape(escaped, sizeof(escaped), pattern, strlen(pattern));
+	globs->patterns = grow(globs->patterns, globs->count, sizeof(*globs->patterns));
+	globs->patterns[globs->count++] = xstrdup(escaped);
+}
+
+/* A slip in one of these would otherwise read as a clean zero. */
+static int check_closed_set(enum field field, const char *pattern, struct error *error)
+{
+	const char *values = field == FIELD_KIND      ? "call, resched, irq_work, work, other"
+			     : field == FIELD_CONTEXT ? "task, softirq, hardirq, nmi"
+						      : NULL;
+
+	if (!values || streq(pattern, "-") || streq(pattern, NAME_OTHER))
+		return 0;
+
+	AUTO(string) copy = xstrdup(values);
+
+	for (char *rest = copy; rest;)
+		if (fnmatch(pattern, text_trim(strsep(&rest, ",")), FNM_NOESCAPE) == 0)
+			return 0;
+	return fail(error, -EINVAL, "'%.60s' matches none of %s", pattern, values);
+}
+
+int globs_add(struct globs *globs, enum field field, const char *list, struct error *error)
+{
+	AUTO(string) copy = xstrdup(list);
+	char *rest = text_trim(copy);
+	size_t before = globs->count;
+
+	/* A task's name may itself hold a comma, or start with a blank. */
+	if (fields[field].has_blanks && (strchr(list, ',') || !streq(list, rest)))
+		add_pattern(globs, list);
+	while (rest) {
+		const char *pattern = text_trim(strsep(&rest, fields[field].has_blanks ? "," : ", \t"));
+
+		if (*pattern && check_closed_set(field, pattern, error) < 0)
+			return -EINVAL;
+		if (*pattern)
+			add_pattern(globs, pattern);
+		if (globs->count > FILTER_GLOBS_MAX)
+			return fail(error, -EINVAL, "more than %d globs for one field", FILTER_GLOBS_MAX);
+	}
+	if (globs->count == before)
+		return fail(error, -EINVAL,
+			    "the list is empty; write * for any known value, or - for unknown");
+	return 0;
+}
+
+void globs_clear(struct globs *globs)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		free(globs->patterns[i]);
+	free(globs->patterns);
+	*globs = (struct globs){ 0 };
+}
+
+/* As a glob, [idle] would also match a task named i, d, l or e. */
+static bool is_placeholder(const char *pattern)
+{
+	static const char *const placeholders[] = { "[idle]", "[softirq]", "[hardirq]", "[nmi]", NAME_OTHER };
+
+	FOREACH (placeholder, placeholders)
+		if (streq(pattern, *placeholder))
+			return true;
+	return false;
+}
+
+bool globs_match(const struct globs *globs, const char *value)
+{
+	for (size_t i = 0; i < globs->count; i++) {
+		const char *pattern = globs->patterns[i];
+
+		/* The quick way out, for the many frames of a stack against the many of a catalogue. */
+		if (value && *pattern != *value && *pattern != '*' && *pattern != '?' && *pattern != '[')
+			continue;
+		/* Names such as [hardirq] and qemu\x2d1.scope must match themselves. */
+		if (streq(pattern, value ?: "-"))
+			return true;
+		if (value && !is_placeholder(pattern) && fnmatch(pattern, value, FNM_NOESCAPE) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool filter_passes(const struct filter *filter, const struct sender *sender)
+{
+	for (size_t i = 0; i < N_FIELDS; i++) {
+		if (filter->only[i].count && !globs_match(&filter->only[i], sender->field[i]))
+			return false;
+		if (filter->ignore[i].count && globs_match(&filter->ignore[i], sender->field[i]))
+			return false;
+	}
+	return true;
+}
+
+void filter_clear(struct filter *filter)
+{
+	for (size_t i = 0; i < N_FIELDS; i++) {
+		globs_clear(&filter->only[i]);
+		globs_clear(&filter->ignore[i]);
+	}
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Lists of globs over the fields of a hit. Queries and rules match by the same code. */
+#pragma once
+
+#include "common/model/field.h"
+
+#define FILTER_GLOBS_MAX 1024
+/* For globs_add(): the names of rules are like its values, free in form but without blanks. */
+#define FIELD_LIKE_RULE FIELD_CAUSE
+
+struct globs {
+	char **patterns;
+	size_t count;
+};
+
+/* A sender passes if each field matches one of its `only` globs, if it has any, and none of `ignore`. */
+struct filter {
+	struct globs only[N_FIELDS];
+	struct globs ignore[N_FIELDS];
+};
+
+/* Adds a list that is split at commas, and at blanks unless the field's values can hold them. */
+int globs_add(struct globs *globs, enum field field, const char *list, struct error *error);
+void globs_clear(struct globs *globs);
+/* An unknown value matches "-" alone. */
+bool globs_match(const struct globs *globs, const char *value);
+
+bool filter_passes(const struct filter *filter, const struct sender *sender);
+void filter_clear(struct filter *filter);

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/model/histogram.h"
+
+/* Times and totals stay within SQLite's integers: 63 bits, which is nine bytes of seven. */
+#define NUMBER_MAX ((uint64_t)INT64_MAX)
+
+static unsigned int bin_of(uint64_t ns)
+{
+	return ns ? 64 - (unsigned int)__builtin_clzll(ns) : 0;
+}
+
+static size_t count_bits(uint64_t bits)
+{
+	return (size_t)__builtin_popcountll(bits);
+}
+
+static bool has_bin(const struct histogram *histogram, unsigned int bin)
+{
+	return histogram->used >> bin & 1;
+}
+
+static size_t place_of(const struct histogram *histogram, unsigned int bin)
+{
+	return count_bits(histogram->used & ((UINT64_C(1) << bin) - 1));
+}
+
+static void add_to_bin(struct histogram *histogram, unsigned int bin, uint64_t count)
+{
+	size_t place = place_of(histogram, bin);
+
+	if (!has_bin(histogram, bin)) {
+		size_t n_bins = count_bits(histogram->used);
+		uint64_t *counts = grow(histogram->counts, n_bins, sizeof(*counts));
+
+		memmove(counts + place + 1, counts + place, (n_bins - place) * sizeof(*counts));
+		counts[place] = 0;
+		histogram->counts = counts;
+		histogram->used |= UINT64_C(1) << bin;
+	}
+	histogram->counts[place] += count;
+	histogram->total += count;
+}
+
+void histogram_add(struct histogram *histogram, uint64_t ns)
+{
+	ns = MIN(ns, NUMBER_MAX);
+	add_to_bin(histogram, bin_of(ns), 1);
+	histogram->max_ns = MAX(histogram->max_ns, ns);
+}
+
+uint64_t histogram_count(const struct histogram *histogram, unsigned int bin)
+{
+	return has_bin(histogram, bin) ? histogram->counts[place_of(histogram, bin)] : 0;
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int per_mille)
+{
+	/* Rounded up, and in two parts so that no product overflows. */
+	uint64_t rank =
+		histogram->total / 1000 * per_mille + howmany(histogram->total % 1000 * per_mille, 1000);
+	unsigned int bin = 0;
+
+	for (uint64_t reached = 0; bin + 1 < HISTOGRAM_BINS; bin++) {
+		reached += histogram_count(histogram, bin);
+		if (reached >= rank)
+			break;
+	}
+	return histogram_bin_to(bin);
+}
+
+void histograms_clear(struct histograms *histograms)
+{
+	FOREACH (histogram, histograms->of)
+		free(histogram->counts);
+	*histograms = (struct histograms){ 0 };
+}
+
+static uint8_t *put_number(uint8_t *out, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*out++ = (uint8_t)(number | 0x80);
+	*out++ = (uint8_t)number;
+	return out;
+}
+
+size_t histograms_encode(const struct histograms *histograms, uint8_t blob[HISTOGRAMS_BLOB_MAX])
+{
+	uint8_t *out = blob;
+	bool any = false;
+
+	FOREACH (histogram, histograms->of) {
+		const uint64_t *count = histogram->counts;
+
+		out = put_number(out, count_bits(histogram->used));
+		if (!histogram->used)
+			continue;
+		any = true;
+		out = put_number(out, histogram->max_ns);
+		for (uint64_t left = histogram->used; left; left &= left - 1)
+			out = put_number(put_number(out, (uint64_t)__builtin_ctzll(left)), *count++);
+	}
+	return any ? (size_t)(out - blob) : 0;
+}
+
+struct reader {
+	const uint8_t *next, *end;
+};
+
+static bool take_number(struct reader *reader, uint64_t *ret)
+{
+	*ret = 0;
+	for (unsigned int i = 0; i < HISTOGRAM_VARINT_MAX && reader->next < reader->end; i++) {
+		uint8_t byte = *reader->next++;
+
+		*ret |= (uint64_t)(byte & 0x7f) << 7 * i;
+		if (byte < 0x80)
+			return true;
+	}
+	return false;
+}
+
+static bool merge_one(struct histogram *sum, struct reader *reader)
+{
+	uint64_t n_bins, max_ns, lowest = 0;
+
+	if (!take_number(reader, &n_bins))
+		return false;
+	if (n_bins == 0)
+		return true;
+	if (!take_number(reader, &max_ns))
+		return false;
+	for (; n_bins > 0; n_bins--) {
+		uint64_t bin, count;
+
+		if (!take_number(reader, &bin) || !take_number(reader, &count) || bin < lowest ||
+		    bin >= HISTOGRAM_BINS || count == 0 || count > NUMBER_MAX - sum->total)
+			return false;
+		add_to_bin(sum, (unsigned int)bin, count);
+		lowest = bin + 1;
+	}
+	sum->max_ns = MAX(sum->max_ns, max_ns);
+	return bin_of(max_ns) == lowest - 1;
+}
+
+int histograms_merge(struct histograms *sum, const uint8_t *blob, size_t size)
+{
+	if (size == 0)
+		return 0;
+
+	struct reader reader = { blob, blob + size };
+
+	FOREACH (histogram, sum->of)
+		if (!merge_one(histogram, &reader))
+			return -EBADMSG;
+	return reader.next == reader.end ? 0 : -EBADMSG;
+}

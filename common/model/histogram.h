@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Log2 histograms of a bucket's hits, and the blob that stores them. docs/database.md has its layout. */
+#pragma once
+
+#include "common/base/util.h"
+
+/* In the order of the blob. */
+enum measure {
+	MEASURE_STOLEN,
+	MEASURE_DELAY,
+	MEASURE_GAP,
+	N_MEASURES,
+};
+
+/* Bin 0 holds 0 ns, and bin b the times in [2^(b-1), 2^b). */
+#define HISTOGRAM_BINS 64U
+#define HISTOGRAM_VARINT_MAX 9
+#define HISTOGRAMS_BLOB_MAX (N_MEASURES * (1 + HISTOGRAM_BINS) * (1 + HISTOGRAM_VARINT_MAX))
+
+/* All zeroes is an empty one. Most hold a single hit, so only the bins in use take room. */
+struct histogram {
+	uint64_t total, max_ns;
+	/* A bit for each bin that has a count; `counts` has those, lowest first. */
+	uint64_t used;
+	uint64_t *counts;
+};
+
+struct histograms {
+	struct histogram of[N_MEASURES];
+};
+
+static inline uint64_t histogram_bin_from(unsigned int bin)
+{
+	return (UINT64_C(1) << bin) / 2;
+}
+
+static inline uint64_t histogram_bin_to(unsigned int bin)
+{
+	return UINT64_C(1) << bin;
+}
+
+/* Allocates only for the first time in a bin, and not for each of those. */
+void histogram_add(struct histogram *histogram, uint64_t ns);
+uint64_t histogram_count(const struct histogram *histogram, unsigned int bin);
+/* The upper bound of the first bin that reaches this share of the total. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int per_mille);
+
+void histograms_clear(struct histograms *histograms);
+/* Returns the size, which is 0 if nothing was measured. */
+size_t histograms_encode(const struct histograms *histograms, uint8_t blob[HISTOGRAMS_BLOB_MAX]);
+/* Adds a blob. After -EBADMSG, `sum` has some of it, and is only fit to be cleared. */
+int histograms_merge(struct histograms *sum, const uint8_t *blob, size_t size);

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+common_sources += files(
+  'field.c',
+  'filter.c',
+  'histogram.c',
+  'series.c',
+)

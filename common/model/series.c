@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/model/series.h"
+
+#include <ctype.h>
+
+#include "common/base/cpuset.h"
+#include "common/base/hash.h"
+#include "common/base/names.h"
+#include "common/base/table.h"
+
+#define SEPARATORS "-._:@"
+/* A word with this many hexadecimal digits is an id. A UUID starts with as many. */
+#define ID_DIGITS_MIN 8
+
+struct position {
+	/* Of the labels' text: senders' names are freed and their addresses used again. */
+	uint64_t digest;
+	size_t index;
+};
+
+struct series_set {
+	struct names *names;
+	struct table *positions;
+	struct series *all;
+	unsigned int on_cpu[CPUS_MAX];
+};
+
+struct series_set *series_set_new(void)
+{
+	struct series_set *set = NEW(struct series_set, 1);
+
+	/* The limits on series bound both. */
+	set->names = names_new(SIZE_MAX / 2);
+	set->positions = table_new(sizeof(uint64_t), sizeof(struct position), SIZE_MAX);
+	return set;
+}
+
+void series_set_free(struct series_set *set)
+{
+	if (!set)
+		return;
+	names_free(set->names);
+	table_free(set->positions);
+	free(set->all);
+	free(set);
+}
+
+size_t series_count(const struct series_set *set)
+{
+	return table_count(set->positions);
+}
+
+struct series *series_all(const struct series_set *set)
+{
+	return set->all;
+}
+
+struct series *series_copy(const struct series_set *set)
+{
+	struct series *copy = NEW(struct series, series_count(set));
+
+	return set->all ? memcpy(copy, set->all, series_count(set) * sizeof(*copy)) : copy;
+}
+
+static bool is_instance_id(const char *unit, const char *word, const char *suffix)
+{
+	size_t length = strcspn(word, SEPARATORS);
+	bool has_digit = strcspn(word, "0123456789") < length;
+
+	if (length >= ID_DIGITS_MIN && strspn(word, "0123456789abcdef") == length)
+		return true;
+	if (word == unit)
+		return false;
+	if (word[-1] == '@' && isdigit((unsigned char)*word))
+		return true;
+	return has_digit && (streq(suffix, ".scope") || after_prefix(unit, "run-"));
+}
+
+char *series_unit(const char *unit)
+{
+	const char *suffix = strrchr(unit, '.');
+
+	for (const char *word = unit; suffix && word < suffix; word += strcspn(word, SEPARATORS) + 1)
+		if (is_instance_id(unit, word, suffix))
+			return xasprintf("%.*s*%s", (int)(word - unit), unit, suffix);
+	return xstrdup(unit);
+}
+
+static uint64_t digest_of(const struct series *series)
+{
+	const char *labels[] = { series->kind, series->cause, series->unit };
+	uint64_t digest = (uint64_t)series->cpu << 1 | series->isolated;
+
+	FOREACH (label, labels)
+		digest = XXH3_64bits_withSeed(*label ?: "", strlen(*label ?: ""), digest);
+	return digest;
+}
+
+static const struct position *find_or_add(struct series_set *set, struct series series, bool may_add)
+{
+	uint64_t digest = digest_of(&series);
+	struct position *position = table_find(set->positions, &digest);
+	size_t index = series_count(set);
+
+	if (position || !may_add)
+		return position;
+	series.kind = names_intern(set->names, series.kind);
+	series.cause = names_intern(set->names, series.cause);
+	series.unit = names_intern(set->names, series.unit);
+	set->all = grow(set->all, index, sizeof(series));
+	set->all[index] = series;
+	set->on_cpu[series.cpu]++;
+	position = table_put(set->positions, &digest);
+	position->index = index;
+	return position;
+}
+
+static bool has_room(const struct series_set *set, unsigned int cpu, unsigned int times)
+{
+	return set->on_cpu[cpu] < times * SERIES_PER_CPU_MAX &&
+	       series_count(set) < (size_t)times * SERIES_MAX;
+}
+
+size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, const struct sender *sender)
+{
+	AUTO(string) unit = sender->field[FIELD_UNIT] ? series_unit(sender->field[FIELD_UNIT]) : NULL;
+	struct series series = { .cpu = cpu,
+				 .isolated = isolated,
+				 .kind = sender->field[FIELD_KIND],
+				 .cause = sender->field[FIELD_CAUSE],
+				 .unit = unit };
+	const struct position *position = find_or_add(set, series, has_room(set, cpu, 1));
+
+	series.unit = NAME_OTHER;
+	position = position ?: find_or_add(set, series, has_room(set, cpu, 2));
+	series.cause = NAME_OTHER;
+	return (position ?: find_or_add(set, series, true))->index;
+}

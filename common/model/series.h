@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Running totals for each CPU, kind, cause and unit: few enough to be a monitoring system's time series.
+ *
+ * Invariant: series are only added, and room only shrinks. So hits that are placed twice land in the same
+ * series, and a series keeps its position.
+ */
+#pragma once
+
+#include "common/model/field.h"
+#include "common/model/totals.h"
+
+/* Past these a new series has the unit [other]; past twice these, that cause too. */
+#define SERIES_PER_CPU_MAX 128
+#define SERIES_MAX 4096
+
+struct series {
+	unsigned int cpu;
+	bool isolated;
+	/* They last as long as the set, and may be read on any thread. */
+	const char *kind, *cause, *unit;
+	struct totals totals;
+};
+
+struct series_set *series_set_new(void);
+void series_set_free(struct series_set *set);
+DEFINE_AUTO(series_set, series_set_free);
+
+/* The position of the series that counts this sender's hits, which is added if need be. */
+size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, const struct sender *sender);
+size_t series_count(const struct series_set *set);
+/* All of them, by position. Valid until the next series_place(). */
+struct series *series_all(const struct series_set *set);
+/* The same, from malloc(). */
+struct series *series_copy(const struct series_set *set);
+
+/* A unit's name without what differs from one run to the next: session-3.scope is session-*.scope. */
+char *series_unit(const char *unit);

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/bus/interface.h"
+
+#include "common/base/text.h"
+#include "daemon/bus/backup.h"
+#include "daemon/core/log.h"
+
+#define REQUEST_MAX_BYTES (64 << 10)
+
+static void reply_with_error(sd_bus_message *call, int code, const char *text)
+{
+	const char *name = code == -EINVAL   ? SD_BUS_ERROR_INVALID_ARGS
+			   : code == -E2BIG  ? SD_BUS_ERROR_LIMITS_EXCEEDED
+			   : code == -EACCES ? SD_BUS_ERROR_ACCESS_DENIED
+					     : SD_BUS_ERROR_FAILED;
+	char escaped[sizeof(struct error)];
+
+	text_escape(escaped, sizeof(escaped), text, strlen(text));
+	(void)sd_bus_reply_method_errorf(call, name, "%s", escaped);
+}
+
+static int append_answer(sd_bus_message *reply, const char *method, json_object *answer)
+{
+	AUTO(json) rows = json_object_get(json_get(answer, "rows"));
+
+	if (streq(method, "Mark"))
+		return sd_bus_message_append(reply, "t", json_number(answer, "until_usec"));
+	json_object_object_del(answer, "rows");
+
+	int r = rows ? wire_append_rows(reply, rows) : 0;
+
+	return r < 0 ? r : wire_append_object(reply, answer);
+}
+
+static int reply_with_answer(sd_bus_message *call, json_object *answer, struct error *error)
+{
+	AUTO(bus_message) reply = NULL;
+	int r;
+
+	if ((r = sd_bus_message_new_method_return(call, &reply)) < 0 ||
+	    (r = append_answer(reply, sd_bus_message_get_member(call), answer)) < 0 ||
+	    (r = sd_bus_send(NULL, reply, NULL)) < 0)
+		return fail(error, -EIO, "%s", strerror(-r));
+	return 0;
+}
+
+static void send_answer(void *context, json_object *answer, int code, const struct error *error)
+{
+	struct call *call = context;
+	struct error failure;
+	int r;
+
+	/* A file that the daemon may not open is not the caller's lack of rights. */
+	if (!answer)
+		reply_with_error(call->message, code == -EACCES ? -EIO : code, error->text);
+	else if ((r = call_check_backlog(call, &failure)
+			      ?: reply_with_answer(call->message, answer, &failure)) < 0)
+		reply_with_error(call->message, r, failure.text);
+	call_end(call);
+}
+
+static void submit_query(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	const char *method = sd_bus_message_get_member(call->message);
+	struct error error;
+	int r = monitor->queries ? call_check_backlog(call, &error) : fail(&error, -ECANCELED, STOPPING);
+
+	if (r < 0)
+		send_answer(call, NULL, r, &error);
+	else
+		query_queue_submit(monitor->queries, call->uid, sd_bus_message_get_sender(call->message),
+				   streq(method, "Mark") ? NULL : method, call->keys, send_answer, call);
+}
+
+static void send_backup(void *context, int fd, const struct error *error)
+{
+	struct call *call = context;
+
+	if (fd < 0) {
+		send_answer(call, NULL, fd, error);
+		return;
+	}
+	if (sd_bus_reply_method_return(call->message, "h", fd) < 0)
+		reply_with_error(call->message, -EIO, "the bus does not take the copy's descriptor");
+	call_end(call);
+}
+
+static void submit_backup(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	struct error error;
+	int r = monitor->queries ? call_check_backlog(call, &error) : fail(&error, -ECANCELED, STOPPING);
+
+	if (r < 0)
+		send_backup(call, r, &error);
+	else
+		backups_submit(query_queue_backups(monitor->queries), call->uid,
+			       sd_bus_message_get_sender(call->message), send_backup, call);
+}
+
+static void change_rule(struct call *call)
+{
+	const struct monitor *monitor = call->context;
+	struct error error;
+	const char *name;
+	int r;
+
+	/* A looser policy must not let others silence alerts. */
+	if (call->uid != 0)
+		r = fail(&error, -EACCES, "only root may change rules");
+	else if (!monitor->queries)
+		r = fail(&error, -ECANCELED, STOPPING);
+	else if (sd_bus_message_rewind(call->message, true) < 0 ||
+		 sd_bus_message_read(call->message, "s", &name) < 0)
+		r = fail(&error, -EINVAL, "the rule has no name");
+	else if ((r = pipeline_change_rule(monitor->pipeline, name, call->keys, &error)) == 0)
+		log_line(LOG_INFO, "The rule %s was %s over the bus.", name, call->keys ? "set" : "removed");
+	if (r < 0)
+		reply_with_error(call->message, r, error.text);
+	else
+		(void)sd_bus_reply_method_return(call->message, NULL);
+	call_end(call);
+}
+
+/* The keys are the last argument. */
+static int read_keys(sd_bus_message *message, json_object **ret, struct error *error)
+{
+	size_t room = REQUEST_MAX_BYTES;
+	json_object *argument;
+	int r;
+
+	while ((r = wire_read_within(message, &room, &argument)) > 0)
+		if (json_object_is_type(argument, json_type_object))
+			*ret = argument;
+		else
+			json_object_put(argument);
+	if (r == -E2BIG)
+		return fail(error, r, "the call's arguments are larger than %d KiB", REQUEST_MAX_BYTES >> 10);
+	return r < 0 ? fail(error, -EINVAL, "values are text, numbers, booleans or lists of text") : 0;
+}
+
+static int admit(sd_bus_message *message, struct monitor *monitor, void (*handle)(struct call *call))
+{
+	AUTO(json) keys = NULL;
+	struct error error;
+	int r = read_keys(message, &keys, &error);
+	struct call call = { .message = message, .keys = keys, .handle = handle, .context = monitor };
+
+	if (r < 0 || (r = callers_admit(monitor->callers, &call, &error)) < 0)
+		reply_with_error(message, r, error.text);
+	return 1;
+}
+
+static int on_query(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return sd_bus_message_get_expect_reply(message) ? admit(message, monitor, submit_query) : 1;
+}
+
+static int on_backup(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return sd_bus_message_get_expect_reply(message) ? admit(message, monitor, submit_backup) : 1;
+}
+
+static int on_rule_change(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
+{
+	return admit(message, monitor, change_rule);
+}
+
+/* Who may query is for the bus policy to say. */
+#define QUERY(name)                                                                                          \
+	SD_BUS_METHOD_WITH_ARGS(name, SD_BUS_ARGS("a{sv}", query),                                           \
+				SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta), on_query,                      \
+				SD_BUS_VTABLE_UNPRIVILEGED)
+
+static const sd_bus_vtable monitor_vtable[] = {
+	SD_BUS_VTABLE_START(0),
+	QUERY("Top"),
+	QUERY("Events"),
+	QUERY("Why"),
+	QUERY("Histogram"),
+	QUERY("Cpus"),
+	QUERY("Alerts"),
+	QUERY("Rules"),
+	QUERY("Counters"),
+	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Mark", SD_BUS_NO_ARGS, SD_BUS_RESULT("t", time_usec), on_query,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Backup", SD_BUS_NO_ARGS, SD_BUS_RESULT("h", database), on_backup,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("SetRule", SD_BUS_ARGS("s", name, "a{sv}", rule), SD_BUS_NO_RESULT,
+				on_rule_change, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("RemoveRule", SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, on_rule_change,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_SIGNAL_WITH_ARGS("Alert", SD_BUS_ARGS("a{sv}", alert), 0),
+	SD_BUS_VTABLE_END,
+};
+
+struct bus_connection *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),
+				 void *context)
+{
+	struct bus_connection *link = bus_connection_new(loop, monitor_vtable, monitor, settled, context);
+
+	monitor->callers = bus_connection_callers(link);
+	return link;
+}
+
+void bus_emit_alert(const struct bus_connection *link, const struct alert *alert)
+{
+	sd_bus *bus = bus_connection_get(link);
+	AUTO(bus_message) signal = NULL;
+	AUTO(json) row = alert_to_json(alert);
+
+	if (bus && !bus_is_clogged(bus) &&
+	    sd_bus_message_new_signal(bus, &signal, BUS_PATH, BUS_INTERFACE, "Alert") >= 0 &&
+	    wire_append_object(signal, row) >= 0)
+		(void)sd_bus_send(bus, signal, NULL);
+}

@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Of the causes that fit a hit, the most specific wins: Own=yes, then Frames=, then functions alone. Among
+ * equals, a site's come before the shipped ones, and each in the order written. Once loaded, the array is
+ * in that order, so the first fit is the answer.
+ */
+#include "daemon/config/causes.h"
+
+#include <strings.h>
+
+#include "common/base/ini.h"
+#include "common/base/text.h"
+#include "common/model/filter.h"
+#include "daemon/shipped_causes.h"
+
+#define CAUSES_MAX 1024
+#define ID_MAX 48
+#define STEP_MAX 60
+#define PROSE_MAX 2000
+#define SETTINGS_MAX 16
+#define SETTING_MAX 255
+/* The kernel's KSYM_NAME_LEN. */
+#define FRAME_MAX 512
+
+struct cause {
+	char *id, *step, *explanation, *remedy;
+	struct globs functions, frames;
+	json_object *settings;
+	bool own, disabled, shipped;
+	size_t number;
+	/* Its latest heading. */
+	char *file;
+	unsigned int line;
+};
+
+struct causes {
+	struct cause *all;
+	size_t count;
+};
+
+struct loader {
+	struct causes *causes;
+	struct cause *cause;
+	/* Whether this section has set them yet: a first line replaces, further ones continue. */
+	bool in_explanation, in_remedy;
+};
+
+static int set_globs(struct globs *globs, const char *value, struct error *error)
+{
+	if (*value)
+		return globs_add(globs, FIELD_FUNCTION, value, error);
+	globs_clear(globs);
+	return 0;
+}
+
+static int set_text(char **text, bool continues, const char *value, size_t limit, struct error *error)
+{
+	char escaped[2 * PROSE_MAX];
+
+	if (!*value)
+		return fail(error, -EINVAL, "the text is empty");
+	if (!continues)
+		free(TAKE(*text));
+	text_escape(escaped, sizeof(escaped), value, strlen(value));
+	append(text, "%s%s", continues ? " " : "", escaped);
+	return strlen(*text) > limit ? fail(error, -EINVAL, "the text is longer than %zu bytes", limit) : 0;
+}
+
+static int set_prose(char **text, bool *begun, const char *value, struct error *error)
+{
+	bool continues = *begun;
+
+	*begun = true;
+	return set_text(text, continues, value, PROSE_MAX, error);
+}
+
+static int set_functions(struct loader *loader, const char *value, struct error *error)
+{
+	return set_globs(&loader->cause->functions, value, error);
+}
+
+static int set_frames(struct loader *loader, const char *value, struct error *error)
+{
+	return set_globs(&loader->cause->frames, value, error);
+}
+
+static int set_own(struct loader *loader, const char *value, struct error *error)
+{
+	return parse_bool(value, &loader->cause->own, error);
+}
+
+static int set_enabled(struct loader *loader, const char *value, struct error *error)
+{
+	bool enabled = true;
+	int r = parse_bool(value, &enabled, error);
+
+	loader->cause->disabled = !enabled;
+	return r;
+}
+
+static int set_step(struct loader *loader, const char *value, struct error *error)
+{
+	return set_text(&loader->cause->step, false, value, STEP_MAX, error);
+}
+
+static int set_explanation(struct loader *loader, const char *value, struct error *error)
+{
+	return set_prose(&loader->cause->explanation, &loader->in_explanation, value, error);
+}
+
+static int set_remedy(struct loader *loader, const char *value, struct error *error)
+{
+	return set_prose(&loader->cause->remedy, &loader->in_remedy, value, error);
+}
+
+static bool is_setting(const char *path)
+{
+	char escaped[SETTING_MAX + 1];
+
+	text_escape(escaped, sizeof(escaped), path, strlen(path));
+	return streq(path, escaped) && !strstr(path, "/..") &&
+	       (after_prefix(path, "/proc/") || after_prefix(path, "/sys/"));
+}
+
+static int set_settings(struct loader *loader, const char *value, struct error *error)
+{
+	json_object *settings = loader->cause->settings;
+	AUTO(string) copy = xstrdup(value);
+
+	if (!*value)
+		(void)json_object_array_del_idx(settings, 0, json_length(settings));
+	for (char *rest = copy; rest;) {
+		const char *path = strsep(&rest, ", \t");
+
+		if (!*path)
+			continue;
+		if (!is_setting(path))
+			return fail(error, -EINVAL,
+				    "'%.100s' is not a plain path under /proc or /sys of at most %d bytes",
+				    path, SETTING_MAX);
+		if (json_length(settings) == SETTINGS_MAX)
+			return fail(error, -EINVAL, "more than %d files", SETTINGS_MAX);
+		json_push_text(settings, "%s", path);
+	}
+	return 0;
+}
+
+static int on_key(void *context, const struct ini_line *line, struct error *error)
+{
+	static const struct {
+		const char *name;
+		int (*set)(struct loader *loader, const char *value, struct error *error);
+	} keys[] = {
+		{ "Functions", set_functions },
+		{ "Frames", set_frames },
+		{ "Own", set_own },
+		{ "Enabled", set_enabled },
+		{ "Step", set_step },
+		{ "Explanation", set_explanation },
+		{ "Remedy", set_remedy },
+		{ "Settings", set_settings },
+	};
+	struct suggestion nearest = { .word = line->key };
+
+	FOREACH (key, keys) {
+		if (strcasecmp(key->name, line->key) == 0) {
+			int r = key->set(context, line->value, error);
+
+			return r < 0 ? fail_within(error, r, "%s", key->name) : 0;
+		}
+		suggest(&nearest, key->name);
+	}
+	error_format(error, "a cause has no key '%.100s'", line->key);
+	suggestion_explain(&nearest, "", error);
+	return -EINVAL;
+}
+
+static int check_id(const char *id, struct error *error)
+{
+	size_t length = strlen(id);
+
+	if (length == 0 || length > ID_MAX || *id == '-' ||
+	    id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789-_")])
+		return fail(
+			error, -EINVAL,
+			"'%.100s' is not an id: write 1 to %d of a-z, 0-9, _ and -, and do not start with -",
+			id, ID_MAX);
+	if (streq(id, CAUSE_UNKNOWN))
+		return fail(error, -EINVAL, "the id " CAUSE_UNKNOWN " is for hits that no cause fits");
+	return 0;
+}
+
+static int on_section(void *context, const struct ini_line *line, struct error *error)
+{
+	struct causes *causes = ((struct loader *)context)->causes;
+	size_t i = 0;
+
+	if (strcasecmp(line->type, "Cause") != 0)
+		return fail(error, -EINVAL, "there is no section [%.100s]; write [Cause ID]", line->type);
+
+	int r = check_id(line->name, error);
+
+	if (r < 0)
+		return r;
+	while (i < causes->count && !streq(causes->all[i].id, line->name))
+		i++;
+	if (i == CAUSES_MAX)
+		return fail(error, -EINVAL, "more than %d causes", CAUSES_MAX);
+	if (i == causes->count) {
+		causes->all = grow(causes->all, causes->count++, sizeof(*causes->all));
+		causes->all[i] = (struct cause){ .id = xstrdup(line->name),
+						 .settings = json_new_array(),
+						 .number = i };
+	}
+
+	struct cause *cause = &causes->all[i];
+
+	if (streq(cause->file, line->file))
+		return fail(error, -EINVAL, "the cause %s is already on line %u", cause->id, cause->line);
+	free(cause->file);
+	cause->file = xstrdup(line->file);
+	cause->line = line->number;
+	*(struct loader *)context = (struct loader){ .causes = causes, .cause = cause };
+	return 0;
+}
+
+static const char *missing_key(const struct cause *cause)
+{
+	if (!cause->functions.count)
+		return "Functions";
+	if (!cause->explanation)
+		return "Explanation";
+	return cause->remedy ? NULL : "Remedy";
+}
+
+static int check_complete(const struct causes *causes, struct error *error)
+{
+	for (size_t i = 0; i < causes->count; i++) {
+		const struct cause *cause = &causes->all[i];
+		const char *key = missing_key(cause);
+
+		if (!key)
+			continue;
+
+		/* A section that was meant to amend a cause, under a misspelt id, ends up here. */
+		struct suggestion nearest = { .word = cause->id };
+
+		for (size_t earlier = 0; earlier < i; earlier++)
+			suggest(&nearest, causes->all[earlier].id);
+		error_format(error, "%s:%u: the cause %s needs %s=", cause->file, cause->line, cause->id,
+			     key);
+		if (!cause->shipped)
+			suggestion_explain(&nearest, "the cause ", error);
+		return -EINVAL;
+	}
+	return 0;
+}
+
+static int compare_precedence(const void *left, const void *right)
+{
+	const struct cause *a = left, *b = right;
+
+	if (a->own != b->own)
+		return a->own ? -1 : 1;
+	if (!a->frames.count != !b->frames.count)
+		return a->frames.count ? -1 : 1;
+	return COMPARE(a->shipped, b->shipped) ?: COMPARE(a->number, b->number);
+}
+
+int causes_load(const char *folder, struct causes **ret, struct error *error)
+{
+	AUTO(causes) causes = NEW(struct causes, 1);
+	struct loader loader = { .causes = causes };
+	struct ini_callbacks callbacks = { .section = on_section, .key = on_key, .context = &loader };
+	int r = ini_read_text("causes.conf", SHIPPED_CAUSES, sizeof(SHIPPED_CAUSES) - 1, &callbacks, error);
+
+	for (size_t i = 0; i < causes->count; i++)
+		causes->all[i].shipped = true;
+	if (r >= 0 && folder)
+		r = ini_read_folder(folder, &callbacks, error);
+	if (r >= 0)
+		r = check_complete(causes, error);
+	if (r < 0)
+		return r;
+	if (causes->count)
+		qsort(causes->all, causes->count, sizeof(*causes->all), compare_precedence);
+	*ret = TAKE(causes);
+	return 0;
+}
+
+void causes_free(struct causes *causes)
+{
+	if (!causes)
+		return;
+	for (size_t i = 0; i < causes->count; i++) {
+		struct cause *cause = &causes->all[i];
+
+		free(cause->id);
+		free(cause->step);
+		free(cause->explanation);
+		free(cause->remedy);
+		free(cause->file);
+		globs_clear(&cause->functions);
+		globs_clear(&cause->frames);
+		json_object_put(cause->settings);
+	}
+	free(causes->all);
+	free(causes);
+}
+
+/* The function counts as a frame, so one cause can hold functions that need no stack and some that do. */
+static bool shows_frame(const struct evidence *evidence, const struct globs *frames)
+{
+	const char *names[] = { evidence->function, evidence->callsite, evidence->via };
+
+	FOREACH (name, names)
+		if (*name && globs_match(frames, *name))
+			return true;
+	for (const char *at = evidence->stack ?: ""; *at;) {
+		char frame[FRAME_MAX] = "";
+		size_t length = strcspn(at, ";");
+
+		memcpy(frame, at, MIN(length, sizeof(frame) - 1));
+		if (globs_match(frames, frame))
+			return true;
+		at += length + (at[length] == ';');
+	}
+	return false;
+}
+
+const char *causes_match(const struct causes *causes, const struct evidence *evidence)
+{
+	for (size_t i = 0; i < causes->count; i++) {
+		const struct cause *cause = &causes->all[i];
+
+		if (!cause->disabled && (!cause->own || evidence->own) &&
+		    globs_match(&cause->functions, evidence->function) &&
+		    (!cause->frames.count || shows_frame(evidence, &cause->frames)))
+			return cause->id;
+	}
+	return CAUSE_UNKNOWN;
+}
+
+/* Disabled causes too: stored hits may still carry their ids. */
+json_object *causes_describe(const struct causes *causes)
+{
+	json_object *all = json_new_object();
+
+	for (size_t i = 0; i < causes->count; i++) {
+		const struct cause *cause = &causes->all[i];
+		json_object *entry = json_set(all, cause->id, json_new_object());
+
+		json_set_text(entry, "step", cause->step ?: cause->id);
+		json_set_text(entry, "explanation", cause->explanation);
+		json_set_text(entry, "remedy", cause->remedy);
+
+		/* A copy: the result may go to another thread, and json-c's reference counts are not atomic.
+		 */
+		json_object *settings = json_set(entry, "settings", json_new_array());
+
+		JSON_FOREACH (path, cause->settings)
+			json_push_text(settings, "%s", json_object_get_string(path));
+	}
+	return all;
+}

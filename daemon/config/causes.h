@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The cause catalogue: data/causes.conf, compiled in, and a site's additions. */
+#pragma once
+
+#include "common/base/json.h"
+#include "common/model/field.h"
+
+/* What is known about a hit. NULL is unknown. */
+struct evidence {
+	const char *function, *callsite, *via;
+	/* Function names, innermost first, joined by semicolons. */
+	const char *stack;
+	/* This daemon sent it. */
+	bool own;
+};
+
+struct causes;
+
+/* `folder` holds a site's NAME.conf files; it may be missing, or NULL. */
+int causes_load(const char *folder, struct causes **ret, struct error *error);
+void causes_free(struct causes *causes);
+DEFINE_AUTO(causes, causes_free);
+
+/* The id of the first cause that fits, valid as long as the catalogue; or CAUSE_UNKNOWN. */
+const char *causes_match(const struct causes *causes, const struct evidence *evidence);
+/*
+ * An object with a member for each id: `step` (a few words for a chain, such as "static key"),
+ * `explanation`, `remedy` and `settings` (an array of the files that hold what the remedy changes).
+ */
+json_object *causes_describe(const struct causes *causes);

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The settings in ipid.conf and ipid.conf.d. */
+#pragma once
+
+#include "daemon/config/causes.h"
+#include "daemon/config/rule.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/ipid/ipid.conf"
+#define RULES_MAX 256
+/* Set or removed over the bus. They count apart, so that a reload cannot fail because of them. */
+#define BUS_RULES_MAX 256
+
+struct config {
+	struct cpu_choice cpus;
+	struct cpuset isolated;
+	bool stacks;
+	bool cost;
+	/* For each CPU that is not isolated; 0 is `auto`. */
+	uint64_t buffer_bytes;
+	uint64_t max_database_bytes;
+	uint64_t retention_ns;
+	/* The built-in rules come first. */
+	struct rule *rules;
+	size_t n_rules;
+	/* Not set by config_load(), but freed with the rest. */
+	struct causes *causes;
+};
+
+/*
+ * Reads `path`, then `path`.d/NAME.conf in the order of their names. With no path it gives the defaults.
+ * `n_cpus` is as for cpuset_parse().
+ */
+int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct config **ret,
+		struct error *error);
+void config_free(struct config *config);
+DEFINE_AUTO(config, config_free);

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+daemon_sources += files(
+  'causes.c',
+  'config.c',
+  'options.c',
+  'rule.c',
+  'watched_cpus.c',
+)

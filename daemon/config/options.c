@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/config/options.h"
+
+#include <getopt.h>
+#include <libgen.h>
+
+#include "common/base/text.h"
+#include "common/base/times.h"
+#include "common/db/db.h"
+#include "daemon/core/log.h"
+
+static const char help[] =
+	"Usage: ipid [OPTION]...\n"
+	"Records who interrupts isolated CPUs. Ask it with ipictl.\n\n"
+	"  --config FILE     read FILE and FILE.d/*.conf (default " CONFIG_DEFAULT_PATH ")\n"
+	"  --db FILE         the database (default " DB_DEFAULT_PATH ")\n"
+	"  --cpus LIST       the CPUs to watch: isolated or all, or a list such as 2-3\n"
+	"  --no-bus          do not connect to D-Bus; query with ipictl --db\n"
+	"  --duration TIME   stop after TIME, such as 30s\n"
+	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
+	"  --check-config    test the config and exit\n"
+	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
+	"  --help            this text\n"
+	"  --version         print the version\n\n"
+	"Examples:\n"
+	"  ipid --from trace.dat --db trace.db; ipictl top --db trace.db\n"
+	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
+
+static const struct option known_options[] = {
+	{ "config", required_argument, NULL, 'c' },
+	{ "db", required_argument, NULL, 'd' },
+	{ "cpus", required_argument, NULL, 'C' },
+	{ "no-bus", no_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 't' },
+	{ "from", required_argument, NULL, 'f' },
+	{ "check-config", no_argument, NULL, 'k' },
+	{ "cleanup", no_argument, NULL, 'x' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
+};
+
+static int unknown_option(const char *argument, struct error *error)
+{
+	AUTO(string) word = xstrdup(argument + strspn(argument, "-"));
+	struct suggestion nearest = { .word = word };
+
+	word[strcspn(word, "=")] = '\0';
+	for (const struct option *option = known_options; option->name; option++)
+		suggest(&nearest, option->name);
+	error_format(error, "'%s' is not an option (see ipid --help)", argument);
+	suggestion_explain(&nearest, "--", error);
+	return -EINVAL;
+}
+
+static int take_option(struct options *options, int letter, const char *argument, struct error *error)
+{
+	switch (letter) {
+	case 'c':
+		options->config = optarg;
+		return 0;
+	case 'd':
+		options->database = optarg;
+		return 0;
+	case 'C':
+		options->cpus = optarg;
+		return 0;
+	case 'n':
+		options->no_bus = true;
+		return 0;
+	case 't':
+		if (parse_duration(optarg, &options->duration_ns, error) < 0)
+			return fail_within(error, -EINVAL, "--duration");
+		return options->duration_ns ? 0 : fail(error, -EINVAL, "--duration: must be above zero");
+	case 'f':
+		options->capture = optarg;
+		options->action = MAX(options->action, ACTION_REPLAY);
+		return 0;
+	case 'k':
+		options->action = ACTION_CHECK_CONFIG;
+		return 0;
+	case 'x':
+		options->action = ACTION_CLEANUP;
+		return 0;
+	case 'h':
+	case 'V':
+		(void)fputs(letter == 'h' ? help : "ipid " IPID_VERSION "\n", stdout);
+		options->action = ACTION_NONE;
+		return 0;
+	case ':':
+		return fail(error, -EINVAL, "%s needs a value (see ipid --help)", argument);
+	default:
+		return unknown_option(argument, error);
+	}
+}
+
+int options_parse(int argc, char **argv, struct options *ret, struct error *error)
+{
+	struct options options = { 0 };
+	int letter, r;
+
+	opterr = 0;
+	while (options.action != ACTION_NONE &&
+	       (letter = getopt_long(argc, argv, ":hV", known_options, NULL)) >= 0)
+		if ((r = take_option(&options, letter, argv[optind - 1], error)) < 0)
+			return r;
+	if (options.action != ACTION_NONE && optind < argc)
+		return fail(error, -EINVAL, "ipid takes no argument '%s'; queries are for ipictl",
+			    argv[optind]);
+	if (options.action == ACTION_REPLAY && !options.database)
+		return fail(error, -EINVAL,
+			    "--from needs --db FILE to replay into; or run: ipictl top --from %s",
+			    options.capture);
+	options.database = options.database ?: DB_DEFAULT_PATH;
+	*ret = options;
+	return 0;
+}
+
+static void warn_of_blind_rules(const struct config *config)
+{
+	for (const struct rule *rule = config->rules; !config->cost && rule < config->rules + config->n_rules;
+	     rule++)
+		if (rule->enabled && (rule->stolen_ns || rule->single_ns || rule->osnoise_ns))
+			log_line(LOG_WARNING,
+				 "The rule %s is about time, which the daemon does not measure with Cost=no.",
+				 rule->name);
+}
+
+int options_load_config(const struct options *options, unsigned int n_cpus, struct config **ret,
+			struct error *error)
+{
+	/* A capture is not judged by this machine's config. */
+	const char *path = options->config ?: options->action == ACTION_REPLAY ? NULL : CONFIG_DEFAULT_PATH;
+	AUTO(config) config = NULL;
+
+	if (config_load(path, options->config, n_cpus, &config, error) < 0)
+		return -EBADMSG;
+
+	AUTO(string) copy = path ? xstrdup(path) : NULL;
+	AUTO(string) site_causes = copy ? xasprintf("%s/causes.d", dirname(copy)) : NULL;
+
+	if (causes_load(site_causes, &config->causes, error) < 0)
+		return -EBADMSG;
+	if (options->cpus && cpu_choice_parse(options->cpus, n_cpus, &config->cpus, error) < 0)
+		return fail_within(error, -EINVAL, "--cpus");
+	warn_of_blind_rules(config);
+	*ret = TAKE(config);
+	return 0;
+}

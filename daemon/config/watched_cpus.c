@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/config/watched_cpus.h"
+
+void topology_apply_config(struct topology *topology, const struct config *config)
+{
+	topology_set_configured(topology, &config->isolated);
+
+	topology->watched = topology->possible;
+	if (config->cpus.mode == CPUS_LISTED)
+		cpuset_intersect(&topology->watched, &config->cpus.list);
+	else if (config->cpus.mode == CPUS_ISOLATED && !cpuset_is_empty(&topology->isolated))
+		topology->watched = topology->isolated;
+}

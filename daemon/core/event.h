@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A trace event, free of any kernel's names and layouts: what a source hands to the analysis. */
+#pragma once
+
+#include "common/base/util.h"
+
+enum event_type {
+	EVENT_NONE,
+	/* `function` was put on the queue of CPU `target`; `token` names the entry, and `flags` has QUEUED_
+	 * flags. */
+	EVENT_QUEUE,
+	/* `function` is about to be queued on some CPUs, with no event for each. */
+	EVENT_BROADCAST,
+	/*
+	 * An IPI went to `target`, or to the CPUs in `mask`. `vector` says which, if the source knows; if
+	 * not, `function` does, which is 0 for a reschedule.
+	 */
+	EVENT_SEND,
+	EVENT_INTERRUPT_ENTRY,
+	EVENT_INTERRUPT_EXIT,
+	/* The queue entry `token` starts or ends. A token of 0 is a function that a CPU runs for itself. */
+	EVENT_FUNCTION_ENTRY,
+	EVENT_FUNCTION_EXIT,
+	/* The osnoise tracer measured `flags` nanoseconds for the IPI that is ending, or has just ended. */
+	EVENT_OSNOISE,
+	/* The running task, `old_name`, gives way to `task`, `name`. */
+	EVENT_SWITCH,
+	/* The running task made `task`, `name`, with the clone flags in `flags`. */
+	EVENT_FORK,
+	/* `task` is now `name`. A task of 0 is the running one. */
+	EVENT_RENAME,
+	EVENT_EXIT,
+	/* `task` moved to the cgroup `name`, in the hierarchy `token`. For a process's first thread, all its
+	 * threads did. */
+	EVENT_CGROUP_MOVE,
+	/* The cgroup `name`, in the hierarchy `token`, got its first task if `flags` is 1, or lost its last.
+	 */
+	EVENT_CGROUP_POPULATED,
+	/* The work item `token`, which runs `function`, was queued on CPU `target`, or on none in particular.
+	 */
+	EVENT_WORK_QUEUE,
+	EVENT_WORK_START,
+	EVENT_WORK_END,
+	/* The timer `token`, which runs `function`, was armed; or is about to run. */
+	EVENT_TIMER_START,
+	EVENT_TIMER_EXPIRE,
+	/* The stack of the event before it at this context level: `flags` return addresses in `frames`. */
+	EVENT_STACK,
+	/* A module came, so an address may now mean another function. */
+	EVENT_MODULE,
+	/*
+	 * Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known.
+	 * `token` is an enum loss.
+	 */
+	EVENT_LOSS,
+};
+
+enum loss {
+	/* The kernel's statistics count these. */
+	LOSS_OVERRUN,
+	LOSS_UNREADABLE,
+};
+
+/* For a source that knows what a queue entry is better than its function and callsite tell. */
+enum {
+	QUEUED_IRQ_WORK = 1,
+	QUEUED_WAKEUP = 2,
+};
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_NMI,
+	N_CONTEXTS,
+};
+
+/* Some text has no flags column. */
+enum context_basis {
+	CONTEXT_FROM_FLAGS,
+	CONTEXT_FROM_STACK,
+	/* The event's `context` is CONTEXT_TASK, but its task may be a bystander. */
+	CONTEXT_NOT_KNOWN,
+};
+
+/* The interrupt by which a hit arrives. */
+enum vector {
+	VECTOR_NONE,
+	VECTOR_CALL,
+	VECTOR_RESCHEDULE,
+	VECTOR_IRQ_WORK,
+};
+
+/* Points into the source's buffer, and is valid only while the event is being handled. */
+struct bytes {
+	const char *data;
+	size_t size;
+};
+
+struct event {
+	uint64_t time_ns;
+	unsigned int cpu;
+	/* The running task; 0 is the idle task. */
+	uint32_t tid;
+	enum event_type type;
+	enum context context;
+	enum context_basis context_basis;
+	enum vector vector;
+
+	uint64_t target, function, callsite, token, task, flags;
+	struct bytes mask, name, old_name, frames;
+};
+
+struct event_sink {
+	void (*handle)(void *context, const struct event *event);
+	void *context;
+};
+
+/* What an EVENT_SEND to another CPU means when it names a function. */
+enum send_meaning {
+	/* Only that the calls queued just before it took an IPI. */
+	SEND_MARKS_QUEUED,
+	/* A call, with its IPI. */
+	SEND_IS_HIT,
+	/* A call was queued, unless the function is the queue's own handler: that marks the IPI. */
+	SEND_QUEUES_OR_MARKS,
+};

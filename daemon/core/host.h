@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* All that the analysis may ask of the world. The live machine, a capture and a test each answer it. */
+#pragma once
+
+#include "common/base/names.h"
+
+/* What is not known stays zero. */
+struct task_facts {
+	uint32_t pid;
+	/* 15 bytes, each of which may be escaped. */
+	char comm[64];
+	char cgroup[NAME_MAX_BYTES];
+};
+
+typedef void task_visitor(void *context, uint32_t tid, const struct task_facts *facts);
+
+struct host {
+	/* The name of the function that holds `address`, or NULL. Valid until the next call. */
+	const char *(*find_symbol)(void *context, uint64_t address);
+	/* Asked about a task that no event has described. */
+	bool (*describe_task)(void *context, uint32_t tid, struct task_facts *facts);
+	/* Addresses that were looked up may now mean something else. May be NULL. */
+	void (*note_new_module)(void *context);
+	void *context;
+
+	/* The cgroup hierarchy that systemd keeps its units in; 0 is the unified one. */
+	uint32_t cgroup_hierarchy;
+	/* The daemon's own process, or 0. */
+	uint32_t own_pid;
+	/* Of a kernel address, in bytes; 0 is 8. */
+	size_t address_size;
+};

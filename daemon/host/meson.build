@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+daemon_sources += files(
+  'kallsyms.c',
+  'machine.c',
+)

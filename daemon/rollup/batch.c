@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/rollup/batch.h"
+
+#include "common/base/names.h"
+
+/* A batch holds a second; it reaches these limits only in a flood of senders, or while the disk fails. */
+#define NAMED_BUCKETS_MAX 32768
+#define BUCKETS_MAX (NAMED_BUCKETS_MAX + 16384)
+#define INTERRUPTS_MAX 32768
+#define SINGLES_MAX 32768
+#define SPANS_MAX 256
+#define ALERTS_MAX 4096
+
+struct batch *batch_new(void)
+{
+	struct batch *batch = NEW(struct batch, 1);
+
+	batch->buckets = table_new(sizeof(struct bucket_key), sizeof(struct batch_bucket), BUCKETS_MAX);
+	batch->interrupts = table_new(sizeof(struct interrupts_key), sizeof(struct batch_interrupts),
+				      INTERRUPTS_MAX + CPUS_MAX);
+	batch->losses = table_new(sizeof(uint64_t), sizeof(struct batch_loss), CPUS_MAX);
+	batch->facts = json_new_object();
+	return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
+		histograms_clear(&bucket->histograms);
+	table_free(batch->buckets);
+	table_free(batch->interrupts);
+	table_free(batch->losses);
+	json_object_put(batch->facts);
+	free(batch->spans);
+	free(batch->seen);
+	free(batch->singles);
+	free(batch->alerts);
+	free(batch->topology);
+	free(batch);
+}
+
+bool batch_has_news(const struct batch *batch)
+{
+	return table_count(batch->buckets) || table_count(batch->losses) || batch->n_alerts ||
+	       batch->n_spans || batch->topology;
+}
+
+bool batch_is_large(const struct batch *batch)
+{
+	return table_count(batch->buckets) >= NAMED_BUCKETS_MAX / 4 || batch->n_alerts >= ALERTS_MAX / 4 ||
+	       batch->n_singles >= SINGLES_MAX / 4;
+}
+
+struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				    const struct totals *totals, const char *other)
+{
+	struct batch_bucket *bucket = table_count(batch->buckets) < NAMED_BUCKETS_MAX
+					      ? table_put(batch->buckets, key)
+					      : table_find(batch->buckets, key);
+
+	if (bucket) {
+		totals_add(&bucket->totals, totals);
+		return bucket;
+	}
+
+	struct bucket_key folded = *key;
+	struct totals nameless = *totals;
+
+	sender_fold(&folded.sender, other);
+	nameless.pid = nameless.tid = 0;
+	if ((bucket = table_put(batch->buckets, &folded)))
+		totals_add(&bucket->totals, &nameless);
+	else if (totals->hits)
+		batch_add_loss(batch, &(struct batch_loss){ key->cpu, totals->first_usec,
+							    totals->last_usec + 1, totals->hits, 0 });
+	return bucket;
+}
+
+/* Past the limit a count goes to the time at which the limit was reached, so that the totals hold. */
+void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis)
+{
+	if (table_count(batch->interrupts) < INTERRUPTS_MAX)
+		batch->interrupts_usec = start_usec;
+
+	struct batch_interrupts *entry =
+		table_put(batch->interrupts, &(struct interrupts_key){ batch->interrupts_usec, cpu });
+
+	entry->kernel_ipis += kernel_ipis;
+}
+
+void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
+{
+	struct batch_loss *entry = table_put(batch->losses, &loss->cpu);
+
+	entry->start_usec = entry->end_usec ? MIN(entry->start_usec, loss->start_usec) : loss->start_usec;
+	entry->end_usec = MAX(entry->end_usec, MAX(loss->end_usec, loss->start_usec + 1));
+	entry->lost_events += loss->lost_events;
+	entry->untraced_ipis += loss->untraced_ipis;
+}
+
+/* A span that is left out reads as time not watched, which errs on the safe side. */
+void batch_add_span(struct batch *batch, const struct span *span)
+{
+	if (span->end_usec <= span->start_usec || batch->n_spans == SPANS_MAX)
+		return;
+	batch->spans = grow(batch->spans, batch->n_spans, sizeof(*span));
+	batch->spans[batch->n_spans++] = *span;
+}
+
+void batch_add_seen(struct batch *batch, uint64_t digest)
+{
+	batch->seen = grow(batch->seen, batch->n_seen, sizeof(digest));
+	batch->seen[batch->n_seen++] = digest;
+}
+
+/* One that is left out shows as `truncated`. Late news must not take the room of new hits. */
+void batch_add_single(struct batch *batch, const struct single *single)
+{
+	if (batch->n_singles >= (single->news & NEWS_HIT ? SINGLES_MAX : SINGLES_MAX / 4))
+		return;
+	batch->singles = grow(batch->singles, batch->n_singles, sizeof(*single));
+	batch->singles[batch->n_singles++] = *single;
+}
+
+/* Past the limit an alert is summed into the one before it of its rule and CPU, so that the hits still add
+ * up. */
+void batch_add_alert(struct batch *batch, const struct alert *alert)
+{
+	for (size_t i = batch->n_alerts; batch->n_alerts >= ALERTS_MAX && i-- > 0;) {
+		struct alert *earlier = &batch->alerts[i];
+
+		if (earlier->cpu != alert->cpu || !streq(earlier->rule, alert->rule))
+			continue;
+		earlier->held_back = true;
+		earlier->hits += alert->hits;
+		earlier->has_cost |= alert->has_cost;
+		earlier->stolen_ns += alert->stolen_ns;
+		earlier->osnoise_ns = MAX(earlier->osnoise_ns, alert->osnoise_ns);
+		return;
+	}
+	batch->alerts = grow(batch->alerts, batch->n_alerts, sizeof(*alert));
+	batch->alerts[batch->n_alerts++] = *alert;
+}
+
+void batch_mark_names(const struct batch *batch)
+{
+	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
+		sender_mark_names(&bucket->key.sender);
+	for (size_t i = 0; i < batch->n_singles; i++) {
+		sender_mark_names(&batch->singles[i].hit.sender);
+		names_mark(batch->singles[i].hit.stack);
+	}
+	for (size_t i = 0; i < batch->n_alerts; i++)
+		sender_mark_names(&batch->alerts[i].top.sender);
+}

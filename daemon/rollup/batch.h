@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* All that one commit writes. The loop fills a batch, then hands it whole to the store's thread. */
+#pragma once
+
+#include "common/base/table.h"
+#include "common/model/histogram.h"
+#include "common/model/totals.h"
+#include "daemon/alert/alert.h"
+#include "daemon/config/watched_cpus.h"
+#include "daemon/core/hit.h"
+#include "daemon/storage/retention.h"
+
+struct bucket_key {
+	uint64_t start_usec;
+	uint32_t cpu;
+	uint32_t isolated;
+	struct sender sender;
+};
+
+struct batch_bucket {
+	struct bucket_key key;
+	struct totals totals;
+	struct histograms histograms;
+	/* No more of its hits are kept singly. */
+	bool has_enough_singles;
+};
+
+struct interrupts_key {
+	uint64_t start_usec, cpu;
+};
+
+struct batch_interrupts {
+	struct interrupts_key key;
+	uint64_t kernel_ipis;
+};
+
+/* One entry a CPU: further loss widens it. */
+struct batch_loss {
+	uint64_t cpu;
+	uint64_t start_usec, end_usec;
+	uint64_t lost_events, untraced_ipis;
+};
+
+/* A hit to store on its own or, without NEWS_HIT, late news for one that may have been stored. */
+struct single {
+	/* Its time is on the stored clock. */
+	struct hit hit;
+	unsigned int news;
+};
+
+/* A time in which the same CPUs were watched. */
+struct span {
+	uint64_t start_usec, end_usec;
+	struct cpuset watched, isolated;
+};
+
+struct batch {
+	struct table *buckets, *interrupts, *losses;
+	uint64_t interrupts_usec;
+	struct span *spans;
+	size_t n_spans;
+	struct single *singles;
+	size_t n_singles;
+	/* The digests of new senders. */
+	uint64_t *seen;
+	size_t n_seen;
+	struct alert *alerts;
+	size_t n_alerts;
+	/* NULL if it has not changed. */
+	struct topology *topology;
+	/* For the `facts` table; null deletes one. */
+	json_object *facts;
+	struct retention retention;
+};
+
+struct batch *batch_new(void);
+void batch_free(struct batch *batch);
+DEFINE_AUTO(batch, batch_free);
+
+/* Whether it holds more than that time has passed. */
+bool batch_has_news(const struct batch *batch);
+/* Whether it should be committed before more is added, where the source can wait. */
+bool batch_is_large(const struct batch *batch);
+
+/*
+ * Past the batch's limit a hit loses its sender, and past a second limit it counts as a lost event.
+ * Returns the bucket that took it, or NULL.
+ */
+struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
+				    const struct totals *totals, const char *other);
+void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
+void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
+void batch_add_span(struct batch *batch, const struct span *span);
+/* Only for the first hit of a bucket, which bounds their number. */
+void batch_add_seen(struct batch *batch, uint64_t digest);
+void batch_add_single(struct batch *batch, const struct single *single);
+void batch_add_alert(struct batch *batch, const struct alert *alert);
+void batch_mark_names(const struct batch *batch);

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * From events to batches: the analysis, the rollup into buckets and the rules, joined up. The live daemon
+ * and a replay differ only in what feeds it and when they commit. Times are on the source's clock.
+ */
+#pragma once
+
+#include "daemon/analysis/analysis.h"
+#include "daemon/config/config.h"
+#include "daemon/rollup/batch.h"
+#include "daemon/rollup/seen_senders.h"
+#include "daemon/source/decode/dialect.h"
+
+struct pipeline_setup {
+	struct host host;
+	/* Read whenever a batch is taken. */
+	const struct dialect *dialect;
+	const struct config *config;
+	const struct topology *topology;
+	bool from_capture;
+	/* Whether Retention= and MaxDatabaseSize= apply. */
+	bool prunes;
+	/* When coverage starts. */
+	uint64_t start_ns;
+	/* Added to the source's clock to get the stored one. */
+	int64_t clock_offset_ns;
+	/* Beside the store; `raise` may be NULL. */
+	struct alert_sink alerts;
+};
+
+struct pipeline;
+
+struct pipeline *pipeline_new(const struct pipeline_setup *setup);
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_AUTO(pipeline, pipeline_free);
+
+struct event_sink pipeline_sink(struct pipeline *pipeline);
+struct analysis *pipeline_analysis(struct pipeline *pipeline);
+
+struct seen_senders *pipeline_seen_senders(struct pipeline *pipeline);
+
+/* The config stays the caller's, until the next call. */
+void pipeline_set_config(struct pipeline *pipeline, const struct config *config);
+/* As rulebook_set(); or with no keys, rulebook_remove(). */
+int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error);
+void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology);
+void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
+uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);
+
+/* Live only: events may have gone unseen from `since_ns` on, though coverage may be on record for that time.
+ */
+void pipeline_pause(struct pipeline *pipeline, uint64_t since_ns);
+void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns);
+
+/* Says that all events before `now_ns` are in. Returns the time before which every hit is in a batch. */
+uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns);
+/* Says that no event follows, and ends coverage at `end_ns`. */
+void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns);
+/* Starts a new bucket at the first whole microsecond from `now_ns` on, and returns that moment. */
+uint64_t pipeline_mark(struct pipeline *pipeline, uint64_t now_ns);
+
+void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t from_ns, uint64_t to_ns,
+		       uint64_t lost_events, uint64_t untraced_ipis);
+/* What the kernel counted just before `time_ns`. */
+void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
+			     uint64_t kernel_ipis);
+
+/* The totals since the start, for the caller to free before the pipeline. */
+struct counts *pipeline_count(struct pipeline *pipeline);
+
+/* The batch being filled. */
+struct batch *pipeline_batch(struct pipeline *pipeline);
+/* Whether taking the batch, which also frees unused names, should not wait. */
+bool pipeline_is_crowded(const struct pipeline *pipeline);
+/* Hands it over and starts another. The names in it are valid until the next one is taken. */
+struct batch *pipeline_take_batch(struct pipeline *pipeline);

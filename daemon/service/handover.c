@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/service/handover.h"
+
+#include "common/base/times.h"
+
+#define FACT "handover"
+/* The rest are looked up in /proc, as at a first start. */
+#define TASKS_MAX 8192
+
+static char *describe_tracing(const struct topology *topology)
+{
+	AUTO(string) boot = read_file("/proc/sys/kernel/random/boot_id", 64);
+	AUTO(string) watched = cpuset_format(&topology->watched);
+
+	return xasprintf("%.36s %s", boot ?: "", watched);
+}
+
+static void note_task(void *tasks, uint32_t tid, const struct task_facts *facts)
+{
+	json_object *task = json_new_object();
+
+	json_set_number(task, "tid", tid);
+	json_set_number(task, "pid", facts->pid);
+	json_set_text(task, "comm", facts->comm);
+	json_set_text(task, "cgroup", facts->cgroup);
+	/* The newest are the likeliest to be gone before the next daemon looks. */
+	json_object_array_put_idx(
+		tasks, json_length(tasks) < TASKS_MAX ? json_length(tasks) : tid % TASKS_MAX, task);
+}
+
+void handover_leave(const struct commit_loop_parts *parts, uint64_t end_ns)
+{
+	json_object *note = json_set(pipeline_batch(parts->pipeline)->facts, FACT, json_new_object());
+	AUTO(string) tracing = describe_tracing(parts->topology);
+
+	json_set_text(note, "tracing", tracing);
+	json_set_number(note, "end_ns", end_ns);
+	json_set_number(note, "end_usec", pipeline_usec(parts->pipeline, end_ns));
+	loss_check_hand_over(parts->loss_check, note);
+	analysis_list_tasks(pipeline_analysis(parts->pipeline), note_task,
+			    json_set(note, "tasks", json_new_array()));
+}
+
+void handover_clear(struct batch *batch)
+{
+	json_set(batch->facts, FACT, NULL);
+}
+
+/* A note is good once: after a crash it would claim time whose events have been read, and are gone. */
+static bool use_up(struct store *store)
+{
+	AUTO(batch) batch = batch_new();
+
+	handover_clear(batch);
+	return store_commit(store, batch, &(struct error){ "" }) == 0;
+}
+
+json_object *handover_take(struct store *store, const struct instance *instance, struct pipeline_setup *setup)
+{
+	AUTO(json) note = store_fact(store, FACT);
+	AUTO(string) tracing = describe_tracing(setup->topology);
+
+	if (!note || !use_up(store) || !instance_was_adopted(instance) ||
+	    !streq(json_text(note, "tracing"), tracing))
+		return NULL;
+	setup->start_ns = json_number(note, "end_ns");
+
+	/* Two readings of the clocks differ a little, which must not open a gap. */
+	int64_t offset_ns = (int64_t)(json_number(note, "end_usec") * NSEC_PER_USEC - setup->start_ns);
+
+	if (llabs(offset_ns - setup->clock_offset_ns) < CLOCK_STEP_NS)
+		setup->clock_offset_ns = offset_ns;
+	return TAKE(note);
+}
+
+void handover_restore_tasks(json_object *note, struct analysis *analysis)
+{
+	JSON_FOREACH (task, json_get(note, "tasks")) {
+		struct task_facts facts = { .pid = (uint32_t)json_number(task, "pid") };
+
+		(void)snprintf(facts.comm, sizeof(facts.comm), "%s", json_text(task, "comm") ?: "");
+		(void)snprintf(facts.cgroup, sizeof(facts.cgroup), "%s", json_text(task, "cgroup") ?: "");
+		analysis_add_task(analysis, (uint32_t)json_number(task, "tid"), &facts);
+	}
+}

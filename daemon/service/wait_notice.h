@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Speaks up while the calling thread is stuck in the kernel, and keeps systemd from giving up on it. */
+#pragma once
+
+#include "common/base/util.h"
+
+struct wait_notice;
+
+/* `message` is logged if wait_notice_end() has not come within a few seconds. It must last until then. */
+struct wait_notice *wait_notice_begin(const char *message);
+void wait_notice_end(struct wait_notice *wait_notice);
+DEFINE_AUTO(wait_notice, wait_notice_end);

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a reader of one form of capture gives to capture.c. */
+#pragma once
+
+#include "daemon/source/capture/capture.h"
+
+#define RECORD_COMMAND "trace-cmd record -e 'ipi_send_cpu*' -e csd -e irq_vectors -e task"
+/* Of one CPU; it keeps sums of damaged counts within bounds. */
+#define RECORDS_MAX (UINT64_C(1) << 48)
+#define EVENTS_PER_READ 65536
+/* Over a century, and so beyond any clock; sums of such times still fit SQLite's integers. */
+#define TIME_MAX_NS (UINT64_C(1) << 62)
+
+struct capture_form {
+	/* Of the reader's own struct, which starts with a struct capture and is zeroed. */
+	size_t size;
+	/* Fills in the struct capture. The descriptor can seek, and becomes the reader's. */
+	int (*open)(struct capture *capture, int fd, struct error *error);
+	/* Also after a failed open. */
+	void (*close)(struct capture *capture);
+	void (*connect)(struct capture *capture, struct event_sink sink);
+	uint64_t (*read)(struct capture *capture);
+	uint64_t (*count_missing)(const struct capture *capture, unsigned int cpu);
+	/* After the last read: sets `seen` and adds the form's own notes, or fails for damage. */
+	int (*conclude)(struct capture *capture, json_object *notes, struct error *error);
+};
+
+struct capture {
+	const struct capture_form *form;
+	char *path;
+	uint64_t file_size;
+	unsigned int n_cpus;
+	struct dialect dialect;
+	struct host host;
+	uint64_t first_ns, last_ns;
+	/* A bit for each row of event_specs[] whose event came. */
+	uint64_t seen;
+};
+
+extern const struct capture_form trace_dat_form, trace_text_form;
+
+int capture_lacks_ipi_events(const struct capture *capture, struct error *error);

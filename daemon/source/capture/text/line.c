@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * An event's line is one of
+ *
+ *   [INSTANCE:] COMM-TID [(PID)] [CPU] [FLAGS] TIME: NAME: FIELDS     the kernel, trace-cmd report
+ *   [INSTANCE:] COMM-TID CPUFLAGS TIME: NAME: FIELDS                  trace-cmd report -l
+ *   COMM [PID/]TID [CPU] TIME: [PERIOD] SYSTEM:NAME: FIELDS           perf script
+ *
+ * COMM can hold anything, but is too short to hold all that follows it. So the time is found first, and
+ * the columns are read backwards from there.
+ */
+#include "daemon/source/capture/text/line.h"
+
+#include "common/base/cpuset.h"
+#include "common/base/times.h"
+#include "daemon/source/capture/capture_form.h"
+#include "daemon/source/capture/text/scan.h"
+
+#define COMM_WIDTH 15
+#define NARROW_COMM_WIDTH 8
+#define FLAGS_MAX 8
+#define QUOTE_INDENT_MAX 4
+
+/* What is left of a line, read from its end. */
+struct rest {
+	const char *start, *end;
+};
+
+static void drop_blanks(struct rest *rest)
+{
+	while (rest->end > rest->start && is_blank(rest->end[-1]))
+		rest->end--;
+}
+
+static bool drop(struct rest *rest, char c)
+{
+	bool found = rest->end > rest->start && rest->end[-1] == c;
+
+	rest->end -= found;
+	return found;
+}
+
+/* Returns the number of digits. */
+static size_t drop_number(struct rest *rest, uint64_t *ret)
+{
+	const char *end = rest->end;
+	uint64_t value = 0;
+
+	for (uint64_t unit = 1; rest->end > rest->start && is_digit(rest->end[-1]) && end - rest->end < 18;
+	     unit *= 10)
+		value += unit * (uint64_t)(*--rest->end - '0');
+	*ret = value;
+	return (size_t)(end - rest->end);
+}
+
+static bool drop_time(struct rest *rest, struct line *line)
+{
+	uint64_t seconds, fraction;
+	size_t digits = drop_number(rest, &fraction);
+
+	if (digits < 6 || digits > 9 || !drop(rest, '.') || !drop_number(rest, &seconds) ||
+	    seconds >= TIME_MAX_NS / NSEC_PER_SEC)
+		return false;
+	for (; digits < 9; digits++)
+		fraction *= 10;
+	line->time_ns = seconds * NSEC_PER_SEC + fraction;
+	return true;
+}
+
+/* The context's place among the flags differs between kernels, but no other flag uses its letters. */
+static enum context context_in(const char *flag, const char *end)
+{
+	for (; flag < end; flag++)
+		switch (*flag) {
+		case 'z':
+		case 'Z':
+			return CONTEXT_NMI;
+		case 'h':
+		case 'H':
+			return CONTEXT_HARDIRQ;
+		case 's':
+			return CONTEXT_SOFTIRQ;
+		default:
+			break;
+		}
+	return CONTEXT_TASK;
+}
+
+static bool drop_cpu_and_flags(struct rest *rest, struct line *line, size_t *comm_width)
+{
+	uint64_t cpu;
+
+	drop_blanks(rest);
+
+	const char *end = rest->end;
+
+	while (rest->end > rest->start && rest->end[-1] != ']' && !is_blank(rest->end[-1]))
+		rest->end--;
+
+	const char *flags = scan_decimal(rest->end, &cpu) ?: rest->end;
+	bool is_narrow = flags > rest->end && flags < end;
+
+	if (rest->end < end && (end - flags < 3 || end - flags > FLAGS_MAX))
+		return false;
+	line->has_flags = rest->end < end;
+	line->context = context_in(flags, end);
+	drop_blanks(rest);
+	if (!is_narrow && !(drop(rest, ']') && drop_number(rest, &cpu) && drop(rest, '[')))
+		return false;
+	*comm_width = is_narrow ? NARROW_COMM_WIDTH : COMM_WIDTH;
+	line->cpu = (unsigned int)cpu;
+	return cpu < CPUS_MAX;
+}
+
+static bool drop_ids(struct rest *rest, struct line *line)
+{
+	uint64_t tid, pid = 0;
+
+	drop_blanks(rest);
+	if (drop(rest, ')')) {
+		(void)drop_number(rest, &pid);
+		while (drop(rest, '-') || drop(rest, ' '))
+			continue;
+		if (!drop(rest, '('))
+			return false;
+		drop_blanks(rest);
+	}
+	if (!drop_number(rest, &tid) || tid > INT32_MAX)
+		return false;
+	if (line->is_from_perf) {
+		if (drop(rest, '-'))
+			tid = TID_UNKNOWN;
+		if (drop(rest, '/') && drop_number(rest, &pid) && drop(rest, '-'))
+			pid = 0;
+		drop_blanks(rest);
+	} else if (!drop(rest, '-')) {
+		return false;
+	}
+	line->tid = (uint32_t)tid;
+	line->pid = (uint32_t)pid;
+	return pid <= INT32_MAX;
+}
+
+/* A name can hold ": " too, so only what is too long for a name has an instance before it. */
+static void take_comm(struct rest rest, size_t width, struct line *line)
+{
+	size_t length = (size_t)(rest.end - rest.start);
+	const char *colon = length > width ? memmem(rest.start, length, ": ", 2) : NULL;
+
+	line->instance = (struct bytes){ rest.start, colon ? (size_t)(colon - rest.start) : 0 };
+	if (colon)
+		rest.start = colon + 1;
+	else if (length > COMM_WIDTH + 1)
+		rest.start = rest.end - COMM_WIDTH - 1;
+	while (rest.start < rest.end && is_blank(*rest.start))
+		rest.start++;
+	line->comm = (struct bytes){ rest.start, (size_t)(rest.end - rest.start) };
+	line->comm_may_be_cut = width == NARROW_COMM_WIDTH && line->comm.size == width;
+	if ((line->comm.size == 5 && after_prefix(rest.start, "<...>")) ||
+	    (line->is_from_perf && rest.start[0] == ':' && (is_digit(rest.start[1]) || rest.start[1] == '-')))
+		line->comm.size = 0;
+}
+
+/* Some events have no name: a function of the function tracer, say. */
+static enum line_kind take_name(const char *at, struct line *line)
+{
+	uint64_t period;
+	const char *name = skip_blanks(at), *after;
+
+	if ((after = scan_decimal(name, &period)) && is_blank(*after))
+		name = skip_blanks(after);
+	if (*name == '<' && after_prefix(name, "<stack trace"))
+		return LINE_STACK;
+	if (*name == 'P' && (after = after_prefix(name, "PERF_RECORD_LOST"))) {
+		line->is_from_perf = true;
+		if (!scan_decimal(strpbrk(after, "0123456789"), &line->count))
+			line->count = 0;
+		return LINE_LOSS;
+	}
+	line->is_from_perf = false;
+	for (at = name; *at && !is_blank(*at); at++)
+		if (*at == ':' && at[1] && !is_blank(at[1])) {
+			line->is_from_perf = true;
+			name = at + 1;
+		}
+	if (at == name || at[-1] != ':')
+		return LINE_OTHER;
+	line->name = (struct bytes){ name, (size_t)(at - 1 - name) };
+	line->body = skip_blanks(at);
+	return *line->body == '<' && after_prefix(line->body, "<stack trace") ? LINE_STACK : LINE_EVENT;
+}
+
+static enum line_kind parse_event(const char *text, struct line *line)
+{
+	for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
+		struct rest rest = { text, colon };
+		enum line_kind kind;
+		size_t width;
+
+		if (is_blank(colon[1]) && drop_time(&rest, line) &&
+		    (kind = take_name(colon + 1, line)) != LINE_OTHER &&
+		    drop_cpu_and_flags(&rest, line, &width) && drop_ids(&rest, line)) {
+			take_comm(rest, width, line);
+			return kind;
+		}
+	}
+	*line = (struct line){ .body = text };
+	return LINE_OTHER;
+}
+
+/* "=> symbol", or perf's "ffffffff81000000 symbol+0x1 ([kernel.kallsyms])". */
+static enum line_kind parse_frame(const char *text, struct line *line)
+{
+	uint64_t address;
+	const char *after = scan_hex(text, &address);
+
+	if (text[0] == '=' && text[1] == '>') {
+		line->body = skip_blanks(text + 2);
+		return LINE_FRAME;
+	}
+	if (!after || !is_blank(*after) || (address >> 56 != 0xff && !strstr(after, "([kernel.kallsyms])")))
+		return LINE_OTHER;
+	line->body = skip_blanks(after);
+	return LINE_CHAIN_FRAME;
+}
+
+/* "CPU:2 [LOST 118 EVENTS]" and "CPU:2 [118 EVENTS DROPPED]", each also without its number. */
+static enum line_kind parse_loss(const char *text, struct line *line)
+{
+	const char *at = strstr(text, "CPU:");
+	uint64_t cpu;
+
+	if (!at || !(at = scan_decimal(at + 4, &cpu)) || *(at = skip_blanks(at)) != '[' ||
+	    !(strstr(at, "LOST") || strstr(at, "EVENTS")))
+		return LINE_OTHER;
+	line->cpu = cpu < CPUS_MAX ? (unsigned int)cpu : 0;
+	if (!scan_decimal(strpbrk(at, "0123456789"), &line->count))
+		line->count = 0;
+	return LINE_LOSS;
+}
+
+static enum line_kind parse_header(const char *text, struct line *line)
+{
+	const char *at = after_prefix(text, "# entries-in-buffer/entries-written:");
+	uint64_t kept, written, n_cpus;
+
+	if (at && (at = scan_decimal(skip_blanks(at), &kept)) && *at == '/' &&
+	    (at = scan_decimal(at + 1, &written))) {
+		line->count = MAX(kept, written);
+		if (scan_decimal(after_prefix(skip_blanks(at), "#P:"), &n_cpus) && n_cpus <= CPUS_MAX)
+			line->n_cpus = (unsigned int)n_cpus;
+		return LINE_KERNEL_HEADER;
+	}
+	if (after_prefix(text, "# tracer:"))
+		return LINE_KERNEL_HEADER;
+	if (!(at = scan_decimal(after_prefix(text, "cpus="), &n_cpus)) || *skip_blanks(at) ||
+	    n_cpus > CPUS_MAX)
+		return LINE_OTHER;
+	line->n_cpus = (unsigned int)n_cpus;
+	return LINE_REPORT_HEADER;
+}
+
+void line_parse(const char *text, struct line *line)
+{
+	/* A mail's quoting. A task's name is padded, and so seldom starts this early. */
+	if (*skip_blanks(text) == '>' && skip_blanks(text) - text <= QUOTE_INDENT_MAX)
+		text = skip_blanks(text);
+	while (*text == '>')
+		text += text[1] == ' ' && text[2] == '>' ? 2 : 1;
+	text = skip_blanks(text);
+	*line = (struct line){ .body = text };
+
+	enum line_kind kind = parse_event(text, line);
+
+	line->kind = kind ?: parse_frame(text, line) ?: parse_loss(text, line) ?: parse_header(text, line);
+}

@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The text of a trace as a capture: trace-cmd report's, the kernel's or perf script's. */
+#include "common/base/hash.h"
+#include "daemon/source/capture/capture_form.h"
+#include "daemon/source/capture/progress.h"
+#include "daemon/source/capture/text/survey.h"
+#include "daemon/source/capture/text/window.h"
+
+/* The fields of an event with two task names. */
+#define BROKEN_MAX_BYTES 256
+
+/* Lines of one kind that could not be used. */
+struct bad_lines {
+	uint64_t count, first_line;
+};
+
+struct trace_text {
+	struct capture base;
+	struct text_file *file;
+	struct grammar *grammar;
+	struct symbols *symbols;
+	struct text_tasks *tasks;
+	struct text_window *window;
+	struct survey survey;
+	struct event_sink sink;
+
+	uint64_t line_number, time_ns;
+	unsigned int cpu;
+	bool has_frames, has_changed;
+	/* For each spec, the instance that gave its first event. Two may have recorded it, and it counts
+	 * once. */
+	uint64_t instance_of[EVENT_SPECS_MAX];
+	/* An event whose fields go on in the next line, as a task's name can hold a newline. */
+	struct {
+		const struct event_spec *spec;
+		struct event event;
+		uint64_t line_number;
+		char fields[BROKEN_MAX_BYTES];
+	} broken;
+
+	struct bad_lines unreadable, maskless;
+	uint64_t latest_unreadable, reported_lost;
+	/* For each CPU, the sends whose mask the printer could not read. */
+	uint64_t *maskless_of;
+};
+
+static void bad_lines_add(struct bad_lines *lines, uint64_t line_number)
+{
+	if (lines->count++ == 0)
+		lines->first_line = line_number;
+}
+
+static void add_loss(struct trace_text *text, unsigned int cpu, uint64_t count, enum loss kind)
+{
+	text_window_add(text->window, &(struct event){ .type = EVENT_LOSS,
+						       .time_ns = text->time_ns,
+						       .cpu = cpu,
+						       .flags = count,
+						       .token = kind });
+}
+
+static void add_unreadable(struct trace_text *text, uint64_t line_number)
+{
+	bad_lines_add(&text->unreadable, line_number);
+	text->latest_unreadable = line_number;
+	add_loss(text, text->cpu, 1, LOSS_UNREADABLE);
+}
+
+static void give_up_broken(struct trace_text *text)
+{
+	if (TAKE(text->broken.spec))
+		add_unreadable(text, text->broken.line_number);
+}
+
+/* A last line that was cut short can still fit its pattern, with a part of a name or of a CPU's number. */
+static bool may_be_cut(const struct trace_text *text, const struct event *event, const char *fields)
+{
+	if (event->type == EVENT_SEND)
+		return text->survey.sends_have_offsets && symbols_find(text->symbols, event->function) &&
+		       !ends_with_offset(fields);
+	return event->type == EVENT_WORK_QUEUE && event->target > 0 && event->target < CPUS_MAX &&
+	       event->target * 10 < text->base.n_cpus;
+}
+
+/* What the table of dialects says beyond the fields. Returns false to drop the event. */
+static bool finish(const struct event_spec *spec, struct event *event, char name[static 64])
+{
+	if (!spec->names_vector && !spec->adjust)
+		return true;
+	(void)snprintf(name, 64, "%.*s", (int)event->name.size, event->name.data ?: "");
+	event->name = (struct bytes){ name, strlen(name) + 1 };
+	return spec->names_vector ? (event->vector = vector_from_text(name)) != VECTOR_NONE
+				  : spec->adjust(event);
+}
+
+static bool add_event(struct trace_text *text, const struct event_spec *spec, struct event event,
+		      const char *fields)
+{
+	struct cpuset mask;
+	char name[64];
+
+	if (!grammar_read(text->grammar, spec, fields, text->symbols, &event) ||
+	    (text->line_number == text->survey.last_line && may_be_cut(text, &event, fields)))
+		return false;
+	if (event.mask.data) {
+		if (!mask_parse(event.mask, mask_notation(event.mask) ?: text->survey.notation, &mask))
+			return false;
+		event.mask = (struct bytes){ (const char *)mask.words,
+					     howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
+	} else if ((spec->type == EVENT_QUEUE || spec->type == EVENT_SEND) &&
+		   event.target >= text->base.n_cpus) {
+		return false;
+	}
+	text->base.seen |= UINT64_C(1) << (spec - event_specs);
+	if (finish(spec, &event, name))
+		text_window_add(text->window, &event);
+	else
+		text_window_skip(text->window, event.cpu);
+	return true;
+}
+
+static bool is_from_other_instance(struct trace_text *text, const struct event_spec *spec,
+				   const struct line *line)
+{
+	uint64_t instance =
+		line->instance.size ? XXH3_64bits(line->instance.data, line->instance.size) | 2 : 1;
+	uint64_t *first = &text->instance_of[spec - event_specs];
+
+	*first = *first ?: instance;
+	return *first != instance;
+}
+
+static struct event event_of(const struct line *line, enum event_type type)
+{
+	return (struct event){ .type = type,
+			       .time_ns = line->time_ns,
+			       .cpu = line->cpu,
+			       .tid = line->tid,
+			       .context = line->context,
+			       .context_basis = line->has_flags ? CONTEXT_FROM_FLAGS : CONTEXT_NOT_KNOWN };
+}
+
+/* Rename events know better than the column, which may be the name that the task ended with. */
+static void follow_name(struct trace_text *text, const struct line *line)
+{
+	if (!text_tasks_rename(text->tasks, line) || text->survey.has_renames)
+		return;
+
+	struct event rename = event_of(line, EVENT_RENAME);
+
+	rename.name = line->comm;
+	text_window_add(text->window, &rename);
+}
+
+static void take_event(struct trace_text *text, const struct line *line)
+{
+	const struct event_spec *spec = grammar_find(text->grammar, line);
+
+	follow_name(text, line);
+	if (!spec || is_from_other_instance(text, spec, line)) {
+		text_window_skip(text->window, line->cpu);
+		return;
+	}
+
+	struct event event = event_of(line, spec->type);
+
+	event.vector = spec->vector;
+	if (add_event(text, spec, event, line->body))
+		return;
+	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
+		/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
+		bad_lines_add(&text->maskless, text->line_number);
+		text->maskless_of[line->cpu]++;
+		text_window_skip(text->window, line->cpu);
+	} else if (spec->field[SLOT_NAME] && strlen(line->body) < BROKEN_MAX_BYTES) {
+		text->broken.spec = spec;
+		text->broken.event = event;
+		text->broken.line_number = text->line_number;
+		(void)snprintf(text->broken.fields, BROKEN_MAX_BYTES, "%s", line->body);
+	} else {
+		add_unreadable(text, text->line_number);
+	}
+}
+
+static void take_other(struct trace_text *text, const struct line *line)
+{
+	if (looks_like_event(line->body)) {
+		give_up_broken(text);
+		/* The rest of a line that a mail program folded is not another event. */
+		if (text->latest_unreadable && text->latest_unreadable + 1 == text->line_number &&
+		    !strchr(line->body, ':'))
+			text->latest_unreadable++;
+		else
+			add_unreadable(text, text->line_number);
+	} else if (text->broken.spec && *line->body) {
+		size_t length = strlen(text->broken.fields);
+
+		(void)snprintf(text->broken.fields + length, BROKEN_MAX_BYTES - length, "\n%s", line->body);
+		if (add_event(text, text->broken.spec, text->broken.event, text->broken.fields))
+			text->broken.spec = NULL;
+	}
+}
+
+static void take_line(struct trace_text *text, const struct line *line)
+{
+	uint64_t address;
+
+	if (line->kind != LINE_OTHER)
+		give_up_broken(text);
+	if (line->kind == LINE_EVENT || line->kind == LINE_STACK) {
+		text->time_ns = line->time_ns;
+		text->cpu = line->cpu;
+	}
+	switch (line->kind) {
+	case LINE_EVENT:
+		take_event(text, line);
+		break;
+	case LINE_STACK: {
+		struct event stack = event_of(line, EVENT_STACK);
+
+		text_window_add(text->window, &stack);
+		break;
+	}
+	case LINE_FRAME:
+	case LINE_CHAIN_FRAME:
+		if (symbols_scan(text->symbols, line->body, &address)) {
+			text_window_add_frame(text->window, address, line->kind == LINE_CHAIN_FRAME);
+			text->has_frames = true;
+		}
+		break;
+	case LINE_LOSS: {
+		uint64_t count = MIN(line->count, RECORDS_MAX - text->reported_lost);
+
+		text->reported_lost += count;
+		add_loss(text, line->cpu, count, LOSS_OVERRUN);
+		break;
+	}
+	case LINE_OTHER:
+		take_other(text, line);
+		break;
+	default:
+		break;
+	}
+}
+
+static uint64_t read_events(struct capture *base)
+{
+	struct trace_text *text = (struct trace_text *)base;
+	struct line line;
+
+	for (size_t i = 0; i < EVENTS_PER_READ; i++) {
+		const char *next = text_file_next(text->file);
+
+		if (next)
+			line_parse(next, &line);
+		text->has_changed = next && line.cpu >= base->n_cpus;
+		if (!next || text->has_changed) {
+			give_up_broken(text);
+			text_window_flush(text->window);
+			return UINT64_MAX;
+		}
+		text->line_number++;
+		take_line(text, &line);
+	}
+	progress_show("Reading", text_file_position(text->file), base->file_size);
+	return text_window_time_ns(text->window);
+}
+
+static const char *find_symbol(void *context, uint64_t address)
+{
+	return symbols_find(((struct trace_text *)context)->symbols, address);
+}
+
+static bool describe_task(void *context, uint32_t tid, struct task_facts *facts)
+{
+	return text_tasks_describe(((struct trace_text *)context)->tasks, tid, facts);
+}
+
+static int open_file(struct capture *base, int fd, struct error *error)
+{
+	struct trace_text *text = (struct trace_text *)base;
+	int r;
+
+	text->file = text_file_new(fd, base->file_size);
+	text->grammar = grammar_new();
+	text->symbols = symbols_new();
+	text->tasks = text_tasks_new();
+	if ((r = survey_take(base->path, text->file, base->file_size, text->grammar, text->tasks,
+			     &text->survey, error)) < 0)
+		return r;
+	if (!dialect_choose_by_events(text->survey.present, &base->dialect))
+		return capture_lacks_ipi_events(base, error);
+	base->n_cpus = text->survey.n_cpus;
+	base->first_ns = text->time_ns = text->survey.first_ns;
+	base->last_ns = text->survey.last_ns;
+	base->host =
+		(struct host){ .find_symbol = find_symbol, .describe_task = describe_task, .context = text };
+	text->maskless_of = NEW(uint64_t, base->n_cpus);
+	text_file_rewind(text->file);
+	return 0;
+}
+
+static void close_file(struct capture *base)
+{
+	struct trace_text *text = (struct trace_text *)base;
+
+	text_window_free(text->window);
+	text_tasks_free(text->tasks);
+	symbols_free(text->symbols);
+	grammar_free(text->grammar);
+	text_file_free(text->file);
+	free(text->maskless_of);
+}
+
+static void pass_on(void *context, const struct event *event)
+{
+	struct trace_text *text = context;
+
+	if (event->type == EVENT_RENAME)
+		text_tasks_follow(text->tasks, event);
+	text->sink.handle(text->sink.context, event);
+}
+
+static void connect_sink(struct capture *base, struct event_sink sink)
+{
+	struct trace_text *text = (struct trace_text *)base;
+
+	text->sink = sink;
+	text->window = text_window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text });
+}
+
+static uint64_t count_missing(const struct capture *base, unsigned int cpu)
+{
+	const struct trace_text *text = (const struct trace_text *)base;
+	uint64_t missing = cpu == text->survey.busiest_cpu ? text->survey.missing : 0;
+
+	return missing - MIN(missing, text->reported_lost) + text->maskless_of[cpu];
+}
+
+static void add_notes(const struct trace_text *text, json_object *notes)
+{
+	if (text->unreadable.count)
+		json_push_text(notes,
+			       "Events that cannot be read count as lost: %" PRIu64
+			       ", the first on line %" PRIu64 ".",
+			       text->unreadable.count, text->unreadable.first_line);
+	if (text->maskless.count)
+		json_push_text(notes,
+			       "Sends to several CPUs say FAILED TO PARSE and count as lost: %" PRIu64
+			       ", the first on line %" PRIu64 ". Their calls are hits if csd:csd_queue_cpu "
+			       "was recorded, but are not counted as IPIs.",
+			       text->maskless.count, text->maskless.first_line);
+	if (text_window_lacked_context(text->window))
+		json_push_text(notes,
+			       "The capture has no context flags. A sender with no context may be a "
+			       "bystander that an"
+			       " interrupt landed on; %s.",
+			       text->survey.is_from_perf ? "perf record -g tells"
+							 : "the trace.dat or trace-cmd report -l tells");
+	if (text_tasks_any_cut(text->tasks))
+		json_push_text(notes,
+			       "trace-cmd report -l cuts names to 8 bytes; the trace.dat has them whole.");
+	if (text->survey.is_from_perf && !text->reported_lost)
+		json_push_text(notes, "perf script tells of lost events only with --show-lost-events.");
+}
+
+static int conclude(struct capture *base, json_object *notes, struct error *error)
+{
+	const struct trace_text *text = (struct trace_text *)base;
+
+	if (text->has_changed || text_file_failure(text->file))
+		return fail(error, -EIO, "cannot read %s: %s", base->path,
+			    text->has_changed ? "it has changed meanwhile"
+					      : strerror(text_file_failure(text->file)));
+	for (size_t i = 0; i < n_event_specs; i++)
+		base->seen |= (uint64_t)(event_specs[i].type == EVENT_STACK && text->has_frames) << i;
+	add_notes(text, notes);
+	return 0;
+}
+
+const struct capture_form trace_text_form = {
+	.size = sizeof(struct trace_text),
+	.open = open_file,
+	.close = close_file,
+	.connect = connect_sink,
+	.read = read_events,
+	.count_missing = count_missing,
+	.conclude = conclude,
+};

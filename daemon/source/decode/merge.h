@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Puts the records of all CPUs' buffers in time order, and decodes them. */
+#pragma once
+
+#include "daemon/source/decode/decoder.h"
+
+/* One CPU's records, in their own order. A source embeds it in a struct of its own. */
+struct stream {
+	/* Moves to the next record. Returns false if there is none yet. */
+	bool (*advance)(struct stream *stream);
+	unsigned int cpu;
+	/* Which of a capture's buffers it belongs to. */
+	unsigned int buffer;
+
+	bool has_record;
+	uint64_t time_ns;
+	struct bytes record;
+	/* Events missing before the record: how many, or -1 if that is not known. */
+	long long missed;
+	/* A damaged page came before the record. */
+	bool unreadable;
+};
+
+struct merge;
+
+struct merge *merge_new(struct decoder *decoder, struct event_sink sink);
+void merge_free(struct merge *merge);
+DEFINE_AUTO(merge, merge_free);
+
+/* The stream stays the caller's. */
+void merge_add(struct merge *merge, struct stream *stream);
+/*
+ * Hands over the records before `watermark_ns`, but at most `budget` of them. Returns the time before
+ * which all are handed over: the watermark, unless the budget ran out.
+ */
+uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget);
+/* Whether any event of event_specs[spec] has come. */
+bool merge_has_seen(const struct merge *merge, size_t spec);

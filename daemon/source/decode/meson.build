@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+daemon_sources += files(
+  'decoder.c',
+  'dialect.c',
+  'merge.c',
+  'page.c',
+)

@@ -1,9 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
-/* Which CPUs ipid watches, given the machine and the config. */
-#pragma once
-
-#include "common/topology.h"
-#include "daemon/config.h"
-
-/* Fills in what topology_read() leaves out. */
-void topology_apply_config(struct topology *topology, const struct config *config);

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+unit_tests += [
+  'model/filter',
+  'model/histogram',
+]

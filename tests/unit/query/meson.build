@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+unit_tests += [
+  'query/alert_query',
+  'query/events',
+  'query/histogram_query',
+  'query/query',
+]

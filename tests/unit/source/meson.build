@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+unit_tests += [
+  'source/kernel_filters',
+  'source/page',
+]
