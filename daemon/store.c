@@ -7,6 +7,7 @@
 #include "daemon/core/log.h"
 #include "daemon/storage/budget.h"
 #include "daemon/storage/dbfile.h"
+#include "daemon/storage/retention.h"
 #include "daemon/storage/writer.h"
 
 /* A disk that spoils every file must not be filled with them. */

@@ -3,15 +3,12 @@
 
 static void pin_constants(struct analysis *analysis, struct names *names)
 {
-	static const char *const kinds[N_KINDS] = { "call", "resched", "irq_work", "work", "other" };
-	static const char *const contexts[N_CONTEXTS] = { "task", "softirq", "hardirq", "nmi" };
-
 	for (size_t i = 0; i < N_KINDS; i++)
-		analysis->kind_names[i] = names_pin(names, kinds[i]);
+		analysis->kind_names[i] = names_pin(names, kinds[i].name);
 	for (size_t i = 0; i < N_CONTEXTS; i++) {
-		AUTO(string) comm = xasprintf("[%s]", contexts[i]);
+		AUTO(string) comm = xasprintf("[%s]", context_names[i]);
 
-		analysis->context_names[i] = names_pin(names, contexts[i]);
+		analysis->context_names[i] = names_pin(names, context_names[i]);
 		analysis->interrupt_comms[i] = names_pin(names, comm);
 	}
 	analysis->reschedule = names_pin(names, "reschedule");

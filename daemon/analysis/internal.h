@@ -27,15 +27,6 @@
 /* For each of those lists. Past it the oldest hit moves on early: it is counted, but may lack its cost. */
 #define PENDING_MAX 8192
 
-enum kind {
-	KIND_CALL,
-	KIND_RESCHED,
-	KIND_IRQ_WORK,
-	KIND_WORK,
-	KIND_OTHER,
-	N_KINDS,
-};
-
 /* Whom to blame. */
 struct origin {
 	bool known;

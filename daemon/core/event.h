@@ -2,7 +2,7 @@
 /* A trace event, free of any kernel's names and layouts: what a source hands to the analysis. */
 #pragma once
 
-#include "common/base/util.h"
+#include "common/model/kind.h"
 
 enum event_type {
 	EVENT_NONE,
@@ -65,14 +65,6 @@ enum loss {
 enum {
 	QUEUED_IRQ_WORK = 1,
 	QUEUED_WAKEUP = 2,
-};
-
-enum context {
-	CONTEXT_TASK,
-	CONTEXT_SOFTIRQ,
-	CONTEXT_HARDIRQ,
-	CONTEXT_NMI,
-	N_CONTEXTS,
 };
 
 /* Some text has no flags column. */

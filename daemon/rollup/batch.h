@@ -3,12 +3,12 @@
 #pragma once
 
 #include "common/base/table.h"
+#include "common/model/feature.h"
 #include "common/model/histogram.h"
 #include "common/model/totals.h"
 #include "daemon/alert/alert.h"
 #include "daemon/config/watched_cpus.h"
 #include "daemon/core/hit.h"
-#include "daemon/storage/retention.h"
 
 struct bucket_key {
 	uint64_t start_usec;
@@ -48,10 +48,18 @@ struct single {
 	unsigned int news;
 };
 
-/* A time in which the same CPUs were watched. */
+/* A time in which the same CPUs were watched, with the same features. */
 struct span {
 	uint64_t start_usec, end_usec;
 	struct cpuset watched, isolated;
+	struct features features;
+};
+
+/* What the store may keep. */
+struct retention {
+	/* 0 prunes nothing, as for a capture. */
+	uint64_t now_usec;
+	uint64_t keep_usec, max_bytes;
 };
 
 struct batch {

@@ -249,6 +249,7 @@ void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 
 static void record_span(struct pipeline *pipeline, uint64_t end_ns)
 {
+	pipeline->span.features = pipeline->setup.dialect->features;
 	pipeline->span.end_usec = pipeline_usec(pipeline, end_ns);
 	if (!pipeline->paused)
 		batch_add_span(pipeline->batch, &pipeline->span);

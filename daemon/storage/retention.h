@@ -3,12 +3,7 @@
 #pragma once
 
 #include "common/db/db.h"
-
-struct retention {
-	/* 0 prunes nothing, as for a capture. */
-	uint64_t now_usec;
-	uint64_t keep_usec, max_bytes;
-};
+#include "daemon/rollup/batch.h"
 
 /* Zeroed at first. */
 struct retention_state {

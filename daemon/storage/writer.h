@@ -2,6 +2,7 @@
 /* Turns a batch into rows, on one connection. */
 #pragma once
 
+#include "common/db/db.h"
 #include "daemon/rollup/batch.h"
 
 /* The part of the pipeline's growing span that is stored, or was in a database that is gone. */

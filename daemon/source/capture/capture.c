@@ -191,7 +191,8 @@ int capture_conclude(struct capture *capture, json_object *notes, struct error *
 		return capture_lacks_ipi_events(capture, error);
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
 		if (!recorded[feature] && feature != FEATURE_MODULES)
-			dialect_turn_off(&capture->dialect, feature, "the capture holds none of its events");
+			features_turn_off(&capture->dialect.features, feature,
+					  "the capture holds none of its events");
 	if (!recorded[FEATURE_SENDS])
 		json_push_text(notes,
 			       "The capture has no send event, so it cannot tell which calls took an IPI;"

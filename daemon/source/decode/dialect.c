@@ -142,22 +142,6 @@ static const struct {
 	{ "call_many", "kprobe", SEND_MARKS_QUEUED },
 };
 
-static const struct {
-	const char *name;
-	const char *consequence;
-} features[N_FEATURES] = {
-	[FEATURE_COST] = { "cost", "no victim and no times" },
-	[FEATURE_HANDLER_TIMES] = { "handler_times", "calls served by one interrupt share it equally" },
-	[FEATURE_OSNOISE] = { "osnoise", "no osnoise_ns" },
-	[FEATURE_CALLS_WITHOUT_IPI] = { "calls_without_ipi", "calls that needed no IPI can go unseen" },
-	[FEATURE_SENDS] = { "sends", "no IPI is seen" },
-	[FEATURE_TASK_NAMES] = { "task_names", "a task goes by one name, even if it had several" },
-	[FEATURE_OWNERS] = { "owners", "no cgroup, unit, pod or container" },
-	[FEATURE_WORK] = { "work_items", "work items are not seen, and a kworker stays the sender" },
-	[FEATURE_DELAYED_WORK] = { "delayed_work", "whoever armed delayed work is not known" },
-	[FEATURE_STACKS] = { "stacks", "a hit gets its function's general cause" },
-	[FEATURE_MODULES] = { "modules", "modules that are loaded later have no symbols" },
-};
 /* clang-format on */
 
 const size_t n_event_specs = ARRAY_SIZE(event_specs);
@@ -186,20 +170,6 @@ struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_hand
 		if (spec->field[slot] && *spec->field[slot] != '?' && !event_spec_field(spec, format, slot))
 			return NULL;
 	return format;
-}
-
-void dialect_turn_off(struct dialect *dialect, enum feature feature, const char *format, ...)
-{
-	char cause[80];
-	va_list arguments;
-
-	if (!dialect_has(dialect, feature))
-		return;
-	va_start(arguments, format);
-	(void)vsnprintf(cause, sizeof(cause), format, arguments);
-	va_end(arguments);
-	(void)snprintf(dialect->missing[feature], sizeof(dialect->missing[feature]), "%s: %s", cause,
-		       features[feature].consequence);
 }
 
 static bool has_event(const struct dialect *dialect, const char *name)
@@ -231,10 +201,10 @@ bool dialect_choose(struct tep_handle *formats, struct dialect *ret)
 	FOREACH (spec, event_specs)
 		if (!spec->optional && !is_superseded(spec, formats) && !dialect_has_event(ret, spec) &&
 		    (!spec->probe || streq(ret->name, "kprobe")))
-			dialect_turn_off(ret, spec->feature, "there is no usable event %s:%s", spec->system,
-					 spec->name);
+			features_turn_off(&ret->features, spec->feature, "there is no usable event %s:%s",
+					  spec->system, spec->name);
 	if (ret->send_meaning == SEND_QUEUES_OR_MARKS)
-		ret->missing[FEATURE_CALLS_WITHOUT_IPI][0] = '\0';
+		features_turn_on(&ret->features, FEATURE_CALLS_WITHOUT_IPI);
 	return ret->name;
 }
 
@@ -250,14 +220,5 @@ enum vector vector_from_text(const char *text)
 void dialect_describe(const struct dialect *dialect, json_object *status)
 {
 	json_set_text(status, "dialect", dialect->name);
-
-	json_object *all = json_set(status, "features", json_new_object());
-
-	for (enum feature feature = 0; feature < N_FEATURES; feature++) {
-		json_object *one = json_set(all, features[feature].name, json_new_object());
-
-		json_set_bool(one, "available", dialect_has(dialect, feature));
-		if (!dialect_has(dialect, feature))
-			json_set_text(one, "reason", dialect->missing[feature]);
-	}
+	json_set(status, "features", features_to_json(&dialect->features));
 }

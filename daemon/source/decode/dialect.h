@@ -23,23 +23,6 @@ enum slot {
 	N_SLOTS,
 };
 
-/* In the order in which their events are enabled. */
-enum feature {
-	FEATURE_COST,
-	FEATURE_HANDLER_TIMES,
-	FEATURE_OSNOISE,
-	/* Before the sends, so that the very first sender has a name. */
-	FEATURE_TASK_NAMES,
-	FEATURE_OWNERS,
-	FEATURE_CALLS_WITHOUT_IPI,
-	FEATURE_SENDS,
-	FEATURE_WORK,
-	FEATURE_DELAYED_WORK,
-	FEATURE_STACKS,
-	FEATURE_MODULES,
-	N_FEATURES,
-};
-
 /* How the kernel can tell whether an event concerns a watched CPU. */
 enum event_scope {
 	SCOPE_EVERYWHERE,
@@ -82,20 +65,13 @@ struct dialect {
 	/* A bit for each row of event_specs[] whose event exists. Threads read this, as the library's lookups
 	 * write. */
 	uint64_t present;
-	/* Why a feature is off; empty where it is on. */
-	char missing[N_FEATURES][160];
+	struct features features;
 };
 
 /* The event's format, if it exists and has the fields that the spec needs. */
 struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_handle *formats);
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot);
-
-/* Those that Cost=no turns off. */
-static inline bool feature_is_on_target(enum feature feature)
-{
-	return feature <= FEATURE_OSNOISE;
-}
 
 /* Whether the event can make a hit, and so needs its sender's stack. */
 static inline bool event_spec_makes_hits(const struct event_spec *spec)
@@ -110,11 +86,10 @@ enum vector vector_from_text(const char *text);
 bool dialect_choose(struct tep_handle *formats, struct dialect *ret);
 /* The same by a set of rows of event_specs[]. It leaves every feature on. */
 bool dialect_choose_by_events(uint64_t present, struct dialect *ret);
-void dialect_turn_off(struct dialect *dialect, enum feature feature, const char *format, ...) PRINTF(3);
 
 static inline bool dialect_has(const struct dialect *dialect, enum feature feature)
 {
-	return !dialect->missing[feature][0];
+	return features_have(&dialect->features, feature);
 }
 
 static inline bool dialect_has_event(const struct dialect *dialect, const struct event_spec *spec)

@@ -47,7 +47,7 @@ static int switch_events(struct instance *instance, enum feature first, enum fea
 			if (spec->feature != feature || !tracefs_file_exists(instance->handle, file) ||
 			    file_has(instance, file, "1") == wanted)
 				continue;
-			instance->adopted &= !wanted || feature_is_on_target(feature);
+			instance->adopted &= !wanted || feature_info[feature].costs_target;
 
 			int r = write_file(instance, file, wanted ? "1" : "0", error);
 
@@ -121,8 +121,8 @@ static void filter_by_function(struct instance *instance, const struct kallsyms 
 		AUTO(string) filter = xasprintf("%s == 0x%" PRIx64, spec->field[SLOT_FUNCTION], address);
 
 		if (!address || !set_filter(instance, spec, filter))
-			dialect_turn_off(&instance->dialect, spec->feature, "%s cannot be filtered",
-					 spec->name);
+			features_turn_off(&instance->dialect.features, spec->feature, "%s cannot be filtered",
+					  spec->name);
 	}
 }
 
@@ -153,10 +153,10 @@ int instance_take_stacks(struct instance *instance, const struct cpuset *watched
 
 void instance_describe_stacks(struct instance *instance, bool wanted)
 {
-	if (after_prefix(instance->dialect.missing[FEATURE_STACKS], "Stacks=no"))
-		instance->dialect.missing[FEATURE_STACKS][0] = '\0';
+	if (after_prefix(instance->dialect.features.missing[FEATURE_STACKS], "Stacks=no"))
+		features_turn_on(&instance->dialect.features, FEATURE_STACKS);
 	if (!wanted)
-		dialect_turn_off(&instance->dialect, FEATURE_STACKS, "Stacks=no");
+		features_turn_off(&instance->dialect.features, FEATURE_STACKS, "Stacks=no");
 }
 
 /* Resizing a buffer waits for its CPU, which a real-time task may never give up. Senders need the room. */
@@ -246,8 +246,8 @@ int instance_start(struct instance *instance, const struct config *config, const
 	int r;
 
 	instance->possible = topology->possible;
-	for (enum feature feature = 0; !config->cost && feature_is_on_target(feature); feature++)
-		dialect_turn_off(&instance->dialect, feature, "Cost=no");
+	for (enum feature feature = 0; !config->cost && feature_info[feature].costs_target; feature++)
+		features_turn_off(&instance->dialect.features, feature, "Cost=no");
 	if (!(instance->handle = tracefs_instance_create(INSTANCE_NAME)))
 		return fail(error, -EIO, "cannot make the tracefs instance " INSTANCE_NAME ": %m");
 	instance->switch_fd = instance_open_file(instance, "tracing_on");

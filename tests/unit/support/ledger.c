@@ -15,7 +15,7 @@ struct ledger *ledger_new(enum store_use use, uint64_t max_bytes)
 	ledger->names = names_new(1);
 	ledger->batch = batch_new();
 	ledger->retention = (struct retention){ T0, 365 * USEC_PER_DAY, max_bytes };
-	ledger->span = (struct span){ T0, T0, cpus_of("0-3"), cpus_of("2-3") };
+	ledger->span = (struct span){ T0, T0, .watched = cpus_of("0-3"), .isolated = cpus_of("2-3") };
 	json_set_text(ledger->batch->facts, "source", "live");
 	return ledger;
 }

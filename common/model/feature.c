@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/model/feature.h"
+
+const struct feature_info feature_info[N_FEATURES] = {
+#define X(constant, ...) { __VA_ARGS__ },
+	FEATURES(X)
+#undef X
+};
+
+void features_turn_off(struct features *features, enum feature feature, const char *cause, ...)
+{
+	va_list arguments;
+
+	if (!features_have(features, feature))
+		return;
+	va_start(arguments, cause);
+
+	AUTO(string) text = xvasprintf(cause, arguments);
+
+	va_end(arguments);
+	(void)snprintf(features->missing[feature], sizeof(features->missing[feature]), "%.79s: %s", text,
+		       feature_info[feature].consequence);
+}
+
+void features_turn_on(struct features *features, enum feature feature)
+{
+	memset(features->missing[feature], 0, sizeof(features->missing[feature]));
+}
+
+json_object *features_to_json(const struct features *features)
+{
+	json_object *all = json_new_object();
+
+	for (enum feature feature = 0; feature < N_FEATURES; feature++) {
+		json_object *one = json_set(all, feature_info[feature].name, json_new_object());
+
+		json_set_bool(one, "available", features_have(features, feature));
+		if (!features_have(features, feature))
+			json_set_text(one, "reason", features->missing[feature]);
+	}
+	return all;
+}

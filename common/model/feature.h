@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a source of events can see. Status shows it, and coverage stores it with each span. */
+#pragma once
+
+#include "common/base/json.h"
+
+/* X(constant, name, whether Cost=no turns it off, what an answer lacks without it) */
+#define FEATURES(X)                                                                                          \
+	X(COST, "cost", true, "no victim and no times")                                                      \
+	X(HANDLER_TIMES, "handler_times", true, "calls served by one interrupt share it equally")            \
+	X(OSNOISE, "osnoise", true, "no osnoise_ns")                                                         \
+	X(TASK_NAMES, "task_names", false, "a task goes by one name, even if it had several")                \
+	X(OWNERS, "owners", false, "no cgroup, unit, pod or container")                                      \
+	X(CALLS_WITHOUT_IPI, "calls_without_ipi", false, "calls that needed no IPI can go unseen")           \
+	X(SENDS, "sends", false, "no IPI is seen")                                                           \
+	X(WORK, "work_items", false, "work items are not seen, and a kworker stays the sender")              \
+	X(DELAYED_WORK, "delayed_work", false, "whoever armed delayed work is not known")                    \
+	X(STACKS, "stacks", false, "a hit gets its function's general cause")                                \
+	X(MODULES, "modules", false, "modules that are loaded later have no symbols")
+
+enum feature {
+#define X(constant, ...) FEATURE_##constant,
+	FEATURES(X)
+#undef X
+	N_FEATURES,
+};
+
+struct feature_info {
+	const char *name;
+	/* Its events are written by the watched CPU itself. */
+	bool costs_target;
+	const char *consequence;
+};
+
+extern const struct feature_info feature_info[N_FEATURES];
+
+/* Zeroed, every feature is on. Plain data: two of them compare with memcmp(). */
+struct features {
+	/* Why a feature is off, as "cause: consequence"; empty where it is on. */
+	char missing[N_FEATURES][160];
+};
+
+static inline bool features_have(const struct features *features, enum feature feature)
+{
+	return !features->missing[feature][0];
+}
+
+/* A feature that is off already keeps its first cause. */
+void features_turn_off(struct features *features, enum feature feature, const char *cause, ...) PRINTF(3);
+void features_turn_on(struct features *features, enum feature feature);
+
+/* The `features` of a status: for each name, `available` and, if it is not, `reason`. */
+json_object *features_to_json(const struct features *features);

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/model/kind.h"
+
+const struct kind_info kinds[N_KINDS] = {
+#define X(constant, ...) { __VA_ARGS__ },
+	HIT_KINDS(X)
+#undef X
+};
+
+const char *const context_names[N_CONTEXTS] = { "task", "softirq", "hardirq", "nmi" };
