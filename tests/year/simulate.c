@@ -83,8 +83,8 @@ static int commit_hour(struct simulation *simulation, struct store *store, uint6
 
 	for (unsigned int number = 0; number < simulation->n_senders; number++)
 		add_sender(simulation, batch, usec, number);
-	batch_add_span(batch, &(struct span){ simulation->start_usec, usec + USEC_PER_HOUR, topology->watched,
-					      topology->isolated });
+	batch_add_span(batch, &(struct span){ simulation->start_usec, usec + USEC_PER_HOUR,
+					      .watched = topology->watched, .isolated = topology->isolated });
 	if (usec == simulation->start_usec) {
 		*(batch->topology = NEW(struct topology, 1)) = *topology;
 		json_set_text(batch->facts, "source", "live");
