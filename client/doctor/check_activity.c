@@ -31,10 +31,11 @@ static uint64_t count_kind(const struct interrupts *table, unsigned int cpu, enu
 	return count;
 }
 
+/* The row for timer broadcasts does not count: a busy CPU's tick never shows there. */
 static bool has_timer_row(const struct interrupts *table)
 {
 	for (size_t i = 0; i < table->n_rows; i++)
-		if (table->rows[i].kind == INTERRUPT_TIMER)
+		if (table->rows[i].kind == INTERRUPT_TIMER && !after_prefix(table->rows[i].label, "IPI"))
 			return true;
 	return false;
 }

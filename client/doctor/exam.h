@@ -9,7 +9,7 @@
 #pragma once
 
 #include "client/doctor/finding.h"
-#include "client/doctor/interrupts.h"
+#include "client/doctor/interrupt_table.h"
 #include "client/doctor/tasks.h"
 #include "common/base/json.h"
 #include "common/machine/topology.h"

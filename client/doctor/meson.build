@@ -8,7 +8,7 @@ client_sources += files(
   'doctor.c',
   'exam.c',
   'finding.c',
-  'interrupts.c',
+  'interrupt_table.c',
   'print.c',
   'tasks.c',
 )

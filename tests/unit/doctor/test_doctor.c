@@ -217,7 +217,8 @@ TEST(a_managed_irq_counts_only_if_housekeeping_cpus_use_it)
 
 	assert_int_equal(chmod("proc/irq/24/smp_affinity_list", 0644), 0);
 	put_file("proc/irq/24/smp_affinity_list", "2-3\n");
-	put_file("proc/interrupts", HEADER "24: 0 0 0 0  PCI-MSI 1-edge  nvme0q3\nLOC: 0 0 0 0  Local\n");
+	put_file("proc/interrupts",
+		 HEADER "24: 0 0 0 0  PCI-MSI 1-edge  nvme0q3\nLOC: 0 0 0 0  Local timer interrupts\n");
 	assert_finds(NULL, "", "Managed IRQs there (1)");
 }
 

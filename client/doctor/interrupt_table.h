@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* /proc/interrupts, row by row. */
+/* A copy of /proc/interrupts, to subtract from a later one. */
 #pragma once
 
-#include "common/base/cpuset.h"
-
-enum interrupt_kind {
-	INTERRUPT_IPI,
-	INTERRUPT_TIMER,
-	INTERRUPT_OTHER,
-};
+#include "common/machine/interrupts.h"
 
 struct interrupt {
 	/* "24" or "LOC". */
@@ -28,7 +22,7 @@ struct interrupts {
 	struct cpuset cpus;
 };
 
-/* Leaves out rows that repeat a part of another. NULL with errno set on failure. */
+/* NULL with errno set on failure. */
 struct interrupts *interrupts_read(const char *root, const struct cpuset *cpus);
 /* Turns totals into what arrived since `before`, which was read for the same CPUs. */
 void interrupts_subtract(struct interrupts *now, const struct interrupts *before);
