@@ -3,6 +3,11 @@
 
 /* Times and totals stay within SQLite's integers: 63 bits, which is nine bytes of seven. */
 #define NUMBER_MAX ((uint64_t)INT64_MAX)
+/*
+ * A blob that holds more than these first measures starts with HISTOGRAM_BINS plus their number, which no
+ * count of bins can be. So a new measure leaves the stored blobs valid, and a cut one still shows.
+ */
+#define MEASURES_IN_EVERY_BLOB 3
 
 static unsigned int bin_of(uint64_t ns)
 {
@@ -86,20 +91,26 @@ static uint8_t *put_number(uint8_t *out, uint64_t number)
 size_t histograms_encode(const struct histograms *histograms, uint8_t blob[HISTOGRAMS_BLOB_MAX])
 {
 	uint8_t *out = blob;
-	bool any = false;
+	size_t n_used = N_MEASURES;
 
-	FOREACH (histogram, histograms->of) {
+	while (n_used > 0 && !histograms->of[n_used - 1].used)
+		n_used--;
+	if (n_used == 0)
+		return 0;
+	if (n_used > MEASURES_IN_EVERY_BLOB)
+		out = put_number(out, HISTOGRAM_BINS + n_used);
+	for (size_t i = 0; i < MAX(n_used, MEASURES_IN_EVERY_BLOB); i++) {
+		const struct histogram *histogram = &histograms->of[i];
 		const uint64_t *count = histogram->counts;
 
 		out = put_number(out, count_bits(histogram->used));
 		if (!histogram->used)
 			continue;
-		any = true;
 		out = put_number(out, histogram->max_ns);
 		for (uint64_t left = histogram->used; left; left &= left - 1)
 			out = put_number(put_number(out, (uint64_t)__builtin_ctzll(left)), *count++);
 	}
-	return any ? (size_t)(out - blob) : 0;
+	return (size_t)(out - blob);
 }
 
 struct reader {
@@ -148,9 +159,14 @@ int histograms_merge(struct histograms *sum, const uint8_t *blob, size_t size)
 		return 0;
 
 	struct reader reader = { blob, blob + size };
+	size_t n_measures = MEASURES_IN_EVERY_BLOB;
 
-	FOREACH (histogram, sum->of)
-		if (!merge_one(histogram, &reader))
+	if (*blob > HISTOGRAM_BINS)
+		n_measures = *reader.next++ - HISTOGRAM_BINS;
+	if (n_measures < MEASURES_IN_EVERY_BLOB || n_measures > N_MEASURES)
+		return -EBADMSG;
+	for (size_t i = 0; i < n_measures; i++)
+		if (!merge_one(&sum->of[i], &reader))
 			return -EBADMSG;
 	return reader.next == reader.end ? 0 : -EBADMSG;
 }

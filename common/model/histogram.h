@@ -2,20 +2,12 @@
 /* Log2 histograms of a bucket's hits, and the blob that stores them. docs/database.md has its layout. */
 #pragma once
 
-#include "common/base/util.h"
-
-/* In the order of the blob. */
-enum measure {
-	MEASURE_STOLEN,
-	MEASURE_DELAY,
-	MEASURE_GAP,
-	N_MEASURES,
-};
+#include "common/model/measure.h"
 
 /* Bin 0 holds 0 ns, and bin b the times in [2^(b-1), 2^b). */
 #define HISTOGRAM_BINS 64U
 #define HISTOGRAM_VARINT_MAX 9
-#define HISTOGRAMS_BLOB_MAX (N_MEASURES * (1 + HISTOGRAM_BINS) * (1 + HISTOGRAM_VARINT_MAX))
+#define HISTOGRAMS_BLOB_MAX (1 + N_MEASURES * (1 + HISTOGRAM_BINS) * (1 + HISTOGRAM_VARINT_MAX))
 
 /* All zeroes is an empty one. Most hold a single hit, so only the bins in use take room. */
 struct histogram {

@@ -5,12 +5,6 @@
 #include "common/base/times.h"
 #include "common/query/internal.h"
 
-static const char *const measure_names[N_MEASURES] = {
-	[MEASURE_STOLEN] = "stolen",
-	[MEASURE_DELAY] = "delay",
-	[MEASURE_GAP] = "gap",
-};
-
 struct merging {
 	struct error *error;
 	struct histograms sum;
@@ -98,7 +92,7 @@ static int answer_measure(struct query *query, enum measure measure)
 
 int query_histogram(struct query *query)
 {
-	const char *of = query->of ?: measure_names[MEASURE_STOLEN];
+	const char *of = query->of ?: measure_info[MEASURE_STOLEN].name;
 
 	if (query->n_by && !(streq(of, "time") && query->n_by == 1 && query->by[0] == FIELD_CPU))
 		return fail(query->error, -EINVAL,
@@ -107,7 +101,7 @@ int query_histogram(struct query *query)
 	if (streq(of, "time"))
 		return query_timeline(query);
 	for (enum measure measure = 0; measure < N_MEASURES; measure++)
-		if (streq(of, measure_names[measure]))
+		if ((measure_info[measure].stored & IN_HISTOGRAMS) && streq(of, measure_info[measure].name))
 			return answer_measure(query, measure);
 	return fail(query->error, -EINVAL,
 		    "of: there is no histogram of '%.60s'; choose stolen, delay, gap or time", of);

@@ -8,12 +8,22 @@ static const struct {
 	const char *method;
 	int (*answer)(struct query *query);
 } verbs[] = {
-	{ "Top", query_top },           { "Events", query_events },
-	{ "Why", query_why },           { "Histogram", query_histogram },
-	{ "Cpus", query_cpus },         { "Status", query_status },
-	{ "Alerts", query_alerts },     { "Rules", query_rules },
+	{ "Top", query_top },
+	{ "Events", query_events },
+	{ "Why", query_why },
+	{ "Histogram", query_histogram },
+	{ "Cpus", query_cpus },
+	{ "Alerts", query_alerts },
+	{ "Rules", query_rules },
 	{ "Counters", query_counters },
+	/* Last, as it has no rows. */
+	{ "Status", query_status },
 };
+
+const char *query_method_name(size_t index)
+{
+	return index + 1 < ARRAY_SIZE(verbs) ? verbs[index].method : NULL;
+}
 
 static bool is_from_capture(sqlite3 *db)
 {

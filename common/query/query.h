@@ -32,6 +32,8 @@ enum interval_state {
  */
 int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
 	      struct error *error);
+/* The methods that take a request and answer with rows, which is all but Status. NULL past the last. */
+const char *query_method_name(size_t index);
 /* Whether the request goes on with an answer whose window ended by `usec`, and so needs no newer hits. */
 bool query_is_later_page(json_object *request, uint64_t usec);
 /* What relative times count from: the end of a replayed capture, or the wall clock. */

@@ -225,9 +225,9 @@ static enum condition met_alone(const struct rule *rule, const struct hit *hit, 
 {
 	if (rule->stuck_work && (news & NEWS_STUCK))
 		return CONDITION_STUCK;
-	if (rule->osnoise_ns && (news & NEWS_OSNOISE) && hit->osnoise_ns >= rule->osnoise_ns)
+	if (rule->osnoise_ns && (news & NEWS_OSNOISE) && hit->ns[MEASURE_OSNOISE] >= rule->osnoise_ns)
 		return CONDITION_OSNOISE;
-	if (rule->single_ns && (news & NEWS_COST) && hit->stolen_ns >= rule->single_ns)
+	if (rule->single_ns && (news & NEWS_COST) && hit->ns[MEASURE_STOLEN] >= rule->single_ns)
 		return CONDITION_SINGLE;
 	return rule->new_senders && (news & NEWS_NEW_SENDER) ? CONDITION_NEW : N_CONDITIONS;
 }
@@ -243,7 +243,7 @@ static void run_rule(struct rules *rules, struct active_rule *active, const stru
 	const struct rule *rule = active->rule;
 	enum condition alone = met_alone(rule, hit, news);
 	/* Late news brings a hit that no tally has had, unless the rule has a window. */
-	unsigned int whole = news | NEWS_HIT | (hit->has_cost ? NEWS_COST : 0);
+	unsigned int whole = news | NEWS_HIT | (hit_has(hit, MEASURE_STOLEN) ? NEWS_COST : 0);
 
 	if (!active->watches[hit->cpu])
 		active->watches[hit->cpu] = NEW(struct watch, 1);
@@ -294,7 +294,7 @@ static unsigned int news_for(const struct rule *rule, const struct hit *hit, uns
 {
 	if (!rule->ipis_only || !(news & NEWS_IPI))
 		return news;
-	return news | NEWS_HIT | (hit->has_cost ? NEWS_COST : 0);
+	return news | NEWS_HIT | (hit_has(hit, MEASURE_STOLEN) ? NEWS_COST : 0);
 }
 
 void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)

@@ -100,13 +100,13 @@ void tally_add(struct tally *tally, const struct hit *hit, unsigned int news, ui
 {
 	struct entry *entry = entry_for(tally, hit, slice_ns);
 	uint64_t hits = !!(news & NEWS_HIT);
-	uint64_t stolen_ns = news & NEWS_COST ? hit->stolen_ns : 0;
+	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 
 	if (is_same_sender(&entry->share.offender.sender, &hit->sender))
 		share_add(&entry->share, &(struct share){ { hit->sender, hit->pid, hits, stolen_ns }, hits });
 	entry->last_ns = MAX(entry->last_ns, hit->time_ns);
 	entry->has_cost |= !!(news & NEWS_COST);
-	entry->osnoise_ns = MAX(entry->osnoise_ns, hit->osnoise_ns);
+	entry->osnoise_ns = MAX(entry->osnoise_ns, hit->ns[MEASURE_OSNOISE]);
 	entry->hits += hits;
 	entry->stolen_ns += stolen_ns;
 	tally->hits += hits;

@@ -22,10 +22,10 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 	pending->send_ns = send_ns;
 	/* The case of is_for_later_run(), where the send is seen only after the handler has begun. */
 	if (pending->place == &cpu->serving && cpu->function_first && cpu->function_first != pending &&
-	    cpu->function_first->function == pending->function && pending->hit.stolen_ns == 0)
+	    cpu->function_first->function == pending->function && pending->hit.ns[MEASURE_STOLEN] == 0)
 		pending_set_place(pending, &cpu->waiting);
 	/* The target found the call on its queue before the sender got as far as the IPI. */
-	if ((!pending->place || pending->place == &cpu->measured) && pending->hit.has_cost &&
+	if ((!pending->place || pending->place == &cpu->measured) && hit_has(&pending->hit, MEASURE_STOLEN) &&
 	    !(pending->reported & NEWS_COST))
 		pending_set_place(pending, &cpu->owing);
 }
@@ -62,7 +62,7 @@ static void serve(struct analysis *analysis, struct pending *pending, const stru
 		  uint64_t start_ns)
 {
 	pending_set_victim(analysis, pending, event->tid);
-	pending->hit.delay_ns = elapsed(pending->hit.time_ns, start_ns);
+	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, start_ns);
 	pending_set_place(pending, &analysis->cpus[event->cpu].serving);
 }
 
@@ -76,7 +76,7 @@ static void share(struct pending *first, uint64_t ns, uint64_t strangers)
 	for (struct pending *pending = first; left > strangers; pending = TAILQ_NEXT(pending, by_target)) {
 		uint64_t part = left == 1 ? ns : ns / left;
 
-		pending->hit.stolen_ns += part;
+		pending->hit.ns[MEASURE_STOLEN] += part;
 		ns -= part;
 		left--;
 	}
@@ -89,16 +89,16 @@ static void share_osnoise(struct pending_list *hits, uint64_t osnoise_ns, uint64
 	uint64_t whole_ns = strangers_ns;
 
 	TAILQ_FOREACH (pending, hits, by_target)
-		whole_ns += pending->hit.stolen_ns;
+		whole_ns += pending->hit.ns[MEASURE_STOLEN];
 	TAILQ_FOREACH (pending, hits, by_target) {
-		uint64_t own_ns = pending->hit.stolen_ns;
+		uint64_t own_ns = pending->hit.ns[MEASURE_STOLEN];
 		uint64_t part =
 			own_ns == whole_ns
 				? osnoise_ns
 				: (uint64_t)((double)osnoise_ns * ((double)own_ns / (double)whole_ns));
 
-		pending->hit.osnoise_ns += part;
-		pending->hit.has_osnoise = true;
+		pending->hit.ns[MEASURE_OSNOISE] += part;
+		pending->hit.measured |= MEASURE_BIT(MEASURE_OSNOISE);
 		osnoise_ns -= MIN(part, osnoise_ns);
 		whole_ns -= own_ns;
 	}
@@ -110,7 +110,7 @@ static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns, struct pe
 	struct pending *pending;
 
 	while ((pending = TAILQ_FIRST(&cpu->serving))) {
-		pending->hit.has_cost = true;
+		pending->hit.measured |= MEASURED_COST;
 		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->owing : then);
 	}
 }
@@ -212,7 +212,7 @@ static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, con
 		return;
 	}
 	TAILQ_FOREACH (pending, &cpu->serving, by_target)
-		handlers_ns += pending->hit.stolen_ns;
+		handlers_ns += pending->hit.ns[MEASURE_STOLEN];
 	serve_the_rest(analysis, cpu, event);
 	if (event->vector == VECTOR_CALL)
 		collect_debts(cpu, TAILQ_EMPTY(&cpu->serving) && !cpu->strangers);

@@ -86,8 +86,8 @@ static bool is_older(const struct pending *pending, uint64_t age_ns, uint64_t no
 static void report_news(struct analysis *analysis, struct pending *pending)
 {
 	const struct hit *hit = &pending->hit;
-	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->has_cost ? NEWS_COST : 0) |
-			     (hit->has_osnoise ? NEWS_OSNOISE : 0) | (pending->is_stuck ? NEWS_STUCK : 0);
+	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | NEWS_MEASURED(hit->measured) |
+			     (pending->is_stuck ? NEWS_STUCK : 0);
 	unsigned int news = known & ~pending->reported;
 
 	pending->reported = known;
@@ -112,8 +112,8 @@ static void count(struct analysis *analysis, struct pending *pending)
 	if (pending->place == &cpu->waiting && cpu->has_current)
 		pending_set_victim(analysis, pending, cpu->current_tid);
 	/* A cost that is reported is final. */
-	if (pending->place &&
-	    (pending->hit.has_cost || (!analysis->has_arrival_events && pending->vector != VECTOR_NONE)))
+	if (pending->place && (hit_has(&pending->hit, MEASURE_STOLEN) ||
+			       (!analysis->has_arrival_events && pending->vector != VECTOR_NONE)))
 		arrival_give_up(analysis, pending);
 	report_news(analysis, pending);
 	if (is_done(pending)) {
@@ -175,7 +175,7 @@ static void report_late(struct analysis *analysis, struct pending_list *list, ui
 	for (struct pending *pending = TAILQ_FIRST(list), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_age);
 		pending->is_stuck |= work_is_stuck(analysis, pending, now_ns);
-		if (pending->place && pending->hit.has_cost)
+		if (pending->place && hit_has(&pending->hit, MEASURE_STOLEN))
 			arrival_give_up(analysis, pending);
 		if (is_done(pending))
 			retire(analysis, pending);

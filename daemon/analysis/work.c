@@ -56,7 +56,7 @@ void work_start(struct analysis *analysis, const struct event *event)
 	/* It may have been stuck for all the time between two looks, as in a capture. */
 	pending->is_stuck |= work_is_stuck(analysis, pending, event->time_ns);
 	cause_note_work_start(analysis, pending, event->tid);
-	pending->hit.delay_ns = elapsed(pending->hit.time_ns, event->time_ns);
+	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
 	pending->resumed_ns = event->time_ns;
 	/* Without the switches, time that the kworker slept would count as stolen. */
@@ -69,8 +69,8 @@ void work_end(struct analysis *analysis, const struct event *event)
 
 	TAILQ_FOREACH (pending, &analysis->cpus[event->cpu].running_work, by_target)
 		if (pending->worker == event->tid) {
-			pending->hit.stolen_ns += elapsed(pending->resumed_ns, event->time_ns);
-			pending->hit.has_cost = true;
+			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
+			pending->hit.measured |= MEASURED_COST;
 			pending_set_place(pending, NULL);
 			return;
 		}
@@ -93,7 +93,7 @@ void work_note_switch(struct analysis *analysis, const struct event *event)
 	cpu->current_tid = (uint32_t)event->task;
 	TAILQ_FOREACH (pending, &cpu->running_work, by_target)
 		if (pending->worker == event->tid)
-			pending->hit.stolen_ns += elapsed(pending->resumed_ns, event->time_ns);
+			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
 		else if (pending->worker == event->task)
 			pending->resumed_ns = event->time_ns;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/times.h"
 #include "common/model/field.h"
+#include "common/model/measure.h"
 
 #define WORK_STUCK_NS (10 * NSEC_PER_SEC)
 
@@ -18,9 +19,21 @@ struct hit {
 	const char *stack;
 	bool isolated;
 	bool ipi;
-	bool has_cost, has_osnoise;
-	uint64_t delay_ns, stolen_ns, osnoise_ns;
+	/* The measures that are known, by MEASURE_BIT(). Any other time is 0, or still being added up. */
+	unsigned int measured;
+	uint64_t ns[N_MEASURES];
 };
+
+/* What the arrival of a hit tells. */
+#define MEASURED_COST (MEASURE_BIT(MEASURE_STOLEN) | MEASURE_BIT(MEASURE_DELAY))
+
+static inline bool hit_has(const struct hit *hit, enum measure measure)
+{
+	return hit->measured & MEASURE_BIT(measure);
+}
+
+/* The news that this set of measures is now known. */
+#define NEWS_MEASURED(set) ((set) << 4)
 
 /*
  * What a report adds. Each flag is reported at most once for a hit. NEWS_HIT comes first, in time order;
@@ -29,12 +42,12 @@ struct hit {
 enum {
 	NEWS_HIT = 1,
 	NEWS_IPI = 2,
-	NEWS_COST = 4,
-	NEWS_OSNOISE = 8,
 	/* A work item that its CPU has not let run for WORK_STUCK_NS. */
-	NEWS_STUCK = 16,
+	NEWS_STUCK = 4,
 	/* Added for the rules, with NEWS_HIT: its sender has never hit this CPU before. */
-	NEWS_NEW_SENDER = 32,
+	NEWS_NEW_SENDER = 8,
+	NEWS_COST = NEWS_MEASURED(MEASURED_COST),
+	NEWS_OSNOISE = NEWS_MEASURED(MEASURE_BIT(MEASURE_OSNOISE)),
 };
 
 struct hit_sink {

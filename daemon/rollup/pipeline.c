@@ -74,10 +74,10 @@ static void add_times(struct gaps *gaps, struct histograms *histograms, const st
 
 	if ((news & NEWS_HIT) && gaps_measure(gaps, hit->cpu, hit->time_ns, &gap_ns) && histograms)
 		histogram_add(&histograms->of[MEASURE_GAP], gap_ns);
-	if ((news & NEWS_COST) && histograms) {
-		histogram_add(&histograms->of[MEASURE_STOLEN], hit->stolen_ns);
-		histogram_add(&histograms->of[MEASURE_DELAY], hit->delay_ns);
-	}
+	for (enum measure measure = 0; histograms && measure < N_MEASURES; measure++)
+		if ((news & NEWS_MEASURED(MEASURE_BIT(measure))) &&
+		    (measure_info[measure].stored & IN_HISTOGRAMS))
+			histogram_add(&histograms->of[measure], hit->ns[measure]);
 }
 
 /* The sampler's refusal holds for the rest of the minute, and a bucket lies within one. */
@@ -97,7 +97,7 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
 	uint64_t usec = pipeline_usec(pipeline, hit->time_ns);
-	uint64_t stolen_ns = news & NEWS_COST ? hit->stolen_ns : 0;
+	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 	struct bucket_key key = { bucket_start(pipeline, usec), hit->cpu, hit->isolated, hit->sender };
 	struct totals totals = {
 		.hits = !!(news & NEWS_HIT),

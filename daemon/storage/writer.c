@@ -376,9 +376,10 @@ static void write_single(struct writer *writer, const struct single *single)
 
 	/* An amendment has no use for the later values, and SQLite ignores them. */
 	RUN(writer, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE, "nnnnnnnnnnnnnn", hit->time_ns,
-	    (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi, (uint64_t)hit->has_cost, hit->delay_ns,
-	    hit->stolen_ns, (uint64_t)hit->has_osnoise, hit->osnoise_ns, (uint64_t)hit->isolated,
-	    (uint64_t)hit->sender_cpu, (uint64_t)hit->pid, (uint64_t)hit->tid, stack);
+	    (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi, (uint64_t)hit_has(hit, MEASURE_STOLEN),
+	    hit->ns[MEASURE_DELAY], hit->ns[MEASURE_STOLEN], (uint64_t)hit_has(hit, MEASURE_OSNOISE),
+	    hit->ns[MEASURE_OSNOISE], (uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid,
+	    (uint64_t)hit->tid, stack);
 }
 
 static void write_alert(struct writer *writer, const struct alert *alert)

@@ -66,8 +66,8 @@ static struct hit make_hit(struct bench *b, uint64_t time_ns, unsigned int cpu, 
 			   .pid = 7,
 			   .isolated = cpu >= 2,
 			   .ipi = true,
-			   .has_cost = true,
-			   .stolen_ns = COST_NS };
+			   .measured = MEASURED_COST,
+			   .ns[MEASURE_STOLEN] = COST_NS };
 
 	hit.sender.field[FIELD_COMM] = names_intern(b->names, comm);
 	hit.sender.field[FIELD_FUNCTION] = names_intern(b->names, "ipi_mb");
@@ -274,9 +274,9 @@ static void costly_hit(struct bench *b, uint64_t time_ns, uint64_t stolen_ns, ui
 {
 	struct hit hit = make_hit(b, time_ns, 2, "agent");
 
-	hit.stolen_ns = stolen_ns;
-	hit.osnoise_ns = osnoise_ns;
-	hit.has_osnoise = osnoise_ns;
+	hit.ns[MEASURE_STOLEN] = stolen_ns;
+	hit.ns[MEASURE_OSNOISE] = osnoise_ns;
+	hit.measured |= osnoise_ns ? MEASURE_BIT(MEASURE_OSNOISE) : 0;
 	rules_handle(b->rules, &hit, NEWS_ALL | (osnoise_ns ? NEWS_OSNOISE : 0));
 }
 
@@ -348,11 +348,11 @@ TEST(a_cost_that_comes_late_still_fires)
 		AUTO(bench) b = bench_new(*key);
 		struct hit hit = make_hit(b, SECONDS(1), 2, "agent");
 
-		hit.has_cost = false;
+		hit.measured = 0;
 		rules_handle(b->rules, &hit, NEWS_HIT | NEWS_IPI);
 		rules_advance(b->rules, SECONDS(2));
 		assert_int_equal(b->n_alerts, 0);
-		hit.has_cost = true;
+		hit.measured |= MEASURED_COST;
 		rules_handle(b->rules, &hit, NEWS_COST);
 		assert_only_alert(b, key == keys ? CONDITION_SINGLE : CONDITION_STOLEN, 1, "700 ns");
 	}
@@ -378,7 +378,7 @@ TEST(an_alert_about_time_names_who_took_the_most)
 
 	for (int i = 0; i < 40; i++)
 		rules_handle(b->rules, &often, NEWS_ALL);
-	slow.stolen_ns = NSEC_PER_MSEC - 1;
+	slow.ns[MEASURE_STOLEN] = NSEC_PER_MSEC - 1;
 	rules_handle(b->rules, &slow, NEWS_ALL);
 	assert_int_equal(b->n_alerts, 1);
 	assert_string_equal(b->alerts[0].top.sender.field[FIELD_COMM], "slow");

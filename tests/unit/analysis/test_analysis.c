@@ -57,7 +57,7 @@ TEST(a_queue_event_and_its_send_are_one_hit)
 	assert_field(s->hits[0], CONTEXT, "task");
 	assert_field(s->hits[0], VICTIM, "-");
 	assert_int_equal(s->hits[0].hit.time_ns, start_ns);
-	assert_true(s->hits[0].hit.isolated && !s->hits[0].hit.has_cost);
+	assert_true(s->hits[0].hit.isolated && !hit_has(&s->hits[0].hit, MEASURE_STOLEN));
 	assert_int_equal(analysis_sends_to(s->analysis, 2), 1);
 }
 
@@ -129,7 +129,7 @@ TEST(a_remote_irq_work_costs_its_interrupt_without_a_function_event)
 	scene_finish(s, 2);
 	assert_hit(s->hits[1], 2, "irq_work", "nohz_full_kick_func", true);
 	assert_field(s->hits[1], VICTIM, "trader");
-	assert_int_equal(s->hits[1].hit.stolen_ns, STEP_NS);
+	assert_int_equal(s->hits[1].hit.ns[MEASURE_STOLEN], STEP_NS);
 }
 
 TEST(a_reschedule_is_served_by_its_own_vector)
@@ -141,8 +141,8 @@ TEST(a_reschedule_is_served_by_its_own_vector)
 	bare_interrupt(s, 2, VECTOR_RESCHEDULE);
 	scene_finish(s, 1);
 	assert_hit(s->hits[0], 2, "resched", "reschedule", true);
-	assert_int_equal(s->hits[0].hit.delay_ns, 3 * STEP_NS);
-	assert_int_equal(s->hits[0].hit.stolen_ns, STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_DELAY], 3 * STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], STEP_NS);
 }
 
 TEST(the_other_dialects_count_a_call_once)
@@ -259,9 +259,9 @@ TEST(the_victim_is_whoever_the_interrupt_found)
 	assert_int_equal(s->n_hits, 2);
 	assert_field(s->hits[0], VICTIM, "trader");
 	assert_field(s->hits[1], VICTIM, "[idle]");
-	assert_int_equal(s->hits[0].hit.delay_ns, 3 * STEP_NS);
-	assert_int_equal(s->hits[0].hit.stolen_ns, 5000 + 2 * STEP_NS);
-	assert_int_equal(s->hits[1].hit.stolen_ns, 7000 + 2 * STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_DELAY], 3 * STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], 5000 + 2 * STEP_NS);
+	assert_int_equal(s->hits[1].hit.ns[MEASURE_STOLEN], 7000 + 2 * STEP_NS);
 }
 
 TEST(calls_in_one_interrupt_share_its_overhead)
@@ -277,8 +277,8 @@ TEST(calls_in_one_interrupt_share_its_overhead)
 	scene_run(s, "ipi_mb", 1, 4000);
 	scene_leave(s, VECTOR_CALL);
 	scene_finish(s, 2);
-	assert_int_equal(s->hits[0].hit.stolen_ns, 4000 + 3 * STEP_NS / 2);
-	assert_int_equal(s->hits[1].hit.stolen_ns, 9000 + 3 * STEP_NS / 2);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], 4000 + 3 * STEP_NS / 2);
+	assert_int_equal(s->hits[1].hit.ns[MEASURE_STOLEN], 9000 + 3 * STEP_NS / 2);
 	assert_int_equal(s->hits[1].hit.sender_cpu, 1);
 }
 
@@ -308,9 +308,9 @@ TEST(a_cost_can_come_late)
 	serve(s, 2, TRADER, "ipi_mb", 1, 5000);
 	scene_finish(s, 1);
 	assert_int_equal(s->hits[0].first_news, NEWS_HIT | NEWS_IPI);
-	assert_true(s->hits[0].hit.has_cost);
-	assert_int_equal(s->hits[0].hit.stolen_ns, 5000 + 2 * STEP_NS);
-	assert_int_equal(s->hits[0].hit.delay_ns, NSEC_PER_SEC + 3 * STEP_NS);
+	assert_true(hit_has(&s->hits[0].hit, MEASURE_STOLEN));
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], 5000 + 2 * STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_DELAY], NSEC_PER_SEC + 3 * STEP_NS);
 }
 
 TEST(nothing_is_joined_across_a_loss_on_the_sender)
@@ -339,7 +339,7 @@ TEST(a_loss_on_the_target_takes_the_cost_but_not_the_hit)
 	scene_leave(s, VECTOR_CALL);
 	scene_finish(s, 1);
 	assert_hit(s->hits[0], 2, "call", "ipi_mb", true);
-	assert_false(s->hits[0].hit.has_cost);
+	assert_false(hit_has(&s->hits[0].hit, MEASURE_STOLEN));
 }
 
 TEST(too_many_in_flight_move_on_early_and_all_count)
@@ -515,7 +515,7 @@ TEST(a_wakeup_queued_during_an_interrupt_waits_for_its_own)
 
 	scene_leave(s, VECTOR_CALL);
 	scene_finish(s, 2);
-	assert_int_equal(s->hits[1].hit.stolen_ns, exit_ns - entry_ns);
+	assert_int_equal(s->hits[1].hit.ns[MEASURE_STOLEN], exit_ns - entry_ns);
 }
 
 TEST(a_late_interrupt_has_the_running_task_as_its_victim)

@@ -295,9 +295,9 @@ TEST(a_work_item_costs_the_time_that_its_kworker_ran)
 	assert_hit(s->hits[0], 2, "work", "refresh_vm_stats", false);
 	assert_blame(s->hits[0], "agent", "agent.service", "-");
 	assert_field(s->hits[0], VICTIM, "trader");
-	assert_true(s->hits[0].hit.has_cost);
-	assert_int_equal(s->hits[0].hit.delay_ns, 2 * STEP_NS);
-	assert_int_equal(s->hits[0].hit.stolen_ns, 12 * STEP_NS);
+	assert_true(hit_has(&s->hits[0].hit, MEASURE_STOLEN));
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_DELAY], 2 * STEP_NS);
+	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], 12 * STEP_NS);
 }
 
 TEST(a_cancelled_item_is_a_hit_without_a_cost)
@@ -311,8 +311,8 @@ TEST(a_cancelled_item_is_a_hit_without_a_cost)
 	emit_item(s, EVENT_WORK_START, WORK, "refresh_vm_stats");
 	emit_item(s, EVENT_WORK_END, WORK, "refresh_vm_stats");
 	scene_finish(s, 2);
-	assert_false(s->hits[0].hit.has_cost);
-	assert_true(s->hits[1].hit.has_cost);
+	assert_false(hit_has(&s->hits[0].hit, MEASURE_STOLEN));
+	assert_true(hit_has(&s->hits[1].hit, MEASURE_STOLEN));
 }
 
 #define assert_not_of_work(seen)                                                                             \

@@ -272,17 +272,17 @@ static size_t check_times(const struct play *play)
 	for (size_t i = 0; i < s->n_hits; i++) {
 		const struct hit *hit = &s->hits[i].hit;
 
-		assert_true(hit->has_cost || !hit->has_osnoise);
-		if (!hit->has_cost)
+		assert_true(hit_has(hit, MEASURE_STOLEN) || !hit_has(hit, MEASURE_OSNOISE));
+		if (!hit_has(hit, MEASURE_STOLEN))
 			continue;
 		measured++;
 		/* A call that ran before its IPI came also pays for that interrupt. */
-		assert_in_range(hit->stolen_ns, 0, 2 * play->longest_ns);
-		assert_in_range(hit->delay_ns, 0, s->now_ns - hit->time_ns);
-		assert_true(something_began(play, hit->cpu, hit->time_ns + hit->delay_ns));
-		assert_in_range(hit->osnoise_ns, 0, play->osnoise_ns[hit->cpu]);
-		stolen_ns[hit->cpu] += hit->stolen_ns;
-		osnoise_ns[hit->cpu] += hit->osnoise_ns;
+		assert_in_range(hit->ns[MEASURE_STOLEN], 0, 2 * play->longest_ns);
+		assert_in_range(hit->ns[MEASURE_DELAY], 0, s->now_ns - hit->time_ns);
+		assert_true(something_began(play, hit->cpu, hit->time_ns + hit->ns[MEASURE_DELAY]));
+		assert_in_range(hit->ns[MEASURE_OSNOISE], 0, play->osnoise_ns[hit->cpu]);
+		stolen_ns[hit->cpu] += hit->ns[MEASURE_STOLEN];
+		osnoise_ns[hit->cpu] += hit->ns[MEASURE_OSNOISE];
 	}
 	for (unsigned int cpu = 0; cpu < N_CPUS; cpu++) {
 		assert_in_range(stolen_ns[cpu], play->damage ? 0 : play->interrupts_ns[cpu],

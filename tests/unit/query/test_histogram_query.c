@@ -164,8 +164,8 @@ static void check_against_sorted(json_object *answer, const uint64_t *sorted, si
 
 static void check_random_histogram(struct rig *rig, const struct sent *all)
 {
-	static const char *const names[N_MEASURES] = { "stolen", "delay", "gap" };
-	unsigned int measure = random_below(N_MEASURES), filter = random_below(ARRAY_SIZE(filters));
+	static const char *const names[] = { "stolen", "delay", "gap" };
+	unsigned int measure = random_below(ARRAY_SIZE(names)), filter = random_below(ARRAY_SIZE(filters));
 	AUTO(json) answer = ask_at_random(rig, all, names[measure], filter);
 	uint64_t since = json_number(answer, "since_usec"), until = json_number(answer, "until_usec");
 	uint64_t times[N_SENT];

@@ -78,11 +78,11 @@ static void record(void *context, const struct hit *hit, unsigned int news)
 	assert_int_equal(seen->news & news, 0);
 	assert_memory_equal(&seen->hit.sender, &hit->sender, sizeof(hit->sender));
 	if (seen->news & NEWS_COST)
-		assert_int_equal(hit->stolen_ns, seen->hit.stolen_ns);
+		assert_int_equal(hit->ns[MEASURE_STOLEN], seen->hit.ns[MEASURE_STOLEN]);
 	seen->hit = *hit;
 	seen->news |= news;
 	assert_int_equal(!!(seen->news & NEWS_IPI), hit->ipi);
-	assert_int_equal(!!(seen->news & NEWS_COST), hit->has_cost);
+	assert_int_equal(!!(seen->news & NEWS_COST), hit_has(hit, MEASURE_STOLEN));
 }
 
 static void analyse(void *context, const struct event *event)
