@@ -9,18 +9,18 @@
 #include <fcntl.h>
 #include <kbuffer.h>
 #include <sys/mman.h>
-#include <trace-cmd.h>
 #include <unistd.h>
 
 #include "common/base/times.h"
 #include "daemon/collector.h"
 #include "daemon/rollup/pipeline.h"
+#include "daemon/source/capture/dat/metadata.h"
 #include "daemon/source/capture/dat/pages.h"
 #include "daemon/source/decode/page.h"
 #include "daemon/store.h"
 
 struct instance {
-	struct tep_handle *formats;
+	struct dat_metadata metadata;
 	unsigned int n_cpus;
 	int *buffers;
 	uint64_t first_ns, last_ns;
@@ -28,7 +28,12 @@ struct instance {
 
 struct tep_handle *instance_formats(const struct instance *instance)
 {
-	return instance->formats;
+	return instance->metadata.formats.handle;
+}
+
+const char *instance_constant_texts(const struct instance *instance)
+{
+	return instance->metadata.constant_texts;
 }
 
 int instance_open_buffer(const struct instance *instance, unsigned int cpu)
@@ -42,7 +47,7 @@ static void copy_region(struct instance *instance, struct dat_file *file, const 
 	AUTO(page) page = page_new(sizeof(long));
 	struct stream stream = { 0 };
 
-	for (struct bytes bytes; region->cpu < instance->n_cpus && dat_pages_next(&pages, &bytes) > 0;) {
+	for (struct bytes bytes; dat_pages_next(&pages, &bytes) > 0;) {
 		if (write(instance->buffers[region->cpu], bytes.data, bytes.size) < 0)
 			err(EXIT_FAILURE, "cannot copy a page");
 		for (bool found = page_load(page, bytes, &stream); found; found = page_next(page, &stream)) {
@@ -53,14 +58,20 @@ static void copy_region(struct instance *instance, struct dat_file *file, const 
 	dat_pages_clear(&pages);
 }
 
-static void copy_pages(struct instance *instance, const char *path)
+static void read_capture(struct instance *instance, const char *path)
 {
 	struct dat_file file = { .fd = open(path, O_RDONLY), .zstd = ZSTD_createDCtx() };
 	struct dat_index index;
 	struct error error;
 
-	if (dat_index_read(file.fd, (uint64_t)lseek(file.fd, 0, SEEK_END), &index, &error) < 0)
+	if (file.fd < 0)
+		err(EXIT_FAILURE, "cannot read %s", path);
+	file.size = (uint64_t)lseek(file.fd, 0, SEEK_END);
+	if (dat_index_read(file.fd, file.size, &index, &error) < 0 ||
+	    dat_metadata_read(file.fd, &index, &instance->metadata, &error) < 0)
 		errx(EXIT_FAILURE, "%s %s", path, error.text);
+	instance->n_cpus = index.n_cpus;
+	instance->buffers = NEW(int, index.n_cpus);
 	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++)
 		instance->buffers[cpu] = memfd_create("buffer", 0);
 	for (size_t i = 0; i < index.n_regions; i++)
@@ -92,15 +103,11 @@ static uint64_t walk(const struct instance *instance)
 	return events;
 }
 
-static const char *find_symbol(void *formats, uint64_t address)
+/* A live task also has a process and a cgroup. */
+static bool describe_task(void *metadata, uint32_t tid, struct task_facts *facts)
 {
-	return tep_find_function(formats, address);
-}
-
-static bool describe_task(void *formats, uint32_t tid, struct task_facts *facts)
-{
+	(void)dat_metadata_host(metadata).describe_task(metadata, tid, facts);
 	facts->pid = tid;
-	(void)snprintf(facts->comm, sizeof(facts->comm), "%s", tep_data_comm_from_pid(formats, (int)tid));
 	(void)snprintf(facts->cgroup, sizeof(facts->cgroup), "/system.slice/%s.service", facts->comm);
 	return true;
 }
@@ -130,7 +137,7 @@ static int beat(const struct instance *instance, struct collector *collector, st
 	return r ?: commit(pipeline, store, error);
 }
 
-static int feed(const struct instance *instance, const char *database, uint64_t *ret_ns, struct error *error)
+static int feed(struct instance *instance, const char *database, uint64_t *ret_ns, struct error *error)
 {
 	AUTO(config) config = NULL;
 	AUTO(store) store = NULL;
@@ -142,7 +149,7 @@ static int feed(const struct instance *instance, const char *database, uint64_t 
 
 	if (r < 0 || (r = store_open(database, STORE_LIVE, &store, error)) < 0)
 		return r;
-	if (!dialect_choose(instance->formats, &dialect))
+	if (!dialect_choose(instance->metadata.formats.handle, &dialect))
 		return fail(error, -ENODATA, "the capture has no IPI event");
 	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++) {
 		cpuset_add(&topology.possible, cpu);
@@ -151,10 +158,12 @@ static int feed(const struct instance *instance, const char *database, uint64_t 
 	}
 	topology_apply_config(&topology, config);
 
+	struct host host = dat_metadata_host(&instance->metadata);
+
+	host.describe_task = describe_task;
+
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
-		.host = { .find_symbol = find_symbol,
-			  .describe_task = describe_task,
-			  .context = instance->formats },
+		.host = host,
 		.dialect = &dialect,
 		.config = config,
 		.topology = &topology,
@@ -176,23 +185,13 @@ static int feed(const struct instance *instance, const char *database, uint64_t 
 
 int main(int argc, char **argv)
 {
-	struct tracecmd_input *input = argc == 3 ? tracecmd_open(argv[1], TRACECMD_FL_LOAD_NO_PLUGINS) : NULL;
-
-	if (!input)
-		errx(2, "usage: ipid-feed CAPTURE DATABASE");
-
-	struct instance instance = { .formats = tracecmd_get_tep(input), .first_ns = UINT64_MAX };
+	struct instance instance = { .first_ns = UINT64_MAX };
 	struct error error;
 	uint64_t live_ns = 0;
 
-	instance.n_cpus = (unsigned int)tep_get_cpus(instance.formats);
-
-	AUTO(memory) buffers = instance.buffers = NEW(int, instance.n_cpus);
-
-	copy_pages(&instance, argv[1]);
-	/* The first look-ups sort the library's tables; the daemon has its own ready by then. */
-	(void)tep_find_function(instance.formats, 0);
-	(void)tep_data_comm_from_pid(instance.formats, 1);
+	if (argc != 3)
+		errx(2, "usage: ipid-feed CAPTURE DATABASE");
+	read_capture(&instance, argv[1]);
 
 	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	uint64_t events = walk(&instance);
@@ -202,6 +201,7 @@ int main(int argc, char **argv)
 		errx(EXIT_FAILURE, "%s", error.text);
 	printf("{\"events\": %" PRIu64 ", \"floor_ns\": %" PRIu64 ", \"live_ns\": %" PRIu64 "}\n", events,
 	       floor_ns, live_ns);
-	tracecmd_close(input);
+	dat_metadata_clear(&instance.metadata);
+	free(instance.buffers);
 	return EXIT_SUCCESS;
 }

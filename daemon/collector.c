@@ -50,11 +50,11 @@ static bool advance(struct stream *stream)
 	return false;
 }
 
-void collector_renew(struct collector *collector, struct tep_handle *formats)
+void collector_renew(struct collector *collector, const struct instance *instance)
 {
 	merge_free(collector->merge);
 	decoder_free(collector->decoder);
-	collector->decoder = decoder_new(formats);
+	collector->decoder = decoder_new(instance_formats(instance), instance_constant_texts(instance));
 	collector->merge = merge_new(collector->decoder, collector->sink);
 	for (size_t i = 0; i < collector->n_readers; i++) {
 		collector->readers[i].stream.has_record = false;
@@ -91,7 +91,7 @@ int collector_new(const struct instance *instance, const struct cpuset *possible
 			.bytes = NEW(char, collector->page_size),
 		};
 	}
-	collector_renew(collector, instance_formats(instance));
+	collector_renew(collector, instance);
 	*ret = collector;
 	return 0;
 }

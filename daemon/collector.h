@@ -12,8 +12,8 @@ struct collector;
 int collector_new(const struct instance *instance, const struct cpuset *possible, struct event_sink sink,
 		  struct collector **ret, struct error *error);
 void collector_free(struct collector *collector);
-/* After the buffers were emptied: drops the pages that are held, and decodes by these formats. */
-void collector_renew(struct collector *collector, struct tep_handle *formats);
+/* After the buffers were emptied: drops the pages that are held, and decodes by the instance's formats. */
+void collector_renew(struct collector *collector, const struct instance *instance);
 
 /* Hands over the events before `watermark_ns`. Returns the time reached, which in a storm can be earlier. */
 uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns);

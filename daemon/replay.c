@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/replay.h"
 
-#include <unistd.h>
-
 #include "common/base/times.h"
 #include "daemon/rollup/pipeline.h"
 #include "daemon/source/capture/capture.h"
-#include "daemon/source/capture/guard.h"
 #include "daemon/store.h"
 
 static int commit(struct pipeline *pipeline, struct store *store, struct error *error)
@@ -54,15 +51,12 @@ int replay_run(const struct options *options, struct error *error)
 	AUTO(config) config = NULL;
 	AUTO(store) store = NULL;
 	struct topology topology = { 0 };
-	bool is_new = access(options->database, F_OK) < 0;
 	int r;
 
 	if ((r = capture_open(options->capture, &capture, error)) < 0 ||
 	    (r = options_load_config(options, capture_cpus(capture), &config, error)) < 0 ||
 	    (r = store_open(options->database, STORE_REPLAY, &store, error)) < 0)
 		return r;
-	if (is_new)
-		guard_remove_on_failure(options->database);
 	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++)
 		cpuset_add(&topology.possible, cpu);
 	if (!options->cpus)

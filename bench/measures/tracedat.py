@@ -104,6 +104,7 @@ def write(
     symbols: dict[str, int],
     tasks: dict[int, str],
     buffers: Sequence[Buffer],
+    constant_texts: str = "",
 ) -> None:
     systems = sorted({each.system for each in types} - {"ftrace"})
     head = b"".join(
@@ -115,7 +116,7 @@ def write(
             struct.pack("<I", len(systems)),
             *(f"{system}\0".encode() + formats_of(types, system) for system in systems),
             sized("I", "".join(f"{address:x} T {name}\n" for name, address in symbols.items())),
-            sized("I", ""),
+            sized("I", constant_texts),
             sized("Q", "".join(f"{pid} {name}\n" for pid, name in tasks.items())),
             struct.pack("<I", len(buffers)),
             b"options  \0" + struct.pack("<H", OPTION_CLOCK) + sized("I", CLOCK) + bytes(2),

@@ -17,6 +17,7 @@ struct kallsyms {
 	char *names;
 	size_t names_size;
 	uint64_t text_start, text_end;
+	bool is_snapshot;
 };
 
 static int compare_symbols(const void *left, const void *right)
@@ -36,16 +37,16 @@ static void add_line(struct kallsyms *symbols, FILE *names, const char *line)
 		return;
 
 	const char *name = rest + 3;
-	/* BPF programs come and go with no notice, so their names would go stale. */
-	bool is_code = strchr("tTwW", rest[1]) && !strstr(name, "\t[bpf]");
+	/* BPF programs come and go with no notice, so on a live kernel their names would go stale. */
+	bool is_code = strchr("tTwW", rest[1]) && (symbols->is_snapshot || !strstr(name, "\t[bpf]"));
 
 	if (streq(name, "_stext\n"))
 		symbols->text_start = address;
 	if (streq(name, "_etext\n"))
 		symbols->text_end = address;
 
-	/* Padding before a function; a third of all symbols. */
-	if (after_prefix(name, "__pfx_") || after_prefix(name, "__cfi_"))
+	/* Padding before a function, which is a third of all symbols; and arm64's marks for disassemblers. */
+	if (after_prefix(name, "__pfx_") || after_prefix(name, "__cfi_") || *name == '$')
 		return;
 	/* Of a run of data symbols only the first is needed: it ends the function before it. */
 	if (!is_code && (symbols->count == 0 || symbols->symbols[symbols->count - 1].name == NO_NAME))
@@ -57,6 +58,32 @@ static void add_line(struct kallsyms *symbols, FILE *names, const char *line)
 		(void)fprintf(names, "%.*s%c", (int)strcspn(name, " \t\n"), name, '\0');
 }
 
+/* NULL if no line gives an address. */
+static struct kallsyms *read_symbols(FILE *file, bool is_snapshot)
+{
+	AUTO(kallsyms) symbols = NEW(struct kallsyms, 1);
+	FILE *names = must(open_memstream(&symbols->names, &symbols->names_size));
+	char line[1024];
+
+	symbols->is_snapshot = is_snapshot;
+	while (fgets(line, sizeof(line), file))
+		add_line(symbols, names, line);
+	if (fclose(names) != 0)
+		must(NULL);
+	if (symbols->count == 0)
+		return NULL;
+	symbols->names = must(realloc(symbols->names, symbols->names_size + 1));
+	qsort(symbols->symbols, symbols->count, sizeof(struct symbol), compare_symbols);
+	return TAKE(symbols);
+}
+
+struct kallsyms *kallsyms_from_snapshot(const char *text, size_t size)
+{
+	AUTO(file) file = must(fmemopen((void *)text, size, "r"));
+
+	return read_symbols(file, true);
+}
+
 int kallsyms_load(const char *path, struct kallsyms **ret, struct error *error)
 {
 	AUTO(file) file = fopen(path, "re");
@@ -65,22 +92,14 @@ int kallsyms_load(const char *path, struct kallsyms **ret, struct error *error)
 		return fail(error, -EIO, "cannot read %s: %m; ipid needs a kernel with CONFIG_KALLSYMS",
 			    path);
 
-	AUTO(kallsyms) symbols = NEW(struct kallsyms, 1);
-	FILE *names = must(open_memstream(&symbols->names, &symbols->names_size));
-	char line[1024];
+	struct kallsyms *symbols = read_symbols(file, false);
 
-	while (fgets(line, sizeof(line), file))
-		add_line(symbols, names, line);
-	if (fclose(names) != 0)
-		must(NULL);
-	if (symbols->count == 0)
+	if (!symbols)
 		return fail(error, -EPERM,
 			    "%s hides its addresses, so no function can be named; run ipid with CAP_SYSLOG,"
 			    " and set kernel.kptr_restrict to 0 or 1",
 			    path);
-	symbols->names = must(realloc(symbols->names, symbols->names_size + 1));
-	qsort(symbols->symbols, symbols->count, sizeof(struct symbol), compare_symbols);
-	*ret = TAKE(symbols);
+	*ret = symbols;
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The running kernel's function symbols. */
+/* A kernel's function symbols. */
 #pragma once
 
 #include "common/base/util.h"
@@ -8,6 +8,8 @@ struct kallsyms;
 
 /* `path` is /proc/kallsyms, or a file like it. */
 int kallsyms_load(const char *path, struct kallsyms **ret, struct error *error);
+/* From a copy of that file, as a capture holds. NULL if it gives no address. */
+struct kallsyms *kallsyms_from_snapshot(const char *text, size_t size);
 void kallsyms_free(struct kallsyms *symbols);
 DEFINE_AUTO(kallsyms, kallsyms_free);
 

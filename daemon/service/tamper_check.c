@@ -88,8 +88,7 @@ static uint64_t follow_up(struct tamper_check *tamper_check)
 		return RETRY_DELAY_MS;
 	}
 	if (tamper_check->step == STEP_REPAIR) {
-		collector_renew(tamper_check->parts.collector,
-				instance_formats(tamper_check->parts.instance));
+		collector_renew(tamper_check->parts.collector, tamper_check->parts.instance);
 		tamper_check->next = STEP_RESUME;
 		return 0;
 	}

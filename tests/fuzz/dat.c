@@ -1,45 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A trace.dat's index, chunks and pages: all of the file that ipid reads without libtracecmd. */
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "daemon/source/capture/dat/pages.h"
-#include "daemon/source/decode/page.h"
+/* A trace.dat, from opening the file to its last event, and an event's format alone. */
+#include "daemon/source/capture/capture.h"
+#include "daemon/source/capture/dat/formats.h"
 #include "tests/fuzz/harness.h"
 
-static void read_region(struct dat_file *file, const struct dat_region *region)
-{
-	struct dat_pages pages = { .file = file, .region = region };
-	AUTO(page) page = page_new(sizeof(long));
-	struct stream stream = { 0 };
+/* A compressed chunk of a few bytes can hold a million events, which would only slow the search. */
+#define READS_MAX 2
 
-	for (struct bytes bytes; dat_pages_next(&pages, &bytes) > 0;) {
-		require(bytes.size == region->page_size);
-		for (bool found = page_load(page, bytes, &stream); found; found = page_next(page, &stream))
-			require(stream.record.size > 0 && stream.record.data > bytes.data &&
-				stream.record.data + stream.record.size <= bytes.data + bytes.size);
+static void handle(void *context, const struct event *event)
+{
+	struct capture *capture = context;
+	struct host host = capture_host(capture);
+	struct task_facts facts = { 0 };
+	const char *function = host.find_symbol(host.context, event->function);
+
+	require(event->cpu < capture_cpus(capture));
+	require(event->time_ns <= capture_last_ns(capture));
+	require(!function || !strchr(function, '\n'));
+	if (host.describe_task(host.context, event->tid, &facts))
+		require(*facts.comm && memchr(facts.comm, '\0', sizeof(facts.comm)));
+}
+
+static void require_named(int code, const char *path, struct error *error)
+{
+	if (code < 0) {
+		require(after_prefix(error->text, path));
+		require_printable(error->text);
 	}
-	dat_pages_clear(&pages);
 }
 
 static void read_dat(char *text, size_t size)
 {
-	struct dat_file file = { .fd = memfd_create("dat", 0), .zstd = ZSTD_createDCtx() };
-	struct dat_index index;
-	struct error error;
+	AUTO(string) path = scratch_path("trace.dat");
+	AUTO(capture) capture = NULL;
+	AUTO(json) notes = json_new_array();
+	struct error error = { "" };
 
-	require(write(file.fd, text, size) == (ssize_t)size);
-	if (accepted(dat_index_read(file.fd, size, &index, &error), &error)) {
-		(void)dat_index_time_ns(&index, UINT64_MAX);
-		for (const struct dat_region *region = index.regions;
-		     region < index.regions + index.n_regions; region++) {
-			require(region->buffer < DAT_BUFFERS_MAX && region->offset + region->size <= size);
-			read_region(&file, region);
-		}
-	}
-	dat_index_clear(&index);
-	ZSTD_freeDCtx(file.zstd);
-	close_fd(&file.fd);
+	/* Anything else is read as text, which has a target of its own. */
+	if (!after_prefix(text, "\x17\x08\x44tracing"))
+		return;
+	scratch_write("trace.dat", text, size);
+	require_named(capture_open(path, &capture, &error), path, &error);
+	if (!capture)
+		return;
+	capture_connect(capture, (struct event_sink){ handle, capture });
+	for (int reads = 1; capture_read(capture) != UINT64_MAX; reads++)
+		if (reads == READS_MAX)
+			return;
+	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++)
+		require(capture_count_missing(capture, cpu) <= INT64_MAX);
+	require_named(capture_conclude(capture, notes, &error), path, &error);
+	require_printable_json(notes);
 }
 
-const struct parser parsers[] = { { "file", read_dat }, { 0 } };
+/* libtraceevent has to take all of what passes the checks, as its error paths are the unsafe ones. */
+static void read_format(char *text, UNUSED size_t size)
+{
+	struct dat_formats formats = { .handle = must(tep_alloc()) };
+
+	if (dat_formats_add(&formats, "ftrace", text) && tep_get_events_count(formats.handle) > 0) {
+		const struct tep_event *event = tep_get_first_event(formats.handle);
+
+		require(!((unsigned int)event->flags & TEP_EVENT_FL_FAILED));
+		require(event->format.nr_common + event->format.nr_fields == (int)formats.n_fields);
+	}
+	tep_free(formats.handle);
+}
+
+const struct parser parsers[] = { { "file", read_dat }, { "format", read_format }, { 0 } };

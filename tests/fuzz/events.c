@@ -98,7 +98,7 @@ static struct tep_handle *make_formats(const char *lacks)
 				       : slot == SLOT_OLD_NAME ? 16
 							       : 8);
 		}
-		append(&text, "\nprint fmt: \"Function call interrupts\"\n");
+		append(&text, "\nprint fmt: \"\"\n");
 		require(tep_parse_event(formats, text, strlen(text), spec->system) == 0);
 	}
 	return formats;
@@ -292,7 +292,7 @@ static void play(struct run *run)
 		.from_capture = true,
 		.start_ns = START_NS,
 	});
-	AUTO(decoder) decoder = decoder_new(run->formats);
+	AUTO(decoder) decoder = decoder_new(run->formats, "0x1 : \"Function call interrupts\"\n");
 	AUTO(merge) merge = merge_new(decoder, pipeline_sink(pipeline));
 	uint64_t end_ns = run->now_ns + 1;
 

@@ -36,7 +36,7 @@ static void trace(char *text, size_t size)
 
 	if (!config)
 		require(config_load(NULL, false, 1, &config, &error) == 0);
-	/* That is a trace.dat, and libtracecmd's to read. */
+	/* That is a trace.dat, which has a target of its own. */
 	if (*text == '\x17')
 		return;
 	scratch_write("trace", text, size);

@@ -7,7 +7,7 @@
 
 struct capture;
 
-/* "-" is standard input. One at a time: until it is freed, the process may be under guard.h's guard. */
+/* "-" is standard input. */
 int capture_open(const char *path, struct capture **ret, struct error *error);
 void capture_free(struct capture *capture);
 DEFINE_AUTO(capture, capture_free);

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
   'capture.c',
+  'dat/cursor.c',
+  'dat/formats.c',
   'dat/index.c',
+  'dat/metadata.c',
   'dat/pages.c',
   'dat/reader.c',
-  'guard.c',
   'progress.c',
   'text/event.c',
   'text/file.c',

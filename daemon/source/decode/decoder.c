@@ -42,12 +42,12 @@ struct decoder {
 	size_t n_ids;
 	/* A bit for each id that has a format, used or not. */
 	uint8_t described[(UINT16_MAX + 1) / NBBY];
-	struct tep_handle *formats;
 	/* arm64 has a handful of IPIs. */
 	struct named_vector {
 		uint64_t text_address;
 		enum vector vector;
-	} named_vectors[16];
+	} named_vectors[64];
+	size_t n_named_vectors;
 };
 
 static const size_t slot_members[N_SLOTS] = {
@@ -104,12 +104,36 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 	return layout;
 }
 
-struct decoder *decoder_new(struct tep_handle *formats)
+static enum vector find_vector(const struct decoder *decoder, uint64_t text_address)
+{
+	for (size_t i = 0; i < decoder->n_named_vectors; i++)
+		if (decoder->named_vectors[i].text_address == text_address)
+			return decoder->named_vectors[i].vector;
+	return VECTOR_NONE;
+}
+
+/* A line is like: 0xffff800081234567 : "Function call interrupts" */
+static void note_named_vectors(struct decoder *decoder, const char *constant_texts)
+{
+	AUTO(string) copy = xstrdup(constant_texts);
+	char *rest = copy;
+
+	while (rest && decoder->n_named_vectors < ARRAY_SIZE(decoder->named_vectors)) {
+		char *text;
+		uint64_t address = strtoull(strsep(&rest, "\n"), &text, 16);
+		enum vector vector = vector_from_text(text);
+
+		if (vector && !find_vector(decoder, address))
+			decoder->named_vectors[decoder->n_named_vectors++] =
+				(struct named_vector){ address, vector };
+	}
+}
+
+struct decoder *decoder_new(struct tep_handle *formats, const char *constant_texts)
 {
 	struct decoder *decoder = NEW(struct decoder, 1);
 
-	tep_ref(formats);
-	decoder->formats = formats;
+	note_named_vectors(decoder, constant_texts ?: "");
 	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
 	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
@@ -135,7 +159,6 @@ void decoder_free(struct decoder *decoder)
 		return;
 	for (size_t id = 0; id < decoder->n_ids; id++)
 		free(decoder->layouts[id]);
-	tep_unref(decoder->formats);
 	free(decoder->layouts);
 	free(decoder);
 }
@@ -189,26 +212,6 @@ static bool read_bytes(struct bytes record, const struct reading *reading, struc
 	return true;
 }
 
-/* Only the library's printer can look up the kernel's constant texts. */
-static enum vector name_vector(struct decoder *decoder, struct bytes record, uint64_t text_address)
-{
-	FOREACH (known, decoder->named_vectors) {
-		if (known->text_address == 0) {
-			struct tep_record raw = { .data = (void *)record.data, .size = (int)record.size };
-			struct trace_seq text;
-
-			trace_seq_init(&text);
-			tep_print_event(decoder->formats, &text, &raw, "%s", TEP_PRINT_INFO);
-			trace_seq_terminate(&text);
-			*known = (struct named_vector){ text_address, vector_from_text(text.buffer) };
-			trace_seq_destroy(&text);
-		}
-		if (known->text_address == text_address)
-			return known->vector;
-	}
-	return VECTOR_NONE;
-}
-
 static const struct event_spec *give_none(struct event *event, bool is_lost)
 {
 	event->type = is_lost ? EVENT_LOSS : EVENT_NONE;
@@ -241,7 +244,7 @@ const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu,
 	for (; reading < layout->readings + layout->n_readings; reading++)
 		if (!read_bytes(record, reading, (struct bytes *)((char *)event + reading->member)))
 			return give_none(event, true);
-	if (layout->spec->names_vector && !(event->vector = name_vector(decoder, record, event->token)))
+	if (layout->spec->names_vector && !(event->vector = find_vector(decoder, event->token)))
 		return NULL;
 	return !layout->spec->adjust || layout->spec->adjust(event) ? layout->spec : NULL;
 }

@@ -6,7 +6,8 @@
 
 struct decoder;
 
-struct decoder *decoder_new(struct tep_handle *formats);
+/* `constant_texts` is the kernel's printk_formats file, or NULL. arm64 names an IPI by the address of one. */
+struct decoder *decoder_new(struct tep_handle *formats, const char *constant_texts);
 void decoder_free(struct decoder *decoder);
 DEFINE_AUTO(decoder, decoder_free);
 

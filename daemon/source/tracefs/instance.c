@@ -38,13 +38,10 @@ static int find_and_lock(struct instance *instance, struct error *error)
 /* Only the events that ipid uses: all of a kernel's formats would take megabytes. */
 static void read_formats(struct instance *instance)
 {
-	/* arm64 names an IPI by the address of a text. */
-	AUTO(string) texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
-
+	free(instance->constant_texts);
+	instance->constant_texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
 	tep_unref(instance->formats);
 	instance->formats = must(tep_alloc());
-	if (texts)
-		(void)tep_parse_printk_formats(instance->formats, texts);
 	tep_set_long_size(instance->formats, sizeof(long));
 	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
 		int size = 0;
@@ -123,6 +120,7 @@ void instance_free(struct instance *instance)
 	close_fd(&instance->lock_fd);
 	tracefs_instance_free(instance->handle);
 	tep_unref(instance->formats);
+	free(instance->constant_texts);
 	FOREACH (filter, instance->filters)
 		free(*filter);
 	free(instance->cpumask);
@@ -173,6 +171,11 @@ const struct dialect *instance_dialect(const struct instance *instance)
 struct tep_handle *instance_formats(const struct instance *instance)
 {
 	return instance->formats;
+}
+
+const char *instance_constant_texts(const struct instance *instance)
+{
+	return instance->constant_texts;
 }
 
 int instance_open_file(const struct instance *instance, const char *file)

@@ -47,6 +47,8 @@ void instance_describe_stacks(struct instance *instance, bool wanted);
 bool instance_was_adopted(const struct instance *instance);
 const struct dialect *instance_dialect(const struct instance *instance);
 struct tep_handle *instance_formats(const struct instance *instance);
+/* The kernel's printk_formats file, or NULL. */
+const char *instance_constant_texts(const struct instance *instance);
 /* Both give a descriptor that never blocks, or -1. It has to be closed before instance_destroy(). */
 int instance_open_file(const struct instance *instance, const char *file);
 int instance_open_buffer(const struct instance *instance, unsigned int cpu);

@@ -14,6 +14,7 @@ struct instance {
 	int lock_fd;
 	unsigned int n_cpus;
 	struct tep_handle *formats;
+	char *constant_texts;
 	struct dialect dialect;
 	bool uses_probes;
 

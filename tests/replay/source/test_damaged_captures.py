@@ -25,11 +25,7 @@ PADDING = 29 | 1 << 5
 
 @pytest.fixture
 def ask(ipictl):
-    """Runs `top` on these bytes. What the library does wrong on its way is not the subject."""
-    (ipictl.folder / "asan").write_text("interceptor_via_lib:libtrace\n")
-    ipictl.environment["ASAN_OPTIONS"] += (
-        f":suppressions={ipictl.folder}/asan:allocator_may_return_null=1:detect_leaks=0"
-    )
+    """Runs `top` on these bytes."""
 
     def run(data):
         (ipictl.folder / "bad.dat").write_bytes(data)
@@ -61,10 +57,9 @@ def cpu_data(capture):
     return [place for place in struct.iter_unpack("<QQ", data[table : table + 64]) if place[1]]
 
 
-def assert_error(result):
-    """The library may have printed lines of its own before."""
-    assert (result.status, result.stdout) == (1, ""), result
-    assert result.stderr.splitlines()[-1].startswith("ipid: bad.dat "), result
+def assert_error(result, *named):
+    assert result.status == 1, result
+    assert_one_line_error(result, "ipid: bad.dat ", *named)
 
 
 @pytest.mark.parametrize("capture", [V6, V7])
@@ -95,26 +90,89 @@ def test_a_bad_page(ask, offset, patch):
         assert_error(ask(patched(read(V6), page + offset, patch)))
 
 
-@pytest.mark.parametrize("bindir", [paths.BUILD], ids=["normal"], indirect=True)
-def test_a_page_that_spins_the_library_leaves_no_database(ipid):
-    """The library reads each CPU's first page as it opens a file."""
-    command = [
-        "trace-cmd",
-        "convert",
-        "-i",
-        CAPTURES / V7,
-        "-o",
-        "plain.dat",
-        "--file-version",
-        "6",
-    ]
-    subprocess.run(command, cwd=ipid.folder, check=True, capture_output=True)
-    data = (ipid.folder / "plain.dat").read_bytes()
-    (start,) = struct.unpack_from("<Q", data, data.rindex(b"flyrecord\0") + 10)
-    data = patched(data, start + DATA, words(PADDING, 0xFFFFFFFC))
+@pytest.mark.parametrize("which", ["first", "last"])
+def test_a_failed_replay_leaves_no_database(ipid, which):
+    """The first page is read before the database is made, and the last one after."""
+    start, size = cpu_data(V6)[0]
+    assert size > PAGE
+    page = start if which == "first" else start + size - PAGE
+    data = patched(read(V6), page + DATA, words(PADDING, 0xFFFFFFFC))
     (ipid.folder / "bad.dat").write_bytes(data)
-    assert_one_line_error(ipid.run("--from bad.dat --db new.db"), "bad.dat", "no progress")
+    assert_error(ipid.run("--from bad.dat --db new.db"), "a length does not fit its page")
     assert list(ipid.folder.glob("new.db*")) == []
+
+
+def section(name):
+    """Where the content of one of V7's sections starts: its two sizes, and then zstd's data."""
+    dump = subprocess.check_output(["trace-cmd", "dump", "--all", "-i", CAPTURES / V7])
+    return int(re.search(rb'Section \d+ @ (\d+): "%b"' % name.encode(), dump)[1]) + 16
+
+
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [
+        ("headers", "page format"),
+        ("ftrace events", "ftrace formats"),
+        ("events format", "event formats"),
+        ("kallsyms", "symbols"),
+        ("printk", "constant texts"),
+        ("command lines", "task names"),
+    ],
+)
+def test_a_bad_section_is_named(ask, name, named):
+    start = section(name)
+    for offset, patch in [(0, words(1 << 20)), (4, words(1 << 20)), (8, b"junk")]:
+        assert_error(ask(patched(read(V7), start + offset, patch)), f"its {named} cannot be read")
+    assert_error(ask(patched(read(V7), start + 4, words(1 << 31))), f"over 128 MiB of {named}")
+
+
+@pytest.mark.parametrize("junk", [b"(", b'"', b"1/0,", b"REC->", b"__print_flags(", b"\xff"])
+def test_a_damaged_print_format_changes_nothing(ask, junk):
+    def spoil(match):
+        return (junk * len(match[0]))[: len(match[0])]
+
+    data, count = re.subn(rb"(?<=print fmt: ).*", spoil, read(V6))
+    assert count
+    result = ask(data)
+    assert (result.status, result.stderr, result.stdout) == (0, "", ask(read(V6)).stdout)
+
+
+def test_an_event_without_its_common_fields_counts_as_lost(ask, report):
+    """Its hits would be blamed on no task."""
+    data = read(V6)
+    field = data.index(b"common_pid;", data.index(b"name: csd_queue_cpu\n"))
+    coverage = json.loads(ask(patched(data, field, b"common_pi?;")).stdout)["coverage"]
+    recorded = sum(" csd_queue_cpu: " in line for line in report(Path(V6).stem))
+    assert (coverage["complete"], coverage["lost_events"]) == (False, recorded)
+
+
+def with_buffer(places):
+    """V7 with one more buffer of compressed data, which is at these offsets and sizes."""
+    data = read(V7)
+    end_of_options = struct.pack("<HIQ", 0, 8, 0)
+    link = data.rindex(end_of_options) + 6
+    entries = b"".join(struct.pack("<IQQ", 0, *place) for place in places)
+    buffer = struct.pack("<Q", len(data)) + b"more\0mono\0" + words(PAGE, len(places)) + entries
+    options = struct.pack("<HI", 3, len(buffer)) + buffer + end_of_options
+    headers = struct.pack("<HHIQHHIQ", 3, 1, 0, 0, 0, 0, 0, len(options))
+    return patched(data, link, struct.pack("<Q", len(data) + 16)) + headers + options
+
+
+def test_data_that_is_listed_many_times(ask):
+    assert_error(ask(with_buffer([cpu_data(V7)[0]] * 100)), "a page cannot be read")
+
+
+def test_chunks_that_would_fill_the_memory(ask):
+    """Each of 33 unpacks to 16 MiB: a page with one record, and zeros."""
+    page = struct.pack("<QQIQ", 1, 12, 2, 0).ljust(PAGE, b"\0")
+    # A zstd frame with a window of 128 KiB. A block's header has its size, its type, and "last".
+    blocks = [(PAGE << 3).to_bytes(3, "little") + page]
+    blocks += [(PAGE << 3 | 2 | (n == 4095)).to_bytes(3, "little") + b"\0" for n in range(1, 4096)]
+    frame = b"\x28\xb5\x2f\xfd\0\x38" + b"".join(blocks)
+    chunk = words(1, len(frame), 16 << 20) + frame
+    start = len(with_buffer([(0, 0)] * 33))
+    data = with_buffer([(start + n * len(chunk), len(chunk)) for n in range(33)]) + chunk * 33
+    assert_error(ask(data), "over 512 MiB")
 
 
 def test_a_bad_compressed_chunk(ask):

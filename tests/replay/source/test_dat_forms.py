@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every form of trace.dat gives the times that trace-cmd prints for it."""
+"""Every form of trace.dat gives what trace-cmd prints for it, or is refused with the reason."""
 
 import re
 import struct
@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from measures import streams, tracedat
 from support.service import assert_one_line_error
 
 OPTIONS = b"options  \0"
@@ -60,3 +61,41 @@ def test_another_compression_is_named(ipictl):
     data = (ipictl.folder / "captures/full.dat").read_bytes()
     (ipictl.folder / "zlib.dat").write_bytes(data.replace(b"zstd", b"zlib", 1))
     assert_one_line_error(ipictl.run("top --from zlib.dat"), "with zlib", "trace-cmd convert")
+
+
+@pytest.mark.parametrize("source", ["full.dat", "instance-v6.dat"])
+@pytest.mark.parametrize(
+    ("offset", "byte", "named"), [(10, b"8", "version 8"), (12, b"\1", "other byte order")]
+)
+def test_another_version_or_byte_order_is_named(ipictl, source, offset, byte, named):
+    data = (ipictl.folder / "captures" / source).read_bytes()
+    (ipictl.folder / "other.dat").write_bytes(data[:offset] + byte + data[offset + 1 :])
+    assert_one_line_error(ipictl.run("top --from other.dat"), "other.dat", named)
+
+
+def test_too_many_formats_or_fields_are_refused(ipictl):
+    for count, fields in [(16385, ()), (1024, (streams.CPU,) * 253)]:
+        types = [tracedat.EventType("many", f"e{n}", n, fields, '""') for n in range(count)]
+        tracedat.write(ipictl.folder / "many.dat", types, {}, {}, [tracedat.Buffer()])
+        assert_one_line_error(ipictl.run("top --from many.dat"), "many.dat", "16384", "262144")
+
+
+def test_arm64_names_an_ipi_by_the_address_of_a_text(ipictl):
+    """The timer's IPI comes first, and must not be taken for the call's."""
+    reason = (("const char * reason", "Q"),)
+    entry, leave = (
+        tracedat.EventType("ipi", name, number, reason, '"(%s)", REC->reason')
+        for name, number in [("ipi_entry", 1), ("ipi_exit", 2)]
+    )
+    texts = '0xa0 : "Timer broadcast interrupts"\n0xb0 : "Function call interrupts"\n'
+    sender, target = tracedat.Buffer(), tracedat.Buffer()
+    sender.write(10**9, streams.QUEUE.record(7, 1, streams.CALLER, streams.HANDLER, streams.CSDS))
+    sender.write(10**9, streams.SEND.record(7, 1, streams.CALLER, streams.QUEUE_HANDLER))
+    for start, took, text in [(1000, 500, 0xA0), (2000, 3000, 0xB0)]:
+        target.write(10**9 + start, entry.record(9, text, flags=tracedat.HARDIRQ))
+        target.write(10**9 + start + took, leave.record(9, text, flags=tracedat.HARDIRQ))
+    types = [streams.QUEUE, streams.SEND, entry, leave]
+    symbols = {name: streams.ADDRESSES[name] for name in streams.NAMED}
+    tracedat.write(ipictl.folder / "arm64.dat", types, symbols, {9: "v"}, [sender, target], texts)
+    (row,) = ipictl.rows("top --from arm64.dat --by function,victim")
+    assert (row["function"], row["victim"], row["stolen_ns"]) == ("flush_tlb_func", "v", 3000)

@@ -2,13 +2,14 @@
 /* The layouts are in trace-cmd.dat.v6(5) and trace-cmd.dat.v7(5). */
 #include "daemon/source/capture/dat/index.h"
 
-#include <unistd.h>
-
 #include "common/base/cpuset.h"
+#include "common/base/text.h"
 #include "common/base/times.h"
+#include "daemon/source/capture/dat/cursor.h"
 
 #define MAGIC_SIZE 10
 #define LABEL_SIZE 10
+#define SECTION_OPTIONS 0
 #define SECTION_IS_COMPRESSED 1
 #define PAGE_SIZE_MIN 256
 #define PAGE_SIZE_MAX (1 << 20)
@@ -22,18 +23,17 @@ enum {
 	OPTION_CPU_STATISTICS = 2,
 	OPTION_BUFFER = 3,
 	OPTION_OFFSET = 7,
+	OPTION_CPU_COUNT = 8,
 	OPTION_TSC_TO_NS = 14,
+	/* Where DAT_HEADERS is. An option and the section that it points at have the same id. */
+	OPTION_FIRST_SECTION = 16,
 };
 
-/* Once `failed`, every read gives zeros, so only loops have to look. */
 struct reader {
-	int fd;
-	uint64_t at, end;
-	bool failed;
-
+	struct cursor cursor;
 	struct dat_index *index;
 	bool is_v7;
-	/* From the header; version 7 has its own for each buffer. */
+	/* From the header of version 6; version 7 has its own for each buffer. */
 	uint32_t page_size, n_cpus;
 	/* Where the tables of version 6 are, beside the top-level one. */
 	uint64_t instances[DAT_BUFFERS_MAX];
@@ -41,70 +41,43 @@ struct reader {
 	size_t statistics_size;
 };
 
-static void seek(struct reader *reader, uint64_t at)
-{
-	reader->failed |= at > reader->end;
-	reader->at = MIN(at, reader->end);
-}
-
-static void skip(struct reader *reader, uint64_t size)
-{
-	seek(reader, reader->at + MIN(size, reader->end + 1));
-}
-
-static void take(struct reader *reader, void *out, size_t size)
-{
-	reader->failed = reader->failed || pread(reader->fd, out, size, (off_t)reader->at) != (ssize_t)size;
-	if (reader->failed)
-		memset(out, 0, size);
-	skip(reader, size);
-}
-
-#define TAKE_NUMBER(reader, type)                                                                            \
-	({                                                                                                   \
-		type number_;                                                                                \
-		take((reader), &number_, sizeof(number_));                                                   \
-		number_;                                                                                     \
-	})
-
-struct word {
-	char text[256];
-};
-
-static struct word take_word(struct reader *reader)
-{
-	struct word word = { "" };
-	ssize_t got =
-		reader->failed ? 0 : pread(reader->fd, word.text, sizeof(word.text) - 1, (off_t)reader->at);
-
-	reader->failed |= (ssize_t)strlen(word.text) >= got;
-	skip(reader, strlen(word.text) + 1);
-	return word;
-}
-
-static bool take_label(struct reader *reader, const char *expected)
+static bool take_label(struct cursor *cursor, const char *expected)
 {
 	char label[LABEL_SIZE];
-	uint64_t start = reader->at;
+	uint64_t start = cursor->at;
 
-	take(reader, label, sizeof(label));
+	cursor_read(cursor, label, sizeof(label));
 	if (memcmp(label, expected, sizeof(label)) == 0)
 		return true;
-	seek(reader, start);
+	cursor_seek(cursor, start);
 	return false;
 }
 
-/* Takes the offset and the size that both versions end a CPU's entry with. */
-static void take_region(struct reader *reader, struct dat_region region)
+/* Goes to a section of version 7, and leaves the cursor at its content. */
+static struct dat_section enter_section(struct cursor *cursor, uint64_t offset, uint16_t id)
 {
-	struct dat_index *index = reader->index;
+	struct dat_section section;
 
+	cursor_seek(cursor, offset);
+	if (cursor_u16(cursor) != id)
+		cursor->failed = true;
+	section.is_compressed = cursor_u16(cursor) & SECTION_IS_COMPRESSED;
+	/* Its description. */
+	cursor_skip(cursor, sizeof(uint32_t));
+	section.size = cursor_u64(cursor);
+	section.offset = cursor->at;
+	return section;
+}
+
+/* Takes the offset and the size that both versions end a CPU's entry with. */
+static void take_region(struct cursor *cursor, struct dat_index *index, struct dat_region region)
+{
 	region.buffer = index->n_buffers;
-	region.offset = TAKE_NUMBER(reader, uint64_t);
-	region.size = TAKE_NUMBER(reader, uint64_t);
+	region.offset = cursor_u64(cursor);
+	region.size = cursor_u64(cursor);
 	if (region.size == 0)
 		return;
-	reader->failed |= region.offset > reader->end || region.size > reader->end - region.offset ||
+	cursor->failed |= region.offset > cursor->end || region.size > cursor->end - region.offset ||
 			  region.page_size < PAGE_SIZE_MIN || region.page_size > PAGE_SIZE_MAX;
 	index->regions = grow(index->regions, index->n_regions, sizeof(region));
 	index->regions[index->n_regions++] = region;
@@ -112,116 +85,149 @@ static void take_region(struct reader *reader, struct dat_region region)
 
 static void take_v6_buffer(struct reader *reader)
 {
-	reader->failed |= !take_label(reader, "flyrecord");
-	for (unsigned int cpu = 0; cpu < reader->n_cpus && !reader->failed; cpu++)
-		take_region(reader, (struct dat_region){ .cpu = cpu, .page_size = reader->page_size });
+	struct cursor *cursor = &reader->cursor;
+
+	if (!take_label(cursor, "flyrecord"))
+		cursor->failed = true;
+	for (unsigned int cpu = 0; cpu < reader->n_cpus && !cursor->failed; cpu++)
+		take_region(cursor, reader->index,
+			    (struct dat_region){ .cpu = cpu, .page_size = reader->page_size });
 	reader->index->n_buffers++;
 }
 
-static void take_v7_buffer(struct reader *reader, uint64_t section)
+static void take_v7_buffer(struct cursor *cursor, struct dat_index *index)
 {
-	uint64_t start = reader->at;
-	struct dat_region region = { 0 };
+	uint64_t offset = cursor_u64(cursor), start = cursor->at;
+	struct dat_region region = { .is_compressed =
+					     enter_section(cursor, offset, OPTION_BUFFER).is_compressed };
 
-	seek(reader, section);
-	skip(reader, sizeof(uint16_t));
-	region.is_compressed = TAKE_NUMBER(reader, uint16_t) & SECTION_IS_COMPRESSED;
-	seek(reader, start);
+	cursor_seek(cursor, start);
 	/* Its name and its clock. */
-	(void)take_word(reader);
-	(void)take_word(reader);
-	region.page_size = TAKE_NUMBER(reader, uint32_t);
+	(void)cursor_word(cursor);
+	(void)cursor_word(cursor);
+	region.page_size = cursor_u32(cursor);
 
-	uint32_t n_cpus = TAKE_NUMBER(reader, uint32_t);
+	uint32_t n_cpus = cursor_u32(cursor);
 
-	reader->failed |= n_cpus > CPUS_MAX;
-	while (n_cpus-- > 0 && !reader->failed && reader->index->n_buffers < DAT_BUFFERS_MAX) {
-		region.cpu = TAKE_NUMBER(reader, uint32_t);
-		take_region(reader, region);
+	cursor->failed |= n_cpus > CPUS_MAX;
+	while (n_cpus-- > 0 && !cursor->failed && index->n_buffers < DAT_BUFFERS_MAX) {
+		region.cpu = cursor_u32(cursor);
+		take_region(cursor, index, region);
 	}
-	reader->index->n_buffers++;
+	index->n_buffers++;
+}
+
+static void take_v7_section(struct cursor *cursor, struct dat_index *index, uint16_t id)
+{
+	struct dat_section section = enter_section(cursor, cursor_u64(cursor), id);
+
+	cursor_skip(cursor, section.size);
+	index->sections[id - OPTION_FIRST_SECTION] = section;
 }
 
 static void take_statistics(struct reader *reader, uint32_t size)
 {
 	char **all = &reader->index->statistics;
 
-	if ((reader->failed |= reader->statistics_size + size > STATISTICS_MAX_BYTES))
+	if ((reader->cursor.failed |= reader->statistics_size + size > STATISTICS_MAX_BYTES))
 		return;
 	*all = must(realloc(*all, reader->statistics_size + size + 1));
 
 	char *added = *all + reader->statistics_size;
 
-	take(reader, added, size);
+	cursor_read(&reader->cursor, added, size);
 	added[size] = '\0';
 	reader->statistics_size += strlen(added);
 }
 
 static void take_option(struct reader *reader, uint16_t id)
 {
+	struct cursor *cursor = &reader->cursor;
 	struct dat_index *index = reader->index;
-	uint32_t size = TAKE_NUMBER(reader, uint32_t);
-	uint64_t next = reader->at + size;
+	uint32_t size = cursor_u32(cursor);
+	uint64_t next = cursor->at + size;
 
-	if ((reader->failed |= next > reader->end || ++reader->n_options > OPTIONS_MAX))
+	if ((cursor->failed |= next > cursor->end || ++reader->n_options > OPTIONS_MAX))
 		return;
 	if (id == OPTION_DATE || id == OPTION_OFFSET) {
-		uint64_t amount = (uint64_t)strtoll(take_word(reader).text, NULL, 0);
+		uint64_t amount = (uint64_t)strtoll(cursor_word(cursor).text, NULL, 0);
 
 		index->offset_ns += id == OPTION_DATE ? amount * NSEC_PER_USEC : amount;
 	} else if (id == OPTION_CPU_STATISTICS) {
 		take_statistics(reader, size);
+	} else if (id == OPTION_CPU_COUNT) {
+		index->n_cpus = cursor_u32(cursor);
 	} else if (id == OPTION_TSC_TO_NS) {
-		index->multiplier = TAKE_NUMBER(reader, uint32_t);
-		index->shift = TAKE_NUMBER(reader, uint32_t);
-		reader->failed |= index->shift > 32;
+		index->multiplier = cursor_u32(cursor);
+		index->shift = cursor_u32(cursor);
+		cursor->failed |= index->shift > 32;
 	} else if (id == OPTION_BUFFER && reader->is_v7) {
-		take_v7_buffer(reader, TAKE_NUMBER(reader, uint64_t));
+		take_v7_buffer(cursor, index);
 	} else if (id == OPTION_BUFFER) {
-		reader->instances[reader->n_instances++ % DAT_BUFFERS_MAX] = TAKE_NUMBER(reader, uint64_t);
+		reader->instances[reader->n_instances++ % DAT_BUFFERS_MAX] = cursor_u64(cursor);
+	} else if (reader->is_v7 && id >= OPTION_FIRST_SECTION &&
+		   id < OPTION_FIRST_SECTION + N_DAT_SECTIONS) {
+		take_v7_section(cursor, index, id);
 	}
-	seek(reader, next);
+	cursor_seek(cursor, next);
 }
 
 static void take_options(struct reader *reader)
 {
-	for (uint16_t id; (id = TAKE_NUMBER(reader, uint16_t)) != OPTION_DONE;)
+	for (uint16_t id; (id = cursor_u16(&reader->cursor)) != OPTION_DONE;)
 		take_option(reader, id);
 }
 
-static void skip_formats(struct reader *reader)
+static void skip_formats(struct cursor *cursor)
 {
-	for (uint32_t left = TAKE_NUMBER(reader, uint32_t); left > 0 && !reader->failed; left--)
-		skip(reader, TAKE_NUMBER(reader, uint64_t));
+	for (uint32_t left = cursor_u32(cursor); left > 0 && !cursor->failed; left--)
+		cursor_skip(cursor, cursor_u64(cursor));
+}
+
+/* Version 6 gives no size for a whole section. */
+static void skip_v6_section(struct cursor *cursor, enum dat_section_id id)
+{
+	if (id == DAT_HEADERS) {
+		/* The formats of a page's header and of an entry's. */
+		for (int i = 0; i < 2; i++) {
+			(void)cursor_word(cursor);
+			cursor_skip(cursor, cursor_u64(cursor));
+		}
+	} else if (id == DAT_FTRACE_FORMATS) {
+		skip_formats(cursor);
+	} else if (id == DAT_EVENT_FORMATS) {
+		for (uint32_t systems = cursor_u32(cursor); systems > 0 && !cursor->failed; systems--) {
+			(void)cursor_word(cursor);
+			skip_formats(cursor);
+		}
+	} else {
+		cursor_skip(cursor, id == DAT_TASKS ? cursor_u64(cursor) : cursor_u32(cursor));
+	}
 }
 
 static void read_v6(struct reader *reader)
 {
-	/* The formats of a page's header and of an entry's. */
-	for (int i = 0; i < 2; i++) {
-		(void)take_word(reader);
-		skip(reader, TAKE_NUMBER(reader, uint64_t));
+	struct cursor *cursor = &reader->cursor;
+	struct dat_index *index = reader->index;
+
+	for (enum dat_section_id id = 0; id < N_DAT_SECTIONS; id++) {
+		uint64_t start = cursor->at;
+
+		skip_v6_section(cursor, id);
+		index->sections[id] = (struct dat_section){ .offset = start, .size = cursor->at - start };
 	}
-	skip_formats(reader);
-	for (uint32_t systems = TAKE_NUMBER(reader, uint32_t); systems > 0 && !reader->failed; systems--) {
-		(void)take_word(reader);
-		skip_formats(reader);
-	}
-	/* Symbols, constant texts, and task names. */
-	skip(reader, TAKE_NUMBER(reader, uint32_t));
-	skip(reader, TAKE_NUMBER(reader, uint32_t));
-	skip(reader, TAKE_NUMBER(reader, uint64_t));
-	reader->n_cpus = TAKE_NUMBER(reader, uint32_t);
-	reader->failed |= reader->n_cpus > CPUS_MAX;
-	if (take_label(reader, "options  "))
+	index->n_cpus = reader->n_cpus = cursor_u32(cursor);
+	if (reader->n_cpus > CPUS_MAX)
+		return;
+	if (take_label(cursor, "options  "))
 		take_options(reader);
 	if (reader->n_instances >= DAT_BUFFERS_MAX) {
-		reader->index->n_buffers = 1 + reader->n_instances;
+		index->n_buffers = 1 + reader->n_instances;
 		return;
 	}
 	take_v6_buffer(reader);
 	for (unsigned int i = 0; i < reader->n_instances; i++) {
-		seek(reader, reader->instances[i]);
+		cursor_seek(cursor, reader->instances[i]);
 		take_v6_buffer(reader);
 	}
 }
@@ -229,43 +235,84 @@ static void read_v6(struct reader *reader)
 /* Each section of options ends with the place of the next, which lies further on. */
 static void read_v7(struct reader *reader)
 {
-	for (uint64_t section; (section = TAKE_NUMBER(reader, uint64_t));) {
-		reader->failed |= section < reader->at;
-		seek(reader, section);
-		/* Its id and its flags, which is to say options that are not compressed; its name; its size.
-		 */
-		reader->failed |= TAKE_NUMBER(reader, uint32_t) != 0;
-		skip(reader, sizeof(uint32_t) + sizeof(uint64_t));
+	struct cursor *cursor = &reader->cursor;
+
+	for (uint64_t offset; (offset = cursor_u64(cursor));) {
+		cursor->failed |= offset < cursor->at;
+		/* The recorder never compresses options. */
+		if (enter_section(cursor, offset, SECTION_OPTIONS).is_compressed)
+			cursor->failed = true;
 		take_options(reader);
-		skip(reader, sizeof(uint32_t));
+		cursor_skip(cursor, sizeof(uint32_t));
 	}
+}
+
+/* Fails only for a file of a kind that ipid does not read. Damage leaves the cursor `failed`. */
+static int read_header(struct reader *reader, struct error *error)
+{
+	struct cursor *cursor = &reader->cursor;
+	struct {
+		uint8_t is_big_endian, user_long_size;
+	} machine;
+
+	cursor_seek(cursor, MAGIC_SIZE);
+
+	unsigned long version = strtoul(cursor_word(cursor).text, NULL, 10);
+
+	cursor_read(cursor, &machine, sizeof(machine));
+	reader->page_size = cursor_u32(cursor);
+	reader->is_v7 = version == 7;
+	if ((cursor->failed |= version == 0 || machine.is_big_endian > 1))
+		return 0;
+	if (version != 6 && version != 7)
+		return fail(error, -EMEDIUMTYPE, "is a trace.dat of version %lu; ipid reads versions 6 and 7",
+			    version);
+	if (machine.is_big_endian != (BYTE_ORDER == BIG_ENDIAN))
+		return fail(error, -EMEDIUMTYPE,
+			    "is from a machine of the other byte order; read it on such a machine");
+	if (!reader->is_v7)
+		return 0;
+
+	struct cursor_word compression = cursor_word(cursor);
+	char name[32];
+
+	/* The compressor's version. */
+	(void)cursor_word(cursor);
+	if (cursor->failed || streq(compression.text, "none") || streq(compression.text, "zstd"))
+		return 0;
+	text_escape(name, sizeof(name), compression.text, strlen(compression.text));
+	return fail(error, -EMEDIUMTYPE,
+		    "is compressed with %s; where it was made, run: trace-cmd convert --compression none",
+		    name);
+}
+
+static int check_cpus(const struct dat_index *index, struct error *error)
+{
+	if (index->n_cpus < 1 || index->n_cpus > CPUS_MAX)
+		return fail(error, -EBADMSG, "names %u CPUs; ipid reads 1 to %u", index->n_cpus, CPUS_MAX);
+	for (size_t i = 0; i < index->n_regions; i++)
+		if (index->regions[i].cpu >= index->n_cpus)
+			return fail(error, -EBADMSG, "is damaged: it names %u CPUs, but has data of CPU %u",
+				    index->n_cpus, index->regions[i].cpu);
+	return 0;
 }
 
 int dat_index_read(int fd, uint64_t file_size, struct dat_index *ret, struct error *error)
 {
-	struct reader reader = { .fd = fd, .end = file_size, .index = ret };
+	struct reader reader = { .cursor = { .fd = fd, .end = file_size }, .index = ret };
+	int r;
 
 	*ret = (struct dat_index){ 0 };
-	seek(&reader, MAGIC_SIZE);
-	reader.is_v7 = !streq(take_word(&reader).text, "6");
-	/* The byte order and the size of a long. */
-	skip(&reader, 2);
-	reader.page_size = TAKE_NUMBER(&reader, uint32_t);
-	if (reader.is_v7) {
-		struct word compression = take_word(&reader);
-
-		if (!reader.failed && !streq(compression.text, "none") && !streq(compression.text, "zstd"))
-			return fail(error, -EMEDIUMTYPE,
-				    "is compressed with %.20s; where it was made, run: trace-cmd convert "
-				    "--compression none",
-				    compression.text);
-		(void)take_word(&reader);
-	}
+	if ((r = read_header(&reader, error)) < 0)
+		return r;
 	(reader.is_v7 ? read_v7 : read_v6)(&reader);
 	if (ret->n_buffers > DAT_BUFFERS_MAX)
 		return fail(error, -E2BIG, "has %u instances; ipid reads up to %d", ret->n_buffers - 1,
 			    DAT_BUFFERS_MAX - 1);
-	return reader.failed ? fail(error, -EBADMSG, DAT_DAMAGED) : 0;
+	if (reader.cursor.failed)
+		return fail(error, -EBADMSG,
+			    "is damaged or cut short; see whether trace-cmd report reads it");
+	return check_cpus(ret, error);
 }
 
 void dat_index_clear(struct dat_index *index)

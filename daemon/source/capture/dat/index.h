@@ -1,11 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where a trace.dat keeps each CPU's pages, and what its options say about them. */
+/* Where a trace.dat keeps its sections and each CPU's pages, and what its options say about them. */
 #pragma once
 
 #include "common/base/util.h"
 
 #define DAT_BUFFERS_MAX 64
-#define DAT_DAMAGED "is damaged or cut short; see whether trace-cmd report reads it"
+
+/* In the order of version 6, which is also that of their ids in version 7. */
+enum dat_section_id {
+	DAT_HEADERS,
+	DAT_FTRACE_FORMATS,
+	DAT_EVENT_FORMATS,
+	DAT_SYMBOLS,
+	DAT_CONSTANT_TEXTS,
+	DAT_TASKS,
+	N_DAT_SECTIONS,
+};
+
+/* It lies within the file. The offset is 0 for one that the file lacks. */
+struct dat_section {
+	uint64_t offset, size;
+	bool is_compressed;
+};
 
 struct dat_region {
 	/* The top-level buffer and the instances, numbered as they come. */
@@ -16,6 +32,9 @@ struct dat_region {
 };
 
 struct dat_index {
+	struct dat_section sections[N_DAT_SECTIONS];
+	/* From 1 to CPUS_MAX, and above the CPU of every region. */
+	unsigned int n_cpus;
 	struct dat_region *regions;
 	size_t n_regions;
 	unsigned int n_buffers;
@@ -26,7 +45,7 @@ struct dat_index {
 	uint64_t offset_ns;
 };
 
-/* For a file of this machine's byte order. An error's text goes on from the file's name. */
+/* An error's text goes on from the file's name. */
 int dat_index_read(int fd, uint64_t file_size, struct dat_index *ret, struct error *error);
 /* Also after a failed read. */
 void dat_index_clear(struct dat_index *index);

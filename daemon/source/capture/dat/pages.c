@@ -13,14 +13,22 @@ static bool take(struct dat_pages *pages, void *out, size_t size)
 
 	pages->bytes_read += size;
 	pages->file->bytes_read += size;
-	return pread(pages->file->fd, out, size, at) == (ssize_t)size;
+	/* Regions that overlap could make a small file take hours. */
+	return pages->file->bytes_read <= pages->file->size &&
+	       pread(pages->file->fd, out, size, at) == (ssize_t)size;
 }
 
-static void resize_block(struct dat_pages *pages, size_t size)
+static bool resize_block(struct dat_pages *pages, size_t size)
 {
+	uint64_t held = pages->file->bytes_held - pages->block_size + size;
+
+	if (held > PAGES_HELD_MAX_BYTES)
+		return false;
 	if (size != pages->block_size)
 		pages->block = must(realloc(pages->block, size));
 	pages->block_size = size;
+	pages->file->bytes_held = held;
+	return true;
 }
 
 static int read_plain(struct dat_pages *pages)
@@ -29,8 +37,9 @@ static int read_plain(struct dat_pages *pages)
 
 	if (pages->bytes_read == region->size)
 		return 0;
-	resize_block(pages,
-		     MIN(region->size - pages->bytes_read, (size_t)PAGES_PER_READ * region->page_size));
+	if (!resize_block(pages,
+			  MIN(region->size - pages->bytes_read, (size_t)PAGES_PER_READ * region->page_size)))
+		return -E2BIG;
 	return take(pages, pages->block, pages->block_size) ? 1 : -EBADMSG;
 }
 
@@ -52,7 +61,8 @@ static int read_chunk(struct dat_pages *pages)
 
 	AUTO(memory) packed = must(malloc(MAX(size.packed, 1)));
 
-	resize_block(pages, size.plain);
+	if (!resize_block(pages, size.plain))
+		return -E2BIG;
 	if (!take(pages, packed, size.packed) ||
 	    ZSTD_decompressDCtx(pages->file->zstd, pages->block, size.plain, packed, size.packed) !=
 		    size.plain)
@@ -80,6 +90,8 @@ int dat_pages_next(struct dat_pages *pages, struct bytes *ret)
 
 void dat_pages_clear(struct dat_pages *pages)
 {
+	if (pages->block)
+		pages->file->bytes_held -= pages->block_size;
 	free(TAKE(pages->block));
 	pages->block_size = pages->next = 0;
 }
