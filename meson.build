@@ -45,7 +45,10 @@ ipid = executable('ipid', 'daemon/ipid.c', dependencies: daemon_dep, install: tr
 ipictl = executable('ipictl', 'client/ipictl.c', dependencies: client_dep, install: true)
 
 if get_option('tests')
-  subdir('tests/unit')
+  # Only the unit tests need more than the product does. tools/test installs it.
+  if dependency('cmocka', required: false).found()
+    subdir('tests/unit')
+  endif
   subdir('tests/replay')
   subdir('tests/guest')
   subdir('tests/year')
