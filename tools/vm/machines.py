@@ -44,7 +44,7 @@ def debian_kernel(metapackage: str, arch: Arch = AMD64) -> tuple[str, ...]:
 
 MACHINES = {
     "6.12": Machine(debian_kernel("linux-image-6.12-amd64")),
-    "6.12-rt": Machine(debian_kernel("linux-image-6.12-rt-amd64"), long=True),
+    "6.12-rt": Machine(debian_kernel("linux-image-6.12-rt-amd64")),
     "6.1": Machine(debian_kernel("linux-image-amd64")),
     "patched": Machine(("kernel-patch/build",)),
     # Four CPUs are online, as in the others, with an isolated one in each word of a CPU mask.

@@ -13,8 +13,6 @@ from support.kernel import INSTANCES
 from support.service import DATABASE, pick, total
 from support.waiting import eventually
 
-pytestmark = pytest.mark.long
-
 LOSS_ID = "fdb1073d5c834e93a7d165d5a39201b7"
 MSR = "--function __rdmsr_safe_on_cpu"
 INTEGRITY = f"sqlite3 -readonly {DATABASE} '.timeout 20000' 'PRAGMA integrity_check'"
@@ -49,6 +47,7 @@ def test_what_the_kernel_buffered_after_a_kill_is_counted(ipid, kernel, guest, c
     assert ipid.ask(f"top {ipid.from_now()}")["coverage"]["complete"]
 
 
+@pytest.mark.long
 def test_a_kill_loses_nothing_older_than_the_last_commit_and_doubles_nothing(ipid, guest, cpu):
     """No query comes between, so only the daemon's own beat can have stored the hits."""
     window = ipid.from_now()
@@ -65,6 +64,7 @@ def test_a_kill_loses_nothing_older_than_the_last_commit_and_doubles_nothing(ipi
     assert by_comm(ipid.top(f"{window} {MSR} --by comm")) == {"beat": 50}
 
 
+@pytest.mark.long
 def test_cleanup_removes_what_a_killed_daemon_left(stopped_ipid, kernel, guest, scratch):
     guest.run(f"""
         ipid --no-bus --db {scratch}/own.db 2>{scratch}/log & daemon=$!
@@ -76,6 +76,7 @@ def test_cleanup_removes_what_a_killed_daemon_left(stopped_ipid, kernel, guest, 
     assert kernel.instances() == kernel.probes() == []
 
 
+@pytest.mark.long
 def test_a_hundred_kills_under_load(ipid, guest, cpu, scratch):
     """Each round has its own sender, so a hit that counts twice shows as one too many."""
     rounds, bursts, burst = 100, 4, 25
@@ -115,6 +116,7 @@ def test_a_hundred_kills_under_load(ipid, guest, cpu, scratch):
     print(f"{counts[-1].total()} of {rounds * bursts * burst} counted, {counts[-1][None]} unnamed")
 
 
+@pytest.mark.long
 def test_ten_power_cuts(ipid, kernel, guest, cpu):
     seeded = random.Random(6)
     window = ipid.from_now()
@@ -147,6 +149,7 @@ def test_ten_power_cuts(ipid, kernel, guest, cpu):
         ipid.systemctl("disable")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("count", "overflows"), [(500, False), (20000, True)])
 def test_frozen_through_a_storm_it_is_never_quietly_short(ipid, guest, cpu, count, overflows):
     ipid.systemctl("restart")
@@ -172,6 +175,7 @@ def test_frozen_through_a_storm_it_is_never_quietly_short(ipid, guest, cpu, coun
         assert guest.run(f"journalctl -b -q -n 1 MESSAGE_ID={LOSS_ID}").stdout
 
 
+@pytest.mark.long
 def test_events_that_someone_erased_show_as_untraced_ipis(ipid, kernel, guest, cpu):
     kernel.spin(cpu)
     kernel.settled_ipis(cpu)

@@ -8,8 +8,6 @@ import pytest
 from support.service import DATABASE, assert_one_line_error, since, total
 from support.waiting import eventually
 
-pytestmark = pytest.mark.long
-
 DAMAGED_ID = "d9ad4020564c440b981971373a9f047d"
 STATE = "/var/lib/ipid"
 DISK = "/run/small-disk"
@@ -82,6 +80,7 @@ def test_a_disk_that_fills(service, kernel, guest, cpu):
     assert count(service, f"{start} --comm on-full") == (11, True)
 
 
+@pytest.mark.long
 def test_a_first_start_on_a_full_disk(service, kernel, guest, cpu):
     fill(guest)
     service.systemctl("start")
@@ -90,6 +89,7 @@ def test_a_first_start_on_a_full_disk(service, kernel, guest, cpu):
     assert count(service, "--comm on-full-start") == (7, True)
 
 
+@pytest.mark.long
 def test_a_start_on_a_read_only_disk(service, kernel, guest, cpu):
     service.systemctl("start")
     kernel.send("msr", 2, cpu=cpu, name="on-read-only")
@@ -103,6 +103,7 @@ def test_a_start_on_a_read_only_disk(service, kernel, guest, cpu):
     assert count(service, "--comm on-read-only")[0] == 9
 
 
+@pytest.mark.long
 def test_files_that_turn_read_only(stopped_ipid, kernel, guest, cpu):
     """The kernel refuses a remount while files are open for writing, but not this."""
     stopped_ipid.configure(RULE)
@@ -116,6 +117,7 @@ def test_files_that_turn_read_only(stopped_ipid, kernel, guest, cpu):
     assert count(stopped_ipid, f"{start} --comm on-immutable") == (7, True)
 
 
+@pytest.mark.long
 def test_damage_at_the_start_and_while_running(service, kernel, guest, cpu):
     service.systemctl("start")
     start = since(now(service))
@@ -142,6 +144,7 @@ def test_damage_at_the_start_and_while_running(service, kernel, guest, cpu):
     guest.run(f"test -s {set_aside(guest)[1]}")
 
 
+@pytest.mark.long
 def test_a_newer_format(service, kernel, guest):
     service.systemctl("start")
     service.systemctl("stop")
@@ -153,6 +156,7 @@ def test_a_newer_format(service, kernel, guest):
     assert kernel.instances() == []
 
 
+@pytest.mark.long
 def test_steps_of_the_clock(service, kernel, guest, cpu):
     def step(seconds):
         guest.run(f"date -s @$(($(date +%s) + {seconds}))")
@@ -178,6 +182,7 @@ def test_steps_of_the_clock(service, kernel, guest, cpu):
     assert count(service, f"{behind} --comm stepped") == (13, False)
 
 
+@pytest.mark.long
 def test_a_reboot_is_a_gap_in_one_history(ipid, kernel, guest, cpu):
     start = since(now(ipid))
     kernel.send("msr", 3, cpu=cpu, name="two-boots")

@@ -66,6 +66,7 @@ def test_known_ipis_get_the_tracers_figure(ipid, kernel, guest, scratch, cpu):
         assert fact in entry["MESSAGE"]
 
 
+@pytest.mark.long
 def test_rtlas_table_is_as_full_as_without_ipid(stopped_ipid, kernel, guest, scratch, cpu):
     for folder in ("without", "with"):
         if folder == "with":
