@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Usage: tidy.py BUILD CACHE
 
-Runs clang-tidy on every C source of a build, in parallel. A clean result is remembered
+Runs clang-tidy on every C source of a build, on all cores. A clean result is remembered
 under a hash of all that could change it, so only what was touched is checked again.
 """
 
@@ -14,16 +14,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+TOP = Path(__file__).resolve().parents[2]
+
 
 def fingerprint(build: Path, source: Path, command: str, version: bytes) -> str:
+    """The same in any checkout, whether or not meson found a compiler cache to put first."""
     words = shlex.split(command)
-    flags = words[: words.index("-MD")]
+    first_flag = next(index for index, word in enumerate(words) if word.startswith("-"))
+    flags = words[first_flag - 1 : words.index("-MD")]
     # Comments (NOLINT) and macro definitions matter to clang-tidy too.
     text = subprocess.check_output([*flags, "-E", "-P", "-C", "-dD", source], cwd=build)
     configs = (folder / ".clang-tidy" for folder in source.parents)
     settings = b"".join(config.read_bytes() for config in configs if config.exists())
     parts = [version, settings, " ".join(flags).encode(), source.read_bytes(), text]
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()
+    # The checkout's path is in each __FILE__, and in some flags.
+    return hashlib.sha256(b"\0".join(parts).replace(bytes(TOP) + b"/", b"")).hexdigest()
 
 
 def is_clean(build: Path, source: Path, stamp: Path) -> bool:
@@ -57,6 +62,8 @@ def main() -> int:
         return is_clean(build, source, stamp)
 
     written_by_hand = [source for source in commands if not source.is_relative_to(build)]
+    # The largest first, so that no core is left alone with a slow one at the end.
+    written_by_hand.sort(key=lambda source: source.stat().st_size, reverse=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, written_by_hand))
     return 0 if all(results) else 1
