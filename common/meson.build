@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 common_libraries = [
-  dependency('inih'),
   dependency('json-c', include_type: 'system'),
   dependency('libsystemd', version: '>= 252'),
   dependency('sqlite3', version: '>= 3.35'),

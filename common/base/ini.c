@@ -1,29 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * inih reports no headings, cuts them at 50 bytes and lines at 200, and joins an indented line to the one
- * above; only some distributions let a program change that. So it gets its lines from next_line(),
- * trimmed and without the headings, and each value is taken from the uncut line.
- */
 #include "common/base/ini.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
-#include <ini.h>
 
 #include "common/base/text.h"
 
 #define BLANKS " \t"
-
-struct reader {
-	const struct ini_callbacks *callbacks;
-	struct error *error;
-	int result;
-	char *unread;
-	char *text;
-	/* The current line went to inih, which has not yet found a key in it. */
-	bool awaits_key;
-	struct ini_line line;
-};
 
 static bool is_blank_or_comment(const char *text)
 {
@@ -56,71 +40,64 @@ static int unquote(char *text, const char **ret, struct error *error)
 	return 0;
 }
 
-static int take_heading(struct reader *reader)
+static int parse_heading(char *text, struct ini_line *line, struct error *error)
 {
-	char *end = strchr(reader->text, ']');
+	char *end = strchr(text, ']');
 
 	if (!end || !is_blank_or_comment(end + 1))
-		return fail(reader->error, -EINVAL, "a heading is [Section], on a line of its own");
+		return fail(error, -EINVAL, "a heading is [Section], on a line of its own");
 	*end = '\0';
 
-	char *rest = text_trim(reader->text + 1);
+	char *rest = text_trim(text + 1);
 
-	reader->line.type = strsep(&rest, BLANKS);
-	reader->line.key = reader->line.value = NULL;
-
-	int r = unquote(rest ?: end, &reader->line.name, reader->error);
-
-	return r < 0 ? r
-		     : reader->callbacks->section(reader->callbacks->context, &reader->line, reader->error);
+	line->type = strsep(&rest, BLANKS);
+	line->key = line->value = NULL;
+	return unquote(rest ?: end, &line->name, error);
 }
 
-static char *next_line(char *buffer, int size, void *context)
+/* The first = or :, unless a comment starts before it. NULL if there is none. */
+static char *find_separator(char *text)
 {
-	struct reader *reader = context;
-
-	while (reader->result >= 0 && !reader->awaits_key && reader->unread) {
-		reader->text = text_trim(strsep(&reader->unread, "\n"));
-		reader->line.number++;
-		if (strlen(reader->text) > INI_LINE_MAX) {
-			reader->result = fail(reader->error, -EINVAL, "the line is longer than %d bytes",
-					      INI_LINE_MAX);
-		} else if (strchr(reader->text, '\r')) {
-			reader->result =
-				fail(reader->error, -EINVAL,
-				     "a carriage return is inside the line; end lines with LF or CRLF");
-		} else if (*reader->text == '[') {
-			reader->result = take_heading(reader);
-		} else if (!is_blank_or_comment(reader->text)) {
-			/* Newer versions of inih take a full buffer for a line that is too long. */
-			(void)snprintf(buffer, (size_t)size, "%.*s\n", size - 3, reader->text);
-			reader->awaits_key = true;
-			return buffer;
-		}
-	}
+	for (char *at = text; *at && !(isspace((unsigned char)*at) && at[1] == ';'); at++)
+		if (*at == '=' || *at == ':')
+			return at;
 	return NULL;
 }
 
-static int take_key(struct reader *reader, const char *key)
+static int parse_pair(char *text, struct ini_line *line, struct error *error)
 {
-	if (!reader->line.type)
-		return fail(reader->error, -EINVAL, "%.60s= needs a [Section] heading above it", key);
-	reader->line.key = key;
+	char *separator = find_separator(text);
 
-	int r = unquote(reader->text + strcspn(reader->text, "=:") + 1, &reader->line.value, reader->error);
-
-	return r < 0 ? r : reader->callbacks->key(reader->callbacks->context, &reader->line, reader->error);
+	if (!separator || separator == text)
+		return fail(error, -EINVAL, "'%.60s' is not Key=value, a [Section] or a comment", text);
+	*separator = '\0';
+	line->key = text_trim(text);
+	if (!line->type)
+		return fail(error, -EINVAL, "%.60s= needs a [Section] heading above it", line->key);
+	return unquote(separator + 1, &line->value, error);
 }
 
-static int on_pair(void *context, UNUSED const char *section, const char *key, const char *cut_value)
+static int read_line(char *text, struct ini_line *line, const struct ini_callbacks *callbacks,
+		     struct error *error)
 {
-	struct reader *reader = context;
+	if (strlen(text) > INI_LINE_MAX)
+		return fail(error, -EINVAL, "the line is longer than %d bytes", INI_LINE_MAX);
+	if (strchr(text, '\r'))
+		return fail(error, -EINVAL,
+			    "a carriage return is inside the line; end lines with LF or CRLF");
+	if (is_blank_or_comment(text))
+		return 0;
+	if (*text == '[')
+		return parse_heading(text, line, error)
+			       ?: callbacks->section(callbacks->context, line, error);
+	return parse_pair(text, line, error) ?: callbacks->key(callbacks->context, line, error);
+}
 
-	if (key && *key && cut_value) {
-		reader->awaits_key = false;
-		reader->result = take_key(reader, key);
-	}
-	return reader->result >= 0;
+/* On any line, because files that were joined each bring their own byte-order mark. */
+static char *trim_line(char *text)
+{
+	text = text_trim(text);
+	return text_trim((char *)(after_prefix(text, "\xef\xbb\xbf") ?: text));
 }
 
 static int check_encoding(const char *text, size_t length, unsigned int *ret_line, struct error *error)
@@ -154,21 +131,15 @@ static int fail_at(const struct ini_line *line, int code, struct error *error)
 int ini_read_text(const char *file, const char *text, size_t length, const struct ini_callbacks *callbacks,
 		  struct error *error)
 {
-	struct reader reader = { .callbacks = callbacks, .error = error, .line.file = file };
-	int r = check_encoding(text, length, &reader.line.number, error);
-
-	if (r < 0)
-		return fail_at(&reader.line, r, error);
-
+	struct ini_line line = { .file = file };
+	int r = check_encoding(text, length, &line.number, error);
 	AUTO(string) copy = must(strndup(text, length));
 
-	reader.unread = (char *)(after_prefix(copy, "\xef\xbb\xbf") ?: copy);
-	if (ini_parse_stream(next_line, &reader, on_pair, &reader) < 0)
-		return fail(error, -ENOMEM, "%s: out of memory", file);
-	if (reader.awaits_key)
-		reader.result = fail(error, -EINVAL, "'%.60s' is not Key=value, a [Section] or a comment",
-				     reader.text);
-	return reader.result < 0 ? fail_at(&reader.line, reader.result, error) : 0;
+	for (char *rest = copy; r >= 0 && rest;) {
+		line.number++;
+		r = read_line(trim_line(strsep(&rest, "\n")), &line, callbacks, error);
+	}
+	return r < 0 ? fail_at(&line, r, error) : 0;
 }
 
 int ini_read_file(const char *path, const struct ini_callbacks *callbacks, struct error *error)

@@ -41,6 +41,7 @@ TEST(every_form_reads_like_the_clean_one)
 		"  [S n]\n  a=1\n\t\tb=x y\n",
 		"[S \"n\"]\na=\"1\"\nb='x y'\n",
 		"# one\n; two\n\n[S n] # three\na=1 ; four\n  # five\nb=\"x y\" # six\n",
+		"\xef\xbb\xbf[S n]\n\xef\xbb\xbf a=1\nb=x y\n",
 		"[S n]\na: 1\nb: x y\n",
 	};
 
@@ -63,7 +64,7 @@ TEST(empty_files_and_sections)
 
 TEST(long_lines_are_whole_up_to_the_limit)
 {
-	static const int lengths[] = { 194, 195, 196, 197, 198, 199, 200, 5000, INI_LINE_MAX - 2 };
+	static const int lengths[] = { 200, 5000, INI_LINE_MAX - 2 };
 
 	FOREACH (length, lengths) {
 		AUTO(string) text = xasprintf("[S %0100d]\na=%0*d\nb=2", 1, *length, 1);
@@ -83,6 +84,7 @@ TEST(the_first_error_names_its_line_and_cause)
 		{ "a=1\n", "f:1: a= needs a [Section]" },
 		{ "[S]\n\n# c\nword\nrefuse=1\n", "f:4: 'word' is not Key=value" },
 		{ "[S]\nword", "f:2: 'word' is not" },
+		{ "[S]\nword ; a=1", "f:2: 'word ; a=1' is not" },
 		{ "[S]\n=1\n", "f:2: '=1' is not" },
 		{ "[S]\n\033[2J\n", "f:2: '\\x1b[2J' is not" },
 		{ "[S\n", "f:1: a heading" },
