@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl: reads the command line, runs one verb, and turns its result into an exit status. */
+#include "client/cli/command_line.h"
 #include "client/cli/help.h"
+#include "client/verbs/verbs.h"
 #include "common/base/text.h"
 
 #define EXIT_USAGE 2
 
 static int run(int argc, char **argv, struct error *error)
 {
-	AUTO(options) options = NULL;
-	int r = options_parse(argc, argv, &options, error);
+	AUTO(cli_options) options = NULL;
+	int r = command_line_parse(verb_table, argc, argv, &options, error);
 
 	if (r < 0)
 		return r;
 	if (options->help)
-		help_print(options->verb);
+		help_print(verb_table, options->verb);
 	else if (options->version)
 		puts("ipictl " IPID_VERSION);
 	else
@@ -44,7 +46,7 @@ int main(int argc, char **argv)
 	if (text_escape(line, sizeof(line), error.text, strlen(error.text)) > 0)
 		(void)fprintf(stderr, "ipictl: %s\n", line);
 
-	const struct verb *verb = verb_spot(argv + (argc > 0));
+	const struct verb *verb = verb_spot(verb_table, argv + (argc > 0));
 
 	if (verb && verb->error_status)
 		return verb->error_status;

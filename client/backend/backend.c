@@ -25,7 +25,7 @@ void backend_free(struct backend *backend)
 	free(backend);
 }
 
-int backend_open(const struct options *options, struct backend **ret, struct error *error)
+int backend_open(const struct cli_options *options, struct backend **ret, struct error *error)
 {
 	AUTO(backend) backend = NEW(struct backend, 1);
 	int r = options->from ? replay_capture(options->from, options->config, &backend->db, error) : 0;

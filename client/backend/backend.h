@@ -7,7 +7,7 @@
 
 struct backend;
 
-int backend_open(const struct options *options, struct backend **ret, struct error *error);
+int backend_open(const struct cli_options *options, struct backend **ret, struct error *error);
 void backend_free(struct backend *backend);
 DEFINE_AUTO(backend, backend_free);
 /* From now on answers come from this database, which the backend closes. */

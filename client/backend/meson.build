@@ -2,9 +2,12 @@
 client_sources += files(
   'backend.c',
   'bus.c',
+  'child.c',
+  'ipid_path.c',
   'private_daemon.c',
   'replay.c',
   'request.c',
-  'sibling.c',
-  'trial.c',
+  'service_state.c',
+  'temp_folder.c',
+  'watched_command.c',
 )

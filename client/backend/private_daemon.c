@@ -10,12 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/backend/sibling.h"
+#include "client/backend/ipid_path.h"
+#include "client/backend/temp_folder.h"
 #include "common/base/text.h"
 #include "common/bus/wire.h"
 
 #define LOG_MAX_BYTES (16 << 20)
-#define LOOK_INTERVAL_MS 100
+#define POLL_INTERVAL_MS 100
 
 struct private_daemon {
 	char *folder, *database, *log, *socket_path;
@@ -25,7 +26,7 @@ struct private_daemon {
 };
 
 /* It reports as it would to systemd. */
-static int listen_for_news(struct private_daemon *daemon, struct error *error)
+static int open_notify_socket(struct private_daemon *daemon, struct error *error)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
@@ -58,27 +59,27 @@ static _Noreturn void become_daemon(const struct private_daemon *daemon, const c
 	_exit(EXIT_FAILURE);
 }
 
-static int fail_with_last_words(const struct private_daemon *daemon, struct error *error)
+static int fail_with_last_log_line(const struct private_daemon *daemon, struct error *error)
 {
 	AUTO(string) log = read_file(daemon->log, LOG_MAX_BYTES);
 	const char *text = log ? text_trim(log) : "";
 	const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
 
+	if (!*line)
+		line = "it gave no reason";
 	return fail(error, -EIO, "the service is not running, and a private ipid failed: %s",
-		    after_prefix(line, "ipid: ")
-			    ?: *line ? line
-				     : "it gave no reason");
+		    after_prefix(line, "ipid: ") ?: line);
 }
 
 static int await_mark(struct private_daemon *daemon, uint64_t *ret_usec, struct error *error)
 {
-	struct pollfd news = { .fd = daemon->socket_fd, .events = POLLIN };
+	struct pollfd notify = { .fd = daemon->socket_fd, .events = POLLIN };
 	bool explained = false;
 
 	while (waitpid(daemon->pid, NULL, WNOHANG) == 0) {
 		char text[2048] = "";
 
-		if (poll(&news, 1, LOOK_INTERVAL_MS) <= 0 || recv(news.fd, text, sizeof(text) - 1, 0) < 0)
+		if (poll(&notify, 1, POLL_INTERVAL_MS) <= 0 || recv(notify.fd, text, sizeof(text) - 1, 0) < 0)
 			continue;
 
 		const char *mark = strstr(text, NOTIFY_MARK);
@@ -94,7 +95,7 @@ static int await_mark(struct private_daemon *daemon, uint64_t *ret_usec, struct 
 		explained |= status != NULL;
 	}
 	daemon->pid = 0;
-	return fail_with_last_words(daemon, error);
+	return fail_with_last_log_line(daemon, error);
 }
 
 int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t *ret_mark_usec,
@@ -106,14 +107,18 @@ int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t
 	int r;
 
 	daemon->socket_fd = -1;
-	if ((r = sibling_find(&ipid, error)) < 0 || (r = sibling_make_folder(&daemon->folder, error)) < 0)
+	if ((r = ipid_path_find(&ipid, error)) < 0 || (r = temp_folder_make(&daemon->folder, error)) < 0)
 		return r;
 	daemon->database = xasprintf("%s/check.db", daemon->folder);
 	daemon->log = xasprintf("%s/log", daemon->folder);
 	daemon->socket_path = xasprintf("%s/notify", daemon->folder);
-	if ((r = listen_for_news(daemon, error)) < 0)
+	if ((r = open_notify_socket(daemon, error)) < 0)
 		return r;
 
+	/* An inherited SIG_IGN would discard its status. */
+	(void)signal(SIGCHLD, SIG_DFL);
+
+	/* Not child_spawn(), which cannot set the parent-death signal. */
 	pid_t child = fork();
 
 	if (child < 0)
@@ -149,7 +154,7 @@ int private_daemon_finish(struct private_daemon *daemon, sqlite3 **ret, struct e
 		return fail(error, -EIO, "the private ipid ended before the command did");
 	}
 	if (!stop(daemon))
-		return fail_with_last_words(daemon, error);
+		return fail_with_last_log_line(daemon, error);
 	return db_open_reader(daemon->database, ret, error) < 0 ? -EIO : 0;
 }
 
@@ -161,7 +166,7 @@ void private_daemon_free(struct private_daemon *daemon)
 		(void)stop(daemon);
 	close_fd(&daemon->socket_fd);
 	if (daemon->folder)
-		sibling_remove_folder(daemon->folder);
+		temp_folder_remove(daemon->folder);
 	free(daemon->folder);
 	free(daemon->database);
 	free(daemon->log);

@@ -6,91 +6,48 @@
  */
 #include "client/backend/replay.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "client/backend/sibling.h"
+#include "client/backend/child.h"
+#include "client/backend/ipid_path.h"
+#include "client/backend/temp_folder.h"
 
-struct signals {
-	sigset_t awaited;
-	sigset_t original_mask;
-};
-
-static void signals_block(struct signals *signals)
-{
-	static const int fatal[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+static const int fatal_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
 				     SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU };
 
-	sigemptyset(&signals->awaited);
-	FOREACH (number, fatal) {
-		struct sigaction action;
-
-		/* A blocked signal is queued even if it is ignored, which would defeat nohup. */
-		if (sigaction(*number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(&signals->awaited, *number);
-	}
-	/* An inherited SIG_IGN would discard the child's status. */
-	(void)signal(SIGCHLD, SIG_DFL);
-	sigaddset(&signals->awaited, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &signals->awaited, &signals->original_mask);
-}
-
-/* Standard input is the child's, for `--from -`. So is standard error, for its one line. */
-static int spawn(char *const *argv, const struct signals *signals, pid_t *ret)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	posix_spawnattr_setsigmask(&attributes, &signals->original_mask);
-	posix_spawn_file_actions_init(&actions);
-
-	int code = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-
-	if (code == 0)
-		code = posix_spawn(ret, argv[0], &actions, &attributes, argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return -code;
-}
-
 /* A fatal signal ends the child and is left pending, to take effect once the folder is gone. */
-static int await(pid_t child, const struct signals *signals, struct error *error)
+static int await(pid_t child, const struct held_signals *signals, struct error *error)
 {
+	siginfo_t received;
 	int status = 0;
-	pid_t ended;
+	int r = child_wait(child, signals, &status, &received);
 
-	while ((ended = waitpid(child, &status, WNOHANG)) == 0) {
-		int number = sigwaitinfo(&signals->awaited, NULL);
-
-		if (number > 0 && number != SIGCHLD) {
-			kill(child, SIGKILL);
-			waitpid(child, NULL, 0);
-			(void)raise(number);
-			return fail(error, -EINTR, "interrupted");
-		}
+	if (r > 0) {
+		kill(child, SIGKILL);
+		waitpid(child, NULL, 0);
+		(void)raise(received.si_signo);
+		return fail(error, -EINTR, "interrupted");
 	}
-	if (ended < 0)
-		return fail(error, -ECHILD, "cannot wait for ipid: %m");
+	if (r < 0)
+		return fail(error, -ECHILD, "cannot wait for ipid: %s", strerror(-r));
 	if (WIFSIGNALED(status))
 		return fail(error, -EIO, "ipid died while reading the capture: %s",
 			    strsignal(WTERMSIG(status)));
 	if (WEXITSTATUS(status) > 2)
 		return fail(error, -EIO, "ipid ended with status %d while reading the capture",
 			    WEXITSTATUS(status));
+	if (WEXITSTATUS(status) == 0)
+		return 0;
+	/* ipid has printed why. */
 	error->text[0] = '\0';
-	return WEXITSTATUS(status) == 2 ? -EINVAL : WEXITSTATUS(status) == 1 ? -EIO : 0;
+	return WEXITSTATUS(status) == 2 ? -EINVAL : -EIO;
 }
 
 static int replay_into(const char *folder, const char *capture, const char *config,
-		       const struct signals *signals, sqlite3 **ret, struct error *error)
+		       const struct held_signals *signals, sqlite3 **ret, struct error *error)
 {
 	AUTO(string) ipid = NULL;
-	int r = sibling_find(&ipid, error);
+	int r = ipid_path_find(&ipid, error);
 
 	if (r < 0)
 		return r;
@@ -101,7 +58,7 @@ static int replay_into(const char *folder, const char *capture, const char *conf
 	};
 	pid_t child = 0;
 
-	if ((r = spawn((char *const *)argv, signals, &child)) < 0)
+	if ((r = child_spawn((char *const *)argv, CHILD_OUTPUT_DISCARDED, signals, &child)) < 0)
 		return fail(error, -ENOEXEC, "cannot run %s: %s; --from needs ipid installed beside ipictl",
 			    ipid, strerror(-r));
 	if ((r = await(child, signals, error)) < 0)
@@ -112,14 +69,14 @@ static int replay_into(const char *folder, const char *capture, const char *conf
 int replay_capture(const char *capture, const char *config, sqlite3 **ret, struct error *error)
 {
 	AUTO(string) folder = NULL;
-	struct signals signals;
+	struct held_signals signals;
 	int r;
 
-	signals_block(&signals);
-	if ((r = sibling_make_folder(&folder, error)) == 0) {
+	signals_hold(&signals, fatal_signals, ARRAY_SIZE(fatal_signals));
+	if ((r = temp_folder_make(&folder, error)) == 0) {
 		r = replay_into(folder, capture, config, &signals, ret, error);
-		sibling_remove_folder(folder);
+		temp_folder_remove(folder);
 	}
-	sigprocmask(SIG_SETMASK, &signals.original_mask, NULL);
+	signals_release(&signals);
 	return r;
 }

@@ -21,14 +21,15 @@ static int set_time(json_object *request, const char *key, const char *option, c
 }
 
 /* A program that reads the output must never miss rows that it did not ask to lose. */
-uint64_t request_row_limit(const struct options *options)
+uint64_t request_row_limit(const struct cli_options *options)
 {
 	if (options->has_limit)
 		return options->limit;
 	return !options->json && !options->csv && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
 }
 
-int request_build(const struct options *options, uint64_t now_usec, json_object **ret, struct error *error)
+int request_build(const struct cli_options *options, uint64_t now_usec, json_object **ret,
+		  struct error *error)
 {
 	AUTO(json) request = json_new_object();
 	uint64_t limit = request_row_limit(options);
@@ -55,7 +56,8 @@ int request_build(const struct options *options, uint64_t now_usec, json_object 
 	return 0;
 }
 
-int request_answer(const struct options *options, const char *method, json_object **ret, struct error *error)
+int request_answer(const struct cli_options *options, const char *method, json_object **ret,
+		   struct error *error)
 {
 	AUTO(backend) backend = NULL;
 	AUTO(json) request = NULL;

@@ -5,10 +5,12 @@
 #include "client/backend/backend.h"
 
 /* `now_usec` is what relative times count from. */
-int request_build(const struct options *options, uint64_t now_usec, json_object **ret, struct error *error);
+int request_build(const struct cli_options *options, uint64_t now_usec, json_object **ret,
+		  struct error *error);
 /* For a verb with one question: opens the source that the options name, and asks what they ask. */
-int request_answer(const struct options *options, const char *method, json_object **ret, struct error *error);
+int request_answer(const struct cli_options *options, const char *method, json_object **ret,
+		   struct error *error);
 
 /* For a verb that works on all rows and shows some. 0 is no limit. */
-uint64_t request_row_limit(const struct options *options);
+uint64_t request_row_limit(const struct cli_options *options);
 void answer_cut(json_object *answer, uint64_t limit);

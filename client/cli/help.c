@@ -38,24 +38,24 @@ static void print_verb(const struct verb *verb)
 		print_example(verb, example);
 }
 
-static void print_program(void)
+static void print_program(const struct verb *const *verbs)
 {
 	puts("Usage: ipictl VERB [OPTION]...\n"
 	     "Says who interrupts which CPU. Asks ipid, or reads a database or a capture.\n"
 	     "\nVerbs:");
-	for (const struct verb *verb = verbs; verb->name; verb++)
-		printf("  %-8s %s\n", verb->name, verb->summary);
+	for (const struct verb *const *verb = verbs; *verb; verb++)
+		printf("  %-8s %s\n", (*verb)->name, (*verb)->summary);
 	print_option_groups(~0U);
 	puts("\nExamples:");
-	for (const struct verb *verb = verbs; verb->name; verb++)
-		print_example(verb, verb->examples);
+	for (const struct verb *const *verb = verbs; *verb; verb++)
+		print_example(*verb, (*verb)->examples);
 	puts("\nExit status: 0, 1 for a failure, 2 for wrong usage; but see check.");
 }
 
-void help_print(const struct verb *verb)
+void help_print(const struct verb *const *verbs, const struct verb *verb)
 {
 	if (verb)
 		print_verb(verb);
 	else
-		print_program();
+		print_program(verbs);
 }

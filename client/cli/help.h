@@ -5,4 +5,4 @@
 #include "client/cli/options.h"
 
 /* Of one verb, or of the whole program if `verb` is NULL. */
-void help_print(const struct verb *verb);
+void help_print(const struct verb *const *verbs, const struct verb *verb);

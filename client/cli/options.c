@@ -16,7 +16,8 @@ static char *escaped(const char *text)
 	return copy;
 }
 
-static int parse_cpu(struct options *options, UNUSED const char *name, const char *value, struct error *error)
+static int parse_cpu(struct cli_options *options, UNUSED const char *name, const char *value,
+		     struct error *error)
 {
 	AUTO(string) list = xstrdup(value);
 
@@ -32,7 +33,7 @@ static int parse_cpu(struct options *options, UNUSED const char *name, const cha
 	return 0;
 }
 
-static int parse_filter(struct options *options, const char *name, const char *value, struct error *error)
+static int parse_filter(struct cli_options *options, const char *name, const char *value, struct error *error)
 {
 	struct globs globs = { 0 };
 	enum field field = FIELD_LIKE_RULE;
@@ -53,7 +54,7 @@ static int parse_filter(struct options *options, const char *name, const char *v
 	return 0;
 }
 
-bool options_group_by(const struct options *options, const char *key)
+bool cli_options_group_by(const struct cli_options *options, const char *key)
 {
 	JSON_FOREACH (item, options->by)
 		if (streq(json_object_get_string(item), key))
@@ -61,7 +62,8 @@ bool options_group_by(const struct options *options, const char *key)
 	return false;
 }
 
-static int parse_by(struct options *options, UNUSED const char *name, const char *value, struct error *error)
+static int parse_by(struct cli_options *options, UNUSED const char *name, const char *value,
+		    struct error *error)
 {
 	AUTO(string) copy = xstrdup(value);
 
@@ -77,13 +79,14 @@ static int parse_by(struct options *options, UNUSED const char *name, const char
 			continue;
 		if (field_parse(word, &field, error) < 0)
 			return -EINVAL;
-		if (!options_group_by(options, fields[field].key))
+		if (!cli_options_group_by(options, fields[field].key))
 			json_push_text(options->by, "%s", fields[field].key);
 	}
 	return 0;
 }
 
-static int parse_of(struct options *options, UNUSED const char *name, const char *value, struct error *error)
+static int parse_of(struct cli_options *options, UNUSED const char *name, const char *value,
+		    struct error *error)
 {
 	static const char *const choices[] = { "stolen", "delay", "gap", "time" };
 
@@ -101,14 +104,14 @@ static int sign_length(const char *sort)
 	return *sort == '+' || *sort == '-';
 }
 
-const char *options_sort_key(const struct options *options)
+const char *cli_options_sort_key(const struct cli_options *options)
 {
 	return options->sort ? options->sort + sign_length(options->sort) : NULL;
 }
 
 /* A heading is its column's key without the unit. An unknown word is left to the query, which knows its
  * columns. */
-static int parse_sort(struct options *options, UNUSED const char *name, const char *value,
+static int parse_sort(struct cli_options *options, UNUSED const char *name, const char *value,
 		      struct error *error)
 {
 	static const char *const units[] = { "", "_usec", "_ns" };
@@ -129,26 +132,27 @@ static int parse_sort(struct options *options, UNUSED const char *name, const ch
 	return 0;
 }
 
-static int parse_limit(struct options *options, UNUSED const char *name, const char *value,
+static int parse_limit(struct cli_options *options, UNUSED const char *name, const char *value,
 		       struct error *error)
 {
 	options->has_limit = true;
 	return parse_count(value, 0, UINT32_MAX, &options->limit, error);
 }
 
-static int parse_budget(struct options *options, const char *name, const char *value, struct error *error)
+static int parse_budget(struct cli_options *options, const char *name, const char *value, struct error *error)
 {
-	struct budget *budget = &options->budgets[streq(name, "max-hits")   ? BUDGET_HITS
-						  : streq(name, "max-ipis") ? BUDGET_IPIS
-									    : BUDGET_STOLEN];
+	if (streq(name, "max-stolen")) {
+		options->budgets[BUDGET_STOLEN].given = true;
+		return parse_duration(value, &options->budgets[BUDGET_STOLEN].max, error);
+	}
+
+	struct budget *budget = &options->budgets[streq(name, "max-hits") ? BUDGET_HITS : BUDGET_IPIS];
 
 	budget->given = true;
-	return budget == &options->budgets[BUDGET_STOLEN]
-		       ? parse_duration(value, &budget->max, error)
-		       : parse_count(value, 0, INT64_MAX, &budget->max, error);
+	return parse_count(value, 0, INT64_MAX, &budget->max, error);
 }
 
-#define SETS(member) NULL, offsetof(struct options, member)
+#define SETS(member) NULL, offsetof(struct cli_options, member)
 #define CALLS(function) (function), 0
 #define FILTER(constant, key, rule_key, heading, has_blanks, meaning)                                        \
 	{ key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
@@ -190,13 +194,21 @@ const struct option_info option_table[] = {
 	{ "version", NULL, "print the version", 0, SETS(version) },
 	{ 0 },
 };
+const size_t n_options = ARRAY_SIZE(option_table) - 1;
+
+static const char *option_name(const char *word)
+{
+	if (streq(word, "-h"))
+		return "help";
+	if (streq(word, "-V"))
+		return "version";
+	return after_prefix(word, "--");
+}
 
 /* No abbreviations: a script that used one would break when an option is added. */
-static int option_find(const char *word, const struct option_info **ret, struct error *error)
+int option_find(const char *word, const struct option_info **ret, struct error *error)
 {
-	const char *name = streq(word, "-h")   ? "help"
-			   : streq(word, "-V") ? "version"
-					       : after_prefix(word, "--");
+	const char *name = option_name(word);
 	struct suggestion nearest = { .word = word + strspn(word, "-") };
 
 	for (const struct option_info *option = option_table; option->name; option++) {
@@ -213,8 +225,8 @@ static int option_find(const char *word, const struct option_info **ret, struct 
 	return -EINVAL;
 }
 
-static int option_set(struct options *options, const struct option_info *option, const char *value,
-		      struct error *error)
+int option_set(struct cli_options *options, const struct option_info *option, const char *value,
+	       struct error *error)
 {
 	void *member = (char *)options + option->offset;
 
@@ -236,110 +248,15 @@ static int option_set(struct options *options, const struct option_info *option,
 	return 0;
 }
 
-/* Takes the option at `**cursor` and its value, and leaves the cursor on the last word taken. */
-static int take_option(struct options *options, char ***cursor, bool *seen, struct error *error)
+struct cli_options *cli_options_new(void)
 {
-	const char *equals = strchr(**cursor, '=');
-	AUTO(string) word = xasprintf("%.*s", (int)strcspn(**cursor, "="), **cursor);
-	const char *value = equals ? equals + 1 : NULL;
-	const char *next = (*cursor)[1];
-	const struct option_info *option;
-	int r = option_find(word, &option, error);
-
-	if (r < 0)
-		return r;
-	/* One dash starts values such as -2h and -hits. Two mean that the value was forgotten. */
-	if (option->value && !value && next && !after_prefix(next, "--"))
-		value = *++*cursor;
-	seen[option - option_table] = true;
-	return option_set(options, option, value, error);
-}
-
-static bool takes(const struct options *options, enum option_group group)
-{
-	return options->verb && (options->verb->takes & group);
-}
-
-static int take_operand(struct options *options, const char *word, struct error *error)
-{
-	if (options->operands[1])
-		return fail(error, -EINVAL,
-			    "%s compares two things, and '%.100s' is a third; quote a time with blanks",
-			    options->verb->name, word);
-	options->operands[options->operands[0] != NULL] = word;
-	return 0;
-}
-
-static int take_word(struct options *options, const char *word, struct error *error)
-{
-	if (takes(options, TAKES_OPERANDS))
-		return take_operand(options, word, error);
-	if (takes(options, TAKES_COMMAND))
-		return fail(error, -EINVAL, "a command goes after two dashes: %s ... -- %.100s",
-			    options->verb->name, word);
-	if (options->verb)
-		return fail(error, -EINVAL,
-			    "%s takes only options, not '%.100s'; a file goes after --from or --db",
-			    options->verb->name, word);
-	if (!streq(word, "help"))
-		return verb_find(word, &options->verb, error);
-	options->help = true;
-	return 0;
-}
-
-static int check_combination(const struct options *options, const bool *seen, struct error *error)
-{
-	const struct verb *verb = options->verb;
-
-	if (options->help || options->version)
-		return 0;
-	if (!verb)
-		return fail(error, -EINVAL,
-			    "a verb is missing; try 'ipictl top --isolated' or 'ipictl --help'");
-	for (const struct option_info *option = option_table; option->name; option++)
-		if (seen[option - option_table] && (option->group & ~verb->takes))
-			return fail(error, -EINVAL, "%s does not take --%s; see 'ipictl %s --help'",
-				    verb->name, option->name, verb->name);
-	if (options->json && options->csv)
-		return fail(error, -EINVAL, "give --json or --csv, not both");
-	if (options->db && options->from)
-		return fail(error, -EINVAL, "give --db or --from, not both");
-	if (options->config && !options->from && !options->operands[0])
-		return fail(error, -EINVAL,
-			    "--config needs --from; the daemon and a database have their settings already");
-	return 0;
-}
-
-/* An operand can be standard input, or a time such as -2h. */
-static bool is_option(const struct options *options, const char *word)
-{
-	return *word == '-' &&
-	       !(takes(options, TAKES_OPERANDS) && (!word[1] || isdigit((unsigned char)word[1])));
-}
-
-int options_parse(int argc, char **argv, struct options **ret, struct error *error)
-{
-	AUTO(options) options = NEW(struct options, 1);
-	bool seen[ARRAY_SIZE(option_table)] = { 0 };
-	int r = 0;
+	struct cli_options *options = NEW(struct cli_options, 1);
 
 	options->filters = json_new_object();
-	for (char **cursor = argv + 1; r >= 0 && !options->command && cursor < argv + argc && *cursor;
-	     cursor++)
-		if (streq(*cursor, "--") && takes(options, TAKES_COMMAND))
-			r = *(options->command = cursor + 1) ? 0
-							     : fail(error, -EINVAL, "no command follows --");
-		else if (is_option(options, *cursor))
-			r = take_option(options, &cursor, seen, error);
-		else
-			r = take_word(options, *cursor, error);
-	if (r < 0 || (r = check_combination(options, seen, error)) < 0)
-		return r;
-	*ret = TAKE(options);
-	return 0;
+	return options;
 }
 
-void options_free(struct options *options)
+void cli_options_free(struct cli_options *options)
 {
 	if (!options)
 		return;

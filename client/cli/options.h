@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The command line. Options stand before or after the verb. */
+/* ipictl's options: the table, and the values that were given. */
 #pragma once
 
 #include "client/cli/verb.h"
@@ -34,7 +34,7 @@ enum {
 };
 
 /* Constant strings point into argv. NULL is an option that was not given. */
-struct options {
+struct cli_options {
 	/* NULL only with `help` or `version`. */
 	const struct verb *verb;
 	/* The groups of which an option was given. */
@@ -76,17 +76,25 @@ struct option_info {
 	/* 0 if every verb takes it. */
 	unsigned int group;
 	/* Without `parse`, the member at `offset` is set: a bool for a switch, else a string. */
-	int (*parse)(struct options *options, const char *name, const char *value, struct error *error);
+	int (*parse)(struct cli_options *options, const char *name, const char *value, struct error *error);
 	size_t offset;
 };
 
 /* In the order of --help. Ends with a row that has no name. */
 extern const struct option_info option_table[];
+extern const size_t n_options;
 
-int options_parse(int argc, char **argv, struct options **ret, struct error *error);
-void options_free(struct options *options);
-DEFINE_AUTO(options, options_free);
+/* `word` has its dashes. */
+int option_find(const char *word, const struct option_info **ret, struct error *error);
+/* `value` is NULL if none was given. */
+int option_set(struct cli_options *options, const struct option_info *option, const char *value,
+	       struct error *error);
 
-bool options_group_by(const struct options *options, const char *key);
+/* With no option given. */
+struct cli_options *cli_options_new(void);
+void cli_options_free(struct cli_options *options);
+DEFINE_AUTO(cli_options, cli_options_free);
+
+bool cli_options_group_by(const struct cli_options *options, const char *key);
 /* The key in --sort without its sign, or NULL. */
-const char *options_sort_key(const struct options *options);
+const char *cli_options_sort_key(const struct cli_options *options);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The verbs. One table feeds dispatch, the check of options, and --help. */
+/* What a verb says of itself. Dispatch, the check of options, --help and completion all follow from it. */
 #pragma once
 
 #include "common/base/util.h"
 
-struct options;
+struct cli_options;
 
 struct verb {
 	const char *name;
@@ -16,7 +16,7 @@ struct verb {
 	/* The groups of options that it takes, from enum option_group. */
 	unsigned int takes;
 	/* Returns the exit status, or a negative errno; -EINVAL is wrong usage. */
-	int (*run)(const struct options *options, struct error *error);
+	int (*run)(const struct cli_options *options, struct error *error);
 	/* What follows `ipictl VERB`, and what that answers. The general help shows the first. */
 	struct example {
 		const char *arguments;
@@ -24,25 +24,8 @@ struct verb {
 	} examples[4];
 };
 
-/* Ends with a row that has no name. */
-extern const struct verb verbs[];
-
-int verb_find(const char *name, const struct verb **ret, struct error *error);
+/* `verbs` ends with NULL. */
+int verb_find(const struct verb *const *verbs, const char *name, const struct verb **ret,
+	      struct error *error);
 /* The first word that is a verb, even in a command line that is wrong; or NULL. */
-const struct verb *verb_spot(char *const *argv);
-
-#define CHECK_CANNOT_TELL 3
-
-int verb_top(const struct options *options, struct error *error);
-int verb_events(const struct options *options, struct error *error);
-int verb_export(const struct options *options, struct error *error);
-int verb_why(const struct options *options, struct error *error);
-int verb_hist(const struct options *options, struct error *error);
-int verb_cpus(const struct options *options, struct error *error);
-int verb_doctor(const struct options *options, struct error *error);
-int verb_alerts(const struct options *options, struct error *error);
-int verb_rules(const struct options *options, struct error *error);
-int verb_status(const struct options *options, struct error *error);
-int verb_metrics(const struct options *options, struct error *error);
-int verb_check(const struct options *options, struct error *error);
-int verb_diff(const struct options *options, struct error *error);
+const struct verb *verb_spot(const struct verb *const *verbs, char *const *argv);

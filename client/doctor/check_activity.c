@@ -7,18 +7,18 @@
 /* The slowest tick is 100 a second, and a virtual machine can lose many of them. */
 #define TICKS_PER_SECOND_MIN 20
 
-static bool has_counts(const struct exam *exam, struct finding *finding)
+static bool has_counts(const struct host_state *host, struct finding *finding)
 {
-	if (!exam->interrupts) {
-		found_unknown(finding, "Cannot read /proc/interrupts: %s.", strerror(exam->interrupts_errno));
+	if (!host->interrupts) {
+		found_unknown(finding, "Cannot read /proc/interrupts: %s.", strerror(host->interrupts_errno));
 		return false;
 	}
 
-	struct cpuset missing = exam_cpus_outside(exam, &exam->interrupts->cpus);
+	struct cpuset missing = host_state_cpus_outside(host, &host->interrupts->cpus);
 
 	if (!cpuset_is_empty(&missing))
 		found_unknown(finding, "/proc/interrupts has no column for %s.", cpus_phrase(&missing).text);
-	return !cpuset_is_empty(&exam->interrupts->cpus);
+	return !cpuset_is_empty(&host->interrupts->cpus);
 }
 
 static uint64_t count_kind(const struct interrupts *table, unsigned int cpu, enum interrupt_kind kind)
@@ -40,30 +40,30 @@ static bool has_timer_row(const struct interrupts *table)
 	return false;
 }
 
-static const char *tick_reason(const struct exam *exam, unsigned int cpu)
+static const char *tick_reason(const struct host_state *host, unsigned int cpu)
 {
-	if (!cpuset_has(&exam->topology.isolated_by[ISOLATED_BY_NOHZ_FULL], cpu))
+	if (!cpuset_has(&host->topology.isolated_by[ISOLATED_BY_NOHZ_FULL], cpu))
 		return "not in nohz_full";
-	if (tasks_count_runnable(exam->tasks, cpu) > 1)
+	if (tasks_count_runnable(host->tasks, cpu) > 1)
 		return "more than one runnable task";
 	return "a timer, a perf event, a CPU quota or an unstable clock";
 }
 
-void check_tick(const struct exam *exam, struct finding *finding)
+void check_tick(const struct host_state *host, struct finding *finding)
 {
 	struct examples ticking = { 0 };
 
-	if (!has_counts(exam, finding))
+	if (!has_counts(host, finding))
 		return;
-	if (!has_timer_row(exam->interrupts))
+	if (!has_timer_row(host->interrupts))
 		found_unknown(finding, "/proc/interrupts has no row that is known as the CPUs' timer.");
-	CPUSET_FOREACH (cpu, &exam->interrupts->cpus) {
+	CPUSET_FOREACH (cpu, &host->interrupts->cpus) {
 		uint64_t rate =
-			count_kind(exam->interrupts, cpu, INTERRUPT_TIMER) * NSEC_PER_SEC / exam->watched_ns;
+			count_kind(host->interrupts, cpu, INTERRUPT_TIMER) * NSEC_PER_SEC / host->watched_ns;
 
 		if (rate >= TICKS_PER_SECOND_MIN)
 			examples_add(&ticking, "CPU %u takes %" PRIu64 " timer interrupts a second (%s)", cpu,
-				     rate, tick_reason(exam, cpu));
+				     rate, tick_reason(host, cpu));
 	}
 	if (ticking.count) {
 		found_problem(finding, "The tick has not stopped, or a task's own timer runs as often: %s.",
@@ -72,7 +72,7 @@ void check_tick(const struct exam *exam, struct finding *finding)
 				"timers, perf events or cpu.max. The trace event timer:tick_stop names what "
 				"holds the tick.");
 	}
-	found_ok(finding, "The tick is stopped on %s.", cpus_phrase(&exam->cpus).text);
+	found_ok(finding, "The tick is stopped on %s.", cpus_phrase(&host->cpus).text);
 }
 
 /* NULL if there is none. */
@@ -102,17 +102,17 @@ static char *describe_others(const struct interrupts *table, unsigned int cpu)
 			 busiest->name);
 }
 
-void check_quiet(const struct exam *exam, struct finding *finding)
+void check_quiet(const struct host_state *host, struct finding *finding)
 {
-	struct label watched = format_duration(exam->watched_ns);
+	struct label watched = format_duration(host->watched_ns);
 	struct examples with_ipis = { 0 }, without_ipis = { 0 };
 	bool any_other = false;
 
-	if (!has_counts(exam, finding))
+	if (!has_counts(host, finding))
 		return;
-	CPUSET_FOREACH (cpu, &exam->interrupts->cpus) {
-		uint64_t ipis = count_kind(exam->interrupts, cpu, INTERRUPT_IPI);
-		AUTO(string) others = describe_others(exam->interrupts, cpu);
+	CPUSET_FOREACH (cpu, &host->interrupts->cpus) {
+		uint64_t ipis = count_kind(host->interrupts, cpu, INTERRUPT_IPI);
+		AUTO(string) others = describe_others(host->interrupts, cpu);
 
 		any_other |= others != NULL;
 		if (ipis)
@@ -131,6 +131,6 @@ void check_quiet(const struct exam *exam, struct finding *finding)
 	if (any_other)
 		advise(finding, "ipid records no timer or device interrupts: see the checks tick, irqs and "
 				"watchdog, or trace the CPU with rtla osnoise.");
-	found_ok(finding, "No interrupt of any kind reached %s in %s.", cpus_phrase(&exam->cpus).text,
+	found_ok(finding, "No interrupt of any kind reached %s in %s.", cpus_phrase(&host->cpus).text,
 		 watched.text);
 }

@@ -6,10 +6,10 @@
 #include "common/machine/cmdline.h"
 
 /* Whether the command line has a parameter, and its CPUs, without the flags that isolcpus= puts first. */
-static bool read_parameter(const struct exam *exam, struct finding *finding, const char *parameter,
+static bool read_parameter(const struct host_state *host, struct finding *finding, const char *parameter,
 			   struct cpuset *ret)
 {
-	AUTO(string) text = exam_read(exam, finding, "/proc/cmdline");
+	AUTO(string) text = host_state_read(host, finding, "/proc/cmdline");
 	bool given = false;
 
 	*ret = (struct cpuset){ 0 };
@@ -24,23 +24,23 @@ static bool read_parameter(const struct exam *exam, struct finding *finding, con
 			struct error error;
 
 			/* A list may have been written for a larger machine. */
-			if (cpuset_parse(item, cpuset_end(&exam->topology.possible), &cpus, &error) >= 0 ||
+			if (cpuset_parse(item, cpuset_end(&host->topology.possible), &cpus, &error) >= 0 ||
 			    cpuset_parse(item, CPUS_MAX, &cpus, &error) >= 0)
 				cpuset_join(ret, &cpus);
 		}
 	}
-	cpuset_intersect(ret, &exam->topology.possible);
+	cpuset_intersect(ret, &host->topology.possible);
 	return given;
 }
 
 /* /proc/schedstat knows every way of leaving the scheduler's domains, but not every kernel has it. */
-static struct cpuset unbalanced_cpus(const struct exam *exam, struct finding *finding)
+static struct cpuset unbalanced_cpus(const struct host_state *host, struct finding *finding)
 {
-	AUTO(string) text = exam_read(exam, finding, "/proc/schedstat");
+	AUTO(string) text = host_state_read(host, finding, "/proc/schedstat");
 	struct cpuset cpus = { 0 };
 
-	exam_read_list(exam, finding, "/sys/devices/system/cpu/isolated", &cpus);
-	cpuset_join(&cpus, &exam->topology.isolated_by[ISOLATED_BY_CPUSET]);
+	host_state_read_list(host, finding, "/sys/devices/system/cpu/isolated", &cpus);
+	cpuset_join(&cpus, &host->topology.isolated_by[ISOLATED_BY_CPUSET]);
 	for (char *rest = text; rest;) {
 		const char *number = after_prefix(strsep(&rest, "\n"), "cpu");
 
@@ -51,25 +51,25 @@ static struct cpuset unbalanced_cpus(const struct exam *exam, struct finding *fi
 }
 
 /* A boot parameter replaces the last one, so it must name the CPUs that are isolated already too. */
-static char *wanted_list(const struct exam *exam)
+static char *wanted_list(const struct host_state *host)
 {
-	struct cpuset wanted = exam->cpus;
+	struct cpuset wanted = host->cpus;
 
-	cpuset_join(&wanted, &exam->topology.isolated);
-	cpuset_subtract(&wanted, &exam->housekeeping);
+	cpuset_join(&wanted, &host->topology.isolated);
+	cpuset_subtract(&wanted, &host->housekeeping);
 	return cpuset_is_empty(&wanted) ? xstrdup("LIST") : cpuset_format(&wanted);
 }
 
-static void compare_flags(const struct exam *exam, struct finding *finding)
+static void compare_flags(const struct host_state *host, struct finding *finding)
 {
-	const struct cpuset *tickless = &exam->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
-	struct cpuset unbalanced = unbalanced_cpus(exam, finding);
-	struct cpuset balanced = exam_cpus_outside(exam, &unbalanced);
-	struct cpuset ticking = exam_cpus_outside(exam, tickless);
+	const struct cpuset *tickless = &host->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
+	struct cpuset unbalanced = unbalanced_cpus(host, finding);
+	struct cpuset balanced = host_state_cpus_outside(host, &unbalanced);
+	struct cpuset ticking = host_state_cpus_outside(host, tickless);
 	struct cpuset isolcpus, nohz_full;
 
-	read_parameter(exam, finding, "isolcpus", &isolcpus);
-	read_parameter(exam, finding, "nohz_full", &nohz_full);
+	read_parameter(host, finding, "isolcpus", &isolcpus);
+	read_parameter(host, finding, "nohz_full", &nohz_full);
 	if (!cpuset_is_empty(&isolcpus) && !cpuset_is_empty(&nohz_full) &&
 	    !cpuset_equal(&isolcpus, &nohz_full))
 		found_problem(finding, "isolcpus= names %s, but nohz_full= names %s.",
@@ -90,13 +90,13 @@ static void compare_flags(const struct exam *exam, struct finding *finding)
 			      cpus_phrase(&balanced).text);
 }
 
-void check_isolation(const struct exam *exam, struct finding *finding)
+void check_isolation(const struct host_state *host, struct finding *finding)
 {
-	AUTO(string) list = wanted_list(exam);
+	AUTO(string) list = wanted_list(host);
 
-	if (!cpuset_is_empty(&exam->cpus))
-		compare_flags(exam, finding);
-	else if (cpuset_is_empty(&exam->topology.isolated))
+	if (!cpuset_is_empty(&host->cpus))
+		compare_flags(host, finding);
+	else if (cpuset_is_empty(&host->topology.isolated))
 		found_problem(finding, "No CPU is isolated.");
 	else
 		found_unknown(finding, "None of the chosen CPUs is online and isolated.");
@@ -107,34 +107,34 @@ void check_isolation(const struct exam *exam, struct finding *finding)
 		       "more.",
 		       list, list);
 	found_ok(finding, "nohz_full is in force on %s, and load balancing is off.",
-		 cpus_phrase(&exam->cpus).text);
+		 cpus_phrase(&host->cpus).text);
 }
 
 /*
  * The kernel does not show the set. Once it offloads any CPU it starts a thread for every CPU, so the
  * threads prove only that offloading is in use.
  */
-static struct cpuset offloaded_cpus(const struct exam *exam, struct finding *finding)
+static struct cpuset offloaded_cpus(const struct host_state *host, struct finding *finding)
 {
-	const struct cpuset *tickless = &exam->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
-	const struct tasks *tasks = exam->tasks;
+	const struct cpuset *tickless = &host->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
+	const struct tasks *tasks = host->tasks;
 	struct cpuset cpus;
-	bool asked = read_parameter(exam, finding, "rcu_nocbs", &cpus);
+	bool asked = read_parameter(host, finding, "rcu_nocbs", &cpus);
 
 	/* Threads that nothing asked for come from CONFIG_RCU_NOCB_CPU_DEFAULT_ALL. */
 	if (tasks->has_rcu_offload && !asked && cpuset_is_empty(tickless))
-		return exam->topology.possible;
+		return host->topology.possible;
 	if (tasks->sees_kernel && !tasks->has_rcu_offload)
 		cpus = (struct cpuset){ 0 };
 	cpuset_join(&cpus, tickless);
 	return cpus;
 }
 
-void check_rcu_callbacks(const struct exam *exam, struct finding *finding)
+void check_rcu_callbacks(const struct host_state *host, struct finding *finding)
 {
-	struct cpuset offloaded = offloaded_cpus(exam, finding);
-	struct cpuset burdened = exam_cpus_outside(exam, &offloaded);
-	AUTO(string) list = wanted_list(exam);
+	struct cpuset offloaded = offloaded_cpus(host, finding);
+	struct cpuset burdened = host_state_cpus_outside(host, &offloaded);
+	AUTO(string) list = wanted_list(host);
 
 	if (!cpuset_is_empty(&burdened)) {
 		found_problem(finding, "RCU callbacks run on %s.", cpus_phrase(&burdened).text);
@@ -143,5 +143,5 @@ void check_rcu_callbacks(const struct exam *exam, struct finding *finding)
 		       "then do that work.",
 		       list);
 	}
-	found_ok(finding, "RCU callbacks are offloaded from %s.", cpus_phrase(&exam->cpus).text);
+	found_ok(finding, "RCU callbacks are offloaded from %s.", cpus_phrase(&host->cpus).text);
 }

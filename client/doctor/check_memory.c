@@ -5,11 +5,11 @@
 #define THP_FOLDER "/sys/kernel/mm/transparent_hugepage"
 #define KSM_RUN "/sys/kernel/mm/ksm/run"
 
-void check_numa_balancing(const struct exam *exam, struct finding *finding)
+void check_numa_balancing(const struct host_state *host, struct finding *finding)
 {
 	long long mode;
 
-	if (exam_read_number(exam, finding, "/proc/sys/kernel/numa_balancing", &mode) && mode) {
+	if (host_state_read_number(host, finding, "/proc/sys/kernel/numa_balancing", &mode) && mode) {
 		found_problem(finding, "NUMA balancing unmaps pages to see who uses them, which costs page "
 				       "faults and TLB flushes.");
 		advise(finding, "Run `sysctl kernel.numa_balancing=0`. Memory then stays on its first node.");
@@ -17,9 +17,9 @@ void check_numa_balancing(const struct exam *exam, struct finding *finding)
 	found_ok(finding, "NUMA balancing is off.");
 }
 
-void check_thp(const struct exam *exam, struct finding *finding)
+void check_thp(const struct host_state *host, struct finding *finding)
 {
-	AUTO(json) paths = exam_glob(exam, THP_FOLDER "/hugepages-*kB/enabled");
+	AUTO(json) paths = host_state_glob(host, THP_FOLDER "/hugepages-*kB/enabled");
 	AUTO(string) commands = NULL;
 	bool on_request = false;
 
@@ -27,7 +27,7 @@ void check_thp(const struct exam *exam, struct finding *finding)
 	json_push_text(paths, THP_FOLDER "/enabled");
 	JSON_FOREACH (item, paths) {
 		const char *path = json_object_get_string(item);
-		AUTO(string) choices = exam_read(exam, finding, path);
+		AUTO(string) choices = host_state_read(host, finding, path);
 
 		if (choices && strstr(choices, "[always]"))
 			append(&commands, "%secho madvise > %s", commands ? "; " : "", path);
@@ -44,12 +44,12 @@ void check_thp(const struct exam *exam, struct finding *finding)
 		 on_request ? "only for programs that ask" : "off");
 }
 
-void check_ksm(const struct exam *exam, struct finding *finding)
+void check_ksm(const struct host_state *host, struct finding *finding)
 {
 	long long run;
 
 	/* 2 is stopped too, after undoing every merge. */
-	if (exam_read_number(exam, finding, KSM_RUN, &run) && run == 1) {
+	if (host_state_read_number(host, finding, KSM_RUN, &run) && run == 1) {
 		found_problem(finding, "KSM merges pages, which sends TLB flushes and work items.");
 		advise(finding, "Run `echo 0 > " KSM_RUN "`. Equal pages then take more memory.");
 	}

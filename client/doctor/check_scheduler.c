@@ -5,20 +5,20 @@
 #define SCHED_DEBUG "/sys/kernel/debug/sched"
 
 /* Wake-ups tend to stay on the last CPU, so a sleeper that is not pinned counts too. */
-static bool is_stray(const struct exam *exam, const struct thread *thread)
+static bool is_stray(const struct host_state *host, const struct thread *thread)
 {
 	return (thread->runnable || !thread->of_kernel) && cpuset_has(&thread->allowed, thread->cpu) &&
-	       exam_reaches_housekeeping(exam, &thread->allowed);
+	       host_state_reaches_housekeeping(host, &thread->allowed);
 }
 
-void check_tasks(const struct exam *exam, struct finding *finding)
+void check_tasks(const struct host_state *host, struct finding *finding)
 {
-	const struct tasks *tasks = exam->tasks;
+	const struct tasks *tasks = host->tasks;
 	struct examples rivals = { 0 }, strays = { 0 };
 	struct cpuset crowded = { 0 };
 	bool kernel_waits = false;
 
-	CPUSET_FOREACH (cpu, &exam->cpus)
+	CPUSET_FOREACH (cpu, &host->cpus)
 		if (tasks_count_runnable(tasks, cpu) > 1)
 			cpuset_add(&crowded, cpu);
 	for (size_t i = 0; i < tasks->n_threads; i++) {
@@ -26,7 +26,7 @@ void check_tasks(const struct exam *exam, struct finding *finding)
 		bool competes = thread->runnable && cpuset_has(&crowded, thread->cpu);
 
 		kernel_waits |= competes && thread->of_kernel;
-		if (competes || is_stray(exam, thread))
+		if (competes || is_stray(host, thread))
 			examples_add(competes ? &rivals : &strays, "%s (%u) on CPU %u", thread->name,
 				     thread->tid, thread->cpu);
 	}
@@ -40,22 +40,22 @@ void check_tasks(const struct exam *exam, struct finding *finding)
 		       "Pin one task to each CPU and move the rest with taskset -pc %s TID. CPUAffinity=%s "
 		       "in "
 		       "/etc/systemd/system.conf keeps services away.",
-		       exam->housekeeping_list, exam->housekeeping_list);
+		       host->housekeeping_list, host->housekeeping_list);
 	if (kernel_waits)
 		advise(finding, "A per-CPU kernel thread cannot be moved: 'ipictl top --isolated' shows who "
 				"woke it.");
 	if (!tasks->sees_kernel)
 		found_unknown(finding, "/proc hides other tasks; run as root, outside any container.");
-	found_ok(finding, "No stray or competing task is on %s.", cpus_phrase(&exam->cpus).text);
+	found_ok(finding, "No stray or competing task is on %s.", cpus_phrase(&host->cpus).text);
 }
 
 /* What does the fair server's job before Linux 6.12. */
-static void check_throttling(const struct exam *exam, struct finding *finding)
+static void check_throttling(const struct host_state *host, struct finding *finding)
 {
 	long long runtime, period;
 
-	if (!exam_read_number(exam, finding, "/proc/sys/kernel/sched_rt_runtime_us", &runtime) ||
-	    !exam_read_number(exam, finding, "/proc/sys/kernel/sched_rt_period_us", &period)) {
+	if (!host_state_read_number(host, finding, "/proc/sys/kernel/sched_rt_runtime_us", &runtime) ||
+	    !host_state_read_number(host, finding, "/proc/sys/kernel/sched_rt_period_us", &period)) {
 		found_unknown(finding, "This kernel shows neither a fair server nor RT throttling.");
 	} else if (runtime >= 0 && runtime < period) {
 		found_problem(finding,
@@ -69,17 +69,17 @@ static void check_throttling(const struct exam *exam, struct finding *finding)
 	found_ok(finding, "This kernel has no fair server, and RT throttling is off.");
 }
 
-void check_fair_server(const struct exam *exam, struct finding *finding)
+void check_fair_server(const struct host_state *host, struct finding *finding)
 {
 	AUTO(string) numbers = NULL;
 	struct cpuset served = { 0 };
 	bool has_server = false;
 
-	CPUSET_FOREACH (cpu, &exam->cpus) {
+	CPUSET_FOREACH (cpu, &host->cpus) {
 		AUTO(string) path = xasprintf(SCHED_DEBUG "/fair_server/cpu%u/runtime", cpu);
 		long long runtime;
 
-		if (!exam_read_number(exam, finding, path, &runtime))
+		if (!host_state_read_number(host, finding, path, &runtime))
 			continue;
 		has_server = true;
 		if (runtime) {
@@ -98,9 +98,9 @@ void check_fair_server(const struct exam *exam, struct finding *finding)
 		       "work there can then starve, and hang whoever waits for it.",
 		       numbers);
 	} else if (has_server) {
-		found_ok(finding, "The fair server is off on %s.", cpus_phrase(&exam->cpus).text);
-	} else if (finding->verdict == VERDICT_OK && exam_mode(exam, SCHED_DEBUG)) {
-		check_throttling(exam, finding);
+		found_ok(finding, "The fair server is off on %s.", cpus_phrase(&host->cpus).text);
+	} else if (finding->verdict == VERDICT_OK && host_state_mode(host, SCHED_DEBUG)) {
+		check_throttling(host, finding);
 	} else {
 		found_unknown(finding, "There is no " SCHED_DEBUG "; is debugfs mounted?");
 	}

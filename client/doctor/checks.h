@@ -2,9 +2,9 @@
 /* The checks. Each has a row in doctor.c and in docs/doctor.md, and always leaves a detail. */
 #pragma once
 
-#include "client/doctor/exam.h"
+#include "client/doctor/host_state.h"
 
-typedef void check_function(const struct exam *exam, struct finding *finding);
+typedef void check_function(const struct host_state *host, struct finding *finding);
 
 /* check_boot.c */
 check_function check_isolation, check_rcu_callbacks;

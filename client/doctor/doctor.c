@@ -36,15 +36,15 @@ static void set_escaped(json_object *row, const char *key, const char *text)
 	json_set_text(row, key, text ? safe : NULL);
 }
 
-static json_object *run_check(const struct exam *exam, const struct check *check)
+static json_object *run_check(const struct host_state *host, const struct check *check)
 {
 	json_object *row = json_new_object();
 	struct finding finding = { 0 };
 
-	if (check->needs_cpus && cpuset_is_empty(&exam->cpus))
+	if (check->needs_cpus && cpuset_is_empty(&host->cpus))
 		found_unknown(&finding, "No CPU to examine; name online ones with --cpu.");
 	else
-		check->run(exam, &finding);
+		check->run(host, &finding);
 	json_set_text(row, "check", check->name);
 	if (finding.verdict == VERDICT_UNKNOWN)
 		json_set(row, "ok", NULL);
@@ -57,12 +57,12 @@ static json_object *run_check(const struct exam *exam, const struct check *check
 	return row;
 }
 
-static json_object *coverage_of(const struct exam *exam, json_object *rows)
+static json_object *coverage_of(const struct host_state *host, json_object *rows)
 {
 	json_object *coverage = json_new_object();
 	json_object *notes = json_new_array();
-	struct cpuset offline = exam->topology.watched;
-	AUTO(string) cpus = cpuset_format(&exam->cpus);
+	struct cpuset offline = host->topology.watched;
+	AUTO(string) cpus = cpuset_format(&host->cpus);
 	AUTO(string) undecided = NULL;
 
 	JSON_FOREACH (row, rows)
@@ -70,11 +70,11 @@ static json_object *coverage_of(const struct exam *exam, json_object *rows)
 			append(&undecided, "%s%s", undecided ? ", " : "", json_text(row, "check"));
 	if (undecided)
 		json_push_text(notes, "Could not tell: %s.", undecided);
-	cpuset_subtract(&offline, &exam->cpus);
+	cpuset_subtract(&offline, &host->cpus);
 	if (!cpuset_is_empty(&offline))
 		json_push_text(notes, "Offline, so not examined: %s.", cpus_phrase(&offline).text);
 	json_set_bool(coverage, "complete", json_length(notes) == 0);
-	json_set_number(coverage, "observed_usec", *cpus ? exam->watched_ns / NSEC_PER_USEC : 0);
+	json_set_number(coverage, "observed_usec", *cpus ? host->watched_ns / NSEC_PER_USEC : 0);
 	json_set_number(coverage, "lost_events", 0);
 	json_set_number(coverage, "untraced_ipis", 0);
 	json_set_text(coverage, "cpus", cpus);
@@ -82,7 +82,7 @@ static json_object *coverage_of(const struct exam *exam, json_object *rows)
 	return coverage;
 }
 
-json_object *doctor_answer(const struct exam *exam)
+json_object *doctor_answer(const struct host_state *host)
 {
 	static const char *const keys[] = { "check", "ok", "detail", "remedy" };
 	json_object *answer = json_new_object();
@@ -92,8 +92,8 @@ json_object *doctor_answer(const struct exam *exam)
 	FOREACH (key, keys)
 		json_push_text(columns, "%s", *key);
 	FOREACH (check, checks)
-		json_push(rows, run_check(exam, check));
+		json_push(rows, run_check(host, check));
 	json_set_bool(answer, "truncated", false);
-	json_set(answer, "coverage", coverage_of(exam, rows));
+	json_set(answer, "coverage", coverage_of(host, rows));
 	return answer;
 }

@@ -2,9 +2,9 @@
 /* Runs every check. */
 #pragma once
 
-#include "client/doctor/exam.h"
+#include "client/doctor/host_state.h"
 
 /* An answer as the query verbs give it, without its window. The watch must have ended. */
-json_object *doctor_answer(const struct exam *exam);
+json_object *doctor_answer(const struct host_state *host);
 /* The answer for people. Lines are broken to fit `width`, unless that is 0. */
 void doctor_print(json_object *answer, size_t width);

@@ -5,7 +5,7 @@
 #include "client/backend/backend.h"
 
 struct exporter {
-	const struct options *options;
+	const struct cli_options *options;
 	struct backend *backend;
 	/* The first answer fixes its window, so that all parts of an export are about the same hits. */
 	json_object *request;

@@ -67,7 +67,7 @@ static bool sum_up(json_object *rows, const char *key, uint64_t *ret)
 
 static void print_selection(struct exporter *out)
 {
-	const struct options *options = out->options;
+	const struct cli_options *options = out->options;
 	const char *file = options->from ?: options->db;
 
 	if (file) {

@@ -1,32 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/export/output.h"
 
-#include <fcntl.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/times.h"
+#include "common/base/atomic_file.h"
 #include "common/db/db.h"
 
 struct output {
 	FILE *stream;
 	/* NULL for standard output. */
 	char *path;
-	/* The name from which the file is renamed; NULL for a device or a pipe, which is written in place. */
-	char *draft;
-	bool draft_exists;
+	/* Owns the stream. NULL for standard output, a device or a pipe, which are written in place. */
+	struct atomic_file *file;
 };
 
 void output_free(struct output *output)
 {
 	if (!output)
 		return;
-	if (output->stream && output->stream != stdout)
+	if (!output->file && output->stream && output->stream != stdout)
 		(void)fclose(output->stream);
-	if (output->draft_exists)
-		(void)unlink(output->draft);
-	free(output->draft);
+	atomic_file_free(output->file);
 	free(output->path);
 	free(output);
 }
@@ -36,10 +31,9 @@ FILE *output_stream(const struct output *output)
 	return output->stream;
 }
 
-static int fail_to_write(const struct output *output, struct error *error)
+static int fail_to_write(const struct output *output, int code, struct error *error)
 {
-	return fail(error, -EIO, "cannot write %s: %s", output->path ?: "the output",
-		    strerror(-negative_errno()));
+	return fail(error, -EIO, "cannot write %s: %s", output->path ?: "the output", strerror(-code));
 }
 
 /* With SQLite's side files. */
@@ -61,7 +55,7 @@ static bool is_part_of(const struct stat *target, const char *input)
 	return false;
 }
 
-static int refuse_input(const struct options *options, const struct stat *target, struct error *error)
+static int refuse_input(const struct cli_options *options, const struct stat *target, struct error *error)
 {
 	const char *inputs[] = { options->db, streq(options->from, "-") ? "/dev/stdin" : options->from,
 				 options->config, DB_DEFAULT_PATH };
@@ -73,22 +67,13 @@ static int refuse_input(const struct options *options, const struct stat *target
 	return 0;
 }
 
-/* Where the file system allows, the draft has no name until it is whole, so a kill leaves nothing. */
-static int open_draft(struct output *output, const struct stat *replaced, struct error *error)
+static int open_regular(struct output *output, const struct stat *replaced, struct error *error)
 {
-	AUTO(string) copy = xstrdup(output->path);
-	const char *folder = dirname(copy);
-	mode_t mode = replaced ? replaced->st_mode & 0777 : 0666;
-	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	int r = atomic_file_open(output->path, replaced ? replaced->st_mode & 0777 : 0666, &output->file);
 
-	output->draft = xasprintf("%s/.ipictl-%d-%" PRIu64, folder, getpid(), wall_clock_usec());
-	if (fd < 0) {
-		fd = open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
-		output->draft_exists = fd >= 0;
-	}
-	if (fd < 0)
-		return fail_to_write(output, error);
-	output->stream = must(fdopen(fd, "w"));
+	if (r < 0)
+		return fail_to_write(output, r, error);
+	output->stream = atomic_file_stream(output->file);
 	return 0;
 }
 
@@ -102,12 +87,12 @@ static int open_file(struct output *output, const struct stat *existing, bool is
 		return fail(error, -EINVAL, "%s shows that %s is a database in use; choose another --output",
 			    log, output->path);
 	if (!existing || S_ISREG(existing->st_mode))
-		return open_draft(output, existing, error);
+		return open_regular(output, existing, error);
 	output->stream = fopen(output->path, "we");
-	return output->stream ? 0 : fail_to_write(output, error);
+	return output->stream ? 0 : fail_to_write(output, negative_errno(), error);
 }
 
-int output_open(const struct options *options, bool is_database, struct output **ret, struct error *error)
+int output_open(const struct cli_options *options, bool is_database, struct output **ret, struct error *error)
 {
 	AUTO(output) output = NEW(struct output, 1);
 	const char *path = streq(options->output, "-") ? NULL : options->output;
@@ -134,16 +119,11 @@ int output_open(const struct options *options, bool is_database, struct output *
 
 int output_finish(struct output *output, struct error *error)
 {
-	int fd = fileno(output->stream);
-	AUTO(string) nameless = xasprintf("/proc/self/fd/%d", fd);
+	int r = 0;
 
-	if (fflush(output->stream) != 0 || ferror(output->stream))
-		return fail_to_write(output, error);
-	if (!output->draft)
-		return 0;
-	if (fsync(fd) < 0 || (!output->draft_exists &&
-			      linkat(AT_FDCWD, nameless, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) < 0))
-		return fail_to_write(output, error);
-	output->draft_exists = rename(output->draft, output->path) < 0;
-	return output->draft_exists ? fail_to_write(output, error) : 0;
+	if (output->file)
+		r = atomic_file_commit(output->file);
+	else if (fflush(output->stream) != 0 || ferror(output->stream))
+		r = negative_errno();
+	return r < 0 ? fail_to_write(output, r, error) : 0;
 }

@@ -7,7 +7,8 @@
 struct output;
 
 /* Refuses a file that the options name as input, and for a database also a terminal. */
-int output_open(const struct options *options, bool is_database, struct output **ret, struct error *error);
+int output_open(const struct cli_options *options, bool is_database, struct output **ret,
+		struct error *error);
 /* Write errors are left in the stream, for output_finish(). */
 FILE *output_stream(const struct output *output);
 int output_finish(struct output *output, struct error *error);

@@ -1,21 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/metrics/textfile.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-static int fill(int fd, const char *text)
+#include "common/base/atomic_file.h"
+
+#define READABLE_BY_ALL 0644
+
+static int replace(const char *path, const char *text)
 {
-	int r = fchmod(fd, 0644) < 0 || dprintf(fd, "%s", text) < 0 ? negative_errno() : 0;
+	AUTO(atomic_file) file = NULL;
+	int r = atomic_file_open(path, READABLE_BY_ALL, &file);
 
-	return close(fd) < 0 && r == 0 ? negative_errno() : r;
+	if (r < 0)
+		return r;
+	/* Whatever the umask is. */
+	if (fchmod(fileno(atomic_file_stream(file)), READABLE_BY_ALL) < 0)
+		return negative_errno();
+	(void)fputs(text, atomic_file_stream(file));
+	return atomic_file_commit(file);
 }
 
 int textfile_write(const char *path, const char *text, struct error *error)
 {
-	/* The collector reads only *.prom, so it never sees half a file. */
-	AUTO(string) temporary = xasprintf("%s.XXXXXX", path);
 	struct stat status;
 
 	/* The rename would replace a device, or a link such as /dev/stdout. */
@@ -23,15 +30,10 @@ int textfile_write(const char *path, const char *text, struct error *error)
 		return fail(error, -EEXIST,
 			    "--textfile: %s is not a regular file; name one such as ipid.prom", path);
 
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	int r = fd < 0 ? negative_errno() : fill(fd, text);
+	int r = replace(path, text);
 
-	if (r == 0 && rename(temporary, path) < 0)
-		r = negative_errno();
-	if (r == 0)
-		return 0;
-	if (fd >= 0)
-		(void)unlink(temporary);
-	return fail(error, -EIO, "cannot write %s: %s; it needs a folder that you may write to", path,
-		    strerror(-r));
+	if (r < 0)
+		return fail(error, -EIO, "cannot write %s: %s; it needs a folder that you may write to", path,
+			    strerror(-r));
+	return 0;
 }

@@ -2,6 +2,7 @@
 client_sources += files(
   'bar.c',
   'csv.c',
+  'paragraphs.c',
   'render.c',
   'table.c',
 )

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/render/render.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "client/render/csv.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
@@ -15,7 +18,7 @@ static char *notes_text(json_object *coverage)
 	return text;
 }
 
-static void print_window(const struct options *options, json_object *answer)
+static void print_window(const struct cli_options *options, json_object *answer)
 {
 	uint64_t since = json_number(answer, "since_usec");
 	uint64_t until = MAX(since, json_number(answer, "until_usec"));
@@ -30,7 +33,7 @@ static void print_window(const struct options *options, json_object *answer)
 		       length.text);
 }
 
-void render_coverage(const struct options *options, json_object *answer, const char *hint)
+void render_coverage(const struct cli_options *options, json_object *answer, const char *hint)
 {
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
@@ -92,7 +95,7 @@ static void warn_if_partial(json_object *answer)
 		(void)fprintf(stderr, "ipictl: %s\n", shortfall);
 }
 
-const char *render_no_hits(const struct options *options)
+const char *render_no_hits(const struct cli_options *options)
 {
 	return options->cpu || (options->given & (TAKES_FILTERS | TAKES_WINDOW)) ? "no hits matched"
 										 : "no hits yet";
@@ -108,7 +111,7 @@ static void print_json(json_object *answer)
 	puts(json_serialize(shown));
 }
 
-void render_rows(const struct options *options, json_object *answer, const struct view *view)
+void render_rows(const struct cli_options *options, json_object *answer, const struct view *view)
 {
 	json_object *rows = json_get(answer, "rows");
 
@@ -126,7 +129,7 @@ void render_rows(const struct options *options, json_object *answer, const struc
 	}
 }
 
-void render_object(const struct options *options, json_object *answer, json_object *facts)
+void render_object(const struct cli_options *options, json_object *answer, json_object *facts)
 {
 	if (options->json) {
 		print_json(answer);
@@ -137,4 +140,11 @@ void render_object(const struct options *options, json_object *answer, json_obje
 		table_print_facts(facts);
 		render_coverage(options, answer, NULL);
 	}
+}
+
+size_t render_terminal_width(void)
+{
+	struct winsize size;
+
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }

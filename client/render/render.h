@@ -7,15 +7,17 @@
 
 #include "client/render/table.h"
 
-void render_rows(const struct options *options, json_object *answer, const struct view *view);
+void render_rows(const struct cli_options *options, json_object *answer, const struct view *view);
 /* An answer without rows. Its table is `facts`, an object of labels and their texts. */
-void render_object(const struct options *options, json_object *answer, json_object *facts);
+void render_object(const struct cli_options *options, json_object *answer, json_object *facts);
 
 /* The last lines of a table: whether it was cut, if it was; and its window and coverage, then `hint`. */
 void render_cut(json_object *answer);
-void render_coverage(const struct options *options, json_object *answer, const char *hint);
+void render_coverage(const struct cli_options *options, json_object *answer, const char *hint);
 
 /* What to say in place of a table of hits that has no rows. */
-const char *render_no_hits(const struct options *options);
+const char *render_no_hits(const struct cli_options *options);
 /* The hits that an answer lacks for any reason but its limit, in one line; or "". To be freed. */
 char *render_shortfall(json_object *answer);
+/* Of standard output, in columns; 0 if that is not a terminal. */
+size_t render_terminal_width(void);

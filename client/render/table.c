@@ -67,18 +67,37 @@ struct view_column *view_add_sender(struct view *view)
 	return column;
 }
 
-bool view_shows_field(const struct options *options, const char *key)
+void view_add_stream(struct view *view, const struct cli_options *options,
+		     const struct stream_column *columns, size_t n_columns)
 {
-	/* The function implies the kind, so the default table saves the room. */
-	return field_has_key(key) && (!streq(key, "kind") || options_group_by(options, key));
+	const struct column *order = column_find(cli_options_sort_key(options));
+
+	for (const struct stream_column *each = columns; each < columns + n_columns; each++) {
+		struct view_column *column =
+			streq(each->key, "comm") ? view_add_sender(view) : view_add(view, each->key);
+
+		column->width = each->width;
+		if (each->cell)
+			column->cell = each->cell;
+		if (order && streq(order->key, each->key))
+			order = NULL;
+	}
+	if (order)
+		view_add(view, order->key);
 }
 
-void view_add_groups(struct view *view, const struct options *options, json_object *answer)
+bool view_shows_field(const struct cli_options *options, const char *key)
+{
+	/* The function implies the kind, so the default table saves the room. */
+	return field_has_key(key) && (!streq(key, "kind") || cli_options_group_by(options, key));
+}
+
+void view_add_groups(struct view *view, const struct cli_options *options, json_object *answer)
 {
 	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
-	const struct column *order = column_find(options_sort_key(options));
+	const struct column *order = column_find(cli_options_sort_key(options));
 
-	if (!options->by || options_group_by(options, "cpu"))
+	if (!options->by || cli_options_group_by(options, "cpu"))
 		view_add(view, "cpu");
 	FOREACH (key, measures)
 		view_add(view, *key);

@@ -28,14 +28,25 @@ struct view {
 	const char *summary;
 };
 
+/* A stream has to choose its widths before it has seen a row. */
+struct stream_column {
+	const char *key;
+	int width;
+	/* Optional, as in a view. */
+	char *(*cell)(json_object *row);
+};
+
 /* Adds a column as the column table describes it. The caller can then change it. */
 struct view_column *view_add(struct view *view, const char *key);
 /* Adds `comm`, with the pid beside it. */
 struct view_column *view_add_sender(struct view *view);
+/* Adds these columns and, if it is not among them, the one of --sort. */
+void view_add_stream(struct view *view, const struct cli_options *options,
+		     const struct stream_column *columns, size_t n_columns);
 /* Adds the columns for an answer of Top. */
-void view_add_groups(struct view *view, const struct options *options, json_object *answer);
+void view_add_groups(struct view *view, const struct cli_options *options, json_object *answer);
 /* Whether a table of groups shows this key as one of their fields. */
-bool view_shows_field(const struct options *options, const char *key);
+bool view_shows_field(const struct cli_options *options, const char *key);
 
 /* The text of view_add_sender()'s column, to be freed. */
 char *table_sender_text(json_object *row);

@@ -8,7 +8,7 @@
 
 #define SCREEN_ROWS_MAX 500
 
-int choice_from_options(const struct options *options, json_object **ret, struct error *error)
+int choice_from_options(const struct cli_options *options, json_object **ret, struct error *error)
 {
 	AUTO(json) choice = NULL;
 	int r = request_build(options, wall_clock_usec(), &choice, error);
@@ -68,9 +68,9 @@ bool choice_has_same_window(json_object *choice, json_object *other)
 /* Goes through the command line's parser, for the same forms and the same errors. */
 static int set_option(json_object *choice, const char *name, const char *value, struct error *error)
 {
-	AUTO(string) word = xasprintf("--%s=%s", name, value);
-	char program[] = "ipictl", verb[] = "top";
-	AUTO(options) options = NULL;
+	AUTO(string) word = xasprintf("--%s", name);
+	AUTO(cli_options) options = cli_options_new();
+	const struct option_info *option;
 	AUTO(json) parsed = NULL;
 	int r;
 
@@ -78,7 +78,8 @@ static int set_option(json_object *choice, const char *name, const char *value, 
 		json_object_object_del(choice, name);
 		return 0;
 	}
-	if ((r = options_parse(3, (char *[]){ program, verb, word, NULL }, &options, error)) < 0 ||
+	if ((r = option_find(word, &option, error)) < 0 ||
+	    (r = option_set(options, option, value, error)) < 0 ||
 	    (r = choice_from_options(options, &parsed, error)) < 0)
 		return r;
 	json_set(choice, name, json_object_get(json_get(parsed, name)));

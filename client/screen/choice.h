@@ -7,7 +7,7 @@
 
 #include "client/cli/options.h"
 
-int choice_from_options(const struct options *options, json_object **ret, struct error *error);
+int choice_from_options(const struct cli_options *options, json_object **ret, struct error *error);
 json_object *choice_copy(json_object *choice);
 /* As options, such as "--by unit --comm turbo*". To be freed. */
 char *choice_describe(json_object *choice);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One frame: the header, the last line, and how the room between them is shared. */
+#include "client/screen/draw.h"
+
+#include "client/screen/page.h"
 #include "client/screen/paint.h"
-#include "client/screen/state.h"
+#include "client/screen/senders.h"
+#include "client/screen/sparklines.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 
@@ -43,22 +46,32 @@ static void draw_window(const struct screen *screen, int room)
 	paint(0, x, room - x, STYLE_PLAIN, options);
 }
 
+struct freshness {
+	const char *word;
+	enum style style;
+};
+
+static struct freshness freshness_of(const struct screen *screen)
+{
+	if (is_stale(screen) && screen->top)
+		return (struct freshness){ "STALE", STYLE_BAD };
+	if (!json_object_equal(screen->choice, screen->shown_choice))
+		return (struct freshness){ "asking", is_stale(screen) ? STYLE_BAD : STYLE_DOUBTFUL };
+	if (screen->is_paused)
+		return (struct freshness){ "PAUSED", STYLE_DOUBTFUL };
+	return (struct freshness){ "live", STYLE_GOOD };
+}
+
 static void draw_title(const struct screen *screen)
 {
-	bool stale = is_stale(screen);
-	bool is_behind = !json_object_equal(screen->choice, screen->shown_choice);
-	const char *word = stale && screen->top ? "STALE"
-			   : is_behind          ? "asking"
-			   : screen->is_paused  ? "PAUSED"
-						: "live";
+	struct freshness freshness = freshness_of(screen);
 	uint64_t usec = screen->is_paused ? json_number(screen->top, "until_usec") : screen->shown_usec;
 	struct label moment = format_time(usec, false);
-	AUTO(string) status =
-		xasprintf("%s%s", word, screen->top && COLS >= 40 ? strchrnul(moment.text, ' ') : "");
-	enum style style = stale ? STYLE_BAD : is_behind || screen->is_paused ? STYLE_DOUBTFUL : STYLE_GOOD;
+	AUTO(string) status = xasprintf("%s%s", freshness.word,
+					screen->top && COLS >= 40 ? strchrnul(moment.text, ' ') : "");
 
 	draw_window(screen, COLS - paint_width(status) - 1);
-	paint_right(0, COLS, style, status);
+	paint_right(0, COLS, freshness.style, status);
 }
 
 /* The figures come before the notes, so that a narrow screen cuts none of them. */

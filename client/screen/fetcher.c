@@ -31,7 +31,7 @@ static void destroy(struct fetcher *fetcher)
 
 static int do_job(struct fetcher *fetcher, json_object *job, struct error *error)
 {
-	int r = fetcher->backend ? 0 : backend_open(&(struct options){ 0 }, &fetcher->backend, error);
+	int r = fetcher->backend ? 0 : backend_open(&(struct cli_options){ 0 }, &fetcher->backend, error);
 
 	/* The bus itself may have restarted, so the next job connects anew. */
 	if (r == 0 && (r = fetcher->work(fetcher->backend, job, error)) < 0)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What each key does. */
+#include "client/screen/keys.h"
+
 #include <curses.h>
 
-#include "client/screen/state.h"
-#include "client/verbs/why.h"
+#include "client/render/paragraphs.h"
+#include "client/screen/refresh.h"
+#include "client/screen/sparklines.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
 #define ESCAPE 0x1b
@@ -35,7 +37,7 @@ static const struct binding {
 
 static void add_help(char **text, const char *keys, const char *meaning)
 {
-	append(text, "  %-*s%s\n", WHY_LABEL_WIDTH - 2, keys, meaning);
+	append(text, "  %-*s%s\n", PARAGRAPH_LABEL_WIDTH - 2, keys, meaning);
 }
 
 char *keys_help(void)
@@ -78,7 +80,7 @@ static void edit_prompt(struct screen *screen, int key)
 
 	if (is_enter(key)) {
 		if (TAKE(screen->prompt)->apply(screen->choice, screen->typed, &screen->refusal) == 0)
-			screen_refresh(screen);
+			refresh_now(screen);
 	} else if (key == ESCAPE) {
 		screen->prompt = NULL;
 	} else if (key == KEY_BACKSPACE || key == DELETE || key == CONTROL('H')) {
@@ -139,7 +141,7 @@ static void change_choice(struct screen *screen, int key)
 			continue;
 		if (binding->change) {
 			binding->change(screen->choice);
-			screen_refresh(screen);
+			refresh_now(screen);
 		} else {
 			screen->prompt = &binding->prompt;
 			screen->typed[0] = '\0';
@@ -159,18 +161,18 @@ void keys_handle(struct screen *screen, int key)
 	} else if (distance_of(screen, key)) {
 		move_by(screen, distance_of(screen, key));
 	} else if (is_enter(key) && is_on_senders) {
-		screen_explain(screen);
+		refresh_why(screen);
 	} else if (key == 'q' || key == ESCAPE || is_enter(key)) {
 		screen->is_done = key == 'q' && is_on_senders;
 		screen->page = PAGE_SENDERS;
 	} else if (key == '?' || key == 'c') {
 		toggle_page(screen, key == '?' ? PAGE_HELP : PAGE_CPUS);
 	} else if (key == 'p' || key == ' ') {
-		screen_toggle_pause(screen);
+		refresh_toggle_pause(screen);
 	} else if (key == CONTROL('L')) {
 		clearok(curscr, true);
 		if (!screen->is_paused)
-			screen_refresh(screen);
+			refresh_now(screen);
 	} else if (is_on_senders || screen->page == PAGE_CPUS) {
 		change_choice(screen, key);
 	}

@@ -6,6 +6,7 @@ client_sources += files(
   'keys.c',
   'page.c',
   'paint.c',
+  'refresh.c',
   'screen.c',
   'senders.c',
   'sparklines.c',

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The pages that take the senders' place, and scroll: why, every CPU, and help. */
+#include "client/screen/page.h"
+
+#include "client/render/paragraphs.h"
+#include "client/screen/keys.h"
 #include "client/screen/paint.h"
-#include "client/screen/state.h"
-#include "client/verbs/why.h"
+#include "client/screen/sparklines.h"
 
 /* Longer lines are hard to read. */
 #define PROSE_COLUMNS_MAX 100
@@ -27,7 +29,7 @@ static void flow_line(struct flow *flow, const char *line)
 				     line);
 		flow->y++;
 		line += length + strspn(line + length, " ");
-		x = has_label && COLS > 2 * WHY_LABEL_WIDTH ? WHY_LABEL_WIDTH : 0;
+		x = has_label && COLS > 2 * PARAGRAPH_LABEL_WIDTH ? PARAGRAPH_LABEL_WIDTH : 0;
 	} while (*line);
 }
 
@@ -50,7 +52,7 @@ static char *page_text(const struct screen *screen)
 	if (screen->page == PAGE_WHY)
 		return xasprintf("Why %s\n\n%s", screen->why_title ?: "", screen->why);
 	JSON_FOREACH (note, json_get(json_get(screen->top, "coverage"), "notes"))
-		append(&text, "  %-*s%s\n", WHY_LABEL_WIDTH - 2, text ? "" : "Coverage",
+		append(&text, "  %-*s%s\n", PARAGRAPH_LABEL_WIDTH - 2, text ? "" : "Coverage",
 		       json_object_get_string(note));
 	append(&text, "%s", text ? "\n" : "");
 	return text;

@@ -1,205 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The screen's loop, and what it asks the daemon. */
+/* The screen's loop: take in answers, handle keys, draw, wait. */
 #include "client/screen/screen.h"
 
-#include "client/render/render.h"
+#include "client/screen/draw.h"
+#include "client/screen/keys.h"
 #include "client/screen/paint.h"
-#include "client/screen/state.h"
+#include "client/screen/refresh.h"
 #include "client/screen/terminal.h"
-#include "client/verbs/why.h"
-#include "common/base/times.h"
-
-/* The rest between refreshes is a multiple of the time that the last one took, within these bounds. */
-#define REST_FACTOR 4
-#define REST_MIN_NS NSEC_PER_SEC
-#define REST_MAX_NS (10 * NSEC_PER_SEC)
 
 bool screen_is_possible(void)
 {
 	return terminal_is_usable();
-}
-
-static int ask_into(struct backend *backend, const char *method, json_object *job, struct error *error)
-{
-	json_object *answer;
-	int r = backend_ask(backend, method, json_get(job, "request"), &answer, error);
-
-	if (r == 0)
-		json_set(job, method, answer);
-	return r;
-}
-
-/* Two queries, however many CPUs there are. */
-static int fetch_refresh(struct backend *backend, json_object *job, struct error *error)
-{
-	json_object *request = json_get(job, "request");
-	int r = ask_into(backend, "Top", job, error);
-
-	if (r < 0)
-		return r;
-	request_pin_hits(request, json_get(job, "Top"));
-	json_set_text(request, "of", "time");
-	json_push_text(json_set(request, "by", json_new_array()), "cpu");
-	return ask_into(backend, "Histogram", job, error);
-}
-
-static int fetch_why(struct backend *backend, json_object *job, struct error *error)
-{
-	return ask_into(backend, "Why", job, error);
-}
-
-static void submit(struct fetcher *fetcher, json_object *request)
-{
-	json_object *job = json_new_object();
-
-	json_set(job, "request", request);
-	fetcher_submit(fetcher, job);
-}
-
-/* While paused, another choice is another look at the same hits. */
-void screen_refresh(struct screen *screen)
-{
-	bool is_pinned = screen->is_paused && choice_has_same_window(screen->choice, screen->shown_choice);
-	json_object *request;
-
-	screen->due_ns = clock_ns(CLOCK_MONOTONIC) + REST_MIN_NS;
-	if (choice_request(screen->choice, is_pinned ? screen->top : NULL, &request, &screen->failure) < 0)
-		return;
-	submit(screen->refresher, request);
-	screen->asked_ns = screen->asked_ns ?: clock_ns(CLOCK_MONOTONIC);
-}
-
-static bool is_choice_shown(const struct screen *screen)
-{
-	return json_object_equal(screen->choice, screen->shown_choice);
-}
-
-void screen_toggle_pause(struct screen *screen)
-{
-	screen->is_paused = !screen->is_paused;
-	if (!screen->is_paused) {
-		screen_refresh(screen);
-	} else if (is_choice_shown(screen)) {
-		fetcher_submit(screen->refresher, NULL);
-		screen->asked_ns = 0;
-	}
-}
-
-static void set_why(struct screen *screen, char *text)
-{
-	free(screen->why);
-	screen->why = text;
-}
-
-void screen_explain(struct screen *screen)
-{
-	json_object *row = screen_selected_row(screen), *request;
-
-	if (!row || choice_request(screen->shown_choice, NULL, &request, &screen->refusal) < 0)
-		return;
-	request_pin_hits(request, screen->top);
-	request_narrow_to_row(request, row);
-	submit(screen->explainer, request);
-	free(TAKE(screen->why_title));
-	FOREACH (field, fields)
-		if (json_object_object_get_ex(row, field->key, NULL))
-			append(&screen->why_title, "%s%s=%s", screen->why_title ? " " : "", field->key,
-			       json_text(row, field->key) ?: "-");
-	set_why(screen, xstrdup("Asking ipid..."));
-	screen->page = PAGE_WHY;
-	screen->first_line = 0;
-}
-
-static void collect_why(struct screen *screen)
-{
-	struct error error;
-	int r;
-	AUTO(json) job = fetcher_collect(screen->explainer, &r, &error);
-
-	if (!job)
-		return;
-	if (r < 0) {
-		set_why(screen, xstrdup(error.text));
-		return;
-	}
-
-	json_object *answer = json_get(job, "Why"), *rows = json_get(answer, "rows");
-	AUTO(string) shortfall = render_shortfall(answer);
-
-	set_why(screen, why_text(rows));
-	append(&screen->why, "%s%s", json_length(rows) ? "" : "no hits matched\n", shortfall);
-}
-
-static bool is_same_group(json_object *row, json_object *other)
-{
-	FOREACH (field, fields)
-		if (!streq(json_text(row, field->key), json_text(other, field->key)))
-			return false;
-	return true;
-}
-
-/* The selection follows its group; if that is gone, it keeps its place. Another choice starts at the top. */
-static size_t carry_selection(const struct screen *screen, json_object *rows)
-{
-	json_object *selected = screen_selected_row(screen);
-	size_t n_rows = json_length(rows);
-
-	if (!selected || n_rows == 0 || !is_choice_shown(screen))
-		return 0;
-	for (size_t i = 0; i < n_rows; i++)
-		if (is_same_group(selected, json_object_array_get_idx(rows, i)))
-			return i;
-	return MIN(screen->selected, n_rows - 1);
-}
-
-static void replace(json_object **slot, json_object *value)
-{
-	json_object_put(*slot);
-	*slot = value;
-}
-
-/* Every change of the choice submits a new job, so one that is collected is of the present choice. */
-static int collect_refresh(struct screen *screen, struct error *error)
-{
-	int r;
-	AUTO(json) job = fetcher_collect(screen->refresher, &r, error);
-
-	if (!job)
-		return 0;
-
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t rest_ns = MIN(REST_FACTOR * (now_ns - screen->asked_ns), REST_MAX_NS);
-
-	screen->due_ns = now_ns + MAX(rest_ns, REST_MIN_NS);
-	screen->asked_ns = 0;
-	if (r == 0) {
-		screen->selected = carry_selection(screen, json_get(json_get(job, "Top"), "rows"));
-		replace(&screen->shown_choice, choice_copy(screen->choice));
-		replace(&screen->top, json_object_get(json_get(job, "Top")));
-		replace(&screen->timeline, json_object_get(json_get(job, "Histogram")));
-		screen->shown_usec = wall_clock_usec();
-		screen->failure.text[0] = '\0';
-	} else if (!screen->top && (r == -EINVAL || r == -EACCES || r == -EPROTO)) {
-		return r;
-	} else if (r == -EINVAL && !is_choice_shown(screen)) {
-		screen->refusal = *error;
-		replace(&screen->choice, choice_copy(screen->shown_choice));
-	} else {
-		screen->failure = *error;
-	}
-	return 0;
-}
-
-/* Starts a refresh if one is due. Returns how long to wait; the header counts the seconds of a slow one. */
-static uint64_t keep_fresh(struct screen *screen)
-{
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-
-	if (screen->asked_ns || (screen->is_paused && is_choice_shown(screen)))
-		return NSEC_PER_SEC;
-	if (now_ns >= screen->due_ns)
-		screen_refresh(screen);
-	return screen->due_ns - now_ns;
 }
 
 static int run_loop(struct screen *screen, struct error *error)
@@ -207,30 +18,28 @@ static int run_loop(struct screen *screen, struct error *error)
 	uint64_t timeout_ns;
 
 	do {
-		int r = collect_refresh(screen, error);
+		int r = refresh_collect(screen, error);
 
 		if (r < 0)
 			return r;
-		collect_why(screen);
 		/* Drawing sets how far a page can scroll, which the next key may depend on. */
 		for (int key; !screen->is_done && (key = getch()) != ERR; draw_frame(screen))
 			keys_handle(screen, key);
-		timeout_ns = keep_fresh(screen);
+		timeout_ns = refresh_if_due(screen);
 		draw_frame(screen);
 	} while (!screen->is_done &&
 		 terminal_wait(fetcher_fd(screen->refresher), fetcher_fd(screen->explainer), timeout_ns));
 	return 0;
 }
 
-int screen_run(const struct options *options, struct error *error)
+int screen_run(const struct cli_options *options, struct error *error)
 {
 	struct screen screen = { 0 };
 	int r = choice_from_options(options, &screen.choice, error) ?: terminal_open(error);
 
 	if (r == 0) {
 		paint_start();
-		r = fetcher_new(fetch_refresh, &screen.refresher, error)
-			    ?: fetcher_new(fetch_why, &screen.explainer, error) ?: run_loop(&screen, error);
+		r = refresh_start_threads(&screen, error) ?: run_loop(&screen, error);
 		terminal_close();
 	}
 	fetcher_free(screen.refresher);

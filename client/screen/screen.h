@@ -7,4 +7,4 @@
 /* Whether standard input and output are a terminal that can show it. */
 bool screen_is_possible(void);
 /* Returns when the user quits. Fails only if the first question can never be answered. */
-int screen_run(const struct options *options, struct error *error);
+int screen_run(const struct cli_options *options, struct error *error);

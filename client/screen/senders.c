@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table of senders: the columns of the printed table, fitted to the screen. */
+#include "client/screen/senders.h"
+
 #include "client/render/table.h"
 #include "client/screen/paint.h"
-#include "client/screen/state.h"
 
 #define GAP 2
 /* Names are cut to this before a measure is left out, and to the minimum after. */
@@ -101,11 +101,11 @@ static void fit(struct view *view, const struct screen *screen, const char *sort
 /* With no row, the headings. */
 static void draw_row(const struct screen *screen, const struct view *view, json_object *row, int y)
 {
-	enum style style = !row                                 ? STYLE_HEADING
-			   : row == screen_selected_row(screen) ? STYLE_SELECTED
-								: STYLE_PLAIN;
+	enum style style = row ? STYLE_PLAIN : STYLE_HEADING;
 	int x = 0;
 
+	if (row && row == screen_selected_row(screen))
+		style = STYLE_SELECTED;
 	paint_fill(y, style);
 	for (const struct view_column *column = view->columns; column < view->columns + view->n_columns;
 	     column++) {
@@ -127,7 +127,7 @@ void senders_draw(struct screen *screen, int y, int end)
 {
 	json_object *rows = screen_rows(screen);
 	AUTO(string) sort = xstrdup(choice_sort_key(screen->shown_choice));
-	struct options shape = { .by = json_get(screen->shown_choice, "by"), .sort = sort };
+	struct cli_options shape = { .by = json_get(screen->shown_choice, "by"), .sort = sort };
 	struct view view = { 0 };
 	int selected = (int)screen->selected;
 

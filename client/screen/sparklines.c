@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A line for each CPU with its hits over the window, from a timeline by CPU. All lines share one scale. */
+#include "client/screen/sparklines.h"
+
+#include "client/render/paragraphs.h"
 #include "client/screen/paint.h"
-#include "client/screen/state.h"
-#include "client/verbs/why.h"
 #include "common/base/times.h"
 #include "common/query/query.h"
 
@@ -46,7 +46,7 @@ static const char *glyph_of(size_t level)
 char *sparklines_legend(void)
 {
 	char *text = xstrdup("  ");
-	int room = WHY_LABEL_WIDTH - 2;
+	int room = PARAGRAPH_LABEL_WIDTH - 2;
 
 	for (size_t level = 1; level <= LEVELS; level++)
 		append(&text, "%s", glyph_of(level));

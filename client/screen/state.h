@@ -60,22 +60,3 @@ static inline json_object *screen_selected_row(const struct screen *screen)
 	return screen->selected < json_length(rows) ? json_object_array_get_idx(rows, screen->selected)
 						    : NULL;
 }
-
-void screen_refresh(struct screen *screen);
-void screen_toggle_pause(struct screen *screen);
-void screen_explain(struct screen *screen);
-
-void keys_handle(struct screen *screen, int key);
-/* To be freed. */
-char *keys_help(void);
-
-void draw_frame(struct screen *screen);
-/* Each of these draws in the lines from `y` to before `end`. */
-void senders_draw(struct screen *screen, int y, int end);
-void page_draw(struct screen *screen, int y, int end);
-/* Sums up the quietest CPUs if not all fit. Returns the line after its last. */
-int sparklines_draw(json_object *timeline, int y, int end);
-/* Leaves out the first `skipped` CPUs instead. */
-void sparklines_draw_from(json_object *timeline, size_t skipped, int y, int end);
-/* To be freed. */
-char *sparklines_legend(void);

@@ -5,15 +5,6 @@
 #include "client/verbs/follow.h"
 #include "common/base/times.h"
 
-/* A stream has to choose its widths before it has seen a row. */
-static const struct {
-	const char *key;
-	int width;
-} shown[] = {
-	{ "time_usec", 26 }, { "rule", 12 },     { "condition", 14 }, { "cpu", 3 },   { "hits", 5 },
-	{ "stolen_ns", 7 },  { "function", 22 }, { "comm", 22 },      { "unit", 20 }, { "cause", 0 },
-};
-
 static char *condition_cell(json_object *row)
 {
 	const char *condition = json_text(row, "condition") ?: "-";
@@ -25,31 +16,20 @@ static char *condition_cell(json_object *row)
 	return xstrdup(condition);
 }
 
-static void choose_columns(const struct options *options, struct view *view)
-{
-	const struct column *order = column_find(options_sort_key(options));
+static const struct stream_column shown[] = {
+	{ "time_usec", 26, NULL }, { "rule", 12, NULL }, { "condition", 14, condition_cell },
+	{ "cpu", 3, NULL },        { "hits", 5, NULL },  { "stolen_ns", 7, NULL },
+	{ "function", 22, NULL },  { "comm", 22, NULL }, { "unit", 20, NULL },
+	{ "cause", 0, NULL },
+};
 
-	FOREACH (known, shown) {
-		struct view_column *column =
-			streq(known->key, "comm") ? view_add_sender(view) : view_add(view, known->key);
-
-		column->width = known->width;
-		if (streq(known->key, "condition"))
-			column->cell = condition_cell;
-		if (order && streq(order->key, known->key))
-			order = NULL;
-	}
-	if (order)
-		view_add(view, order->key);
-}
-
-int verb_alerts(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	bool narrowed = options->given & (TAKES_CPUS | TAKES_FILTERS | TAKES_RULE);
 	struct view view = { .if_empty = narrowed ? "no alerts matched" : "no alerts" };
 	AUTO(json) answer = NULL;
 
-	choose_columns(options, &view);
+	view_add_stream(&view, options, shown, ARRAY_SIZE(shown));
 	if (options->follow)
 		return follow_rows(options, "Alerts", &view, error);
 
@@ -61,3 +41,15 @@ int verb_alerts(const struct options *options, struct error *error)
 	render_rows(options, answer, &view);
 	return 0;
 }
+
+const struct verb verb_alerts = {
+	.name = "alerts",
+	.summary = "What the rules have raised",
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_RULE | TAKES_FOLLOW,
+	.run = run,
+	.examples = {
+		{ "--follow", "alerts as they are raised" },
+		{ "--since today --rule stuck-work", "today's alerts of one rule" },
+		{ "--from trace.dat --config new.conf", "what a config's rules would have raised" },
+	},
+};

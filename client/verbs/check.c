@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "client/backend/request.h"
-#include "client/backend/trial.h"
+#include "client/backend/watched_command.h"
 #include "client/render/render.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
@@ -13,7 +13,7 @@
 enum verdict {
 	VERDICT_OK = 0,
 	VERDICT_OVER = 2,
-	VERDICT_UNKNOWN = CHECK_CANNOT_TELL,
+	VERDICT_UNKNOWN = 3,
 };
 
 static const struct {
@@ -33,9 +33,9 @@ static const struct {
 };
 
 struct check {
-	const struct options *options;
+	const struct cli_options *options;
 	/* NULL without a command. */
-	const struct trial *trial;
+	const struct watched_command *command;
 	json_object *answer;
 	uint64_t totals[N_BUDGETS];
 	/* False where there are hits and none of them has this measure. */
@@ -83,8 +83,8 @@ static int gather(struct check *check, struct backend *backend, struct error *er
 		return r;
 	/* The budget is for all rows, however few are shown. */
 	json_object_object_del(request, "limit");
-	if (check->trial)
-		json_set_number(request, "since_usec", check->trial->since_usec);
+	if (check->command)
+		json_set_number(request, "since_usec", check->command->since_usec);
 	if ((r = backend_ask(backend, "Top", request, &check->answer, error)) < 0)
 		return r;
 	add_up(check);
@@ -101,20 +101,20 @@ static bool is_over(const struct check *check)
 }
 
 /* Why the counts say nothing about the command, whatever they are; or NULL. */
-static char *doubt_trial(const struct check *check)
+static char *doubt_command(const struct check *check)
 {
-	const struct trial *trial = check->trial;
+	const struct watched_command *command = check->command;
 
-	if (!trial)
+	if (!command)
 		return NULL;
-	if (WIFSIGNALED(trial->status))
+	if (WIFSIGNALED(command->status))
 		return xasprintf("the command was ended by a signal (%s)",
-				 strsignal(WTERMSIG(trial->status)));
-	if (WEXITSTATUS(trial->status))
-		return xasprintf("the command failed with status %d", WEXITSTATUS(trial->status));
-	if (trial->clock_stepped)
+				 strsignal(WTERMSIG(command->status)));
+	if (WEXITSTATUS(command->status))
+		return xasprintf("the command failed with status %d", WEXITSTATUS(command->status));
+	if (command->clock_stepped)
 		return xstrdup("the clock was set while the command ran");
-	if (is_over(check) && json_number(check->answer, "since_usec") < trial->since_usec)
+	if (is_over(check) && json_number(check->answer, "since_usec") < command->since_usec)
 		return xstrdup("the command's start is no longer on record to the second, so earlier hits "
 			       "count too");
 	return NULL;
@@ -168,7 +168,7 @@ static char *summarize(const struct check *check, enum verdict verdict, const ch
 /* Monitoring systems graph what follows a bar on the first line. */
 static void print_first_line(const struct check *check, const char *summary)
 {
-	bool for_monitoring = !check->trial && !isatty(STDOUT_FILENO);
+	bool for_monitoring = !check->command && !isatty(STDOUT_FILENO);
 
 	printf("%s%s", summary, for_monitoring ? " |" : "");
 	for (size_t i = 0; for_monitoring && i < N_BUDGETS; i++) {
@@ -194,17 +194,28 @@ static void record(const struct check *check, enum verdict verdict, const char *
 			       check->options->budgets[i].max);
 	}
 
-	int status = check->trial ? check->trial->status : 0;
+	int status = check->command ? check->command->status : 0;
 
-	json_set_known(check->answer, "command_status", check->trial,
+	json_set_known(check->answer, "command_status", check->command,
 		       (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)));
+}
+
+/* Counts that are over the budget settle it even if they may be too low. */
+static enum verdict judge(const struct check *check, char **ret_doubt)
+{
+	if ((*ret_doubt = doubt_command(check)))
+		return VERDICT_UNKNOWN;
+	if (is_over(check))
+		return VERDICT_OVER;
+	*ret_doubt = doubt_counts(check);
+	return *ret_doubt ? VERDICT_UNKNOWN : VERDICT_OK;
 }
 
 static enum verdict report(const struct check *check)
 {
-	const struct options *options = check->options;
-	AUTO(string) doubt = doubt_trial(check) ?: is_over(check) ? NULL : doubt_counts(check);
-	enum verdict verdict = doubt ? VERDICT_UNKNOWN : is_over(check) ? VERDICT_OVER : VERDICT_OK;
+	const struct cli_options *options = check->options;
+	AUTO(string) doubt = NULL;
+	enum verdict verdict = judge(check, &doubt);
 	AUTO(string) summary = summarize(check, verdict, doubt);
 	struct view view = { .if_empty = "no hits" };
 
@@ -219,7 +230,7 @@ static enum verdict report(const struct check *check)
 	return verdict;
 }
 
-static int check_usage(const struct options *options, struct error *error)
+static int check_usage(const struct cli_options *options, struct error *error)
 {
 	if (!(options->given & TAKES_BUDGET))
 		return fail(error, -EINVAL,
@@ -231,19 +242,33 @@ static int check_usage(const struct options *options, struct error *error)
 	return 0;
 }
 
-int verb_check(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
-	struct trial trial = { 0 };
-	struct check check = { .options = options, .trial = options->command ? &trial : NULL };
+	struct watched_command command = { 0 };
+	struct check check = { .options = options, .command = options->command ? &command : NULL };
 	int r = check_usage(options, error);
 
 	if (r < 0)
 		return r;
-	r = options->command ? trial_run(options, &trial, error)
-			     : backend_open(options, &trial.backend, error);
-	if (r == 0 && (r = gather(&check, trial.backend, error)) == 0)
+	r = options->command ? watched_command_run(options, &command, error)
+			     : backend_open(options, &command.backend, error);
+	if (r == 0 && (r = gather(&check, command.backend, error)) == 0)
 		r = (int)report(&check);
 	json_object_put(check.answer);
-	backend_free(trial.backend);
+	backend_free(command.backend);
 	return r;
 }
+
+const struct verb verb_check = {
+	.name = "check",
+	.summary = "Whether the hits stay within a budget; exits with 0, 2 (over it) or 3 (cannot tell)",
+	.operands = "[-- COMMAND...]",
+	.error_status = VERDICT_UNKNOWN,
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_BUDGET | TAKES_COMMAND,
+	.run = run,
+	.examples = {
+		{ "--isolated --max-ipis 0 -- ./latency-test", "fail if any IPI comes while the test runs" },
+		{ "--cpu 2 --since 5min --max-stolen 100us", "a probe for Nagios or Icinga" },
+		{ "--from trace.dat --max-hits 10", "judge a capture" },
+	},
+};

@@ -3,7 +3,7 @@
 #include "client/backend/request.h"
 #include "client/render/render.h"
 
-int verb_cpus(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	struct view view = { .if_empty =
 				     options->given & TAKES_CPUS ? "no CPUs matched" : "no CPUs seen yet" };
@@ -17,3 +17,14 @@ int verb_cpus(const struct options *options, struct error *error)
 	render_rows(options, answer, &view);
 	return 0;
 }
+
+const struct verb verb_cpus = {
+	.name = "cpus",
+	.summary = "Which CPUs are watched and isolated, and their IPIs",
+	.takes = TAKES_QUERY,
+	.run = run,
+	.examples = {
+		{ "--since today", "ipid's count of IPIs beside the kernel's" },
+		{ "--isolated", "what isolates each isolated CPU" },
+	},
+};

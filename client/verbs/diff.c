@@ -12,7 +12,7 @@
 
 struct side {
 	/* A copy of the command line's, with this side's source and window. */
-	struct options options;
+	struct cli_options options;
 	bool is_file;
 	/* Holds the window's texts. */
 	char *window;
@@ -48,7 +48,7 @@ static bool is_window(const char *word)
 
 static int take_operand(struct side *side, const char *word, struct error *error)
 {
-	struct options *options = &side->options;
+	struct cli_options *options = &side->options;
 
 	if (is_window(word)) {
 		char *dots = strstr(side->window = xstrdup(word), "..");
@@ -152,7 +152,8 @@ static int ask_both(struct side *before, struct side *after, struct backend *sha
 	return r < 0 && *error->text ? fail_within(error, r, "after") : r;
 }
 
-static int gather(const struct options *options, struct side *before, struct side *after, struct error *error)
+static int gather(const struct cli_options *options, struct side *before, struct side *after,
+		  struct error *error)
 {
 	const char *first = options->operands[0], *second = options->operands[1];
 	AUTO(backend) shared = NULL;
@@ -214,7 +215,7 @@ static char *stolen_text(json_object *row)
 			 stolen_label(json_get(row, "after_stolen_rate")).text);
 }
 
-static void print_table(const struct options *options, json_object *answer, const struct side *sides)
+static void print_table(const struct cli_options *options, json_object *answer, const struct side *sides)
 {
 	struct view view = {
 		.columns = { { "change", "CHANGE", COLUMN_TEXT, NULL, 0 },
@@ -237,7 +238,7 @@ static void print_table(const struct options *options, json_object *answer, cons
 	}
 }
 
-int verb_diff(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	struct side sides[] = { { .options = *options }, { .options = *options } };
 	int r = gather(options, &sides[0], &sides[1], error);
@@ -258,3 +259,16 @@ int verb_diff(const struct options *options, struct error *error)
 	}
 	return r;
 }
+
+const struct verb verb_diff = {
+	.name = "diff",
+	.summary = "What changed between two windows, databases or captures",
+	.operands = "BEFORE [AFTER]",
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS,
+	.run = run,
+	.examples = {
+		{ "--isolated 14:30", "the time since a change at 14:30, against as long before it" },
+		{ "yesterday..today today.. --by cause", "two windows" },
+		{ "old-kernel.db new-kernel.dat", "two files, each a database or a capture" },
+	},
+};

@@ -2,7 +2,6 @@
 /* ipictl doctor: what in this machine's set-up lets noise in. */
 #include "client/doctor/doctor.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "client/backend/bus.h"
@@ -12,8 +11,6 @@
 
 #define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
 #define WATCH_SECONDS 1
-
-DEFINE_AUTO_TYPE(bus, sd_bus, sd_bus_close_unref);
 
 /* A call would wait for a stuck bus far longer than its own timeout. */
 static bool bus_greets_in_time(sd_bus *bus)
@@ -46,7 +43,7 @@ static int ask_daemon(struct cpuset *ret)
 }
 
 /* Chooses the CPUs to examine, and moves this process off them and off every isolated one. */
-static int choose_cpus(const struct options *options, const struct cpuset *configured,
+static int choose_cpus(const struct cli_options *options, const struct cpuset *configured,
 		       struct topology *topology, struct error *error)
 {
 	struct cpuset allowed;
@@ -65,34 +62,27 @@ static int choose_cpus(const struct options *options, const struct cpuset *confi
 
 static json_object *examine(const struct topology *topology)
 {
-	AUTO(exam) exam = exam_begin("", topology);
+	AUTO(host_state) host = host_state_begin("", topology);
 	uint64_t since_usec = wall_clock_usec();
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (!cpuset_is_empty(&exam->cpus))
+	if (!cpuset_is_empty(&host->cpus))
 		sleep(WATCH_SECONDS);
-	exam_end_watch(exam, MAX(clock_ns(CLOCK_MONOTONIC) - start_ns, 1));
+	host_state_end_watch(host, MAX(clock_ns(CLOCK_MONOTONIC) - start_ns, 1));
 
-	json_object *answer = doctor_answer(exam);
+	json_object *answer = doctor_answer(host);
 	struct cpuset own;
 
 	json_set_number(answer, "since_usec", since_usec);
-	json_set_number(answer, "until_usec", since_usec + exam->watched_ns / NSEC_PER_USEC);
+	json_set_number(answer, "until_usec", since_usec + host->watched_ns / NSEC_PER_USEC);
 	topology_read_affinity(&own);
-	if (exam_overlaps(exam, &own))
+	if (host_state_overlaps(host, &own))
 		answer_mark_incomplete(answer,
 				       "ipictl had no other CPU to run on, so some noise is its own.");
 	return answer;
 }
 
-static size_t terminal_width(void)
-{
-	struct winsize size;
-
-	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
-
-int verb_doctor(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	struct cpuset configured = { 0 };
 	struct topology topology;
@@ -124,6 +114,17 @@ int verb_doctor(const struct options *options, struct error *error)
 	if (options->json || options->csv)
 		render_rows(options, answer, NULL);
 	else
-		doctor_print(answer, terminal_width());
+		doctor_print(answer, render_terminal_width());
 	return 0;
 }
+
+const struct verb verb_doctor = {
+	.name = "doctor",
+	.summary = "What in this machine's set-up lets noise in, and the fix",
+	.takes = TAKES_CPUS | TAKES_FORMAT,
+	.run = run,
+	.examples = {
+		{ "--isolated", "check the isolated CPUs; changes nothing and needs no daemon" },
+		{ "--cpu 4-7", "what it would take to make these CPUs quiet" },
+	},
+};

@@ -4,35 +4,18 @@
 #include "client/render/render.h"
 #include "client/verbs/follow.h"
 
-/* A stream has to choose its widths before it has seen a row. */
-static const struct {
-	const char *key;
-	int width;
-} shown[] = {
-	{ "time_usec", 26 }, { "cpu", 3 },   { "ipi", 3 },    { "stolen_ns", 7 }, { "function", 22 },
-	{ "comm", 22 },      { "unit", 20 }, { "cause", 16 }, { "victim", 15 },   { "via", 0 },
+static const struct stream_column shown[] = {
+	{ "time_usec", 26, NULL }, { "cpu", 3, NULL },   { "ipi", 3, NULL },   { "stolen_ns", 7, NULL },
+	{ "function", 22, NULL },  { "comm", 22, NULL }, { "unit", 20, NULL }, { "cause", 16, NULL },
+	{ "victim", 15, NULL },    { "via", 0, NULL },
 };
 
-static void choose_columns(const struct options *options, struct view *view)
-{
-	const struct column *order = column_find(options_sort_key(options));
-
-	FOREACH (column, shown) {
-		(streq(column->key, "comm") ? view_add_sender(view) : view_add(view, column->key))->width =
-			column->width;
-		if (order && streq(order->key, column->key))
-			order = NULL;
-	}
-	if (order)
-		view_add(view, order->key);
-}
-
-int verb_events(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	struct view view = { .if_empty = render_no_hits(options) };
 	AUTO(json) answer = NULL;
 
-	choose_columns(options, &view);
+	view_add_stream(&view, options, shown, ARRAY_SIZE(shown));
 	if (options->follow)
 		return follow_rows(options, "Events", &view, error);
 
@@ -46,3 +29,15 @@ int verb_events(const struct options *options, struct error *error)
 	render_rows(options, answer, &view);
 	return 0;
 }
+
+const struct verb verb_events = {
+	.name = "events",
+	.summary = "Single hits, each with its stack",
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_FOLLOW,
+	.run = run,
+	.examples = {
+		{ "--isolated --follow", "hits on the isolated CPUs as they come" },
+		{ "--cpu 2 --sort stolen --limit 5", "the five hits that cost CPU 2 most" },
+		{ "--cause unknown --limit 1 --json", "the latest unexplained hit, with its stack" },
+	},
+};

@@ -51,13 +51,13 @@ static int format_by_extension(const char *path, const struct format **ret, stru
 		    ", or an --output that ends in .json, .folded, .html or .db");
 }
 
-int verb_export(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	const struct format *format;
 	AUTO(output) output = NULL;
 	AUTO(backend) backend = NULL;
 	AUTO(json) request = NULL;
-	struct options uncut = *options;
+	struct cli_options uncut = *options;
 	int r = options->format ? format_by_name(options->format, &format, error)
 				: format_by_extension(options->output, &format, error);
 
@@ -78,3 +78,16 @@ int verb_export(const struct options *options, struct error *error)
 
 	return format->write(&exporter) ?: output_finish(output, error);
 }
+
+const struct verb verb_export = {
+	.name = "export",
+	.summary = "A report, a trace, flame-graph stacks or a copy of the database",
+	.takes = TAKES_CPUS | TAKES_WINDOW | TAKES_FILTERS | TAKES_SOURCE | TAKES_EXPORT,
+	.run = run,
+	.examples = {
+		{ "--isolated --since today --output report.html", "one page to attach to a ticket" },
+		{ "--from trace.dat --format perfetto --output trace.json", "each send and its handler, for Perfetto" },
+		{ "--cpu 2 --format folded", "the senders' stacks, for flamegraph.pl" },
+		{ "--format db --output history.db", "a consistent copy, to read with --db" },
+	},
+};

@@ -13,7 +13,7 @@
 #define POLL_INTERVAL_MS 500
 
 struct stream {
-	const struct options *options;
+	const struct cli_options *options;
 	const char *method;
 	struct view *view;
 	json_object *request;
@@ -22,7 +22,7 @@ struct stream {
 	char *warning;
 };
 
-static int check_options(const struct options *options, struct error *error)
+static int check_options(const struct cli_options *options, struct error *error)
 {
 	const char *other = options->until ? "until" : options->sort ? "sort" : options->once ? "once" : NULL;
 
@@ -34,7 +34,7 @@ static int check_options(const struct options *options, struct error *error)
 	return 0;
 }
 
-static int build_first_request(const struct options *options, json_object **ret, struct error *error)
+static int build_first_request(const struct cli_options *options, json_object **ret, struct error *error)
 {
 	uint64_t now_usec = wall_clock_usec();
 	int r = request_build(options, now_usec, ret, error);
@@ -123,7 +123,7 @@ static bool pause_while_read(void)
 	return !ferror(stdout) && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, POLL_INTERVAL_MS) <= 0;
 }
 
-int follow_rows(const struct options *options, const char *method, struct view *view, struct error *error)
+int follow_rows(const struct cli_options *options, const char *method, struct view *view, struct error *error)
 {
 	AUTO(json) request = NULL;
 	int r = check_options(options, error) ?: build_first_request(options, &request, error);

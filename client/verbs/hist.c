@@ -102,12 +102,12 @@ static char *shape_bins(struct view *view, json_object *answer)
 	return summary;
 }
 
-int verb_hist(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	bool narrowed = options->cpu || (options->given & (TAKES_FILTERS | TAKES_WINDOW));
 	bool is_timeline = streq(options->of, "time");
 	struct view view = { .if_empty = narrowed ? "no hits matched" : "no hits yet" };
-	struct options uncut = *options;
+	struct cli_options uncut = *options;
 	AUTO(json) answer = NULL;
 	AUTO(string) summary = NULL;
 
@@ -125,3 +125,16 @@ int verb_hist(const struct options *options, struct error *error)
 	render_rows(options, answer, &view);
 	return 0;
 }
+
+const struct verb verb_hist = {
+	.name = "hist",
+	.summary = "How long hits take, how far apart they are, and when they come",
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_MEASURE,
+	.run = run,
+	.examples = {
+		{ "--isolated", "the time that each hit took from the isolated CPUs" },
+		{ "--of delay --function 'flush_tlb*'", "how long TLB shootdowns took to arrive" },
+		{ "--of gap --cpu 2", "how long CPU 2 is left alone" },
+		{ "--of time --isolated --since today", "when the hits came" },
+	},
+};

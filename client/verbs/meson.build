@@ -1,18 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+# In the order of --help. Each has a NAME.c that defines verb_NAME.
+verb_names = [
+  'top',
+  'events',
+  'why',
+  'hist',
+  'check',
+  'diff',
+  'cpus',
+  'alerts',
+  'rules',
+  'status',
+  'doctor',
+  'metrics',
+  'export',
+]
+
+foreach name : verb_names
+  client_sources += files(name + '.c')
+endforeach
+configure_file(
+  output: 'verb_names.h',
+  configuration: {'VERB_NAMES(X)': 'X(' + ') X('.join(verb_names) + ')'},
+)
+
 client_sources += files(
-  'alerts.c',
-  'check.c',
   'comparison.c',
-  'cpus.c',
-  'diff.c',
-  'doctor.c',
-  'events.c',
-  'export.c',
   'follow.c',
-  'hist.c',
-  'metrics.c',
-  'rules.c',
-  'status.c',
-  'top.c',
-  'why.c',
+  'verbs.c',
 )

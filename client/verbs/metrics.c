@@ -11,8 +11,8 @@
 /* Under Prometheus's default time-out, so that a stuck daemon reads as `ipid_up 0`. */
 #define PATIENCE_NS (8 * NSEC_PER_SEC)
 
-struct exporter {
-	const struct options *options;
+struct counter_source {
+	const struct cli_options *options;
 	/* Only for a file. Each scrape of the daemon connects anew, and so outlives it and the bus. */
 	struct backend *file;
 	struct cpuset allowed;
@@ -21,74 +21,74 @@ struct exporter {
 	struct error logged;
 };
 
-static int ask(const struct exporter *exporter, json_object **ret, struct error *error)
+static int ask(const struct counter_source *source, json_object **ret, struct error *error)
 {
 	AUTO(backend) daemon = NULL;
 	AUTO(json) request = json_new_object();
-	int r = exporter->file ? 0 : backend_open(exporter->options, &daemon, error);
+	int r = source->file ? 0 : backend_open(source->options, &daemon, error);
 
 	if (r < 0)
 		return r;
-	if (daemon && exporter->options->listen)
+	if (daemon && source->options->listen)
 		backend_set_patience(daemon, PATIENCE_NS / NSEC_PER_USEC);
-	return backend_ask(exporter->file ?: daemon, "Counters", request, ret, error);
+	return backend_ask(source->file ?: daemon, "Counters", request, ret, error);
 }
 
 /* The daemon knows more isolated CPUs than an ordinary user can find. */
-static void avoid_isolated(struct exporter *exporter, const char *by_daemon)
+static void avoid_isolated(struct counter_source *source, const char *by_daemon)
 {
 	struct topology topology;
 	struct cpuset configured;
 	struct error ignored;
 
-	if (streq(exporter->avoided, by_daemon) ||
+	if (streq(source->avoided, by_daemon) ||
 	    cpuset_parse(by_daemon, CPUS_MAX, &configured, &ignored) < 0 ||
 	    topology_read("", NULL, &topology, &ignored, &ignored) < 0)
 		return;
 	topology_set_configured(&topology, &configured);
 	topology.watched = topology.isolated;
-	topology_avoid_isolated(&topology, &exporter->allowed);
-	free(exporter->avoided);
-	exporter->avoided = xstrdup(by_daemon);
+	topology_avoid_isolated(&topology, &source->allowed);
+	free(source->avoided);
+	source->avoided = xstrdup(by_daemon);
 }
 
-static void log_change(struct exporter *exporter, const struct error *failure)
+static void log_change(struct counter_source *source, const struct error *failure)
 {
 	char line[4 * sizeof(failure->text)];
 
-	if (streq(failure->text, exporter->logged.text))
+	if (streq(failure->text, source->logged.text))
 		return;
-	exporter->logged = *failure;
+	source->logged = *failure;
 	text_escape(line, sizeof(line), failure->text, strlen(failure->text));
 	(void)fprintf(stderr, "ipictl: %s\n", *line ? line : "the counters can be read again");
 }
 
 static char *scrape(void *context)
 {
-	struct exporter *exporter = context;
+	struct counter_source *source = context;
 	AUTO(json) answer = NULL;
 	struct error failure;
 
-	if (ask(exporter, &answer, &failure) >= 0)
+	if (ask(source, &answer, &failure) >= 0)
 		failure.text[0] = '\0';
-	log_change(exporter, &failure);
-	if (answer && !exporter->file)
-		avoid_isolated(exporter, json_text(answer, "isolated_cpus") ?: "");
+	log_change(source, &failure);
+	if (answer && !source->file)
+		avoid_isolated(source, json_text(answer, "isolated_cpus") ?: "");
 	return exposition_format(answer);
 }
 
-static int serve(struct exporter *exporter, struct error *error)
+static int serve(struct counter_source *source, struct error *error)
 {
-	topology_read_affinity(&exporter->allowed);
-	avoid_isolated(exporter, "");
+	topology_read_affinity(&source->allowed);
+	avoid_isolated(source, "");
 
-	int r = server_run(exporter->options->listen, &(struct scraper){ scrape, exporter }, error);
+	int r = server_run(source->options->listen, &(struct scraper){ scrape, source }, error);
 
-	free(exporter->avoided);
+	free(source->avoided);
 	return r;
 }
 
-int verb_metrics(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	AUTO(backend) file = NULL;
 	AUTO(json) answer = NULL;
@@ -97,12 +97,12 @@ int verb_metrics(const struct options *options, struct error *error)
 		return fail(error, -EINVAL, "give --textfile or --listen, not both");
 
 	int r = options->db || options->from ? backend_open(options, &file, error) : 0;
-	struct exporter exporter = { .options = options, .file = file };
+	struct counter_source source = { .options = options, .file = file };
 
 	if (options->listen)
-		return r < 0 ? r : serve(&exporter, error);
+		return r < 0 ? r : serve(&source, error);
 	if (r >= 0)
-		r = ask(&exporter, &answer, error);
+		r = ask(&source, &answer, error);
 
 	AUTO(string) text = exposition_format(answer);
 
@@ -113,3 +113,15 @@ int verb_metrics(const struct options *options, struct error *error)
 		(void)fputs(text, stdout);
 	return r;
 }
+
+const struct verb verb_metrics = {
+	.name = "metrics",
+	.summary = "Counters for Prometheus",
+	.takes = TAKES_METRICS | TAKES_SOURCE,
+	.run = run,
+	.examples = {
+		{ "--listen 9742", "serve http://127.0.0.1:9742/metrics" },
+		{ "--textfile /var/lib/prometheus/node-source/ipid.prom", "for node_exporter" },
+		{ "--from trace.dat", "print a capture's totals" },
+	},
+};

@@ -34,11 +34,11 @@ static char *filters_cell(json_object *row)
 	return text ?: xstrdup("-");
 }
 
-int verb_rules(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	struct view view = { .if_empty =
 				     options->given & TAKES_RULE ? "no rules matched" : "no rules in force" };
-	struct options unlimited = *options;
+	struct cli_options unlimited = *options;
 	AUTO(json) answer = NULL;
 
 	unlimited.has_limit = true;
@@ -64,3 +64,14 @@ int verb_rules(const struct options *options, struct error *error)
 		table_print_rows(&view, json_get(answer, "rows"));
 	return 0;
 }
+
+const struct verb verb_rules = {
+	.name = "rules",
+	.summary = "The alert rules in force, and where each came from",
+	.takes = TAKES_RULE | TAKES_FORMAT | TAKES_SOURCE,
+	.run = run,
+	.examples = {
+		{ "--rule isolated-ipi", "what one rule fires on" },
+		{ "--json", "every rule with all its keys, for a script" },
+	},
+};

@@ -64,7 +64,7 @@ static json_object *facts_of(json_object *status)
 	return facts;
 }
 
-int verb_status(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	AUTO(backend) backend = NULL;
 	AUTO(json) status = NULL;
@@ -80,3 +80,14 @@ int verb_status(const struct options *options, struct error *error)
 	render_object(options, status, facts);
 	return 0;
 }
+
+const struct verb verb_status = {
+	.name = "status",
+	.summary = "What ipid can see, and whether it has lost anything",
+	.takes = TAKES_SOURCE | TAKES_FORMAT,
+	.run = run,
+	.examples = {
+		{ "--json", "the daemon's state, for a script" },
+		{ "--from trace.dat", "what a capture can and cannot tell" },
+	},
+};

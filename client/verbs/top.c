@@ -19,7 +19,7 @@ static void add_option(char **command, const char *name, const char *value)
 }
 
 /* Asks about the first row's CPU, in the same source and window. NULL if there is nothing to explain. */
-static char *point_to_why(const struct options *options, json_object *rows)
+static char *point_to_why(const struct cli_options *options, json_object *rows)
 {
 	if (json_length(rows) == 0)
 		return NULL;
@@ -39,12 +39,12 @@ static char *point_to_why(const struct options *options, json_object *rows)
 }
 
 /* A file does not change, so its table is printed, and stays in the scrollback. */
-static bool wants_screen(const struct options *options)
+static bool wants_screen(const struct cli_options *options)
 {
 	return !options->once && !options->json && !options->csv && !options->db && !options->from;
 }
 
-int verb_top(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	if (wants_screen(options) && screen_is_possible())
 		return screen_run(options, error);
@@ -63,3 +63,16 @@ int verb_top(const struct options *options, struct error *error)
 	render_rows(options, answer, &view);
 	return 0;
 }
+
+const struct verb verb_top = {
+	.name = "top",
+	.summary = "Who hits which CPU",
+	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING,
+	.run = run,
+	.examples = {
+		{ "--isolated", "who hit the isolated CPUs in the last hour" },
+		{ "--cpu 2 --since 10min --by unit --sort stolen", "which services cost CPU 2 most" },
+		{ "--function 'flush_tlb*' --json", "TLB shootdowns, for a script" },
+		{ "--from trace.dat", "the hits in a capture; needs no root and no daemon" },
+	},
+};

@@ -1,153 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl why: for each cause, who is behind it, what it means and what to change. */
-#include "client/verbs/why.h"
-
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include "client/backend/request.h"
+#include "client/render/paragraphs.h"
 #include "client/render/render.h"
-#include "common/base/text.h"
-#include "common/base/times.h"
-#include "common/query/query.h"
-
-#define LINE_WIDTH_MIN 40
-#define LINE_WIDTH_MAX 100
-
-/* Where the paragraphs go, and how many bytes of prose fit beside a label. */
-struct sheet {
-	FILE *out;
-	size_t room;
-};
-
-static size_t line_width(void)
-{
-	struct winsize size;
-
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
-		return LINE_WIDTH_MAX;
-	return MAX(LINE_WIDTH_MIN, MIN((size_t)size.ws_col, LINE_WIDTH_MAX));
-}
-
-/* Only prose is wrapped, and only for a terminal: names and commands stay whole for grep and for pasting. */
-static void print_line(const struct sheet *sheet, const char *label, const char *text)
-{
-	(void)fprintf(sheet->out, "  %-*s%s\n", WHY_LABEL_WIDTH - 2, label, text);
-}
-
-static void print_prose(const struct sheet *sheet, const char *label, const char *text)
-{
-	size_t room = sheet->room;
-
-	for (; text && *text; label = "") {
-		const char *blank = strlen(text) > room ? memrchr(text, ' ', room + 1) ?: strchrnul(text, ' ')
-							: strchr(text, '\0');
-		AUTO(string) line = xasprintf("%.*s", (int)(blank - text), text);
-
-		print_line(sheet, label, line);
-		text = blank + strspn(blank, " ");
-	}
-}
-
-static void print_title(const struct sheet *sheet, json_object *row)
-{
-	const char *cpus = json_text(row, "cpus") ?: "";
-	uint64_t hits = json_number(row, "hits"), ipis = json_number(row, "ipis");
-
-	(void)fprintf(sheet->out, "%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits,
-		      plural(hits), plural_of_list(cpus), cpus);
-	if (json_get(row, "ipis"))
-		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
-	if (json_get(row, "stolen_ns"))
-		(void)fprintf(sheet->out, ", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
-	(void)fputc('\n', sheet->out);
-}
-
-static void print_chain(const struct sheet *sheet, const char *chain)
-{
-	const char *arrow = locale_is_utf8() || !isatty(STDOUT_FILENO) ? CHAIN_ARROW : " -> ";
-	AUTO(string) text = NULL;
-
-	for (const char *next; (next = strstr(chain, CHAIN_ARROW)); chain = next + strlen(CHAIN_ARROW))
-		append(&text, "%.*s%s", (int)(next - chain), chain, arrow);
-	append(&text, "%s", chain);
-	print_line(sheet, "Chain", text);
-}
-
-static void print_senders(const struct sheet *sheet, json_object *row)
-{
-	uint64_t rest = json_number(row, "hits");
-	const char *label = "Senders";
-
-	JSON_FOREACH (sender, json_get(row, "senders")) {
-		AUTO(string) text = table_sender_origin(sender);
-		uint64_t hits = json_number(sender, "hits");
-
-		append(&text, ": %" PRIu64 " hit%s", hits, plural(hits));
-		print_line(sheet, label, text);
-		label = "";
-		rest -= MIN(rest, hits);
-	}
-	if (rest) {
-		AUTO(string) text = xasprintf("others: %" PRIu64 " hit%s", rest, plural(rest));
-
-		print_line(sheet, label, text);
-	}
-}
-
-static void print_settings(const struct sheet *sheet, json_object *settings)
-{
-	const char *label = "Settings";
-
-	JSON_FOREACH (setting, settings) {
-		const char *value = json_text(setting, "value");
-		AUTO(string) text = xstrdup(json_text(setting, "file") ?: "-");
-
-		if (value)
-			append(&text, " is now %s", *value ? value : "empty");
-		print_line(sheet, label, text);
-		label = "";
-	}
-}
-
-static void print_stack(const struct sheet *sheet, json_object *stack)
-{
-	AUTO(string) text = NULL;
-
-	JSON_FOREACH (frame, stack)
-		append(&text, "%s%s", text ? " < " : "", json_object_get_string(frame));
-	print_prose(sheet, "Stack", text ?: "none was kept");
-}
-
-static void print_cause(const struct sheet *sheet, json_object *row)
-{
-	print_title(sheet, row);
-	print_chain(sheet, json_text(row, "chain") ?: "-");
-	print_senders(sheet, row);
-	print_prose(sheet, "Why", json_text(row, "explanation"));
-	print_prose(sheet, "Remedy", json_text(row, "remedy"));
-	print_settings(sheet, json_get(row, "settings"));
-	print_stack(sheet, json_get(row, "stack"));
-	(void)fputc('\n', sheet->out);
-}
-
-static void print_row(json_object *row)
-{
-	print_cause(
-		&(struct sheet){ stdout, isatty(STDOUT_FILENO) ? line_width() - WHY_LABEL_WIDTH : SIZE_MAX },
-		row);
-}
-
-char *why_text(json_object *rows)
-{
-	char *text = NULL;
-	size_t size;
-	struct sheet sheet = { must(open_memstream(&text, &size)), SIZE_MAX };
-
-	JSON_FOREACH (row, rows)
-		print_cause(&sheet, row);
-	return must(fclose(sheet.out) == 0 ? text : NULL);
-}
 
 /* The bus leaves unknown values out, in nested objects too. `keys` ends with NULL. */
 static void restore_nulls(json_object *list, const char *const *keys)
@@ -163,7 +18,7 @@ static void restore_nulls(json_object *list, const char *const *keys)
 	}
 }
 
-int verb_why(const struct options *options, struct error *error)
+static int run(const struct cli_options *options, struct error *error)
 {
 	static const char *const sender_keys[] = { "comm", "unit", "pod",  "container",
 						   "via",  "pid",  "hits", NULL };
@@ -178,6 +33,18 @@ int verb_why(const struct options *options, struct error *error)
 		restore_nulls(json_get(row, "settings"), setting_keys);
 	}
 	render_rows(options, answer,
-		    &(struct view){ .if_empty = render_no_hits(options), .print_row = print_row });
+		    &(struct view){ .if_empty = render_no_hits(options), .print_row = paragraph_print });
 	return 0;
 }
+
+const struct verb verb_why = {
+	.name = "why",
+	.summary = "What causes the hits, and what to change",
+	.takes = TAKES_QUERY | TAKES_FILTERS,
+	.run = run,
+	.examples = {
+		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },
+		{ "--isolated --unit telemetry.service", "what one service does to the isolated CPUs" },
+		{ "--from trace.dat --sort stolen", "the causes in a capture, the costliest first" },
+	},
+};

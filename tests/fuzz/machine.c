@@ -98,14 +98,14 @@ static void doctor(char *text, UNUSED size_t size)
 		return;
 	topology.watched = topology.isolated;
 
-	AUTO(exam) exam = exam_begin(scratch(), &topology);
+	AUTO(host_state) host = host_state_begin(scratch(), &topology);
 	const char *later = strstr(text, "== later\n");
 
 	if (later)
 		write_files(later);
-	exam_end_watch(exam, NSEC_PER_SEC);
+	host_state_end_watch(host, NSEC_PER_SEC);
 
-	AUTO(json) answer = doctor_answer(exam);
+	AUTO(json) answer = doctor_answer(host);
 
 	require(json_length(json_get(answer, "rows")) > 0);
 	require_printable_json(answer);

@@ -10,8 +10,7 @@ fuzz_targets = [
   'values',
 ]
 
-# Both have an options_parse(), and the first is linked.
-fuzz_dependencies = [client_dep, daemon_dep]
+fuzz_dependencies = [daemon_dep, client_dep]
 fuzz_harness = static_library(
   'fuzz-harness',
   ['harness.c'] + (get_option('fuzz') ? [] : ['main.c']),

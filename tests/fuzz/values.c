@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Single values: lists, numbers, times, names, globs and blobs; and ipictl's command line. */
-#include "client/cli/options.h"
+#include "client/cli/command_line.h"
+#include "client/verbs/verbs.h"
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
@@ -178,12 +179,12 @@ static void ipictl_arguments(char *text, UNUSED size_t size)
 {
 	char name[] = "ipictl";
 	char *argv[32] = { name };
-	AUTO(options) options = NULL;
+	AUTO(cli_options) options = NULL;
 	size_t argc = 1;
 
 	while (text && argc + 1 < ARRAY_SIZE(argv))
 		argv[argc++] = strsep(&text, "\n");
-	if (accepted(options_parse((int)argc, argv, &options, &error), &error))
+	if (accepted(command_line_parse(verb_table, (int)argc, argv, &options, &error), &error))
 		require(options->verb || options->help || options->version);
 }
 

@@ -12,7 +12,7 @@ def names(file, pattern, known):
     return found
 
 
-VERBS = names("client/cli/verb.c", r'\.name = "(\w+)"', "top")
+VERBS = names("client/verbs/meson.build", r"^  '(\w+)',", "top")
 FIELDS = names("common/model/field.h", r'X\(\w+, "(\w+)", "', "comm")
 IPICTL_OPTIONS = names("client/cli/options.c", r'^\t\{ "([a-z-]+)", ', "isolated") + FIELDS
 IPID_OPTIONS = names("daemon/config/options.c", r'\{ "([a-z-]+)", \w+_argument', "cleanup")

@@ -32,6 +32,39 @@ def test_exactly_the_commands_ipis_count(ipid, guest, cpu):
     assert status(guest, f"--cpu {cpu} --max-hits 10 -- false") == 3
 
 
+@pytest.mark.parametrize(
+    ("delay", "interruption"),
+    [
+        ("ExecStartPre=/bin/sleep 3", "systemctl restart --no-block ipid"),
+        ("RestartSec=3", "systemctl kill --signal KILL ipid"),
+    ],
+    ids=["restart", "crash"],
+)
+def test_a_service_that_is_coming_back_is_waited_for(ipid, guest, cpu, delay, interruption):
+    folder = "/run/systemd/system/ipid.service.d"
+    guest.run(f"""
+        mkdir -p {folder}
+        printf '[Service]\\n{delay}\\n' >{folder}/delay.conf
+        systemctl daemon-reload
+    """)
+    # With this TMPDIR, a private daemon could not start.
+    gate = f"TMPDIR=/nonexistent ipictl check --cpu {cpu} --comm gated --max-hits 9 --json"
+    try:
+        result = guest.run(
+            f"""
+            {interruption}
+            while ipictl status >/dev/null 2>&1; do sleep 0.1; done
+            {gate} --function '__rdmsr*' -- {send(10, cpu)}
+            """,
+            check=False,
+            timeout=120,
+        )
+    finally:
+        guest.run(f"rm {folder}/delay.conf; systemctl daemon-reload")
+    assert result.status == 2, result
+    assert pick(json.loads(result.stdout)["rows"], "comm", "hits") == [("gated", 10)]
+
+
 @pytest.mark.long
 def test_commands_that_go_wrong(ipid, guest, cpu):
     gate = f"--cpu {cpu} --max-hits 1000"

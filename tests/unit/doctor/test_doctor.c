@@ -72,7 +72,7 @@ static void plant_tuned_machine(void)
 }
 
 /* NULL for `cpus` examines the isolated ones. */
-static struct exam *begin(const char *cpus)
+static struct host_state *begin(const char *cpus)
 {
 	struct topology topology;
 	struct error warning, error;
@@ -80,25 +80,25 @@ static struct exam *begin(const char *cpus)
 	assert_int_equal(topology_read(".", NULL, &topology, &warning, &error), 0);
 	topology_set_configured(&topology, &(struct cpuset){ 0 });
 	topology.watched = cpus ? cpus_of(cpus) : topology.isolated;
-	return exam_begin(".", &topology);
+	return host_state_begin(".", &topology);
 }
 
-static json_object *finish(struct exam *exam)
+static json_object *finish(struct host_state *host)
 {
-	exam_end_watch(exam, NSEC_PER_SEC);
+	host_state_end_watch(host, NSEC_PER_SEC);
 
-	json_object *answer = doctor_answer(exam);
+	json_object *answer = doctor_answer(host);
 
-	exam_free(exam);
+	host_state_free(host);
 	return answer;
 }
 
 static json_object *after_interrupts(const char *text)
 {
-	struct exam *exam = begin(NULL);
+	struct host_state *host = begin(NULL);
 
 	put_file("proc/interrupts", text);
-	return finish(exam);
+	return finish(host);
 }
 
 /* `expected` names every check that is not ok, with ? after one that cannot tell. */
@@ -242,11 +242,11 @@ TEST(a_task_that_runs_for_a_moment_is_no_rival)
 	put_task(30, "kworker/2:1", 'R', KERNEL_THREAD, 2, "2");
 	assert_finds(NULL, "tasks", "kernel thread cannot be moved");
 
-	struct exam *exam = begin(NULL);
+	struct host_state *host = begin(NULL);
 
 	put_task(30, "kworker/2:1", 'I', KERNEL_THREAD, 2, "2");
 
-	AUTO(json) answer = finish(exam);
+	AUTO(json) answer = finish(host);
 
 	assert_verdicts(answer, "");
 }

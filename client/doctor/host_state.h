@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The machine under examination, and the only way that checks read it.
+ * The state of the host that doctor checks: its CPUs, tasks, interrupts and settings. Checks read the host
+ * in no other way.
  *
  * Invariant: no read makes another CPU do anything. That rules out /proc/cpuinfo, cpufreq, hwmon and MSR
  * files, which can send IPIs; vm.stat_refresh, which queues work; and /proc/timer_list, which takes each
@@ -14,7 +15,7 @@
 #include "common/base/json.h"
 #include "common/machine/topology.h"
 
-struct exam {
+struct host_state {
 	/* Goes before every path: "" for this machine. */
 	const char *root;
 	struct topology topology;
@@ -31,27 +32,30 @@ struct exam {
 };
 
 /* Starts the watch. It examines the online CPUs of `topology->watched`. */
-struct exam *exam_begin(const char *root, const struct topology *topology);
-void exam_end_watch(struct exam *exam, uint64_t watched_ns);
-void exam_free(struct exam *exam);
-DEFINE_AUTO(exam, exam_free);
+struct host_state *host_state_begin(const char *root, const struct topology *topology);
+void host_state_end_watch(struct host_state *host, uint64_t watched_ns);
+void host_state_free(struct host_state *host);
+DEFINE_AUTO(host_state, host_state_free);
 
 /*
  * These give NULL or false for a file that is not there. Any other failure also makes the finding
  * unknown, with the reason.
  */
-char *exam_read(const struct exam *exam, struct finding *finding, const char *path);
-bool exam_read_number(const struct exam *exam, struct finding *finding, const char *path, long long *ret);
-bool exam_read_list(const struct exam *exam, struct finding *finding, const char *path, struct cpuset *ret);
-bool exam_read_mask(const struct exam *exam, struct finding *finding, const char *path, struct cpuset *ret);
+char *host_state_read(const struct host_state *host, struct finding *finding, const char *path);
+bool host_state_read_number(const struct host_state *host, struct finding *finding, const char *path,
+			    long long *ret);
+bool host_state_read_list(const struct host_state *host, struct finding *finding, const char *path,
+			  struct cpuset *ret);
+bool host_state_read_mask(const struct host_state *host, struct finding *finding, const char *path,
+			  struct cpuset *ret);
 /* The file's mode; 0 if it cannot be had. */
-mode_t exam_mode(const struct exam *exam, const char *path);
+mode_t host_state_mode(const struct host_state *host, const char *path);
 /* The matching paths, without the root. */
-json_object *exam_glob(const struct exam *exam, const char *pattern);
+json_object *host_state_glob(const struct host_state *host, const char *pattern);
 
 /* The examined CPUs that are in `set`, or not in it. */
-struct cpuset exam_cpus_in(const struct exam *exam, const struct cpuset *set);
-struct cpuset exam_cpus_outside(const struct exam *exam, const struct cpuset *set);
-bool exam_overlaps(const struct exam *exam, const struct cpuset *set);
+struct cpuset host_state_cpus_in(const struct host_state *host, const struct cpuset *set);
+struct cpuset host_state_cpus_outside(const struct host_state *host, const struct cpuset *set);
+bool host_state_overlaps(const struct host_state *host, const struct cpuset *set);
 /* Whether `set` has an online CPU that is neither isolated nor examined. */
-bool exam_reaches_housekeeping(const struct exam *exam, const struct cpuset *set);
+bool host_state_reaches_housekeeping(const struct host_state *host, const struct cpuset *set);

@@ -4,7 +4,7 @@
 
 #include "client/backend/backend.h"
 
-struct trial {
+struct watched_command {
 	/* Has the hits. The caller's to free. */
 	struct backend *backend;
 	/* A mark just before the command started. The window ends where the backend's records do. */
@@ -15,4 +15,4 @@ struct trial {
 	bool clock_stepped;
 };
 
-int trial_run(const struct options *options, struct trial *ret, struct error *error);
+int watched_command_run(const struct cli_options *options, struct watched_command *ret, struct error *error);

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "client/backend/watched_command.h"
+
+#include <unistd.h>
+
+#include "client/backend/child.h"
+#include "client/backend/private_daemon.h"
+#include "client/backend/request.h"
+#include "client/backend/service_state.h"
+#include "common/base/times.h"
+
+#define SERVICE_WAIT_SECONDS 30
+
+static const int ending_signals[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
+
+static int run_command(const struct cli_options *options, int *ret_status, struct error *error)
+{
+	/* A program reads the answer, and must find nothing else there. */
+	enum child_output output =
+		options->json || options->csv ? CHILD_OUTPUT_TO_STDERR : CHILD_OUTPUT_SHARED;
+	struct held_signals signals;
+	siginfo_t received;
+	pid_t child = 0;
+
+	signals_hold(&signals, ending_signals, ARRAY_SIZE(ending_signals));
+
+	int r = child_spawn(options->command, output, &signals, &child);
+
+	/* What the terminal sends has reached the command as well; other signals are passed on. */
+	while (r >= 0 && (r = child_wait(child, &signals, ret_status, &received)) > 0)
+		if (received.si_code != SI_KERNEL)
+			kill(child, received.si_signo);
+	signals_release(&signals);
+	return r < 0 ? fail(error, -ENOEXEC, "cannot run %.200s: %s", options->command[0], strerror(-r)) : 0;
+}
+
+/*
+ * A question from now on has nothing to add up. It finds wrong options before the command's time is spent,
+ * and the end of its window is a mark.
+ */
+static int ask_for_mark(struct backend *backend, const struct cli_options *options, uint64_t *ret_usec,
+			struct error *error)
+{
+	AUTO(json) request = NULL;
+	AUTO(json) answer = NULL;
+	uint64_t now_usec = wall_clock_usec();
+	int r = request_build(options, now_usec, &request, error);
+
+	if (r < 0)
+		return r;
+	json_set_number(request, "since_usec", now_usec);
+	json_set_number(request, "limit", 1);
+	if ((r = backend_ask(backend, "Top", request, &answer, error)) < 0)
+		return r;
+	*ret_usec = json_number(answer, "until_usec");
+	return 0;
+}
+
+/* A service that restarts finds its tracing as it left it, and a private daemon must not take that away. */
+static int wait_for_mark(struct backend *backend, const struct cli_options *options, uint64_t *ret_usec,
+			 struct error *error)
+{
+	for (int seconds = 0; seconds < SERVICE_WAIT_SECONDS; seconds++) {
+		int r = ask_for_mark(backend, options, ret_usec, error);
+
+		if (r != -ESRCH || !service_is_expected())
+			return r;
+		sleep(1);
+	}
+	return fail(error, -ETIMEDOUT,
+		    "the service has not come onto the bus in %d s; see 'systemctl status ipid'",
+		    SERVICE_WAIT_SECONDS);
+}
+
+int watched_command_run(const struct cli_options *options, struct watched_command *ret, struct error *error)
+{
+	AUTO(backend) backend = NULL;
+	AUTO(private_daemon) daemon = NULL;
+	struct watched_command command = { 0 };
+	int r = backend_open(options, &backend, error)
+			?: wait_for_mark(backend, options, &command.since_usec, error);
+
+	if ((r == -ESRCH || r == -ENOTCONN) && geteuid() != 0)
+		return fail(error, r,
+			    "ipid is not running; start it with 'systemctl start ipid', or run this as root, "
+			    "which starts one for the command");
+	if (r == -ESRCH || r == -ENOTCONN)
+		r = private_daemon_start(options->cpu, &daemon, &command.since_usec, error);
+
+	int64_t clock_offset_ns = wall_clock_offset_ns();
+
+	if (r < 0 || (r = run_command(options, &command.status, error)) < 0)
+		return r;
+	command.clock_stepped = llabs(wall_clock_offset_ns() - clock_offset_ns) >= CLOCK_STEP_NS;
+	if (daemon) {
+		sqlite3 *db = NULL;
+
+		if ((r = private_daemon_finish(daemon, &db, error)) < 0)
+			return r;
+		backend_take_database(backend, db);
+	}
+	command.backend = TAKE(backend);
+	*ret = command;
+	return 0;
+}
