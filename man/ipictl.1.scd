@@ -14,7 +14,7 @@ ipictl - say who interrupts which CPU
 
 # DESCRIPTION
 
-*ipictl* asks *ipid*(8), which takes root or the group *ipid*, or reads a
+*ipictl* asks *ipid*(8), which answers root and the group *ipid*, or it reads a
 database or a capture. A _hit_ is one request that made one CPU run something;
 most hits take an inter-processor interrupt (IPI). Every answer says whether
 events were lost or time went unwatched.
@@ -53,12 +53,13 @@ Options stand before or after the verb, and are not abbreviated.
 
 *check*
 	Whether the hits stay within a budget: in the window, or exactly while
-	_COMMAND_ runs. As root with no daemon, it starts a private one for that.
+	_COMMAND_ runs. It waits for a service that is restarting. If the service
+	is stopped, root gets a private daemon for the command.
 
 *diff*
 	What changed, as rates. Each side is a database, a capture, or a window
-	such as 2h..1h. A lone time compares the time since with as long before it, and
-	a lone file is compared with the daemon's last hour.
+	such as 2h..1h. Given only a time, such as 14:30, it compares the period since
+	then with an equally long one before. A lone file is compared with the daemon's last hour.
 
 *export*
 	A report, a trace, flame-graph stacks or a copy of the database.
@@ -160,8 +161,9 @@ unknown value. These are also the fields of *--by* and of rules.
 ## For hist
 
 *--of* *stolen*|*delay*|*gap*|*time*
-	The time taken from the CPU (the default), from the send to the handler, or
-	since that CPU's previous hit; or the hits in each interval.
+	*stolen*, the default, is the time that each hit took from the CPU. *delay* is
+	the time from the send to the handler, and *gap* the time since that CPU's
+	previous hit. *time* counts the hits in each interval of the window.
 
 ## For check
 
@@ -175,7 +177,7 @@ unknown value. These are also the fields of *--by* and of rules.
 	consistent copy of the database. The default follows the file's extension.
 
 *--output* _FILE_
-	Where to. The default, -, is standard output.
+	The file to write. The default, -, is standard output.
 
 ## For metrics
 

@@ -18,7 +18,7 @@ cost, keeps that history in SQLite, and alerts through the journal and D-Bus.
 Ask it with *ipictl*(1).
 
 It needs root, stays in the foreground, and normally runs as _ipid.service_.
-Running, reloading and restarting send no IPI. Starting and stopping do, because
+It sends no IPI while it runs, reloads or restarts. Starting and stopping do, because
 the kernel patches its code to switch events on and off.
 
 # OPTIONS
@@ -61,7 +61,8 @@ the kernel patches its code to switch events on and off.
 	Read the config again. After an error the old one stays.
 
 *SIGUSR1* (*systemctl restart*)
-	Exit, and leave the kernel tracing for the next daemon, so there is no gap.
+	Exit, but leave tracing switched on. The next daemon reads what the kernel
+	recorded meanwhile, so there is no gap.
 
 *SIGTERM*, *SIGINT* (*systemctl stop*)
 	End the tracing and exit.

@@ -37,17 +37,18 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 
 *Cost=*_BOOL_
 	Trace the receiving CPU too, for victims and times. Default: yes. A change
-	waits for a stop and a start.
+	takes effect after *systemctl stop* and *start*, not on a reload or restart.
 
 *BufferSize=*_SIZE_|*auto*
 	The trace buffer of each CPU that is not isolated. Default: auto. A change
-	waits for a stop and a start.
+	takes effect after *systemctl stop* and *start*, not on a reload or restart.
 
 *Retention=*_TIME_
 	How long the history is kept. Default: 1y.
 
 *MaxDatabaseSize=*_SIZE_
-	The most that the database takes; detail goes first. Default: 512M.
+	The most disk space for the database. At the limit, fine detail is deleted
+	before totals. Default: 512M.
 
 # [RULE NAME]
 
@@ -60,7 +61,7 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 ## Conditions
 
 *Hits=*_N_
-	So many hits inside the window.
+	At least _N_ hits fall inside *Window=*.
 
 *Stolen=*_TIME_
 	The hits inside the window took that long in all.
@@ -72,17 +73,17 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 	The osnoise tracer, while rtla runs it, measured that much for one hit.
 
 *New=*_BOOL_
-	A comm, unit and function hit that CPU for the first time.
+	A sender (a comm, unit and function) hits that CPU for the first time.
 
 ## Filters
 
 *Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*
-	Globs, separated by commas, of which that field must match one. *ipictl*(1)
+	Globs, separated by commas. The hit's field must match one of them. *ipictl*(1)
 	describes the fields. A lone - matches an unknown value, and an empty value
 	clears the list.
 
 *IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*
-	Globs that take hits out again.
+	A hit that matches one of these globs is left out.
 
 ## Other keys
 
@@ -90,10 +91,11 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 	Where the rule applies. Default: isolated.
 
 *Window=*_TIME_
-	For *Hits=* and *Stolen=*. Default: 10s.
+	The period over which *Hits=* and *Stolen=* add up. Default: 10s.
 
 *Cooldown=*_TIME_
-	The silence after an alert, for that CPU and sender. Default: 5min.
+	How long the rule stays silent after an alert, for that CPU and sender.
+	Default: 5min.
 
 *Priority=*_LEVEL_
 	In the journal: emerg, alert, crit, err, warning, notice, info or debug.
