@@ -69,7 +69,9 @@ static const char *cut_out_name(char *declaration)
 	char *end = declaration + strlen(declaration);
 
 	while (end > declaration && end[-1] == ']')
-		end = memrchr(declaration, '[', (size_t)(end - declaration)) ?: declaration;
+		do
+			end--;
+		while (end > declaration && *end != '[');
 	*end = '\0';
 	while (end > declaration && is_in_name(end[-1]))
 		end--;
