@@ -121,7 +121,7 @@ const struct verb verb_metrics = {
 	.run = run,
 	.examples = {
 		{ "--listen 9742", "serve http://127.0.0.1:9742/metrics" },
-		{ "--textfile /var/lib/prometheus/node-source/ipid.prom", "for node_exporter" },
+		{ "--textfile /var/lib/prometheus/node-exporter/ipid.prom", "for node_exporter" },
 		{ "--from trace.dat", "print a capture's totals" },
 	},
 };
