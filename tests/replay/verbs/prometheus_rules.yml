@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # For `promtool test rules`. Samples are a minute apart.
 rule_files:
-  - ../../data/prometheus/ipid.rules.yml
+  - ../../../data/prometheus/ipid.rules.yml
 group_eval_order: [ipid-senders, ipid-noise, ipid-coverage]
 
 tests:
