@@ -13,8 +13,6 @@ from support.service import DATABASE, Service, pick, total
 from support.waiting import eventually
 from vm import qemu
 
-pytestmark = pytest.mark.long
-
 DPKG_SECONDS = 240
 # Prints the time of each read, on systemd's monotonic clock.
 SENDER = """
@@ -97,6 +95,7 @@ def test_installing_starts_the_service(guest):
     assert_does_the_main_job(guest)
 
 
+@pytest.mark.long
 def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     target, bystander = kernel.isolated
     for cpu in kernel.isolated:
@@ -126,6 +125,7 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     assert but_nudges == [(target, "msr-read", "steady", len(sent))], str(hits)
 
 
+@pytest.mark.long
 def test_removal_ends_the_tracing_and_keeps_the_history(guest, kernel):
     guest.run("systemctl start ipid-exporter")
     kernel.send("msr", 19, cpu=kernel.isolated[0], name="last-words")
@@ -136,6 +136,7 @@ def test_removal_ends_the_tracing_and_keeps_the_history(guest, kernel):
     guest.run(f"test ! -e /usr/bin/ipid; test -s {DATABASE}")
 
 
+@pytest.mark.long
 def test_installing_again_finds_the_history(guest, ipid):
     dpkg(guest, "--install /root/next.deb")
     assert unit_state(guest, "ipid") == ["enabled", "active"]
@@ -143,6 +144,7 @@ def test_installing_again_finds_the_history(guest, ipid):
     assert total(ipid.top("--comm last-words --function __rdmsr_safe_on_cpu")) == 19
 
 
+@pytest.mark.long
 def test_a_purge_clears_up_after_a_killed_daemon_and_keeps_the_history(guest, ipid, kernel):
     guest.write("/etc/ipid/ipid.conf", "[Daemon]\nRetention=2y\n")
     guest.write("/run/systemd/system/ipid.service.d/test.conf", "[Service]\nRestart=no\n")
