@@ -63,7 +63,7 @@ def main() -> int:
 
     written_by_hand = [source for source in commands if not source.is_relative_to(build)]
     # The largest first, so that no core is left alone with a slow one at the end.
-    written_by_hand.sort(key=lambda source: source.stat().st_size, reverse=True)
+    written_by_hand.sort(key=os.path.getsize, reverse=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, written_by_hand))
     return 0 if all(results) else 1
