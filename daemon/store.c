@@ -57,9 +57,23 @@ static void note_lost_history(struct store *store)
 	store->lacks_state = true;
 }
 
+/* A file is converted only after it is claimed, so one that is refused stays as it was. */
 static int open_file(struct store *store, struct error *error)
 {
-	return dbfile_open(&store->file, error) ?: claim(store, error) ?: writer_new(store->file.db, &store->writer, error);
+	int r = dbfile_open(&store->file, error) ?: claim(store, error);
+
+	if (r < 0)
+		return r;
+
+	uint64_t format = db_query_number(store->file.db, "PRAGMA user_version");
+
+	if ((r = db_start_writing(store->file.db, error)) < 0)
+		return r;
+	if (format > 0 && format < SCHEMA_VERSION)
+		log_line(LOG_NOTICE,
+			 "Converted %s from format %" PRIu64 " to %d, which older versions cannot read.",
+			 store->file.path, format, SCHEMA_VERSION);
+	return writer_new(store->file.db, &store->writer, error);
 }
 
 static int connect_afresh(struct store *store, struct error *error)
@@ -231,7 +245,10 @@ static int try_commit(struct store *store, const struct batch *batch, struct err
 	    (r = writer_commit(store->writer, store->state, &store->written, error)) < 0)
 		return r;
 	store->lacks_state = false;
-	return prune(store, batch, error) ?: dbfile_bound_log(store->file.db, budget_of(batch->retention.max_bytes).log_bytes, error) ?: writer_commit(store->writer, batch, &store->written, error);
+	if ((r = prune(store, batch, error)) < 0)
+		return r;
+	r = dbfile_bound_log(store->file.db, budget_of(batch->retention.max_bytes).log_bytes, error);
+	return r ?: writer_commit(store->writer, batch, &store->written, error);
 }
 
 int store_commit(struct store *store, const struct batch *batch, struct error *error)

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/cli/help.h"
 
+#include "common/model/measure.h"
+
+/* The choices of --of follow from the table of measures. */
+static char *describe(const struct option_info *option)
+{
+	AUTO(string) choices = histogram_choices();
+
+	return streq(option->name, "of") ? xasprintf(option->meaning, choices) : xstrdup(option->meaning);
+}
+
 static void print_options(const char *title, unsigned int groups, bool with_general)
 {
 	for (const struct option_info *option = option_table; option->name; option++) {
@@ -8,10 +18,11 @@ static void print_options(const char *title, unsigned int groups, bool with_gene
 			continue;
 
 		AUTO(string) usage = xasprintf("--%s %s", option->name, option->value ?: "");
+		AUTO(string) meaning = describe(option);
 
 		if (title)
 			printf("\n%s\n", TAKE(title));
-		printf("  %-19s %s\n", usage, option->meaning);
+		printf("  %-19s %s\n", usage, meaning);
 	}
 }
 

@@ -5,6 +5,8 @@
 
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
+#include "common/model/measure.h"
 
 /* The bus carries only valid UTF-8, and stored names are escaped in the same way. */
 static char *escaped(const char *text)
@@ -88,15 +90,15 @@ static int parse_by(struct cli_options *options, UNUSED const char *name, const 
 static int parse_of(struct cli_options *options, UNUSED const char *name, const char *value,
 		    struct error *error)
 {
-	static const char *const choices[] = { "stolen", "delay", "gap", "time" };
+	AUTO(string) choices = histogram_choices();
 
-	FOREACH (choice, choices)
-		if (strcasecmp(*choice, value) == 0) {
-			options->of = *choice;
-			return 0;
-		}
-	return fail(error, -EINVAL, "there is no histogram of '%.60s'; choose stolen, delay, gap or time",
-		    value);
+	options->of = strcasecmp(value, HISTOGRAM_OF_TIME) == 0 ? HISTOGRAM_OF_TIME : NULL;
+	FOREACH (measure, measure_info)
+		if ((measure->stored & IN_HISTOGRAMS) && strcasecmp(value, measure->name) == 0)
+			options->of = measure->name;
+	if (!options->of)
+		return fail(error, -EINVAL, "there is no histogram of '%.60s'; choose %s", value, choices);
+	return 0;
 }
 
 static int sign_length(const char *sort)
@@ -154,7 +156,7 @@ static int parse_budget(struct cli_options *options, const char *name, const cha
 
 #define SETS(member) NULL, offsetof(struct cli_options, member)
 #define CALLS(function) (function), 0
-#define FILTER(constant, key, rule_key, heading, has_blanks, meaning)                                        \
+#define FILTER(constant, key, rule_key, heading, meaning, ...)                                               \
 	{ key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
 
 const struct option_info option_table[] = {
@@ -168,7 +170,7 @@ const struct option_info option_table[] = {
 	HIT_FIELDS(FILTER)
 	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },
 	/* clang-format on */
-	{ "of", "WHAT", "for hist: stolen, delay, gap or time (stolen)", TAKES_MEASURE, CALLS(parse_of) },
+	{ "of", "WHAT", "for hist: %s (stolen)", TAKES_MEASURE, CALLS(parse_of) },
 	{ "max-hits", "N", "for check: at most N hits in all", TAKES_BUDGET, CALLS(parse_budget) },
 	{ "max-ipis", "N", "for check: at most N IPIs in all", TAKES_BUDGET, CALLS(parse_budget) },
 	{ "max-stolen", "TIME", "for check: at most this much stolen time in all", TAKES_BUDGET,

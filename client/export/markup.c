@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/export/markup.h"
 
+#include "common/model/column.h"
+
 #include <stdarg.h>
 
 static void print_text(FILE *out, const char *text)

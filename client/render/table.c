@@ -7,6 +7,7 @@
 
 #include "common/base/names.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
 
 DEFINE_AUTO(libscols_table, scols_unref_table);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/cli/options.h"
+#include "common/model/column.h"
 
 #define VIEW_COLUMNS_MAX 48
 

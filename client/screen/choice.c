@@ -5,6 +5,7 @@
 #include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
 
 #define SCREEN_ROWS_MAX 500
 

@@ -4,6 +4,7 @@
 #include "client/render/render.h"
 #include "client/verbs/follow.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
 
 static char *condition_cell(json_object *row)
 {

@@ -7,6 +7,7 @@
 #include "client/render/render.h"
 #include "client/verbs/comparison.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
 
 #define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
 

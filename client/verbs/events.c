@@ -3,6 +3,7 @@
 #include "client/backend/request.h"
 #include "client/render/render.h"
 #include "client/verbs/follow.h"
+#include "common/model/column.h"
 
 static const struct stream_column shown[] = {
 	{ "time_usec", 26, NULL }, { "cpu", 3, NULL },   { "ipi", 3, NULL },   { "stolen_ns", 7, NULL },

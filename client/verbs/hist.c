@@ -5,6 +5,7 @@
 #include "client/render/render.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/model/column.h"
 
 /* With the other columns and the longest remark, a line fits in 80. */
 #define BINS_WIDTH 48

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/bus/wire.h"
 
-#include "common/model/field.h"
+#include "common/model/column.h"
 
 /* What any value counts for, beside its text. */
 #define VALUE_BYTES 16

@@ -2,6 +2,11 @@
 common_sources += files(
   'db.c',
   'dbcopy.c',
+  'format1.c',
+  'format1_features.c',
+  'formats.c',
   'migration.c',
   'schema.c',
+  'span_features.c',
+  'sql.c',
 )

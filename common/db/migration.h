@@ -2,10 +2,18 @@
 /* Brings a database to a later format. */
 #pragma once
 
-#include "common/db/db.h"
+#include "common/db/sql.h"
 
-/*
- * `steps[n]` is the SQL that turns format n into format n + 1; format 0 is an empty file. Runs those that
- * the database lacks, each in a transaction, so a failure leaves it whole in the last format reached.
- */
-int migrate(sqlite3 *db, const char *const *steps, size_t n_steps, struct error *error);
+/* Runs inside the migration's transaction. */
+typedef int migration_step(sqlite3 *db, struct error *error);
+
+struct migration {
+	/* `steps[n]` turns format n into format n + 1. Format 0 is an empty file. */
+	migration_step *const *steps;
+	size_t n_steps;
+	/* Runs last, even if no step had to. */
+	migration_step *finish;
+};
+
+/* Runs the steps that the database lacks in one transaction, so a failure or a kill leaves it as it was. */
+int migrate(sqlite3 *db, const struct migration *migration, struct error *error);

@@ -4,7 +4,7 @@
 
 #include "common/model/field.h"
 
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 /* "ipid" in ASCII. */
 #define SCHEMA_APPLICATION_ID 0x69706964
 
@@ -32,5 +32,8 @@ extern const uint64_t tier_span_usec[N_TIERS];
 	"INSERT INTO facts VALUES ('" FACT_ALERTS_DROPPED                                                    \
 	"', ?1) ON CONFLICT DO UPDATE SET value = max(value + 0, ?1)"
 
-/* For migrate(). A step that was released is never edited: a change of the format is a further step. */
-extern const char *const schema_steps[SCHEMA_VERSION];
+/*
+ * For `senders.digest`, from the id in `names` of each field. Unknown fields at the end are left out, so a
+ * new field leaves the digests of stored senders as they are.
+ */
+uint64_t sender_digest(const uint64_t *name_ids, size_t n_fields);

@@ -25,6 +25,9 @@ enum feature {
 	N_FEATURES,
 };
 
+/* For sets of features. */
+#define FEATURE_BIT(feature) (1U << (feature))
+
 struct feature_info {
 	const char *name;
 	/* Its events are written by the watched CPU itself. */

@@ -1,92 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/model/field.h"
 
-#include <strings.h>
-
-#include "common/base/names.h"
-#include "common/base/text.h"
-
+/* clang-format off */
 const struct field_info fields[N_FIELDS + 1] = {
-#define X(constant, key, rule_key, heading, has_blanks, meaning) { key, rule_key, meaning, has_blanks },
+#define X(constant, key_, rule_key_, heading, meaning_, ...) \
+	{ .key = (key_), .rule_key = (rule_key_), .meaning = (meaning_), __VA_ARGS__ },
 	HIT_FIELDS(X)
 #undef X
-		{ "cpu", "CPUs", "the CPU that was hit", false },
+	{ .key = "cpu", .rule_key = "CPUs", .meaning = "the CPU that was hit" },
 };
-
-static const struct column columns[] = {
-#define X(constant, key, rule_key, heading, ...) { key, heading, COLUMN_TEXT },
-	HIT_FIELDS(X)
-#undef X
-		{ "cpu", "CPU", COLUMN_ID },
-	{ "hits", "HITS", COLUMN_COUNT },
-	{ "ipis", "IPIS", COLUMN_COUNT },
-	{ "stolen_ns", "STOLEN", COLUMN_NS },
-	{ "max_ns", "MAX", COLUMN_NS },
-	{ "first_usec", "FIRST", COLUMN_TIME },
-	{ "last_usec", "LAST", COLUMN_TIME },
-	{ "pid", "PID", COLUMN_ID },
-	{ "tid", "TID", COLUMN_ID },
-	{ "time_usec", "TIME", COLUMN_TIME },
-	{ "time_ns", "TIME NS", COLUMN_COUNT },
-	{ "sender_cpu", "SENDER CPU", COLUMN_ID },
-	{ "ipi", "IPI", COLUMN_BOOL },
-	{ "delay_ns", "DELAY", COLUMN_NS },
-	{ "osnoise_ns", "OSNOISE", COLUMN_NS },
-	{ "stack", "STACK", COLUMN_LIST },
-	{ "cpus", "CPUS", COLUMN_TEXT },
-	{ "senders", "SENDERS", COLUMN_LIST },
-	{ "chain", "CHAIN", COLUMN_TEXT },
-	{ "explanation", "EXPLANATION", COLUMN_TEXT },
-	{ "remedy", "REMEDY", COLUMN_TEXT },
-	{ "settings", "SETTINGS", COLUMN_LIST },
-	{ "rule", "RULE", COLUMN_TEXT },
-	{ "condition", "CONDITION", COLUMN_TEXT },
-	{ "held_back", "HELD BACK", COLUMN_BOOL },
-	{ "message", "MESSAGE", COLUMN_TEXT },
-	{ "source", "SOURCE", COLUMN_TEXT },
-	{ "single_ns", "SINGLE", COLUMN_NS },
-	{ "new", "NEW", COLUMN_BOOL },
-	{ "stuck", "STUCK", COLUMN_BOOL },
-	{ "window_ns", "WINDOW", COLUMN_NS },
-	{ "cooldown_ns", "COOLDOWN", COLUMN_NS },
-	{ "priority", "PRIORITY", COLUMN_TEXT },
-	{ "ipis_only", "IPIS ONLY", COLUMN_BOOL },
-	{ "filters", "FILTERS", COLUMN_LIST },
-	{ "online", "ONLINE", COLUMN_BOOL },
-	/* Moments in a timeline and durations in other histograms. Either way they sort upwards. */
-	{ "from", "FROM", COLUMN_TIME },
-	{ "to", "TO", COLUMN_TIME },
-	{ "count", "COUNT", COLUMN_COUNT },
-	{ "counts", "COUNTS", COLUMN_LIST },
-	{ "states", "STATES", COLUMN_TEXT },
-	{ "observed_usec", "OBSERVED", COLUMN_COUNT },
-	{ "complete", "COMPLETE", COLUMN_BOOL },
-	{ "watched", "WATCHED", COLUMN_BOOL },
-	{ "isolated", "ISOLATED", COLUMN_BOOL },
-	{ "isolated_by", "ISOLATED BY", COLUMN_LIST },
-	{ "kernel_ipis", "KERNEL IPIS", COLUMN_COUNT },
-};
-
-const struct column *column_find(const char *key)
-{
-	FOREACH (column, columns)
-		if (streq(column->key, key))
-			return column;
-	return NULL;
-}
-
-void sender_mark_names(const struct sender *sender)
-{
-	FOREACH (name, sender->field)
-		names_mark(*name);
-}
-
-void sender_fold(struct sender *sender, const char *other)
-{
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (i != FIELD_KIND)
-			sender->field[i] = other;
-}
+/* clang-format on */
 
 bool field_has_key(const char *key)
 {
@@ -94,23 +17,4 @@ bool field_has_key(const char *key)
 		if (streq(field->key, key))
 			return true;
 	return false;
-}
-
-int field_parse(const char *key, enum field *ret, struct error *error)
-{
-	struct suggestion nearest = { .word = key };
-
-	FOREACH (field, fields) {
-		if (strcasecmp(field->key, key) == 0) {
-			*ret = (enum field)(field - fields);
-			return 0;
-		}
-		suggest(&nearest, field->key);
-	}
-	if (column_find(key))
-		return fail(error, -EINVAL, "'%s' is a column, but no field to group by%s", key,
-			    strstr(key, "id") ? "; use comm or unit" : "");
-	error_format(error, "'%.100s' is not a field", key);
-	suggestion_explain(&nearest, "", error);
-	return -EINVAL;
 }

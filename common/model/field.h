@@ -5,23 +5,33 @@
  */
 #pragma once
 
-#include "common/base/util.h"
+#include "common/model/kind.h"
 
-/* X(constant, key, key in a rule, heading, whether a value can hold blanks, meaning) */
+/*
+ * X(constant, key, key in a rule, heading, meaning, further members of struct field_info)
+ * Stored digests and CSV columns are in this order, so a new row goes last.
+ */
 #define HIT_FIELDS(X)                                                                                        \
-	X(KIND, "kind", "Kind", "KIND", false, "call, resched, irq_work, work or other")                     \
-	X(FUNCTION, "function", "Function", "FUNCTION", false, "what the CPU was made to run")               \
-	X(CALLSITE, "callsite", "Callsite", "CALLSITE", false, "the kernel function that sent it")           \
-	X(CONTEXT, "context", "Context", "CONTEXT", false,                                                   \
-	  "task, softirq, hardirq or nmi, on the sending CPU")                                               \
-	X(COMM, "comm", "Comm", "COMM", true, "the sending thread's name")                                   \
-	X(CGROUP, "cgroup", "Cgroup", "CGROUP", true, "the sender's cgroup path")                            \
-	X(UNIT, "unit", "Unit", "UNIT", false, "the sender's systemd unit")                                  \
-	X(POD, "pod", "Pod", "POD", false, "the sender's pod UID")                                           \
-	X(CONTAINER, "container", "Container", "CONTAINER", false, "the sender's container ID")              \
-	X(VIA, "via", "Via", "VIA", false, "the work function through which a kworker sent it")              \
-	X(CAUSE, "cause", "Cause", "CAUSE", false, "an id from the cause catalogue, or unknown")             \
-	X(VICTIM, "victim", "Victim", "VICTIM", true, "the task that was running on the CPU")
+	X(KIND, "kind", "Kind", "KIND", KIND_CHOICES, .value = kind_name)                                    \
+	X(FUNCTION, "function", "Function", "FUNCTION", "what the CPU was made to run", )                    \
+	X(CALLSITE, "callsite", "Callsite", "CALLSITE", "the kernel function that sent it", )                \
+	X(CONTEXT, "context", "Context", "CONTEXT", "task, softirq, hardirq or nmi, on the sending CPU",     \
+	  .value = context_name)                                                                             \
+	X(COMM, "comm", "Comm", "COMM", "the sending thread's name", .has_blanks = true, .can_flood = true)  \
+	X(CGROUP, "cgroup", "Cgroup", "CGROUP", "the sender's cgroup path", .has_blanks = true, OF_OWNER)    \
+	X(UNIT, "unit", "Unit", "UNIT", "the sender's systemd unit", OF_OWNER)                               \
+	X(POD, "pod", "Pod", "POD", "the sender's pod UID", OF_OWNER)                                        \
+	X(CONTAINER, "container", "Container", "CONTAINER", "the sender's container ID", OF_OWNER)           \
+	X(VIA, "via", "Via", "VIA", "the work function through which a kworker sent it",                     \
+	  .needs = FEATURE_BIT(FEATURE_WORK))                                                                \
+	X(CAUSE, "cause", "Cause", "CAUSE", "an id from the cause catalogue, or unknown", )                  \
+	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU", .has_blanks = true,  \
+	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))
+
+#define OF_OWNER .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS)
+
+/* Those of the first release. Its SQL views and the places of its CSV columns never change. */
+#define N_FIRST_FIELDS 12
 
 /* The cause of a hit that no entry of the catalogue fits. */
 #define CAUSE_UNKNOWN "unknown"
@@ -39,37 +49,16 @@ struct field_info {
 	const char *key;
 	const char *rule_key;
 	const char *meaning;
+	/* Its values can hold blanks, so only commas separate a list of them. */
 	bool has_blanks;
+	/* Tasks choose its values freely, so it is the first to become [other] when room runs out. */
+	bool can_flood;
+	/* The features without which it is unknown, by FEATURE_BIT(). */
+	unsigned int needs;
+	/* For a field with a fixed set of values: each of them, and NULL past the last. */
+	const char *(*value)(size_t index);
 };
 
 extern const struct field_info fields[N_FIELDS + 1];
 
-/* What tells one stream of hits on a CPU from another. Interned names; NULL is unknown. */
-struct sender {
-	const char *field[N_FIELDS];
-};
-
-void sender_mark_names(const struct sender *sender);
-/* Where there is no room for another sender: all but its kind becomes `other`. */
-void sender_fold(struct sender *sender, const char *other);
 bool field_has_key(const char *key);
-int field_parse(const char *key, enum field *ret, struct error *error);
-
-enum column_type {
-	COLUMN_TEXT,
-	COLUMN_ID, /* a CPU or a pid: `u` on the bus, where other numbers are `t` */
-	COLUMN_COUNT,
-	COLUMN_NS,
-	COLUMN_TIME,
-	COLUMN_BOOL,
-	COLUMN_LIST,
-};
-
-/* A key of a row in an answer: every field, and what is measured about hits. */
-struct column {
-	const char *key;
-	const char *heading;
-	enum column_type type;
-};
-
-const struct column *column_find(const char *key);

@@ -18,19 +18,17 @@ static void add_pattern(struct globs *globs, const char *pattern)
 /* A slip in one of these would otherwise read as a clean zero. */
 static int check_closed_set(enum field field, const char *pattern, struct error *error)
 {
-	const char *values = field == FIELD_KIND      ? "call, resched, irq_work, work, other"
-			     : field == FIELD_CONTEXT ? "task, softirq, hardirq, nmi"
-						      : NULL;
+	AUTO(string) values = NULL;
+	const char *value;
 
-	if (!values || streq(pattern, "-") || streq(pattern, NAME_OTHER))
+	if (!fields[field].value || streq(pattern, "-") || streq(pattern, NAME_OTHER))
 		return 0;
-
-	AUTO(string) copy = xstrdup(values);
-
-	for (char *rest = copy; rest;)
-		if (fnmatch(pattern, text_trim(strsep(&rest, ",")), FNM_NOESCAPE) == 0)
+	for (size_t i = 0; (value = fields[field].value(i)); i++) {
+		if (fnmatch(pattern, value, FNM_NOESCAPE) == 0)
 			return 0;
-	return fail(error, -EINVAL, "'%.60s' matches none of %s", pattern, values);
+		append(&values, "%s%s", i ? ", " : "", value);
+	}
+	return fail(error, -EINVAL, "'%.60s' matches none of %s", pattern, values ?: "");
 }
 
 int globs_add(struct globs *globs, enum field field, const char *list, struct error *error)

@@ -2,7 +2,7 @@
 /* Lists of globs over the fields of a hit. Queries and rules match by the same code. */
 #pragma once
 
-#include "common/model/field.h"
+#include "common/model/sender.h"
 
 #define FILTER_GLOBS_MAX 1024
 /* For globs_add(): the names of rules are like its values, free in form but without blanks. */

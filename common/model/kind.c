@@ -8,3 +8,13 @@ const struct kind_info kinds[N_KINDS] = {
 };
 
 const char *const context_names[N_CONTEXTS] = { "task", "softirq", "hardirq", "nmi" };
+
+const char *kind_name(size_t index)
+{
+	return index < N_KINDS ? kinds[index].name : NULL;
+}
+
+const char *context_name(size_t index)
+{
+	return index < N_CONTEXTS ? context_names[index] : NULL;
+}

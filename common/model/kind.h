@@ -5,12 +5,16 @@
 #include "common/model/feature.h"
 
 /* X(constant, name, the feature without which none is seen, meaning) */
-#define HIT_KINDS(X)                                                                                         \
+#define NAMED_KINDS(X)                                                                                       \
 	X(CALL, "call", FEATURE_SENDS, "a function that another CPU had it run")                             \
 	X(RESCHED, "resched", FEATURE_SENDS, "a request to run the scheduler")                               \
 	X(IRQ_WORK, "irq_work", FEATURE_SENDS, "an irq_work, from any CPU")                                  \
-	X(WORK, "work", FEATURE_WORK, "a work item that was queued on it")                                   \
-	X(OTHER, "other", FEATURE_SENDS, "a timer broadcast or a stop")
+	X(WORK, "work", FEATURE_WORK, "a work item that was queued on it")
+#define HIT_KINDS(X) NAMED_KINDS(X) X(OTHER, "other", FEATURE_SENDS, "a timer broadcast or a stop")
+
+/* For help: "call, resched, ... or other". It starts past the first comma. */
+#define KIND_AFTER_COMMA(constant, name, ...) ", " name
+#define KIND_CHOICES (&(NAMED_KINDS(KIND_AFTER_COMMA) " or other")[2])
 
 enum kind {
 #define X(constant, ...) KIND_##constant,
@@ -37,3 +41,7 @@ enum context {
 };
 
 extern const char *const context_names[N_CONTEXTS];
+
+/* Both are NULL past the last. */
+const char *kind_name(size_t index);
+const char *context_name(size_t index);

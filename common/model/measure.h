@@ -30,6 +30,9 @@ enum measure {
 	N_MEASURES,
 };
 
+/* Those of the first release, whose CSV columns keep their places. */
+#define N_FIRST_MEASURES 4
+
 /* For sets of measures. */
 #define MEASURE_BIT(measure) (1U << (measure))
 
@@ -45,3 +48,11 @@ static const struct measure_info measure_info[N_MEASURES] = {
 	HIT_MEASURES(X)
 #undef X
 };
+
+/* What a histogram can be of, beside the measures. */
+#define HISTOGRAM_OF_TIME "time"
+
+/* The measure with a histogram that has this name, or N_MEASURES. */
+enum measure measure_find_histogram(const char *name);
+/* For help and errors: "stolen, delay, gap or time". To be freed. */
+char *histogram_choices(void);

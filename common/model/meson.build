@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 common_sources += files(
+  'column.c',
   'feature.c',
   'field.c',
   'filter.c',
   'histogram.c',
   'kind.c',
+  'measure.c',
+  'sender.c',
   'series.c',
 )

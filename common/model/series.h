@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/model/field.h"
+#include "common/model/sender.h"
 #include "common/model/totals.h"
 
 /* Past these a new series has the unit [other]; past twice these, that cause too. */

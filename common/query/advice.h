@@ -2,7 +2,7 @@
 /* What the stored cause catalogue says about a cause, and the present state of its settings. */
 #pragma once
 
-#include "common/query/internal.h"
+#include "common/query/context.h"
 
 /*
  * An object with `step`, `explanation`, `remedy` and `settings`. `catalogue` is the fact `causes`, or NULL.

@@ -5,7 +5,11 @@
  * An alert bears the time of its hit, and a cost that is measured late raises it after younger ones. So
  * pages and followers go by id, which only rises.
  */
-#include "common/query/internal.h"
+#include "common/query/alerts.h"
+
+#include "common/model/column.h"
+#include "common/query/listing.h"
+#include "common/query/senders.h"
 
 /* Ids in (after, last] and times in [from_usec, to_usec). A cursor holds all of it. */
 struct range {
@@ -67,7 +71,7 @@ static sqlite3_stmt *select_range(const struct alerts *alerts, bool latest_first
 	       " ORDER BY id %s",
 	       latest_first ? "DESC" : "ASC");
 	return db_bind(db_prepare(alerts->query->db, sql), "nnnnn", range->after, range->last,
-		       range->from_usec, range->to_usec, (uint64_t)alerts->query->only_isolated);
+		       range->from_usec, range->to_usec, (uint64_t)alerts->query->request->only_isolated);
 }
 
 /* Calls `visit` for each alert that passes the query's filters, and returns its first result other than 0. */
@@ -82,8 +86,8 @@ static int scan(struct alerts *alerts, bool latest_first,
 
 	query->undecided_hits = 0;
 	while ((r = db_step(query->db, rows, query->error)) > 0) {
-		if (!query_wants_cpu(query, (unsigned int)db_number(rows, SELECTED_CPU)) ||
-		    !query_wants_rule(query, db_text(rows, SELECTED_RULE)))
+		if (!request_wants_cpu(query->request, (unsigned int)db_number(rows, SELECTED_CPU)) ||
+		    !request_wants_rule(query->request, db_text(rows, SELECTED_RULE)))
 			continue;
 		if ((r = senders_find(senders, db_number(rows, SELECTED_SENDER), &alert.sender)) > 0)
 			r = visit(alerts, &alert);
@@ -98,7 +102,7 @@ static int scan(struct alerts *alerts, bool latest_first,
 /* Latest first, so the alert after the last that fits is where the answer starts. */
 static int stop_past_limit(struct alerts *alerts, const struct stored_alert *alert)
 {
-	if (alerts->count++ < alerts->query->limit)
+	if (alerts->count++ < alerts->query->request->limit)
 		return 0;
 	alerts->range.after = db_number(alert->row, SELECTED_ID);
 	alerts->range.truncated = true;
@@ -120,19 +124,25 @@ static int find_last(struct alerts *alerts)
 static int choose_range(struct alerts *alerts)
 {
 	struct query *query = alerts->query;
-	const uint64_t *resume = query->resume;
+	const uint64_t *resume = query->request->resume;
 	struct range *range = &alerts->range;
 
-	if (!query->n_resume && !query->offset) {
+	if (!query->request->n_resume && !query->request->offset) {
 		/* A follower goes on after `last`, so an open window must leave out nothing before it. */
 		*range = (struct range){ .from_usec = query->window.since_usec,
-					 .to_usec = query->has_until ? query->window.until_usec : INT64_MAX };
-		return find_last(alerts) ?: query->limit ? MIN(scan(alerts, true, stop_past_limit), 0) : 0;
+					 .to_usec = query->request->has_until ? query->window.until_usec
+									      : INT64_MAX };
+
+		int r = find_last(alerts);
+
+		if (r == 0 && query->request->limit)
+			r = scan(alerts, true, stop_past_limit);
+		return MIN(r, 0);
 	}
-	if (query->n_resume != sizeof(*range) / sizeof(*resume))
-		return query_refuse_cursor(query);
+	if (query->request->n_resume != sizeof(*range) / sizeof(*resume))
+		return request_refuse_cursor(query->error);
 	*range = (struct range){ resume[0], resume[1], resume[2], resume[3], resume[4] };
-	if (query->has_until)
+	if (query->request->has_until)
 		return 0;
 	/* The follower has outlived its database. */
 	if (range->after > db_query_number(query->db, "SELECT max(id) FROM alerts"))
@@ -143,7 +153,7 @@ static int choose_range(struct alerts *alerts)
 /* Returns 1 if the page is full. */
 static int add_to_page(struct alerts *alerts, const struct stored_alert *alert)
 {
-	if (listing_is_page_full(alerts->query))
+	if (listing_is_page_full(&alerts->listing))
 		return 1;
 	listing_add_row(alerts->query, &alerts->listing, alert);
 	alerts->range.after = db_number(alert->row, SELECTED_ID);
@@ -222,12 +232,12 @@ int query_alerts(struct query *query)
 {
 	struct alerts alerts = { .query = query, .listing.cell = stored_cell };
 
-	if (query->n_by)
+	if (query->request->n_by)
 		return fail(query->error, -EINVAL, "by: alerts are not grouped; ask Top");
 	FOREACH (key, stored_keys)
 		listing_add_column(&alerts.listing, *key);
 	FOREACH (field, fields)
 		if (field != &fields[FIELD_CPU])
 			listing_add_column(&alerts.listing, field->key);
-	return query->sort ? answer_sorted(&alerts) : answer_in_order(&alerts);
+	return query->request->sort ? answer_sorted(&alerts) : answer_in_order(&alerts);
 }

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/counts.h"
 
-#include "common/query/internal.h"
+#include "common/query/answer.h"
+#include "common/query/coverage.h"
+#include "common/query/missing_features.h"
+#include "common/query/scan.h"
+#include "common/query/top.h"
 
 static const enum field labels[] = { FIELD_CPU, FIELD_KIND, FIELD_CAUSE, FIELD_UNIT };
 
@@ -27,33 +31,34 @@ static int check_fields(const struct query *query)
 {
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < query->n_by; i++)
-		r = require_label(query, query->by[i]);
+	for (size_t i = 0; r == 0 && i < query->request->n_by; i++)
+		r = require_label(query, query->request->by[i]);
 	for (enum field field = 0; r == 0 && field < N_FIELDS; field++)
-		if (query->filter.only[field].count)
+		if (query->request->filter.only[field].count)
 			r = require_label(query, field);
 	return r;
 }
 
-static int scan_series(struct query *query, int (*visit)(void *context, const struct bucket *bucket),
-		       void *context)
+static int scan_series(struct query *query, const void *records, bucket_visitor *visit, void *context)
 {
+	const struct counts *counts = records;
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < query->counts->n_series; i++) {
-		const struct series *series = &query->counts->series[i];
+	for (size_t i = 0; r == 0 && i < counts->n_series; i++) {
+		const struct series *series = &counts->series[i];
 		struct sender sender = { { [FIELD_KIND] = series->kind,
 					   [FIELD_CAUSE] = series->cause,
 					   [FIELD_UNIT] = series->unit } };
 
-		if (!query_wants_cpu(query, series->cpu) || (query->only_isolated && !series->isolated))
+		if (!request_wants_cpu(query->request, series->cpu) ||
+		    (query->request->only_isolated && !series->isolated))
 			continue;
-		if (filter_passes(&query->filter, &sender))
+		if (filter_passes(&query->request->filter, &sender))
 			r = visit(context, &(struct bucket){ .cpu = series->cpu,
 							     .sender = &sender,
 							     .totals = series->totals });
 		else if (streq(series->unit, NAME_OTHER) &&
-			 (query->filter.only[FIELD_UNIT].count || streq(series->cause, NAME_OTHER)))
+			 (query->request->filter.only[FIELD_UNIT].count || streq(series->cause, NAME_OTHER)))
 			query->undecided_hits += series->totals.hits;
 	}
 	return r;
@@ -99,12 +104,9 @@ static int list_counts(struct query *query, const struct counts *counts)
 
 	if (r < 0)
 		return r;
-	if (query->n_by == 0)
-		FOREACH (label, labels)
-			query->by[query->n_by++] = *label;
-	query->counts = counts;
 	describe_source(query, counts);
-	return top_answer(query, scan_series, NULL);
+	return top_answer(query,
+			  &(struct top_source){ scan_series, counts, labels, ARRAY_SIZE(labels), NULL });
 }
 
 static void add_coverage(struct query *query, const struct counts *counts)
@@ -113,14 +115,14 @@ static void add_coverage(struct query *query, const struct counts *counts)
 	struct coverage coverage = {
 		.absent_usec = shortfall->unwatched_usec,
 		.first_absence_usec = shortfall->first_unwatched_usec,
-		.asked = query->has_cpus        ? query->cpus
-			 : query->only_isolated ? shortfall->ever_isolated
-						: shortfall->ever_watched,
+		.asked = query->request->only_isolated ? shortfall->ever_isolated : shortfall->ever_watched,
 	};
 
-	if (query->only_isolated)
+	if (query->request->has_cpus)
+		coverage.asked = query->request->cpus;
+	if (query->request->only_isolated)
 		cpuset_intersect(&coverage.asked, &shortfall->ever_isolated);
-	if (query->has_cpus || query->only_isolated)
+	if (query->request->has_cpus || query->request->only_isolated)
 		coverage.unwatched = coverage.asked;
 	cpuset_subtract(&coverage.unwatched, &shortfall->always_watched);
 	if (cpuset_is_empty(&coverage.unwatched))
@@ -135,20 +137,17 @@ static void add_coverage(struct query *query, const struct counts *counts)
 				       "Hits that are counted as [other] may match the filters.");
 }
 
-static int answer_from_memory(struct query *query, json_object *request)
+static int answer_from_memory(struct query *query, const struct counts *counts, json_object *keys)
 {
 	static const char *const refused[] = { "since_usec", "until_usec", "rule" };
-	const struct counts *counts = query->counts;
-	int r = request_parse(query, request);
+	int r;
 
-	if (r < 0)
-		return r;
 	FOREACH (key, refused)
-		if (json_get(request, *key))
+		if (json_get(keys, *key))
 			return fail(query->error, -EINVAL,
 				    "%s: Counters has totals since the start, and does not take this key",
 				    *key);
-	if (query->has_since && query->window.since_usec != counts->since_usec)
+	if (query->request->has_since && query->request->since_usec != counts->since_usec)
 		return fail(query->error, -ESTALE, "the counters have started again since the first page");
 	query->window = (struct window){ .since_usec = counts->since_usec, .until_usec = counts->until_usec };
 	json_set_number(query->answer, "since_usec", counts->since_usec);
@@ -162,11 +161,14 @@ static int answer_from_memory(struct query *query, json_object *request)
 int counts_answer(const struct counts *counts, json_object *request, json_object **ret, struct error *error)
 {
 	AUTO(json) answer = json_new_object();
-	struct query query = { .error = error, .live_usec = UINT64_MAX, .answer = answer, .counts = counts };
-	int r = answer_from_memory(&query, request);
+	struct request parsed = { 0 };
+	struct query query = {
+		.live_usec = UINT64_MAX, .request = &parsed, .error = error, .answer = answer
+	};
+	struct request_bounds bounds = { cpuset_end(&counts->possible), query.live_usec };
+	int r = request_parse(&parsed, request, bounds, error) ?: answer_from_memory(&query, counts, request);
 
-	filter_clear(&query.filter);
-	globs_clear(&query.rules);
+	request_clear(&parsed);
 	if (r == 0)
 		*ret = TAKE(answer);
 	return r;
@@ -199,25 +201,25 @@ static int read_cpus(struct query *query, struct counts *counts)
 	return r;
 }
 
-/* The same series, from all that a file holds. */
 int query_counters(struct query *query)
 {
 	AUTO(series_set) set = series_set_new();
 	AUTO(counts) counts = NEW(struct counts, 1);
 	AUTO(string) status = db_fact(query->db, "status");
 	const struct window *window = &query->window;
+	struct request any_sender = *query->request;
 	struct query unfiltered = *query;
-	struct watch watch;
+	struct part_coverage coverage;
 	int r;
 
-	unfiltered.filter = (struct filter){ 0 };
+	any_sender.filter = (struct filter){ 0 };
+	unfiltered.request = &any_sender;
 	if ((r = scan_buckets(&unfiltered, read_bucket, set)) < 0 || (r = read_cpus(query, counts)) < 0 ||
-	    (r = coverage_of_part(query, window->since_usec, window->until_usec, &watch)) < 0)
+	    (r = coverage_of_part(query, window->since_usec, window->until_usec, &coverage)) < 0)
 		return r;
 	counts->series = series_copy(set);
 	counts->n_series = series_count(set);
 	counts->status = json_tokener_parse(status ?: "{}");
-	counts->shortfall.unwatched_usec = window->until_usec - window->since_usec - watch.observed_usec;
-	counts->timed = status_has_feature(counts->status, "cost");
-	return list_counts(query, counts);
+	counts->shortfall.unwatched_usec = window->until_usec - window->since_usec - coverage.observed_usec;
+	return feature_was_on(query, FEATURE_COST, &counts->timed) ?: list_counts(query, counts);
 }

@@ -36,3 +36,7 @@ DEFINE_AUTO(counts, counts_free);
 bool status_has_feature(json_object *status, const char *name);
 /* As query_run() with "Counters", and no database. */
 int counts_answer(const struct counts *counts, json_object *request, json_object **ret, struct error *error);
+
+struct query;
+/* The same series, from what a file holds. */
+int query_counters(struct query *query);

@@ -1,15 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* How far an answer can be trusted: what was watched, what was lost and what no event explains. */
+#include "common/query/coverage.h"
+
 #include "common/base/times.h"
-#include "common/query/internal.h"
-
-void answer_mark_incomplete(json_object *answer, const char *note)
-{
-	json_object *coverage = json_get(answer, "coverage");
-
-	json_set_bool(coverage, "complete", false);
-	json_push_text(json_get(coverage, "notes"), "%s", note);
-}
 
 static void add_absence(struct coverage *coverage, uint64_t from, uint64_t to)
 {
@@ -29,9 +21,11 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 	    cpuset_parse(db_text(span, 3) ?: "", CPUS_MAX, &isolated, query->error) < 0)
 		return fail_within(query->error, -EBADMSG, "the coverage table is damaged");
 
-	struct cpuset asked = query->has_cpus ? query->cpus : query->only_isolated ? isolated : watched;
+	struct cpuset asked = query->request->only_isolated ? isolated : watched;
 
-	if (query->only_isolated)
+	if (query->request->has_cpus)
+		asked = query->request->cpus;
+	if (query->request->only_isolated)
 		cpuset_intersect(&asked, &isolated);
 	cpuset_join(&coverage->asked, &asked);
 
@@ -70,8 +64,8 @@ static int read_spans(struct query *query, struct coverage *coverage)
 		reached = end;
 	}
 	add_absence(coverage, reached, until);
-	if (query->has_cpus && !query->only_isolated)
-		coverage->asked = query->cpus;
+	if (query->request->has_cpus && !query->request->only_isolated)
+		coverage->asked = query->request->cpus;
 	return r;
 }
 
@@ -102,6 +96,15 @@ static int read_losses(struct query *query, struct coverage *coverage)
 	return r;
 }
 
+static const char *why_no_cpu(const struct request *request)
+{
+	if (!request->only_isolated)
+		return "Nothing has been watched yet.";
+	if (request->has_cpus)
+		return "None of these CPUs was isolated; leave out --isolated.";
+	return "No CPU was isolated; leave out --isolated, or set Isolated= in ipid.conf.";
+}
+
 static void add_notes(const struct query *query, const struct coverage *coverage, json_object *notes)
 {
 	AUTO(string) unwatched = cpuset_describe(&coverage->unwatched);
@@ -114,11 +117,7 @@ static void add_notes(const struct query *query, const struct coverage *coverage
 			       format_duration(coverage->absent_usec * NSEC_PER_USEC).text,
 			       format_time(coverage->first_absence_usec, false).text);
 	else if (cpuset_is_empty(&coverage->asked))
-		json_push_text(notes, "%s",
-			       !query->only_isolated ? "Nothing has been watched yet."
-			       : query->has_cpus ? "None of these CPUs was isolated; leave out --isolated."
-						 : "No CPU was isolated; leave out --isolated, or set "
-						   "Isolated= in ipid.conf.");
+		json_push_text(notes, "%s", why_no_cpu(query->request));
 	if (!cpuset_is_empty(&coverage->unwatched))
 		json_push_text(notes, "ipid did not watch %s for %s of this window; see CPUs= in ipid.conf.",
 			       unwatched, coverage->observed_usec ? "part" : "any");
@@ -169,7 +168,7 @@ int coverage_add(struct query *query)
 
 	if (r < 0)
 		return r;
-	if (query->from_capture && query->only_isolated &&
+	if (query->from_capture && query->request->only_isolated &&
 	    !db_query_number(query->db, "SELECT max(isolated) FROM cpus"))
 		return fail(query->error, -ENODATA,
 			    "a capture does not tell which CPUs were isolated; use --cpu LIST,"
@@ -183,7 +182,8 @@ int coverage_add(struct query *query)
 	return 0;
 }
 
-int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec, struct watch *ret)
+int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec,
+		     struct part_coverage *ret)
 {
 	struct query part = *query;
 	struct coverage coverage = { 0 };
@@ -197,7 +197,7 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 
 	bool any = !cpuset_is_empty(&coverage.sometimes);
 
-	*ret = (struct watch){
+	*ret = (struct part_coverage){
 		.any = any,
 		.complete = any && coverage.observed_usec == until_usec - since_usec &&
 			    !coverage.lost_events && !coverage.untraced_ipis,

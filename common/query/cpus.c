@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Cpus: each CPU's state, and its IPIs as ipid and as the kernel counted them. */
-#include "common/query/internal.h"
+#include "common/query/cpus.h"
+
+#include "common/query/listing.h"
+#include "common/query/scan.h"
 
 struct cpu_row {
 	unsigned int cpu;
@@ -29,8 +31,8 @@ static int read_cpus(struct query *query, struct cpu_rows *rows)
 		if (cpu < rows->count)
 			rows->at[cpu] = (struct cpu_row){
 				.cpu = (unsigned int)cpu,
-				.listed = query_wants_cpu(query, (unsigned int)cpu) &&
-					  (isolated || !query->only_isolated),
+				.listed = request_wants_cpu(query->request, (unsigned int)cpu) &&
+					  (isolated || !query->request->only_isolated),
 				.online_known = !db_is_null(select, 1),
 				.online = db_number(select, 1),
 				.watched = watched,

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What was dropped to save room must not read as a zero that can be trusted. */
+#include "common/query/dropped.h"
+
 #include "common/base/times.h"
-#include "common/query/internal.h"
+#include "common/query/answer.h"
 
 /* A default window starts with the records, and so would not show what went before them. */
 static void mention_lost_history(struct query *query)
 {
 	AUTO(string) fact =
-		query->live_usec && !query->has_since ? db_fact(query->db, FACT_HISTORY_LOST) : NULL;
+		query->live_usec && !query->request->has_since ? db_fact(query->db, FACT_HISTORY_LOST) : NULL;
 	uint64_t lost_usec = fact ? strtoull(fact, NULL, 10) : 0;
 
 	if (fact && lost_usec + USEC_PER_HOUR > query->window.until_usec)
@@ -16,7 +17,7 @@ static void mention_lost_history(struct query *query)
 			       format_time(lost_usec, false).text);
 }
 
-int dropped_own_up(struct query *query, const char *method)
+void dropped_add_notes(struct query *query, const char *method)
 {
 	AUTO(string) fact = streq(method, "Alerts") ? db_fact(query->db, FACT_ALERTS_DROPPED) : NULL;
 	uint64_t dropped_until_usec = fact ? strtoull(fact, NULL, 10) : 0;
@@ -33,5 +34,4 @@ int dropped_own_up(struct query *query, const char *method)
 	if (note)
 		answer_mark_incomplete(query->answer, note);
 	mention_lost_history(query);
-	return 0;
 }

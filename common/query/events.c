@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Events: single hits.
- *
  * In time order, the first page counts the window, and its cursor carries the counts and the place that
  * was reached. So all pages together read the window twice. A follower's cursor goes on in the order of
  * storing, which misses nothing when the clock is set back or a commit comes late.
  */
+#include "common/query/events.h"
+
 #include "common/base/table.h"
 #include "common/base/times.h"
-#include "common/query/kept.h"
+#include "common/query/listing.h"
+#include "common/query/scan.h"
+#include "common/query/single_hits.h"
 
 /* Rows in one answer, over all its pages. A follower's later answers have no limit. */
 #define EVENTS_MAX 100000
@@ -21,7 +23,7 @@ enum {
 	RESUME_FOLLOWING,
 	RESUME_TIME_NS,
 	RESUME_ID,
-	RESUME_KEPT,
+	RESUME_STORED,
 	RESUME_DROPPED,
 	N_RESUME,
 };
@@ -32,7 +34,7 @@ struct known_stack {
 };
 
 struct row {
-	struct kept_hit hit;
+	struct single_hit hit;
 	json_object *stack;
 };
 
@@ -41,16 +43,16 @@ struct events {
 	struct listing listing;
 	struct table *stacks;
 	/* Where the page starts, and then how far it has come. */
-	struct kept_range range;
+	struct single_range range;
 	uint64_t limit;
 	/* Of the hits in the window that pass the filters. */
-	uint64_t kept, dropped;
+	uint64_t stored, dropped;
 };
 
 static json_object *row_cell(const void *source, const char *key)
 {
 	const struct row *row = source;
-	const struct kept_hit *hit = &row->hit;
+	const struct single_hit *hit = &row->hit;
 	const struct number_cell numbers[] = {
 		{ "time_usec", true, hit->place.time_ns / NSEC_PER_USEC },
 		{ "time_ns", true, hit->place.time_ns },
@@ -59,16 +61,17 @@ static json_object *row_cell(const void *source, const char *key)
 		{ "pid", hit->pid, hit->pid },
 		{ "tid", hit->tid, hit->tid },
 		{ "ipi", true, hit->ipi },
-		{ "delay_ns", hit->delay.known, hit->delay.ns },
-		{ "stolen_ns", hit->stolen.known, hit->stolen.ns },
-		{ "osnoise_ns", hit->osnoise.known, hit->osnoise.ns },
 		{ 0 },
 	};
+	json_object *cell = pick_cell(key, numbers, &hit->sender);
 
-	return streq(key, "stack") ? json_object_get(row->stack) : pick_cell(key, numbers, &hit->sender);
+	for (enum measure measure = 0; !cell && measure < N_MEASURES; measure++)
+		if ((hit->measured & MEASURE_BIT(measure)) && streq(key, measure_info[measure].column))
+			cell = must(json_object_new_uint64(hit->ns[measure]));
+	return cell ?: json_object_get(streq(key, "stack") ? row->stack : NULL);
 }
 
-static int make_row(struct events *events, const struct kept_hit *hit, struct row *ret)
+static int make_row(struct events *events, const struct single_hit *hit, struct row *ret)
 {
 	struct known_stack *stack = hit->stack_id ? table_put(events->stacks, &hit->stack_id) : NULL;
 
@@ -94,24 +97,24 @@ static int count_dropped(struct events *events)
 	uint64_t counted = 0;
 	int r = scan_buckets(events->query, count_bucket, &counted);
 
-	events->dropped = counted - MIN(counted, events->kept);
+	events->dropped = counted - MIN(counted, events->stored);
 	return r;
 }
 
 /* Latest first, so the hit after the last that fits is where the answer starts. */
-static int count_kept(void *context, const struct kept_hit *hit)
+static int count_stored(void *context, const struct single_hit *hit)
 {
 	struct events *events = context;
 
-	if (events->kept++ == events->limit)
+	if (events->stored++ == events->limit)
 		events->range.after = hit->place;
 	return 0;
 }
 
 static int count_window(struct events *events)
 {
-	return scan_kept(events->query, &(struct kept_range){ .order = KEPT_LATEST_FIRST }, count_kept,
-			 events)
+	return scan_single_hits(events->query, &(struct single_range){ .order = ORDER_LATEST_FIRST },
+				count_stored, events)
 		       ?: count_dropped(events);
 }
 
@@ -140,35 +143,36 @@ static int find_last_stored(struct query *query, struct place *place)
 static int resume(struct events *events)
 {
 	struct query *query = events->query;
-	struct kept_range *range = &events->range;
+	struct single_range *range = &events->range;
 
-	if (query->n_resume != N_RESUME)
-		return query_refuse_cursor(query);
-	range->after = (struct place){ query->resume[RESUME_TIME_NS], query->resume[RESUME_ID] };
-	if (query->resume[RESUME_FOLLOWING]) {
+	if (query->request->n_resume != N_RESUME)
+		return request_refuse_cursor(query->error);
+	range->after =
+		(struct place){ query->request->resume[RESUME_TIME_NS], query->request->resume[RESUME_ID] };
+	if (query->request->resume[RESUME_FOLLOWING]) {
 		int r = is_still_stored(query, range->after);
 
 		if (r < 0)
 			return r;
 		events->limit = NO_LIMIT;
-		range->order = r > 0 ? KEPT_AS_STORED : KEPT_BY_TIME;
+		range->order = r > 0 ? ORDER_AS_STORED : ORDER_BY_TIME;
 	}
 	/* The first page of a follower's next answer. */
-	if (!query->has_until)
+	if (!query->request->has_until)
 		return count_window(events);
-	events->kept = query->resume[RESUME_KEPT];
-	events->dropped = query->resume[RESUME_DROPPED];
+	events->stored = query->request->resume[RESUME_STORED];
+	events->dropped = query->request->resume[RESUME_DROPPED];
 	return 0;
 }
 
 /* Returns 1 if the page is full. */
-static int add_to_page(void *context, const struct kept_hit *hit)
+static int add_to_page(void *context, const struct single_hit *hit)
 {
 	struct events *events = context;
 	struct row row;
 	int r;
 
-	if (listing_is_page_full(events->query))
+	if (listing_is_page_full(&events->listing))
 		return 1;
 	if ((r = make_row(events, hit, &row)) < 0)
 		return r;
@@ -184,7 +188,7 @@ static void set_page_cursor(const struct events *events)
 	AUTO(string) text =
 		xasprintf("%" PRIu64 ":%" PRIu64 ":0:%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64,
 			  window->since_usec, window->until_usec, events->limit == NO_LIMIT, after->time_ns,
-			  after->id, events->kept, events->dropped);
+			  after->id, events->stored, events->dropped);
 
 	json_set_text(events->query->answer, "cursor", text);
 }
@@ -193,7 +197,7 @@ static int set_follow_cursor(struct events *events)
 {
 	struct query *query = events->query;
 	struct place *last = &events->range.last;
-	int r = events->range.order == KEPT_AS_STORED ? 0 : find_last_stored(query, last);
+	int r = events->range.order == ORDER_AS_STORED ? 0 : find_last_stored(query, last);
 	AUTO(string) text = xasprintf("%" PRIu64 "::0:1:%" PRIu64 ":%" PRIu64 ":0:0",
 				      query->window.until_usec, last->time_ns, last->id);
 
@@ -204,29 +208,29 @@ static int set_follow_cursor(struct events *events)
 static int answer_in_time_order(struct events *events)
 {
 	struct query *query = events->query;
-	struct kept_range *range = &events->range;
-	int r = query->n_resume || query->offset ? resume(events) : count_window(events);
+	struct single_range *range = &events->range;
+	int r = query->request->n_resume || query->request->offset ? resume(events) : count_window(events);
 
-	if (r == 0 && range->order == KEPT_AS_STORED) {
+	if (r == 0 && range->order == ORDER_AS_STORED) {
 		range->last = range->after;
 		r = find_last_stored(query, &range->last);
 	}
 	if (r < 0)
 		return r;
 	listing_start_page(query, &events->listing);
-	json_set_bool(query->answer, "truncated", events->kept > events->limit);
-	if ((r = scan_kept(query, range, add_to_page, events)) <= 0)
+	json_set_bool(query->answer, "truncated", events->stored > events->limit);
+	if ((r = scan_single_hits(query, range, add_to_page, events)) <= 0)
 		return r == 0 && query->live_usec ? set_follow_cursor(events) : r;
 	set_page_cursor(events);
 	return 0;
 }
 
-static int add_to_listing(void *context, const struct kept_hit *hit)
+static int add_to_listing(void *context, const struct single_hit *hit)
 {
 	struct events *events = context;
 	struct listing *listing = &events->listing;
 
-	if (events->kept++ == EVENTS_MAX)
+	if (events->stored++ == EVENTS_MAX)
 		return fail(events->query->error, -E2BIG,
 			    "there are more than %d hits to sort; filter, or shorten the window", EVENTS_MAX);
 
@@ -240,7 +244,7 @@ static int add_to_listing(void *context, const struct kept_hit *hit)
 static int answer_sorted(struct events *events)
 {
 	struct listing *listing = &events->listing;
-	int r = scan_kept(events->query, &events->range, add_to_listing, events) ?:
+	int r = scan_single_hits(events->query, &events->range, add_to_listing, events) ?:
 			count_dropped(events) ?: listing_answer(events->query, listing);
 
 	for (size_t i = 0; i < listing->n_rows; i++)
@@ -253,45 +257,57 @@ static void add_counts(const struct events *events)
 {
 	struct query *query = events->query;
 
-	json_set_number(query->answer, "kept_hits", events->kept);
+	json_set_number(query->answer, "kept_hits", events->stored);
 	json_set_number(query->answer, "dropped_hits", events->dropped);
 	if (!events->dropped)
 		return;
 	json_set_bool(query->answer, "truncated", true);
 	json_push_text(query->remarks,
 		       "%" PRIu64 " of %" PRIu64 " hits %s not kept singly; ipictl top counts them all.",
-		       events->dropped, events->dropped + events->kept,
+		       events->dropped, events->dropped + events->stored,
 		       events->dropped == 1 ? "was" : "were");
+}
+
+/* Scripts count CSV columns, so those that came after the first release go after all of its own. */
+static void add_columns(struct listing *listing)
+{
+	static const char *const details[] = { "sender_cpu", "pid",       "tid",        "ipi",
+					       "delay_ns",   "stolen_ns", "osnoise_ns", "stack" };
+
+	listing_add_column(listing, "time_usec");
+	listing_add_column(listing, "cpu");
+	for (size_t i = 0; i < N_FIRST_FIELDS; i++)
+		listing_add_column(listing, fields[i].key);
+	FOREACH (key, details)
+		listing_add_column(listing, *key);
+	for (size_t i = N_FIRST_FIELDS; i < N_FIELDS; i++)
+		listing_add_column(listing, fields[i].key);
+	for (size_t i = N_FIRST_MEASURES; i < N_MEASURES; i++)
+		if (measure_info[i].stored & IN_SINGLE_HITS)
+			listing_add_column(listing, measure_info[i].column);
 }
 
 int query_events(struct query *query)
 {
-	static const char *const details[] = { "sender_cpu", "pid",       "tid",        "ipi",
-					       "delay_ns",   "stolen_ns", "osnoise_ns", "stack" };
 	AUTO(table) stacks = table_new(sizeof(uint64_t), sizeof(struct known_stack),
 				       query->live_usec ? STACKS_MAX : SIZE_MAX);
 	struct events events = {
 		.query = query,
 		.listing = { .default_sort = "time_usec", .cell = row_cell },
 		.stacks = stacks,
-		.limit = MIN(query->limit ?: EVENTS_MAX, EVENTS_MAX),
+		.limit = MIN(query->request->limit ?: EVENTS_MAX, EVENTS_MAX),
 	};
 
-	if (query->n_by)
+	if (query->request->n_by)
 		return fail(query->error, -EINVAL, "by: single hits are not grouped; ask Top");
-	listing_add_column(&events.listing, "time_usec");
-	listing_add_column(&events.listing, "cpu");
-	for (size_t i = 0; i < N_FIELDS; i++)
-		listing_add_column(&events.listing, fields[i].key);
-	FOREACH (key, details)
-		listing_add_column(&events.listing, *key);
-	if (query->whole) {
+	add_columns(&events.listing);
+	if (query->request->whole) {
 		listing_add_column(&events.listing, "time_ns");
 		/* NO_LIMIT itself marks a follower. */
-		events.limit = MIN(query->limit ?: NO_LIMIT, NO_LIMIT - 1);
+		events.limit = MIN(query->request->limit ?: NO_LIMIT, NO_LIMIT - 1);
 	}
 
-	int r = query->sort ? answer_sorted(&events) : answer_in_time_order(&events);
+	int r = query->request->sort ? answer_sorted(&events) : answer_in_time_order(&events);
 
 	add_counts(&events);
 	TABLE_FOREACH (struct known_stack, stack, stacks)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Histogram: how the stolen times, delays or gaps of a window's hits are spread. */
-#include "common/model/histogram.h"
+#include "common/query/histogram.h"
 
 #include "common/base/times.h"
-#include "common/query/internal.h"
+#include "common/model/histogram.h"
+#include "common/query/listing.h"
+#include "common/query/scan.h"
+#include "common/query/timeline.h"
 
 struct merging {
 	struct error *error;
@@ -78,9 +80,7 @@ static void add_summary(json_object *answer, const struct histogram *histogram, 
 static int answer_measure(struct query *query, enum measure measure)
 {
 	struct merging merging = { .error = query->error };
-	query->reads_histograms = true;
-
-	int r = scan_buckets(query, add_bucket, &merging);
+	int r = scan_histograms(query, add_bucket, &merging);
 
 	if (r == 0) {
 		add_summary(query->answer, &merging.sum.of[measure], merging.hits);
@@ -92,17 +92,20 @@ static int answer_measure(struct query *query, enum measure measure)
 
 int query_histogram(struct query *query)
 {
-	const char *of = query->of ?: measure_info[MEASURE_STOLEN].name;
+	const char *of = query->request->of ?: measure_info[MEASURE_STOLEN].name;
+	enum measure measure = measure_find_histogram(of);
 
-	if (query->n_by && !(streq(of, "time") && query->n_by == 1 && query->by[0] == FIELD_CPU))
+	if (query->request->n_by && !(streq(of, HISTOGRAM_OF_TIME) && query->request->n_by == 1 &&
+				      query->request->by[0] == FIELD_CPU))
 		return fail(query->error, -EINVAL,
 			    "by: a histogram has no groups, but for time by cpu; use a filter");
 	json_set_text(query->answer, "of", of);
-	if (streq(of, "time"))
+	if (streq(of, HISTOGRAM_OF_TIME))
 		return query_timeline(query);
-	for (enum measure measure = 0; measure < N_MEASURES; measure++)
-		if ((measure_info[measure].stored & IN_HISTOGRAMS) && streq(of, measure_info[measure].name))
-			return answer_measure(query, measure);
-	return fail(query->error, -EINVAL,
-		    "of: there is no histogram of '%.60s'; choose stolen, delay, gap or time", of);
+	if (measure != N_MEASURES)
+		return answer_measure(query, measure);
+
+	AUTO(string) choices = histogram_choices();
+
+	return fail(query->error, -EINVAL, "of: there is no histogram of '%.60s'; choose %s", of, choices);
 }

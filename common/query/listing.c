@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sorting, limits and pages: the same for every verb that answers in rows. */
+#include "common/query/listing.h"
+
 #include "common/base/text.h"
-#include "common/query/internal.h"
+#include "common/model/column.h"
 
 /* A reply on the bus stays under 1 MiB, with room for its meta. */
 #define PAGE_BYTES ((size_t)800 * 1024)
@@ -70,29 +71,29 @@ void listing_start_page(struct query *query, const struct listing *listing)
 		json_push_text(columns, "%s", listing->columns[i]);
 }
 
-void listing_add_row(struct query *query, const struct listing *listing, const void *source)
+void listing_add_row(struct query *query, struct listing *listing, const void *source)
 {
 	json_object *row = json_push(json_get(query->answer, "rows"), json_new_object());
 
 	for (size_t i = 0; i < listing->n_columns; i++)
 		json_set(row, listing->columns[i], listing->cell(source, listing->columns[i]));
 	/* Only the bus needs pages, and an answer without a limit. */
-	if (query->live_usec || query->whole)
-		query->page_bytes += bus_bytes(row);
+	if (query->live_usec || query->request->whole)
+		listing->page_bytes += bus_bytes(row);
 }
 
-bool listing_is_page_full(const struct query *query)
+bool listing_is_page_full(const struct listing *listing)
 {
-	return query->page_bytes >= PAGE_BYTES;
+	return listing->page_bytes >= PAGE_BYTES;
 }
 
-static void add_page(struct query *query, const struct listing *listing, const struct ranked *order)
+static void add_page(struct query *query, struct listing *listing, const struct ranked *order)
 {
-	size_t end = query->limit ? MIN(query->limit, listing->n_rows) : listing->n_rows;
-	size_t next = query->offset;
+	size_t end = query->request->limit ? MIN(query->request->limit, listing->n_rows) : listing->n_rows;
+	size_t next = query->request->offset;
 
 	listing_start_page(query, listing);
-	for (; next < end && !listing_is_page_full(query); next++)
+	for (; next < end && !listing_is_page_full(listing); next++)
 		listing_add_row(query, listing, listing->rows[order[next].index]);
 	if (end < listing->n_rows)
 		json_set_bool(query->answer, "truncated", true);
@@ -104,18 +105,21 @@ static void add_page(struct query *query, const struct listing *listing, const s
 	}
 }
 
-int listing_answer(struct query *query, const struct listing *listing)
+int listing_answer(struct query *query, struct listing *listing)
 {
-	const char *key = query->sort ?: listing->default_sort;
-	int r = query->n_resume ? query_refuse_cursor(query)
-		: key           ? check_sort_key(listing, key, query->error)
-				: 0;
+	const char *key = query->request->sort ?: listing->default_sort;
+
+	if (query->request->n_resume)
+		return request_refuse_cursor(query->error);
+
+	int r = key ? check_sort_key(listing, key, query->error) : 0;
 
 	if (r < 0)
 		return r;
 
 	enum column_type type = key ? column_find(key)->type : COLUMN_ID;
-	int direction = query->sort_direction ?: type == COLUMN_COUNT || type == COLUMN_NS ? -1 : 1;
+	int usual_direction = type == COLUMN_COUNT || type == COLUMN_NS ? -1 : 1;
+	int direction = query->request->sort_direction ?: usual_direction;
 	struct ranked *order = NEW(struct ranked, listing->n_rows);
 
 	for (size_t i = 0; i < listing->n_rows; i++)

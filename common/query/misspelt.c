@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A slip in a cause's id matches nothing, and would read as a clean zero. */
+#include "common/query/misspelt.h"
+
 #include "common/base/text.h"
-#include "common/query/internal.h"
 
 static bool is_unlisted_id(json_object *catalogue, const char *pattern)
 {
@@ -33,9 +33,9 @@ static void add_remark(struct query *query, json_object *catalogue, const char *
 	json_push_text(query->remarks, "%s%s", remark.text, strchr(remark.text, '?') ? "" : ".");
 }
 
-int misspelt_remark(struct query *query)
+int misspelt_add_remark(struct query *query)
 {
-	const struct globs *asked = &query->filter.only[FIELD_CAUSE];
+	const struct globs *asked = &query->request->filter.only[FIELD_CAUSE];
 	AUTO(string) text = asked->count ? db_fact(query->db, "causes") : NULL;
 	AUTO(json) catalogue = text ? json_tokener_parse(text) : NULL;
 

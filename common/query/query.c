@@ -1,13 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/query/query.h"
+
 #include "common/base/times.h"
-#include "common/query/internal.h"
+#include "common/query/alerts.h"
+#include "common/query/counts.h"
+#include "common/query/coverage.h"
+#include "common/query/cpus.h"
+#include "common/query/dropped.h"
+#include "common/query/events.h"
+#include "common/query/histogram.h"
+#include "common/query/missing_features.h"
+#include "common/query/misspelt.h"
+#include "common/query/rules.h"
+#include "common/query/status.h"
+#include "common/query/top.h"
+#include "common/query/why.h"
+#include "common/query/window.h"
 
 #define QUERY_NAMES_MAX 262144
 
 static const struct {
-	const char *method;
+	const char *name;
 	int (*answer)(struct query *query);
-} verbs[] = {
+} methods[] = {
 	{ "Top", query_top },
 	{ "Events", query_events },
 	{ "Why", query_why },
@@ -22,7 +37,7 @@ static const struct {
 
 const char *query_method_name(size_t index)
 {
-	return index + 1 < ARRAY_SIZE(verbs) ? verbs[index].method : NULL;
+	return index + 1 < ARRAY_SIZE(methods) ? methods[index].name : NULL;
 }
 
 static bool is_from_capture(sqlite3 *db)
@@ -38,28 +53,49 @@ uint64_t query_now_usec(sqlite3 *db)
 				   : wall_clock_usec();
 }
 
-static int add_caveats(struct query *query, const char *method)
+bool query_is_later_page(json_object *request, uint64_t usec)
 {
-	int r = misspelt_remark(query) ?: coverage_add(query);
+	uint64_t until_usec;
 
-	return r ?: dropped_own_up(query, method) ?: blind_own_up(query);
+	return request_cursor_end(request, &until_usec) && until_usec <= usec;
 }
 
-static int answer_request(struct query *query, const char *method, json_object *request)
+static int add_caveats(struct query *query, const char *method)
 {
-	int r;
+	int r = misspelt_add_remark(query) ?: coverage_add(query);
 
-	query->from_capture = is_from_capture(query->db);
-	if ((request && (r = request_parse(query, request)) < 0) || (r = window_resolve(query)) < 0)
+	if (r < 0)
 		return r;
-	if (query->rules.count && !streq(method, "Alerts") && !streq(method, "Rules"))
+	dropped_add_notes(query, method);
+	return missing_features_add_notes(query);
+}
+
+static int parse(const struct query *query, json_object *keys, struct request *request)
+{
+	struct request_bounds bounds = { CPUS_MAX, query->live_usec };
+
+	if (json_get(keys, "cpu"))
+		bounds.n_cpus =
+			(unsigned int)db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
+	return keys ? request_parse(request, keys, bounds, query->error) : 0;
+}
+
+static int answer_request(struct query *query, const char *method)
+{
+	query->from_capture = is_from_capture(query->db);
+
+	int r = window_resolve(query);
+
+	if (r < 0)
+		return r;
+	if (query->request->rules.count && !streq(method, "Alerts") && !streq(method, "Rules"))
 		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
 	json_set_number(query->answer, "since_usec", query->window.since_usec);
 	json_set_number(query->answer, "until_usec", query->window.until_usec);
 	json_set_bool(query->answer, "truncated", false);
-	FOREACH (verb, verbs)
-		if (streq(verb->method, method))
-			return verb->answer(query) ?: add_caveats(query, method);
+	FOREACH (known, methods)
+		if (streq(known->name, method))
+			return known->answer(query) ?: add_caveats(query, method);
 	return fail(query->error, -EINVAL, "there is no query named %s", method);
 }
 
@@ -78,8 +114,10 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 	AUTO(names) names = names_new(live_usec ? QUERY_NAMES_MAX : SIZE_MAX / 2);
 	AUTO(json) answer = json_new_object();
 	AUTO(json) remarks = json_new_array();
+	struct request parsed = { 0 };
 	struct query query = {
 		.db = db,
+		.request = &parsed,
 		.error = error,
 		.names = names,
 		.live_usec = live_usec,
@@ -88,11 +126,12 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 	};
 	struct error ignored;
 	/* One snapshot, so that rows and coverage agree. */
-	int r = db_exec(db, "BEGIN", error) ?: answer_request(&query, method, request) ?: check_names(&query);
+	int r = db_exec(db, "BEGIN", error) ?: parse(&query, request, &parsed);
 
+	if (r == 0)
+		r = answer_request(&query, method) ?: check_names(&query);
 	(void)db_exec(db, "ROLLBACK", &ignored);
-	filter_clear(&query.filter);
-	globs_clear(&query.rules);
+	request_clear(&parsed);
 	if (r < 0)
 		return r;
 	*ret = TAKE(answer);

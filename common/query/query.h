@@ -15,16 +15,7 @@
 
 #include "common/base/json.h"
 #include "common/db/db.h"
-
-/* Joins the links of a `chain`. */
-#define CHAIN_ARROW " \u2192 "
-
-/* The letters of a timeline's `states`: how well one CPU was watched in one interval. */
-enum interval_state {
-	INTERVAL_COMPLETE = 'c',
-	INTERVAL_INCOMPLETE = 'i',
-	INTERVAL_UNWATCHED = 'u',
-};
+#include "common/query/answer.h"
 
 /*
  * `method` is the name on the bus. `live_usec` is the moment up to which the daemon has stored
@@ -38,5 +29,3 @@ const char *query_method_name(size_t index);
 bool query_is_later_page(json_object *request, uint64_t usec);
 /* What relative times count from: the end of a replayed capture, or the wall clock. */
 uint64_t query_now_usec(sqlite3 *db);
-/* Makes an answer's coverage incomplete, for the reason given. */
-void answer_mark_incomplete(json_object *answer, const char *note);

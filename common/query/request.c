@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From a request's keys to struct query. */
+#include "common/query/request.h"
+
 #include "common/base/text.h"
-#include "common/query/counts.h"
-#include "common/query/internal.h"
+#include "common/model/column.h"
+
+struct parser {
+	struct request *request;
+	struct request_bounds bounds;
+	struct error *error;
+};
 
 static int expect(json_object *value, json_type type, struct error *error)
 {
@@ -14,79 +20,81 @@ static int expect(json_object *value, json_type type, struct error *error)
 	return 0;
 }
 
-static int set_isolated(struct query *query, json_object *value)
+static int set_isolated(const struct parser *parser, json_object *value)
 {
-	query->only_isolated = json_object_get_boolean(value);
+	parser->request->only_isolated = json_object_get_boolean(value);
 	return 0;
 }
 
-static int set_whole(struct query *query, json_object *value)
+static int set_whole(const struct parser *parser, json_object *value)
 {
-	query->whole = json_object_get_boolean(value);
+	parser->request->whole = json_object_get_boolean(value);
 	return 0;
 }
 
-static int set_cpu(struct query *query, json_object *value)
+static int set_cpu(const struct parser *parser, json_object *value)
 {
-	/* The database's CPUs, not this machine's. */
-	uint64_t n_cpus = query->counts ? cpuset_end(&query->counts->possible) : db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
-	int r = cpuset_parse(json_object_get_string(value), (unsigned int)n_cpus, &query->cpus, query->error);
+	struct request *request = parser->request;
+	int r = cpuset_parse(json_object_get_string(value), parser->bounds.n_cpus, &request->cpus,
+			     parser->error);
 
-	query->has_cpus = true;
-	if (r == 0 && cpuset_is_empty(&query->cpus))
-		return fail(query->error, -EINVAL, "the list names no CPU");
+	request->has_cpus = true;
+	if (r == 0 && cpuset_is_empty(&request->cpus))
+		return fail(parser->error, -EINVAL, "the list names no CPU");
 	return r;
 }
 
-static int set_since(struct query *query, json_object *value)
+static int set_since(const struct parser *parser, json_object *value)
 {
-	query->has_since = true;
-	query->window.since_usec = (uint64_t)json_object_get_int64(value);
+	parser->request->has_since = true;
+	parser->request->since_usec = (uint64_t)json_object_get_int64(value);
 	return 0;
 }
 
-static int set_until(struct query *query, json_object *value)
+static int set_until(const struct parser *parser, json_object *value)
 {
-	query->has_until = true;
-	query->window.until_usec = (uint64_t)json_object_get_int64(value);
+	parser->request->has_until = true;
+	parser->request->until_usec = (uint64_t)json_object_get_int64(value);
 	return 0;
 }
 
-static int set_by(struct query *query, json_object *value)
+static int set_by(const struct parser *parser, json_object *value)
 {
+	struct request *request = parser->request;
 	bool chosen[N_FIELDS + 1] = { 0 };
 
 	JSON_FOREACH (item, value) {
 		enum field field;
-		int r = field_parse(json_object_get_string(item) ?: "", &field, query->error);
+		int r = field_parse(json_object_get_string(item) ?: "", &field, parser->error);
 
 		if (r < 0)
 			return r;
 		if (!chosen[field])
-			query->by[query->n_by++] = field;
+			request->by[request->n_by++] = field;
 		chosen[field] = true;
 	}
 	return 0;
 }
 
-static int set_of(struct query *query, json_object *value)
+static int set_of(const struct parser *parser, json_object *value)
 {
-	query->of = json_object_get_string(value);
+	parser->request->of = json_object_get_string(value);
 	return 0;
 }
 
-static int set_sort(struct query *query, json_object *value)
+static int set_sort(const struct parser *parser, json_object *value)
 {
+	struct request *request = parser->request;
 	const char *text = json_object_get_string(value);
 
-	query->sort_direction = (*text == '+') - (*text == '-');
-	query->sort = text + (query->sort_direction != 0);
+	request->sort_direction = (*text == '+') - (*text == '-');
+	request->sort = text + (request->sort_direction != 0);
 	return 0;
 }
 
-static int set_limit(struct query *query, json_object *value)
+static int set_limit(const struct parser *parser, json_object *value)
 {
-	query->limit = json_object_get_uint64(value);
+	parser->request->limit = json_object_get_uint64(value);
 	return 0;
 }
 
@@ -98,45 +106,45 @@ static bool take_number(char **rest, uint64_t *ret)
 }
 
 /* A cursor pins the window, so that every page is cut from the same rows. A follower's has no end. */
-static int set_cursor(struct query *query, json_object *value)
+static int set_cursor(const struct parser *parser, json_object *value)
 {
+	struct request *request = parser->request;
 	AUTO(string) copy = xstrdup(json_object_get_string(value));
-	struct window *window = &query->window;
 	char *rest = copy;
-	bool valid = take_number(&rest, &window->since_usec) && rest;
+	bool valid = take_number(&rest, &request->since_usec) && rest;
 
-	query->has_since = true;
-	query->has_until = valid && *rest != ':';
-	if (query->has_until) {
-		valid = take_number(&rest, &window->until_usec);
+	request->has_since = true;
+	request->has_until = valid && *rest != ':';
+	if (request->has_until) {
+		valid = take_number(&rest, &request->until_usec);
 	} else {
 		strsep(&rest, ":");
 		/* The clock may have been set back. */
-		window->since_usec = MIN(window->since_usec, query->live_usec);
+		request->since_usec = MIN(request->since_usec, parser->bounds.live_usec);
 	}
-	valid = valid && take_number(&rest, &query->offset);
+	valid = valid && take_number(&rest, &request->offset);
 	while (valid && rest)
-		valid = query->n_resume < ARRAY_SIZE(query->resume) &&
-			take_number(&rest, &query->resume[query->n_resume++]);
-	if (!valid || (!query->has_until && !query->n_resume))
-		return fail(query->error, -EINVAL, "it is not one that an answer gave");
+		valid = request->n_resume < ARRAY_SIZE(request->resume) &&
+			take_number(&rest, &request->resume[request->n_resume++]);
+	if (!valid || (!request->has_until && !request->n_resume))
+		return fail(parser->error, -EINVAL, "it is not one that an answer gave");
 	return 0;
 }
 
-bool query_is_later_page(json_object *request, uint64_t usec)
+bool request_cursor_end(json_object *keys, uint64_t *ret_usec)
 {
-	AUTO(string) copy = xstrdup(json_text(request, "cursor") ?: "");
+	AUTO(string) copy = xstrdup(json_text(keys, "cursor") ?: "");
 	char *rest = copy;
-	uint64_t since_usec, until_usec;
+	uint64_t since_usec;
 
-	return take_number(&rest, &since_usec) && take_number(&rest, &until_usec) && until_usec <= usec;
+	return take_number(&rest, &since_usec) && take_number(&rest, ret_usec);
 }
 
 /* Applied in this order: the cursor overrides the window. */
 static const struct request_key {
 	const char *key;
 	json_type type;
-	int (*set)(struct query *query, json_object *value);
+	int (*set)(const struct parser *parser, json_object *value);
 } request_keys[] = {
 	{ "isolated", json_type_boolean, set_isolated },
 	{ "cpu", json_type_string, set_cpu },
@@ -168,13 +176,13 @@ static int check_key(const char *key, struct error *error)
 	return -EINVAL;
 }
 
-static int add_globs(struct query *query, struct globs *globs, enum field field, json_object *value)
+static int add_globs(struct globs *globs, enum field field, json_object *value, struct error *error)
 {
 	if (!json_object_is_type(value, json_type_array))
-		return expect(value, json_type_string, query->error)
-			       ?: globs_add(globs, field, json_object_get_string(value), query->error);
+		return expect(value, json_type_string, error)
+			       ?: globs_add(globs, field, json_object_get_string(value), error);
 	JSON_FOREACH (item, value) {
-		int r = add_globs(query, globs, field, item);
+		int r = add_globs(globs, field, item, error);
 
 		if (r < 0)
 			return r;
@@ -182,26 +190,34 @@ static int add_globs(struct query *query, struct globs *globs, enum field field,
 	return 0;
 }
 
-int request_parse(struct query *query, json_object *request)
+int request_parse(struct request *request, json_object *keys, struct request_bounds bounds,
+		  struct error *error)
 {
+	const struct parser parser = { request, bounds, error };
 	json_object *value;
 	int r;
 
-	json_object_object_foreach (request, key, unused) {
+	json_object_object_foreach (keys, key, unused) {
 		(void)unused;
-		if ((r = check_key(key, query->error)) < 0)
+		if ((r = check_key(key, error)) < 0)
 			return r;
 	}
 	FOREACH (known, request_keys)
-		if ((value = json_get(request, known->key)) &&
-		    (r = expect(value, known->type, query->error) ?: known->set(query, value)) < 0)
-			return fail_within(query->error, r, "%s", known->key);
+		if ((value = json_get(keys, known->key)) &&
+		    (r = expect(value, known->type, error) ?: known->set(&parser, value)) < 0)
+			return fail_within(error, r, "%s", known->key);
 	for (enum field field = 0; field < N_FIELDS; field++)
-		if ((value = json_get(request, fields[field].key)) &&
-		    (r = add_globs(query, &query->filter.only[field], field, value)) < 0)
-			return fail_within(query->error, r, "%s", fields[field].key);
-	if ((value = json_get(request, "rule")) &&
-	    (r = add_globs(query, &query->rules, FIELD_LIKE_RULE, value)) < 0)
-		return fail_within(query->error, r, "rule");
+		if ((value = json_get(keys, fields[field].key)) &&
+		    (r = add_globs(&request->filter.only[field], field, value, error)) < 0)
+			return fail_within(error, r, "%s", fields[field].key);
+	if ((value = json_get(keys, "rule")) &&
+	    (r = add_globs(&request->rules, FIELD_LIKE_RULE, value, error)) < 0)
+		return fail_within(error, r, "rule");
 	return 0;
+}
+
+void request_clear(struct request *request)
+{
+	filter_clear(&request->filter);
+	globs_clear(&request->rules);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Rules: those in force, as the daemon last recorded them. */
-#include "common/query/internal.h"
+#include "common/query/rules.h"
+
+#include "common/query/listing.h"
 
 int query_rules(struct query *query)
 {
@@ -15,12 +16,12 @@ int query_rules(struct query *query)
 	if (!json_object_is_type(rules, json_type_array))
 		return fail(query->error, -EBADMSG, "%s: the recorded rules are damaged",
 			    sqlite3_db_filename(query->db, "main"));
-	if (query->n_by)
+	if (query->request->n_by)
 		return fail(query->error, -EINVAL, "by: rules are not grouped");
 	FOREACH (key, keys)
 		listing_add_column(&listing, *key);
 	JSON_FOREACH (rule, rules)
-		if (query_wants_rule(query, json_text(rule, "rule")))
+		if (request_wants_rule(query->request, json_text(rule, "rule")))
 			listing.rows[listing.n_rows++] = rule;
 	return listing_answer(query, &listing);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Walks the buckets of a window. Grouping in a hash table is several times faster than SQLite's GROUP BY. */
-#include "common/query/internal.h"
+#include "common/query/scan.h"
+
+#include "common/query/senders.h"
 
 static struct totals read_totals(sqlite3_stmt *row)
 {
@@ -20,7 +21,7 @@ static struct totals read_totals(sqlite3_stmt *row)
 static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *row, struct bucket *bucket)
 {
 	bucket->cpu = (unsigned int)db_number(row, 0);
-	if (!query_wants_cpu(query, bucket->cpu))
+	if (!request_wants_cpu(query->request, bucket->cpu))
 		return 0;
 	bucket->totals = read_totals(row);
 	/* A piece can reach beyond the window, where no row has hits on both sides of the edge. */
@@ -32,21 +33,16 @@ static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *
 
 	if (r == 0 && senders_is_undecided(senders))
 		query->undecided_hits += bucket->totals.hits;
-	if (r > 0 && query->reads_histograms) {
-		/* Fetching a blob can change its size, so that comes second. */
-		bucket->histograms = sqlite3_column_blob(row, 10);
-		bucket->histograms_size = (size_t)sqlite3_column_bytes(row, 10);
-	}
 	return r;
 }
 
-int scan_buckets(struct query *query, int (*visit)(void *context, const struct bucket *bucket), void *context)
+static int scan(struct query *query, bool with_histograms, bucket_visitor *visit, void *context)
 {
 	AUTO(senders) senders = senders_new(query);
 	AUTO(string) sql = xasprintf(
 		"SELECT cpu, sender, hits, ipis, first_usec, last_usec, pid, tid, stolen_ns, max_ns%s"
 		" FROM buckets WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?%s",
-		query->reads_histograms ? ", histograms" : "", query->only_isolated ? " AND isolated" : "");
+		with_histograms ? ", histograms" : "", query->request->only_isolated ? " AND isolated" : "");
 	AUTO(statement) rows = db_prepare(query->db, sql);
 	const struct window *window = &query->window;
 	struct bucket bucket = { 0 };
@@ -57,11 +53,27 @@ int scan_buckets(struct query *query, int (*visit)(void *context, const struct b
 	     piece++) {
 		db_bind(rows, "nnn", piece->span_usec, piece->from_usec, piece->to_usec);
 		while ((r = db_step(query->db, rows, query->error)) > 0) {
-			if ((r = take_row(query, senders, rows, &bucket)) > 0)
+			r = take_row(query, senders, rows, &bucket);
+			if (r > 0 && with_histograms) {
+				/* Fetching a blob can change its size, so that comes second. */
+				bucket.histograms = sqlite3_column_blob(rows, 10);
+				bucket.histograms_size = (size_t)sqlite3_column_bytes(rows, 10);
+			}
+			if (r > 0)
 				r = visit(context, &bucket);
 			if (r < 0)
 				return r;
 		}
 	}
 	return r;
+}
+
+int scan_buckets(struct query *query, bucket_visitor *visit, void *context)
+{
+	return scan(query, false, visit, context);
+}
+
+int scan_histograms(struct query *query, bucket_visitor *visit, void *context)
+{
+	return scan(query, true, visit, context);
 }

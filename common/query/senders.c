@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The stored senders that a scan meets, each read and filtered once. */
+#include "common/query/senders.h"
+
 #include "common/base/table.h"
-#include "common/query/internal.h"
 
 #define SENDER_CACHE_MAX 65536
+#define SQL_NAME(constant, key, ...) ", (SELECT text FROM names WHERE id = senders." key ")"
 
 struct known_sender {
 	uint64_t id;
@@ -25,7 +26,7 @@ struct senders *senders_new(struct query *query)
 	senders->query = query;
 	senders->known = table_new(sizeof(uint64_t), sizeof(struct known_sender), SENDER_CACHE_MAX);
 	senders->select =
-		db_prepare(query->db, "SELECT id" SQL_SENDER_COLUMNS " FROM sender_names WHERE id = ?");
+		db_prepare(query->db, "SELECT id" HIT_FIELDS(SQL_NAME) " FROM senders WHERE id = ?");
 	return senders;
 }
 
@@ -64,8 +65,8 @@ int senders_find(struct senders *senders, uint64_t id, const struct sender **ret
 		known = table_put_evicting(senders->known, &id);
 		for (int i = 0; r > 0 && i < N_FIELDS; i++)
 			known->sender.field[i] = names_intern(query->names, db_text(senders->select, i + 1));
-		known->passes = filter_passes(&query->filter, &known->sender);
-		known->is_undecided = !known->passes && might_pass(&query->filter, &known->sender);
+		known->passes = filter_passes(&query->request->filter, &known->sender);
+		known->is_undecided = !known->passes && might_pass(&query->request->filter, &known->sender);
 	}
 	senders->latest = known;
 	*ret = &known->sender;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Status: what the daemon last recorded about itself, and the database's size. */
-#include "common/query/internal.h"
+#include "common/query/status.h"
 
 int query_status(struct query *query)
 {

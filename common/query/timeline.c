@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Histogram of time: the hits in each interval of a window, and how much of that interval was watched. */
+#include "common/query/timeline.h"
+
 #include "common/base/table.h"
 #include "common/base/times.h"
-#include "common/query/internal.h"
+#include "common/query/answer.h"
+#include "common/query/coverage.h"
+#include "common/query/listing.h"
+#include "common/query/missing_features.h"
+#include "common/query/scan.h"
+#include "common/query/window.h"
 
 /* The intervals are aligned and the window is not, so there can be one more row. */
 #define INTERVALS_MAX 60
 
 struct interval {
 	uint64_t from_usec, to_usec, hits;
-	struct watch watch;
+	struct part_coverage coverage;
 };
 
 struct timeline {
@@ -60,7 +66,7 @@ static int lay_out(struct query *query, struct timeline *timeline)
 		interval->from_usec = from;
 		from = MIN(until, timeline->origin_usec + timeline->n_intervals * timeline->interval_usec);
 		interval->to_usec = from;
-		r = coverage_of_part(query, interval->from_usec, interval->to_usec, &interval->watch);
+		r = coverage_of_part(query, interval->from_usec, interval->to_usec, &interval->coverage);
 	}
 	return r;
 }
@@ -92,15 +98,29 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	return 0;
 }
 
+static void mark_incomplete(void *context, uint64_t from_usec, uint64_t to_usec)
+{
+	struct timeline *timeline = context;
+
+	for (size_t i = 0; i < timeline->n_intervals; i++) {
+		struct interval *interval = &timeline->intervals[i];
+
+		if (interval->from_usec < to_usec && interval->to_usec > from_usec) {
+			interval->coverage.complete = false;
+			interval->coverage.complete_cpus = (struct cpuset){ 0 };
+		}
+	}
+}
+
 static json_object *interval_cell(const void *row, const char *key)
 {
 	const struct interval *interval = row;
 	const struct number_cell numbers[] = {
 		{ "from", true, interval->from_usec },
 		{ "to", true, interval->to_usec },
-		{ "count", interval->watch.any || interval->hits, interval->hits },
-		{ "observed_usec", true, interval->watch.observed_usec },
-		{ "complete", true, interval->watch.complete },
+		{ "count", interval->coverage.any || interval->hits, interval->hits },
+		{ "observed_usec", true, interval->coverage.observed_usec },
+		{ "complete", true, interval->coverage.complete },
 		{ 0 },
 	};
 
@@ -117,12 +137,14 @@ static json_object *lane_cell(const void *row, const char *key)
 	bool any = false;
 
 	for (size_t i = 0; i < timeline->n_intervals; i++) {
-		const struct watch *watch = &timeline->intervals[i].watch;
+		const struct part_coverage *coverage = &timeline->intervals[i].coverage;
 
-		states[i] = (char)(cpuset_has(&watch->complete_cpus, lane->cpu) ? INTERVAL_COMPLETE
-				   : cpuset_has(&watch->any_cpus, lane->cpu) || lane->hits[i]
-					   ? INTERVAL_INCOMPLETE
-					   : INTERVAL_UNWATCHED);
+		if (cpuset_has(&coverage->complete_cpus, lane->cpu))
+			states[i] = INTERVAL_COMPLETE;
+		else if (cpuset_has(&coverage->any_cpus, lane->cpu) || lane->hits[i])
+			states[i] = INTERVAL_INCOMPLETE;
+		else
+			states[i] = INTERVAL_UNWATCHED;
 		any |= states[i] != INTERVAL_UNWATCHED;
 		hits += lane->hits[i];
 		if (streq(key, "counts"))
@@ -149,7 +171,7 @@ static int answer_by_cpu(struct query *query, struct timeline *timeline)
 	struct cpuset asked = { 0 };
 
 	for (size_t i = 0; i < timeline->n_intervals; i++)
-		cpuset_join(&asked, &timeline->intervals[i].watch.asked_cpus);
+		cpuset_join(&asked, &timeline->intervals[i].coverage.asked_cpus);
 	CPUSET_FOREACH (cpu, &asked)
 		find_lane(timeline, cpu);
 
@@ -176,7 +198,7 @@ static int answer_by_interval(struct query *query, struct timeline *timeline)
 int query_timeline(struct query *query)
 {
 	AUTO(table) lanes =
-		query->n_by ? table_new(sizeof(unsigned int), sizeof(struct lane), CPUS_MAX) : NULL;
+		query->request->n_by ? table_new(sizeof(unsigned int), sizeof(struct lane), CPUS_MAX) : NULL;
 	struct timeline *timeline = NEW(struct timeline, 1);
 	AUTO(memory) owner = timeline;
 	uint64_t hits = 0;
@@ -185,17 +207,12 @@ int query_timeline(struct query *query)
 
 	int r = lay_out(query, timeline) ?: scan_buckets(query, add_bucket, timeline);
 
-	if (r < 0)
+	if (r < 0 || (r = missing_features_find(query, mark_incomplete, timeline)) < 0)
 		return r;
-	for (size_t i = 0; i < timeline->n_intervals; i++) {
-		struct watch *watch = &timeline->intervals[i].watch;
-
-		if (query->undecided_hits) {
-			watch->complete = false;
-			watch->complete_cpus = (struct cpuset){ 0 };
-		}
+	if (query->undecided_hits)
+		mark_incomplete(timeline, query->window.since_usec, query->window.until_usec);
+	for (size_t i = 0; i < timeline->n_intervals; i++)
 		hits += timeline->intervals[i].hits;
-	}
 	json_set_number(query->answer, "count", hits);
 	json_set_number(query->answer, "interval_usec", timeline->interval_usec);
 	return lanes ? answer_by_cpu(query, timeline) : answer_by_interval(query, timeline);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Top: hits grouped by the fields that were asked for. */
+#include "common/query/top.h"
+
 #include "common/base/table.h"
-#include "common/query/internal.h"
+#include "common/query/listing.h"
+#include "common/query/scan.h"
+#include "common/query/window.h"
 
 struct group_key {
 	uint64_t cpu;
@@ -15,6 +18,8 @@ struct group {
 
 struct grouping {
 	struct query *query;
+	const enum field *by;
+	size_t n_by;
 	struct table *groups;
 };
 
@@ -24,7 +29,7 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	struct query *query = grouping->query;
 	struct group_key key = { 0 };
 
-	for (const enum field *by = query->by; by < query->by + query->n_by; by++)
+	for (const enum field *by = grouping->by; by < grouping->by + grouping->n_by; by++)
 		if (*by == FIELD_CPU)
 			key.cpu = bucket->cpu;
 		else
@@ -75,37 +80,48 @@ static int compare_groups(const void *left, const void *right)
 	return order;
 }
 
-int top_answer(struct query *query, typeof(scan_buckets) *scan, const char *default_sort)
+int top_answer(struct query *query, const struct top_source *source)
 {
-	static const char *const measures[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
-						"first_usec", "last_usec", "pid",       "tid" };
+	static const char *const totals[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
+					      "first_usec", "last_usec", "pid",       "tid" };
 	AUTO(table) groups = table_new(sizeof(struct group_key), sizeof(struct group), QUERY_ROWS_MAX);
-	struct listing listing = { .default_sort = default_sort, .cell = group_cell };
-	int r = scan(query, add_bucket, &(struct grouping){ query, groups });
+	struct listing listing = { .default_sort = source->default_sort, .cell = group_cell };
+	struct grouping grouping = { query, query->request->by, query->request->n_by, groups };
+
+	if (grouping.n_by == 0) {
+		grouping.by = source->default_by;
+		grouping.n_by = source->n_default_by;
+	}
+
+	int r = source->scan(query, source->records, add_bucket, &grouping);
 
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < query->n_by; i++)
-		listing_add_column(&listing, fields[query->by[i]].key);
-	FOREACH (measure, measures)
-		listing_add_column(&listing, *measure);
+	for (size_t i = 0; i < grouping.n_by; i++)
+		listing_add_column(&listing, fields[grouping.by[i]].key);
+	FOREACH (key, totals)
+		listing_add_column(&listing, *key);
 
 	AUTO(memory) rows = listing.rows = NEW(void *, table_count(groups));
 
 	TABLE_FOREACH (struct group, group, groups)
 		listing.rows[listing.n_rows++] = group;
-	if (default_sort)
+	if (source->default_sort)
 		qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_groups);
 	return listing_answer(query, &listing);
+}
+
+static int scan_stored(struct query *query, UNUSED const void *records, bucket_visitor *visit, void *context)
+{
+	return scan_buckets(query, visit, context);
 }
 
 int query_top(struct query *query)
 {
 	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND, FIELD_FUNCTION,
 						 FIELD_COMM, FIELD_UNIT, FIELD_CAUSE };
+	static const struct top_source source = { scan_stored, NULL, default_by, ARRAY_SIZE(default_by),
+						  "hits" };
 
-	if (query->n_by == 0)
-		FOREACH (field, default_by)
-			query->by[query->n_by++] = *field;
-	return window_coarsen_end(query) ?: top_answer(query, scan_buckets, "hits");
+	return window_coarsen_end(query) ?: top_answer(query, &source);
 }

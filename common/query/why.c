@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Why: hits by cause, each with who is behind it, a typical stack, and what to change. */
+#include "common/query/why.h"
+
 #include "common/base/table.h"
 #include "common/query/advice.h"
-#include "common/query/kept.h"
+#include "common/query/answer.h"
+#include "common/query/listing.h"
+#include "common/query/scan.h"
+#include "common/query/single_hits.h"
 
 #define CAUSES_MAX 4096
 #define LEADERS_MAX 5
@@ -38,7 +42,7 @@ struct cause {
 	struct leaders senders, functions;
 	struct stack_count commonest;
 	/* The cells that are not numbers. */
-	json_object *story;
+	json_object *texts;
 };
 
 struct why {
@@ -135,7 +139,7 @@ static int add_first_sender_cpu(void *context, const struct bucket *bucket)
 	return 0;
 }
 
-static int count_stack(void *context, const struct kept_hit *hit)
+static int count_stack(void *context, const struct single_hit *hit)
 {
 	struct why *why = context;
 	struct cause *cause = find_cause(why, &hit->sender);
@@ -193,20 +197,20 @@ static char *make_chain(const struct cause *cause, const char *step)
 	return chain;
 }
 
-static int tell_story(struct query *query, json_object *catalogue, struct cause *cause)
+static int describe_cause(struct query *query, json_object *catalogue, struct cause *cause)
 {
 	AUTO(string) functions = name_functions(&cause->functions);
-	json_object *story = cause->story = advice_for(query, catalogue, cause->id, functions);
-	AUTO(string) chain = make_chain(cause, json_text(story, "step"));
+	json_object *texts = cause->texts = advice_for(query, catalogue, cause->id, functions);
+	AUTO(string) chain = make_chain(cause, json_text(texts, "step"));
 	AUTO(string) cpus = cpuset_format(&cause->cpus);
 	json_object *stack;
 	int r = stack_read(query, cause->commonest.key.id, &stack);
 
-	json_set_text(story, "cause", cause->id);
-	json_set_text(story, "cpus", cpus);
-	json_set(story, "senders", list_senders(&cause->senders));
-	json_set_text(story, "chain", chain);
-	json_set(story, "stack", stack);
+	json_set_text(texts, "cause", cause->id);
+	json_set_text(texts, "cpus", cpus);
+	json_set(texts, "senders", list_senders(&cause->senders));
+	json_set_text(texts, "chain", chain);
+	json_set(texts, "stack", stack);
 	return r;
 }
 
@@ -220,7 +224,7 @@ static json_object *cause_cell(const void *row, const char *key)
 		{ 0 },
 	};
 
-	return json_object_get(json_get(cause->story, key)) ?: pick_cell(key, numbers, NULL);
+	return json_object_get(json_get(cause->texts, key)) ?: pick_cell(key, numbers, NULL);
 }
 
 static int compare_causes(const void *left, const void *right)
@@ -244,7 +248,7 @@ static int answer_causes(struct why *why)
 	FOREACH (key, columns)
 		listing_add_column(&listing, *key);
 	TABLE_FOREACH (struct cause, cause, why->causes) {
-		int r = tell_story(why->query, catalogue, cause);
+		int r = describe_cause(why->query, catalogue, cause);
 
 		if (r < 0)
 			return r;
@@ -264,15 +268,16 @@ int query_why(struct query *query)
 			   stacks };
 	int r;
 
-	if (query->n_by)
+	if (query->request->n_by)
 		return fail(query->error, -EINVAL, "by: this answer is always grouped by cause; ask Top");
 	if ((r = scan_buckets(query, add_bucket, &why)) < 0)
 		return r;
 	choose_leaders(&why);
 	if ((r = scan_buckets(query, add_first_sender_cpu, &why)) == 0 &&
-	    (r = scan_kept(query, &(struct kept_range){ .order = KEPT_BY_TIME }, count_stack, &why)) == 0)
+	    (r = scan_single_hits(query, &(struct single_range){ .order = ORDER_BY_TIME }, count_stack,
+				  &why)) == 0)
 		r = answer_causes(&why);
 	TABLE_FOREACH (struct cause, cause, causes)
-		json_object_put(cause->story);
+		json_object_put(cause->texts);
 	return r;
 }

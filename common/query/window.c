@@ -5,8 +5,9 @@
  * A bucket knows its first and last hit. So an edge inside a bucket is exact as long as no row has hits
  * on both sides of it, which the daemon ensures for a mark. Any other edge moves outwards.
  */
+#include "common/query/window.h"
+
 #include "common/base/times.h"
-#include "common/query/internal.h"
 
 /* The span of the finest tier that is left at each edge of the window. */
 struct finest {
@@ -107,28 +108,29 @@ static int choose_pieces(struct query *query, size_t coarsest_tier, uint64_t spa
 static int fill_in_defaults(struct query *query, uint64_t first)
 {
 	struct window *window = &query->window;
-	bool looks_ahead = (query->has_since && window->since_usec > query->live_usec + USEC_PER_SEC) ||
-			   (query->has_until && window->until_usec > query->live_usec + USEC_PER_SEC);
+	bool looks_ahead =
+		(query->request->has_since && window->since_usec > query->live_usec + USEC_PER_SEC) ||
+		(query->request->has_until && window->until_usec > query->live_usec + USEC_PER_SEC);
 	/* After the clock was set back, there are records of times that are yet to come. */
 	uint64_t last = !query->live_usec || looks_ahead
 				? db_query_number(query->db, "SELECT max(end_usec) FROM coverage")
 				: 0;
 	uint64_t end = MAX(query->live_usec, last);
-	uint64_t now = query->live_usec ? end : MAX(end, query_now_usec(query->db));
+	uint64_t now = query->live_usec || query->from_capture ? end : MAX(end, wall_clock_usec());
 
-	if (query->has_since && query->has_until && window->since_usec > window->until_usec)
+	if (query->request->has_since && query->request->has_until && window->since_usec > window->until_usec)
 		return fail(query->error, -EINVAL, "the window ends (%s) before it starts (%s)",
 			    format_time(window->until_usec, false).text,
 			    format_time(window->since_usec, false).text);
-	if (query->has_since && window->since_usec > now + USEC_PER_SEC)
+	if (query->request->has_since && window->since_usec > now + USEC_PER_SEC)
 		return fail(query->error, -EINVAL, "the window starts at %s, after %s (%s)",
 			    format_time(window->since_usec, false).text,
 			    query->from_capture ? "the capture's end" : "the present",
 			    format_time(now, false).text);
-	if (!query->has_until)
-		window->until_usec = query->has_since && window->since_usec > end ? now : end;
+	if (!query->request->has_until)
+		window->until_usec = query->request->has_since && window->since_usec > end ? now : end;
 	window->until_usec = MIN(window->until_usec, now);
-	if (!query->has_since) {
+	if (!query->request->has_since) {
 		uint64_t hour_before = window->until_usec - MIN(window->until_usec, USEC_PER_HOUR);
 
 		window->since_usec = query->live_usec ? hour_before : 0;
@@ -146,13 +148,15 @@ int window_resolve(struct query *query)
 	uint64_t first = db_query_number(query->db, "SELECT min(start_usec) FROM coverage");
 	int r;
 
+	*window = (struct window){ .since_usec = query->request->since_usec,
+				   .until_usec = query->request->until_usec };
 	if ((r = fill_in_defaults(query, first)) < 0 ||
 	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
 	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
 	    (r = choose_pieces(query, N_TIERS - 1, 0)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
-	if (!query->has_since && first <= window->until_usec)
+	if (!query->request->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
 	return 0;
 }

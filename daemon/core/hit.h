@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/base/times.h"
-#include "common/model/field.h"
 #include "common/model/measure.h"
+#include "common/model/sender.h"
 
 #define WORK_STUCK_NS (10 * NSEC_PER_SEC)
 

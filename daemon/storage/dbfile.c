@@ -54,7 +54,7 @@ static uint32_t header_number(const char *head, size_t offset)
 }
 
 /* Of a file that SQLite cannot read. A mistyped --db must not rename somebody's file. */
-static bool is_own_wreck(const struct dbfile *file)
+static bool is_damaged_ipid_file(const struct dbfile *file)
 {
 	static const char trace[] = "CREATE INDEX senders_by_digest";
 	AUTO(string) head = NEW(char, HEAD_BYTES);
@@ -79,9 +79,9 @@ int dbfile_open(struct dbfile *file, struct error *error)
 	    status.st_size <= CHECKED_AT_START_MAX_BYTES && dbfile_check(file, error) == -EBADMSG)
 		r = -EBADMSG;
 	else
-		r = db_open_writer(file->path, &file->db, error);
+		r = db_open_unchanged(file->path, &file->db, error);
 	if (r == -EBADMSG || r == -EMEDIUMTYPE)
-		return is_own_wreck(file) ? -EBADMSG : -EMEDIUMTYPE;
+		return is_damaged_ipid_file(file) ? -EBADMSG : -EMEDIUMTYPE;
 	file->was_open |= r == 0;
 	return r;
 }
@@ -115,7 +115,7 @@ int dbfile_check(const struct dbfile *file, struct error *error)
 	AUTO(db) db = NULL;
 	int r = db_open_reader(file->path, &db, error);
 
-	if ((r == -ENODATA && file->db) || (r == -EMEDIUMTYPE && is_own_wreck(file)))
+	if ((r == -ENODATA && file->db) || (r == -EMEDIUMTYPE && is_damaged_ipid_file(file)))
 		return fail(error, -EBADMSG, "%s has lost its header", file->path);
 	if (r < 0)
 		return r;

@@ -15,7 +15,8 @@ struct dbfile {
 	bool was_open;
 };
 
-/* -EBADMSG is a damaged ipid database, which stays locked for dbfile_set_aside(). */
+/* Leaves the format as it is. -EBADMSG is a damaged ipid database, which stays locked for dbfile_set_aside().
+ */
 int dbfile_open(struct dbfile *file, struct error *error);
 void dbfile_close(struct dbfile *file, bool remove_if_made);
 

@@ -134,7 +134,7 @@ void prune_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_usec)
 {
 	begin(pruning);
 	(void)PRUNE_SQL(pruning,
-			"INSERT INTO coverage SELECT ?1, end_usec, watched, isolated FROM coverage"
+			"INSERT INTO coverage SELECT ?1, end_usec, watched, isolated, features FROM coverage"
 			" WHERE start_usec < ?1 AND end_usec > ?1 ON CONFLICT DO NOTHING",
 			to_usec);
 	(void)PRUNE_SQL(pruning, "DELETE FROM coverage WHERE start_usec >= ?1 AND start_usec < ?2", from_usec,
@@ -259,7 +259,7 @@ void prune_names(struct pruning *pruning)
 {
 #define USED_NAME(constant, key, ...) " UNION ALL SELECT " key " FROM senders"
 	delete_unused(pruning,
-		      "SELECT id FROM names WHERE id NOT IN (SELECT ifnull(stack, 0) FROM events" HIT_FIELDS(
-			      USED_NAME) ")",
+		      "SELECT id FROM names WHERE id NOT IN (SELECT ifnull(stack, 0) FROM events"
+		      " UNION ALL SELECT features FROM coverage" HIT_FIELDS(USED_NAME) ")",
 		      "DELETE FROM names WHERE id = ?");
 }

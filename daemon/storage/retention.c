@@ -200,7 +200,11 @@ static void give_back_pages(struct pruning *pruning)
 	while (pruning_goes_on(pruning) && (bytes = bytes_in(pruning, false)) > pruning->budget.high_bytes &&
 	       bytes > bytes_in(pruning, true)) {
 		(void)PRUNE_SQL(pruning, "BEGIN IMMEDIATE", 0);
-		pruning->result = pruning->result ?: db_exec(pruning->db, sql, pruning->error) ?: db_exec(pruning->db, "COMMIT; PRAGMA wal_checkpoint", pruning->error);
+		if (pruning->result == 0)
+			pruning->result = db_exec(pruning->db, sql, pruning->error);
+		if (pruning->result == 0)
+			pruning->result =
+				db_exec(pruning->db, "COMMIT; PRAGMA wal_checkpoint", pruning->error);
 		pruning->steps_left--;
 	}
 	db_roll_back(pruning->db);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/storage/writer.h"
 
-#include "common/base/hash.h"
 #include "common/base/names.h"
 #include "common/base/times.h"
 #include "common/db/schema.h"
@@ -21,6 +20,7 @@ enum statement {
 	ADD_LOSS,
 	DELETE_SPANS,
 	SHORTEN_SPANS,
+	SET_CAPTURE_FEATURES,
 	EXTEND_SPAN,
 	ADD_SPAN,
 	ADD_SINGLE,
@@ -37,6 +37,7 @@ enum statement {
 #define SQL_SAME_(constant, key, ...) " AND " key " = ?"
 
 /* clang-format off */
+/* Those for single hits are made by sql_for(). */
 static const char *const statement_sql[N_STATEMENTS] = {
 	[FIND_NAME] = "SELECT id FROM names WHERE text = ?",
 	[ADD_NAME] = "INSERT INTO names (text) VALUES (?)",
@@ -55,14 +56,11 @@ static const char *const statement_sql[N_STATEMENTS] = {
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
 	[DELETE_SPANS] = "DELETE FROM coverage WHERE start_usec >= ?1 AND end_usec <= ?2",
 	[SHORTEN_SPANS] = "UPDATE coverage SET end_usec = ?1 WHERE end_usec > ?1 AND end_usec <= ?2",
+	/* What a capture lacks is known only at its end, and then holds for all of it. */
+	[SET_CAPTURE_FEATURES] = "UPDATE coverage SET features = ? WHERE (SELECT value FROM facts WHERE key = 'source') = 'capture'",
 	[EXTEND_SPAN] = "UPDATE coverage SET end_usec = ?2 WHERE end_usec = ?1 AND watched = ?3 AND isolated = ?4"
-		" AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
-	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
-	[ADD_SINGLE] = "INSERT INTO events (time_ns, cpu, sender, ipi, delay_ns, stolen_ns, osnoise_ns, isolated,"
-		" sender_cpu, pid, tid, stack) VALUES (?1, ?2, ?3, ?4, iif(?5, ?6, NULL), iif(?5, ?7, NULL),"
-		" iif(?8, ?9, NULL), ?10, ?11, nullif(?12, 0), nullif(?13, 0), nullif(?14, 0))",
-	[AMEND_SINGLE] = "UPDATE events SET ipi = ?4, delay_ns = iif(?5, ?6, NULL), stolen_ns = iif(?5, ?7, NULL),"
-		" osnoise_ns = iif(?8, ?9, NULL) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
+		" AND features = ?5 AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
+	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
 		" condition, osnoise_ns, isolated)"
 		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0), ?)",
@@ -114,6 +112,32 @@ struct writer {
 
 static const char other[] = NAME_OTHER;
 
+/* In ADD_SINGLE and AMEND_SINGLE, the measures are the parameters from here on, in their order. */
+#define FIRST_MEASURE_PARAMETER 10
+
+static char *sql_for(enum statement which)
+{
+	if (statement_sql[which])
+		return xstrdup(statement_sql[which]);
+
+	AUTO(string) columns = xstrdup("ipi");
+	AUTO(string) values = xstrdup("?4");
+
+	for (int measure = 0; measure < N_MEASURES; measure++)
+		if (measure_info[measure].stored & IN_SINGLE_HITS) {
+			append(&columns, ", %s", measure_info[measure].column);
+			append(&values, ", ?%d", FIRST_MEASURE_PARAMETER + measure);
+		}
+	if (which == AMEND_SINGLE)
+		return xasprintf(
+			"UPDATE events SET (%s) = (%s) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
+			columns, values);
+	return xasprintf(
+		"INSERT INTO events (time_ns, cpu, sender, isolated, sender_cpu, pid, tid, stack, %s)"
+		" VALUES (?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, 0), nullif(?9, 0), %s)",
+		columns, values);
+}
+
 int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 {
 	struct writer *writer = NEW(struct writer, 1);
@@ -123,9 +147,12 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	writer->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
 	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
 	writer->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
-	for (size_t i = 0; r == 0 && i < N_STATEMENTS; i++)
-		if (!(writer->statements[i] = db_prepare(db, statement_sql[i])))
+	for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
+		AUTO(string) sql = sql_for(which);
+
+		if (!(writer->statements[which] = db_prepare(db, sql)))
 			r = db_fail(db, error);
+	}
 	if (r < 0)
 		writer_free(writer);
 	else
@@ -190,7 +217,7 @@ static uint64_t stack_id(struct writer *writer, const char *stack)
 
 static sqlite3_stmt *bind_sender(sqlite3_stmt *statement, const uint64_t ids[N_FIELDS])
 {
-	db_bind(statement, "n", XXH3_64bits(ids, N_FIELDS * sizeof(*ids)) & INT32_MAX);
+	db_bind(statement, "n", sender_digest(ids, N_FIELDS));
 	for (int i = 0; i < N_FIELDS; i++)
 		sqlite3_bind_int64(statement, i + 2, (sqlite3_int64)ids[i]);
 	return statement;
@@ -234,8 +261,6 @@ static uint64_t other_id(struct writer *writer, struct sender sender)
  */
 static const struct known_sender *admit(struct writer *writer, const struct sender *sender)
 {
-	static const enum field of_tasks[] = { FIELD_COMM, FIELD_CGROUP,    FIELD_UNIT,
-					       FIELD_POD,  FIELD_CONTAINER, FIELD_VICTIM };
 	struct known_sender *known = table_put(writer->senders, sender);
 	const int64_t *allowance = &writer->allowance.for_senders;
 
@@ -247,8 +272,9 @@ static const struct known_sender *admit(struct writer *writer, const struct send
 
 	if ((known->id = find_sender(writer, sender, *allowance > 0, folded_id)))
 		return known;
-	FOREACH (field, of_tasks)
-		nameless.field[*field] = other;
+	for (size_t i = 0; i < N_FIELDS; i++)
+		if (fields[i].can_flood)
+			nameless.field[i] = other;
 	known->id = find_sender(writer, &nameless, *allowance > -(int64_t)writer->budget.burst_bytes / 2,
 				folded_id)
 			    ?: folded_id;
@@ -335,15 +361,30 @@ static void write_counts(struct writer *writer, const struct batch *batch)
 			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->kernel_ipis);
 }
 
+/* There are only a few sets of features, so they need no allowance. */
+static uint64_t features_id(struct writer *writer, const struct features *features)
+{
+	AUTO(json) described = features_to_json(features);
+	const char *text = json_serialize(described);
+	uint64_t id = RUN(writer, FIND_NAME, "s", text);
+
+	if (id)
+		return id;
+	RUN(writer, ADD_NAME, "s", text);
+	return added_id(writer);
+}
+
 /* Only what is new of a span: its earlier time may since have been pruned, or be in a damaged file. */
 static void write_span(struct writer *writer, const struct span *span, struct written *written)
 {
 	AUTO(string) watched = cpuset_format(&span->watched);
 	AUTO(string) isolated = cpuset_format(&span->isolated);
+	uint64_t features = features_id(writer, &span->features);
 	uint64_t from_usec = span->start_usec == written->start_usec
 				     ? MAX(span->start_usec, written->end_usec)
 				     : span->start_usec;
 
+	RUN(writer, SET_CAPTURE_FEATURES, "n", features);
 	/* The pipeline takes back time in which, as it found later, tracing was off. */
 	if (from_usec > span->end_usec) {
 		RUN(writer, DELETE_SPANS, "nn", span->end_usec, from_usec);
@@ -351,9 +392,9 @@ static void write_span(struct writer *writer, const struct span *span, struct wr
 	}
 	if (from_usec >= span->end_usec)
 		return;
-	RUN(writer, EXTEND_SPAN, "nnss", from_usec, span->end_usec, watched, isolated);
+	RUN(writer, EXTEND_SPAN, "nnssn", from_usec, span->end_usec, watched, isolated, features);
 	if (sqlite3_changes(writer->db) == 0)
-		RUN(writer, ADD_SPAN, "nnss", from_usec, span->end_usec, watched, isolated);
+		RUN(writer, ADD_SPAN, "nnssn", from_usec, span->end_usec, watched, isolated, features);
 	*written = (struct written){ span->start_usec, span->end_usec };
 }
 
@@ -373,13 +414,19 @@ static void write_single(struct writer *writer, const struct single *single)
 	const struct hit *hit = &single->hit;
 	uint64_t sender = admit(writer, &hit->sender)->id;
 	uint64_t stack = single->news & NEWS_HIT ? stack_id(writer, hit->stack) : 0;
+	sqlite3_stmt *statement = writer->statements[single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE];
 
-	/* An amendment has no use for the later values, and SQLite ignores them. */
-	RUN(writer, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE, "nnnnnnnnnnnnnn", hit->time_ns,
-	    (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi, (uint64_t)hit_has(hit, MEASURE_STOLEN),
-	    hit->ns[MEASURE_DELAY], hit->ns[MEASURE_STOLEN], (uint64_t)hit_has(hit, MEASURE_OSNOISE),
-	    hit->ns[MEASURE_OSNOISE], (uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid,
-	    (uint64_t)hit->tid, stack);
+	/* An amendment has no use for some of the values, and SQLite ignores them. */
+	db_bind(statement, "nnnnnnnnn", hit->time_ns, (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi,
+		(uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid, (uint64_t)hit->tid,
+		stack);
+	for (int measure = 0; measure < N_MEASURES; measure++)
+		if (hit_has(hit, (enum measure)measure))
+			sqlite3_bind_int64(statement, FIRST_MEASURE_PARAMETER + measure,
+					   (sqlite3_int64)hit->ns[measure]);
+		else
+			sqlite3_bind_null(statement, FIRST_MEASURE_PARAMETER + measure);
+	run(writer, statement);
 }
 
 static void write_alert(struct writer *writer, const struct alert *alert)
@@ -436,6 +483,11 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 	writer->budget = budget_of(batch->retention.max_bytes);
 	refill(writer, batch->retention.now_usec);
 	writer->result = db_exec(writer->db, "BEGIN IMMEDIATE", &writer->error);
+	json_object_object_foreach (batch->facts, key, value)
+		if (value)
+			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
+		else
+			RUN(writer, DELETE_FACT, "s", key);
 	write_counts(writer, batch);
 	for (size_t i = 0; i < batch->n_spans; i++)
 		write_span(writer, &batch->spans[i], &after);
@@ -443,11 +495,6 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 	write_lists(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);
-	json_object_object_foreach (batch->facts, key, value)
-		if (value)
-			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
-		else
-			RUN(writer, DELETE_FACT, "s", key);
 	table_clear(writer->rows);
 	table_clear(writer->names);
 	table_clear(writer->senders);

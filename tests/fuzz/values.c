@@ -129,10 +129,10 @@ static void cgroup(char *text, UNUSED size_t size)
 /* A list of globs, and on the next line a value. */
 static void globs(char *text, UNUSED size_t size)
 {
-	static const enum field kinds[] = { FIELD_COMM, FIELD_FUNCTION, FIELD_KIND, FIELD_CGROUP };
+	static const enum field tried[] = { FIELD_COMM, FIELD_FUNCTION, FIELD_KIND, FIELD_CGROUP };
 	const char *list = strsep(&text, "\n");
 
-	FOREACH (field, kinds) {
+	FOREACH (field, tried) {
 		struct filter only = { 0 }, ignore = { 0 };
 		struct sender sender = { 0 };
 

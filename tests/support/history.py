@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Altering a replayed database into one that no capture gives."""
+"""Databases by SQL: reading one, and altering it into one that no capture gives."""
 
+import hashlib
 import sqlite3
 from contextlib import closing
 
@@ -11,6 +12,23 @@ TIMES = {
     "coverage": ["start_usec", "end_usec"],
     "alerts": ["time_usec"],
 }
+
+
+def select(path, sql):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(sql).fetchall()
+
+
+def digest_views(path):
+    """For each view: its columns, its number of rows, and a hash of them."""
+    views = {}
+    for (view,) in select(path, "SELECT name FROM sqlite_schema WHERE type = 'view'"):
+        columns = [
+            name for (name,) in select(path, f"SELECT name FROM pragma_table_info('{view}')")
+        ]
+        rows = sorted(map(repr, select(path, f"SELECT * FROM {view}")))
+        views[view] = [columns, len(rows), hashlib.sha256("".join(rows).encode()).hexdigest()]
+    return views
 
 
 def change(path, script):

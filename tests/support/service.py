@@ -13,6 +13,10 @@ def since(usec):
     return f"--since @{usec // 10**6}.{usec % 10**6:06}"
 
 
+def between(start_usec, end_usec):
+    return f"{since(start_usec)} {since(end_usec).replace('--since', '--until')}"
+
+
 def total(rows, column="hits"):
     return sum(row[column] for row in rows)
 

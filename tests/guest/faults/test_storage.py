@@ -148,10 +148,10 @@ def test_damage_at_the_start_and_while_running(service, kernel, guest, cpu):
 def test_a_newer_format(service, kernel, guest):
     service.systemctl("start")
     service.systemctl("stop")
-    guest.run(rf"printf '\0\0\0\2' | dd of={DATABASE} bs=1 seek=60 conv=notrunc")
+    guest.run(rf"printf '\0\0\0\143' | dd of={DATABASE} bs=1 seek=60 conv=notrunc")
     before = guest.run(f"cksum {STATE}/*").stdout
     result = guest.run("ipid --no-bus --duration 1s", check=False)
-    assert_one_line_error(result, "format 2", "upgrade")
+    assert_one_line_error(result, "format 99", "upgrade")
     assert guest.run(f"cksum {STATE}/*").stdout == before
     assert kernel.instances() == []
 

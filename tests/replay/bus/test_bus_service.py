@@ -147,15 +147,21 @@ def test_too_many_groups_are_refused(host):
 
 
 def replace_senders(host, count, text):
-    """Makes up senders for the copies of a row. Each field is its own name and this expression."""
+    """Makes up senders for the copies of a row. Each field has a name of its own, from `text`."""
     with closing(sqlite3.connect(host.ipictl.folder / "db")) as db:
-        _, *fields = (row[1] for row in db.execute("PRAGMA table_info(sender_names)"))
-    texts = ", ".join(f"'{field}' || {text} AS {field}" for field in fields)
+        columns = [row[1] for row in db.execute("PRAGMA table_info(senders)")]
+    ids = {column: f"-100 * id - {place}" for place, column in enumerate(columns) if column != "id"}
+    fields = ", ".join(f"{each} AS {column}" for column, each in ids.items())
     host.change(f"""
         CREATE TABLE many (id INTEGER PRIMARY KEY);
         {COUNT.format(count)} INSERT INTO many SELECT i FROM n UNION SELECT id FROM senders;
-        DROP VIEW sender_names;
-        CREATE VIEW sender_names AS SELECT id, {texts} FROM many""")
+        DROP TABLE senders;
+        CREATE VIEW senders AS SELECT id, {fields} FROM many;
+        CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
+        INSERT INTO texts SELECT * FROM names
+            {"".join(f" UNION ALL SELECT {each}, NULL FROM many" for each in ids.values())};
+        DROP TABLE names;
+        CREATE VIEW names AS SELECT id, ifnull(text, 'made' || {text}) AS text FROM texts""")
 
 
 def test_too_many_causes_are_refused(host):

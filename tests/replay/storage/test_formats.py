@@ -1,17 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Databases as format 1 wrote them, made by formats/make, still give their answers."""
+"""Databases of format 1, from formats/, give their answers before and after conversion."""
 
-import contextlib
+import csv
 import gzip
 import json
-import sqlite3
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support.service import total
+from support.history import digest_views, select
+from support.service import between, total
 from vm import paths
 
 FORMATS = paths.TOP / "tests/replay/formats"
+SCHEMA = "SELECT name, sql FROM sqlite_schema ORDER BY name"
 
 
 def unpack(name, folder):
@@ -20,15 +25,105 @@ def unpack(name, folder):
     return path
 
 
-def select(path, sql):
-    with contextlib.closing(sqlite3.connect(path)) as db:
-        return db.execute(sql).fetchall()
+def convert(bindir, path):
+    subprocess.run([bindir / "tests/replay/ipid-open-store", path], check=True)
+    assert select(path, "PRAGMA user_version") == [(2,)]
 
 
-def test_the_schema_is_that_of_format_1(full_db, tmp_path):
-    """A change of the schema needs a new format, and a step in schema_steps."""
-    sql = "SELECT name, sql FROM sqlite_schema ORDER BY name"
-    assert select(full_db, sql) == select(unpack("live", tmp_path), sql)
+@pytest.fixture(params=["as-written", "converted"])
+def sample(request, bindir, tmp_path):
+    def prepare(name):
+        path = unpack(name, tmp_path)
+        if request.param == "converted":
+            convert(bindir, path)
+        return path
+
+    return prepare
+
+
+@pytest.fixture(scope="module")
+def released():
+    """What the release gave for 1-daemon.db."""
+    return json.loads(gzip.decompress((FORMATS / "1-daemon.json.gz").read_bytes()))
+
+
+def released_part(new, old):
+    """A later version may add keys. The size of the file is not a part of the answer."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        part = {key: released_part(new[key], old[key]) for key in old.keys() & new.keys()}
+        return part | {key: old[key] for key in old.keys() & {"database_bytes"}}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(released_part, new, old))
+    return new
+
+
+def assert_same_output(question, new, old):
+    if "--json" in question:
+        new, old = json.loads(new), json.loads(old)
+        if "columns" in old:
+            del new["columns"][len(old["columns"]) :]
+        assert released_part(new, old) == old, question
+    elif "--csv" in question:
+        new, old = (list(csv.reader(text.splitlines())) for text in (new, old))
+        assert [row[: len(old[0])] for row in new] == old, question
+    elif question == "metrics":
+        assert set(old.splitlines()) <= set(new.splitlines())
+    else:
+        assert new == old, question
+
+
+def test_each_verb_answers_as_the_release_did(ipictl, sample, released):
+    path = sample("daemon")
+    before = path.read_bytes()
+    assert len(released["answers"]) > 100
+    for question, old in released["answers"].items():
+        new = ipictl.run(f"{question} --db {path}")
+        assert new.status == old["status"], question
+        assert_same_output(question, new.stdout, old["stdout"])
+    assert path.read_bytes() == before
+
+
+def test_each_released_view_keeps_its_columns_and_rows(sample, released):
+    views = digest_views(sample("daemon"))
+    assert len(released["views"]) == 7
+    for view, (columns, rows, digest) in released["views"].items():
+        assert rows > 0
+        assert views[view] == [columns, rows, digest]
+
+
+def test_a_new_file_has_the_schema_of_a_converted_one(bindir, full_db, tmp_path):
+    path = unpack("daemon", tmp_path)
+    convert(bindir, path)
+    assert select(full_db, SCHEMA) == select(path, SCHEMA)
+
+
+def test_cost_is_judged_for_each_part_of_one_span(ipictl, sample):
+    """The daemon was restarted with Cost=no, yes and no, and was sent 30 barriers each time."""
+    path = sample("cost")
+    assert select(path, "SELECT count(*) FROM coverage") == [(1,)]
+    windows = json.loads((FORMATS / "1-cost.json").read_text())
+    for window, had_cost in zip(windows, [False, True, False], strict=True):
+        options = f"--db {path} {between(*window)} --function ipi_mb"
+        answer = ipictl.json(f"top {options} --victim trader")
+        assert (total(answer["rows"]), answer["coverage"]["complete"]) == (30 * had_cost, had_cost)
+        answer = ipictl.json(f"top {options}")
+        assert (total(answer["rows"]), answer["coverage"]["complete"]) == (30, True)
+
+
+def test_a_read_only_file_in_a_read_only_folder_is_read_as_it_is(bindir, released):
+    question = "top  --victim trader --json"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        program, path = shutil.copy(bindir / "ipictl", folder), unpack("daemon", folder)
+        before = {file: file.read_bytes() for file in folder.iterdir()}
+        path.chmod(0o444)
+        folder.chmod(0o555)
+        # Modes do not bind root.
+        user = "nobody" if path.owner() == "root" else None
+        command = [program, *question.split(), "--db", path]
+        output = subprocess.check_output(command, text=True, user=user, env={"TZ": "UTC"})
+        assert_same_output(question, output, released["answers"][question]["stdout"])
+        assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
 
 @pytest.mark.parametrize("name", ["capture", "live"])
@@ -54,8 +149,8 @@ def test_the_capture_has_its_hits_stacks_and_alerts(ipictl, report):
     assert total(ipictl.rows(f"alerts --db {path} --rule msr")) == sent
 
 
-def test_the_long_history_has_its_totals(ipictl):
-    path = unpack("live", ipictl.folder)
+def test_the_long_history_has_its_totals(ipictl, sample):
+    path = sample("live")
     written = json.loads((FORMATS / "1-live.json").read_text())
     answer = ipictl.json(f"top --db {path} --by comm")
     assert answer["coverage"]["complete"]

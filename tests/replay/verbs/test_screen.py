@@ -47,7 +47,8 @@ def history(ipictl, full_db):
             start_usec = (first_usec + {shift}) / span_usec * span_usec;
         UPDATE events SET time_ns = time_ns + {shift} * 1000;
         DELETE FROM coverage;
-        INSERT INTO coverage VALUES ({now - 120 * MINUTE}, {now}, '0-3', '2-3');
+        INSERT INTO coverage (start_usec, end_usec, watched, isolated)
+            VALUES ({now - 120 * MINUTE}, {now}, '0-3', '2-3');
     """)
     return history
 
@@ -195,7 +196,8 @@ def test_gaps_and_losses_do_not_look_like_zero(history, host, screen):
 
     host.change(f"""
         UPDATE coverage SET end_usec = {ago(50)};
-        INSERT INTO coverage VALUES ({ago(45)}, {ago(20)}, '0-3', '2-3'),
+        INSERT INTO coverage (start_usec, end_usec, watched, isolated)
+            VALUES ({ago(45)}, {ago(20)}, '0-3', '2-3'),
             ({ago(20)}, {ago(15)}, '0-2', '2-3'), ({ago(15)}, {ago(0)}, '0-3', '2-3');
         INSERT INTO losses VALUES ({ago(10)}, 0, {ago(11)}, 77, 0), ({ago(4)}, 2, {ago(5)}, 0, 9);
     """)

@@ -66,6 +66,23 @@ TEST(the_blob_has_the_documented_layout)
 #define BLOB(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })
 #define NUMBER_MAX 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f
 
+TEST(a_blob_with_a_later_measure_says_how_many_it_holds)
+{
+	static const uint8_t expected[] = { 64 + 4, 0, 0, 0, 1, 5, 3, 1 };
+	struct histograms all = { 0 };
+	uint8_t blob[HISTOGRAMS_BLOB_MAX];
+
+	histogram_add(&all.of[3], 5);
+	assert_int_equal(histograms_encode(&all, blob), sizeof(expected));
+	assert_memory_equal(blob, expected, sizeof(expected));
+	assert_int_equal(histograms_merge(&all, BLOB(1, 5, 3, 1, 0, 0)), 0);
+	assert_int_equal(histograms_merge(&all, expected, sizeof(expected)), 0);
+	assert_true(all.of[0].total == 1 && all.of[3].total == 2);
+	assert_int_equal(merge_exactly(BLOB(64 + 2, 0, 0)), -EBADMSG);
+	assert_int_equal(merge_exactly(BLOB(64 + N_MEASURES + 1, 0, 0, 0, 0, 0)), -EBADMSG);
+	histograms_clear(&all);
+}
+
 TEST(a_blob_that_contradicts_itself_is_refused)
 {
 	assert_int_equal(merge_exactly(BLOB(1, 5, 3, 1, 0, 0)), 0);
@@ -113,6 +130,7 @@ int main(void)
 		cmocka_unit_test(a_power_of_two_starts_its_bin),
 		cmocka_unit_test(a_percentile_moves_with_the_hit_that_tips_it),
 		cmocka_unit_test(the_blob_has_the_documented_layout),
+		cmocka_unit_test(a_blob_with_a_later_measure_says_how_many_it_holds),
 		cmocka_unit_test(a_blob_that_contradicts_itself_is_refused),
 		cmocka_unit_test(a_cut_blob_is_refused_and_a_changed_one_is_refused_or_sound),
 	};

@@ -3,5 +3,6 @@ unit_tests += [
   'query/alert_query',
   'query/events',
   'query/histogram_query',
+  'query/missing_features',
   'query/query',
 ]

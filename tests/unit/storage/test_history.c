@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Floods against the size cap, and a wall clock that cannot be trusted. */
-#include "common/query/internal.h"
+#include "common/query/window.h"
 #include "tests/unit/support/ledger.h"
 
 #define YEAR (365 * USEC_PER_DAY)
@@ -86,12 +86,13 @@ TEST(a_window_takes_the_coarsest_buckets_that_fit)
 	for (int i = 0; i < 300; i++) {
 		uint64_t since = T0 + random_below(200000) * USEC_PER_SEC, covered = 0;
 		uint64_t length = (1 + random_below(10U << random_below(17))) * USEC_PER_SEC;
-		struct query query = { .db = db,
-				       .error = &ledger->error,
-				       .live_usec = T0 + YEAR,
-				       .has_since = true,
-				       .has_until = true,
-				       .window = { .since_usec = since, .until_usec = since + length } };
+		struct request request = { .has_since = true,
+					   .has_until = true,
+					   .since_usec = since,
+					   .until_usec = since + length };
+		struct query query = {
+			.db = db, .live_usec = T0 + YEAR, .request = &request, .error = &ledger->error
+		};
 
 		assert_int_equal(window_resolve(&query), 0);
 		for (const struct piece *piece = query.window.pieces;

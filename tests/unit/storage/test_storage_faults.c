@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,17 +30,6 @@ static void record_and_stop(void)
 	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
 
 	record_seconds(ledger, 3);
-}
-
-/* Writes past this size fail, as on a full disk. No assertion may print meanwhile. */
-static void limit_files(rlim_t bytes)
-{
-	struct rlimit limit = { 0 };
-
-	(void)signal(SIGXFSZ, SIG_IGN);
-	(void)getrlimit(RLIMIT_FSIZE, &limit);
-	limit.rlim_cur = MIN(bytes, limit.rlim_max);
-	(void)setrlimit(RLIMIT_FSIZE, &limit);
 }
 
 static void run_sql(const char *sql)
@@ -275,7 +263,7 @@ TEST(the_default_window_tells_of_lost_history)
 	assert_contains(json_serialize(answer), "are gone");
 }
 
-TEST(a_filter_on_alerts_owns_up_to_folded_senders)
+TEST(a_filter_on_alerts_tells_of_folded_senders)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_LIVE, MIB);
 	struct alert alert = { .rule = "rule", .cpu = 2, .hits = 1, .time_usec = T0 };
@@ -333,14 +321,14 @@ TEST(a_newer_format_is_refused_untouched_even_after_a_crash)
 	record_and_stop();
 	assert_int_equal(db_open_writer(LEDGER_DATABASE, &db, &error), 0);
 	assert_int_equal(db_exec(db,
-				 "PRAGMA user_version = 2; PRAGMA writable_schema = ON;"
+				 "PRAGMA user_version = 9999; PRAGMA writable_schema = ON;"
 				 "UPDATE sqlite_schema SET sql = sql || ' OF THE FUTURE' WHERE name = 'seen'",
 				 &error),
 			 0);
 	db_keep_log(db);
 	sqlite3_close_v2(TAKE(db));
 	assert_int_not_equal(bytes_of_file(LEDGER_DATABASE "-wal"), 0);
-	assert_refused_untouched(-EPROTONOSUPPORT, "has format 2");
+	assert_refused_untouched(-EPROTONOSUPPORT, "has format 9999");
 }
 
 TEST(a_file_that_never_was_a_database_is_refused_untouched)
@@ -363,7 +351,7 @@ int main(void)
 		scratch_test(a_removed_database_is_made_again),
 		scratch_test(a_moved_database_keeps_what_was_in_its_log_and_can_come_back),
 		scratch_test(the_default_window_tells_of_lost_history),
-		scratch_test(a_filter_on_alerts_owns_up_to_folded_senders),
+		scratch_test(a_filter_on_alerts_tells_of_folded_senders),
 		scratch_test(time_that_came_twice_is_incomplete_and_later_records_can_be_asked_for),
 		scratch_test(a_newer_format_is_refused_untouched_even_after_a_crash),
 		scratch_test(a_file_that_never_was_a_database_is_refused_untouched),

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/unit/support/ledger.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 
+#include "common/db/format1.h"
 #include "common/query/query.h"
 
 struct ledger *ledger_new(enum store_use use, uint64_t max_bytes)
@@ -138,4 +140,30 @@ uint64_t ledger_number(const char *sql)
 			: "",
 		"");
 	return number;
+}
+
+void write_format1(const char *sql)
+{
+	AUTO(db) db = NULL;
+	AUTO(string) rows = xasprintf("BEGIN; INSERT INTO facts VALUES ('source', 'live'); %s; COMMIT", sql);
+	struct error error;
+
+	assert_int_equal(sqlite3_open(LEDGER_DATABASE, &db), SQLITE_OK);
+
+	int r = db_exec(db, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL", &error)
+			?: format1_create(db, &error);
+
+	r = r ?: db_exec(db, rows, &error);
+	r = r ?: db_exec(db, "PRAGMA user_version = 1; PRAGMA journal_mode = WAL", &error);
+	assert_string_equal(r ? error.text : "", "");
+}
+
+void limit_files(rlim_t bytes)
+{
+	struct rlimit limit = { 0 };
+
+	(void)signal(SIGXFSZ, SIG_IGN);
+	(void)getrlimit(RLIMIT_FSIZE, &limit);
+	limit.rlim_cur = MIN(bytes, limit.rlim_max);
+	(void)setrlimit(RLIMIT_FSIZE, &limit);
 }

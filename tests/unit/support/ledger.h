@@ -2,6 +2,8 @@
 /* Batches made by hand for a store in the current folder, with a clock that may go anywhere. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "common/base/names.h"
 #include "common/base/times.h"
 #include "daemon/store.h"
@@ -47,3 +49,8 @@ uint64_t ledger_count(struct ledger *ledger, uint64_t since_usec, const char *ke
 uint64_t ledger_number(const char *sql);
 uint64_t answer_sum(json_object *answer, const char *key);
 uint64_t bytes_of_file(const char *path);
+
+/* Writes a live file of format 1, with the rows that `sql` adds. */
+void write_format1(const char *sql);
+/* Writes past this size fail, as on a full disk. No assertion may print meanwhile. */
+void limit_files(rlim_t bytes);

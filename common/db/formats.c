@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A new file is made as format 1 and then converted like an old one, so both have the same schema.
+ * A step that was released is never edited: a change of the format is a further step.
+ *
+ * Fields and measures need no step of their own, as their columns follow their tables. Adding such a column
+ * rewrites no row.
+ */
+#include "common/db/formats.h"
+
+#include "common/db/format1.h"
+#include "common/db/format1_features.h"
+#include "common/db/migration.h"
+#include "common/db/schema.h"
+#include "common/model/measure.h"
+
+static int store_span_features(sqlite3 *db, struct error *error)
+{
+	AUTO(statement) spans = db_prepare(db, "SELECT start_usec, end_usec FROM coverage");
+	AUTO(statement) add = db_prepare(db, "INSERT OR IGNORE INTO names (text) VALUES (?)");
+	AUTO(statement) set = db_prepare(
+		db,
+		"UPDATE coverage SET features = (SELECT id FROM names WHERE text = ?) WHERE start_usec = ?");
+	int r;
+
+	while ((r = db_step(db, spans, error)) > 0) {
+		uint64_t start_usec = db_number(spans, 0);
+		AUTO(string) features = NULL;
+
+		if ((r = format1_features(db, start_usec, db_number(spans, 1), ~0U, &features, error)) < 0 ||
+		    (r = db_step(db, db_bind(add, "s", features), error)) < 0 ||
+		    (r = db_step(db, db_bind(set, "sn", features, start_usec), error)) < 0)
+			break;
+	}
+	return r;
+}
+
+/* `features` is an id in `names`. */
+static int format2_convert(sqlite3 *db, struct error *error)
+{
+	int r = db_exec(db, "ALTER TABLE coverage ADD COLUMN features INTEGER NOT NULL DEFAULT 0", error);
+
+	if (r < 0)
+		return r;
+
+	/* On a full disk the daemon tries each second, so that has to show before the hits are read. */
+	int result = sqlite3_db_cacheflush(db);
+
+	if (result != SQLITE_OK && result != SQLITE_BUSY)
+		return fail(error, -EIO, "%s: %s", sqlite3_db_filename(db, "main"), sqlite3_errstr(result));
+	return store_span_features(db, error);
+}
+
+static migration_step *const steps[] = { format1_create, format2_convert };
+
+_Static_assert(ARRAY_SIZE(steps) == SCHEMA_VERSION, "each format has one step");
+
+static const char *field_column(size_t index)
+{
+	return fields[index].key;
+}
+
+static const char *measure_column(size_t index)
+{
+	return measure_info[index].stored & IN_SINGLE_HITS ? measure_info[index].column : NULL;
+}
+
+/* A table whose columns follow a table in the code. */
+static const struct growing_table {
+	const char *name;
+	/* The column of this row of the code's table, or NULL if it has none. */
+	const char *(*column)(size_t index);
+	size_t first, end;
+	const char *definition, *unknown;
+} growing_tables[] = {
+	{ "senders", field_column, N_FIRST_FIELDS, N_FIELDS, "INTEGER NOT NULL DEFAULT 0", "0" },
+	{ "events", measure_column, N_FIRST_MEASURES, N_MEASURES, "INTEGER", "NULL" },
+};
+
+/* Appends, for each column that the table lacks, a view's column or the statement that adds it. */
+static void list_missing(sqlite3 *db, const struct growing_table *table, bool for_view, char **sql)
+{
+	for (size_t i = table->first; i < table->end; i++) {
+		const char *column = table->column(i);
+
+		if (!column || sqlite3_table_column_metadata(db, "main", table->name, column, NULL, NULL,
+							     NULL, NULL, NULL) == SQLITE_OK)
+			continue;
+		if (for_view)
+			append(sql, ", %s AS %s", table->unknown, column);
+		else
+			append(sql, "ALTER TABLE %s ADD COLUMN %s %s;", table->name, column,
+			       table->definition);
+	}
+}
+
+/* NULL if no column is missing. */
+static char *sql_to_add_columns(sqlite3 *db)
+{
+	char *sql = NULL;
+
+	FOREACH (table, growing_tables)
+		list_missing(db, table, false, &sql);
+	return sql;
+}
+
+static int add_columns(sqlite3 *db, struct error *error)
+{
+	AUTO(string) sql = sql_to_add_columns(db);
+
+	return sql ? db_exec(db, sql, error) : 0;
+}
+
+int formats_upgrade(sqlite3 *db, struct error *error)
+{
+	static const struct migration migration = { steps, ARRAY_SIZE(steps), add_columns };
+	AUTO(string) missing = sql_to_add_columns(db);
+
+	if (!missing && db_query_number(db, "PRAGMA user_version") == SCHEMA_VERSION)
+		return 0;
+	return migrate(db, &migration, error);
+}
+
+/* A temporary view hides the table of its name. Once the table has the column, `*` gives it first. */
+int formats_adapt_reader(sqlite3 *db, struct error *error)
+{
+	FOREACH (table, growing_tables) {
+		AUTO(string) columns = NULL;
+
+		list_missing(db, table, true, &columns);
+		if (!columns)
+			continue;
+
+		AUTO(string) sql = xasprintf("CREATE TEMP VIEW %s AS SELECT *%s FROM main.%s", table->name,
+					     columns, table->name);
+		int r = db_exec(db, sql, error);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What those who make an answer and those who show it both need. */
+#pragma once
+
+#include "common/base/json.h"
+
+/* Joins the links of a `chain`. */
+#define CHAIN_ARROW " \u2192 "
+
+/* The letters of a timeline's `states`: how well one CPU was watched in one interval. */
+enum interval_state {
+	INTERVAL_COMPLETE = 'c',
+	INTERVAL_INCOMPLETE = 'i',
+	INTERVAL_UNWATCHED = 'u',
+};
+
+/* Makes an answer's coverage incomplete, for the reason given. */
+void answer_mark_incomplete(json_object *answer, const char *note);

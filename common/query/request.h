@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A request, as query.h describes it, checked and parsed. */
+#pragma once
+
+#include "common/base/cpuset.h"
+#include "common/base/json.h"
+#include "common/model/filter.h"
+
+struct request {
+	bool only_isolated;
+	/* For Events: every stored hit, with its exact time, and in pages from a file too. */
+	bool whole;
+	bool has_cpus, has_since, has_until;
+	struct cpuset cpus;
+	/* As asked for, or from the cursor. The window that is answered can be wider. */
+	uint64_t since_usec, until_usec;
+	struct filter filter;
+	struct globs rules;
+	enum field by[N_FIELDS + 1];
+	size_t n_by;
+	const char *of;
+	const char *sort;
+	/* 1 ascending, -1 descending, 0 as suits the column. */
+	int sort_direction;
+	uint64_t limit;
+	/* How many rows earlier pages held. */
+	uint64_t offset;
+	/* Further numbers in the cursor, from a verb that makes its own pages. */
+	uint64_t resume[5];
+	size_t n_resume;
+};
+
+/* What a request is checked against. */
+struct request_bounds {
+	/* Of the records, not of this machine. */
+	unsigned int n_cpus;
+	/* As for query_run(). */
+	uint64_t live_usec;
+};
+
+/* `request` starts zeroed, points into `keys`, and has to be cleared after a failure too. */
+int request_parse(struct request *request, json_object *keys, struct request_bounds bounds,
+		  struct error *error);
+void request_clear(struct request *request);
+/* Whether the keys have a cursor whose window has an end. */
+bool request_cursor_end(json_object *keys, uint64_t *ret_usec);
+
+static inline bool request_wants_cpu(const struct request *request, unsigned int cpu)
+{
+	return !request->has_cpus || cpuset_has(&request->cpus, cpu);
+}
+
+static inline bool request_wants_rule(const struct request *request, const char *name)
+{
+	return !request->rules.count || globs_match(&request->rules, name);
+}
+
+static inline int request_refuse_cursor(struct error *error)
+{
+	return fail(error, -EINVAL, "cursor: it is not one that an answer gave");
+}

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The last release, built from the repository's history, for tests of what it promised."""
+
+import fcntl
+import subprocess
+
+from vm import paths
+
+COMMIT = "a08f75e73cc23373a611b0234f94e11471b8aa68"
+
+
+def build():
+    """Returns the folder with its ipid and ipictl, which product.install() takes too."""
+    top = paths.CACHE / "release" / COMMIT
+    top.mkdir(parents=True, exist_ok=True)
+    with (top / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (top / "built").exists():
+            command = ["git", "-C", paths.TOP, "archive", COMMIT]
+            source = subprocess.run(command, capture_output=True, check=False)
+            assert source.returncode == 0, f"this needs a clone with its history: {source.stderr}"
+            subprocess.run(["tar", "-C", top, "-x"], input=source.stdout, check=True)
+            subprocess.run([top / "tools/build", "normal"], check=True)
+            (top / "built").touch()
+    return top / "build/normal"
