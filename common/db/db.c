@@ -44,12 +44,19 @@ static int check_header(sqlite3 *db, const char *path, bool is_empty, struct err
 	return 0;
 }
 
+static bool has_log(const char *path)
+{
+	AUTO(string) wal = xasprintf("%s-wal", path);
+	struct stat status;
+
+	return stat(wal, &status) == 0 && status.st_size > 0;
+}
+
 /* Returns -ENODATA, with the connection, for a file that holds nothing at all. */
 static int open_checked(const char *path, const char *parameters, sqlite3 **ret, struct error *error)
 {
 	AUTO(string) uri = file_uri(path, parameters);
 	AUTO(db) db = NULL;
-	AUTO(string) wal = xasprintf("%s-wal", path);
 	struct stat status;
 
 	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
@@ -64,12 +71,12 @@ static int open_checked(const char *path, const char *parameters, sqlite3 **ret,
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 
 	bool is_empty = status.st_size == 0;
-	bool has_log = stat(wal, &status) == 0 && status.st_size > 0;
+	bool had_log = has_log(path);
 	int r = check_header(db, path, is_empty, error);
 
 	if (r == 0 || r == -ENODATA)
 		*ret = TAKE(db);
-	else if (has_log)
+	else if (had_log)
 		db_keep_log(db);
 	return r;
 }
@@ -85,7 +92,8 @@ int db_open_reader(const char *path, sqlite3 **ret, struct error *error)
 	bool at_rest = access(wal, F_OK) < 0;
 	int r = open_checked(path, at_rest && access(path, W_OK) < 0 ? "immutable=1" : "", &db, error);
 
-	if (r == -EIO && at_rest)
+	/* On a full disk, an attempt to open the file leaves an empty log behind. */
+	if (r == -EIO && !has_log(path))
 		r = open_checked(path, "immutable=1", &db, error);
 	if (r < 0 || (r = formats_adapt_reader(db, error)) < 0 ||
 	    (r = db_exec(db, "PRAGMA query_only = ON; PRAGMA cache_size = -512", error)) < 0)

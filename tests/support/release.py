@@ -3,14 +3,18 @@
 
 import fcntl
 import subprocess
+from pathlib import Path
 
-from vm import paths
+from vm import paths, product
 
 COMMIT = "a08f75e73cc23373a611b0234f94e11471b8aa68"
+# It needs this, and the guest does not have it.
+LIBRARY = "/usr/lib/x86_64-linux-gnu/libinih.so.1"
 
 
 def build():
-    """Returns the folder with its ipid and ipictl, which product.install() takes too."""
+    """Returns the folder with its ipid and ipictl."""
+    subprocess.run([paths.TOP / "tools/deps", "release"], check=True)
     top = paths.CACHE / "release" / COMMIT
     top.mkdir(parents=True, exist_ok=True)
     with (top / "lock").open("w") as lock:
@@ -23,3 +27,10 @@ def build():
             subprocess.run([top / "tools/build", "normal"], check=True)
             (top / "built").touch()
     return top / "build/normal"
+
+
+def install(guest):
+    """In place of this build. product.install() puts this build back."""
+    folder = build()
+    guest.put(Path(LIBRARY), LIBRARY)
+    product.install(guest, folder)

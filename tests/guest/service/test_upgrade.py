@@ -31,7 +31,7 @@ def old_ipid(old_build, stopped_ipid, guest):
     """)
     try:
         guest.put(old_build / "ipictl", OLD_IPICTL)
-        product.install(guest, old_build)
+        release.install(guest)
         stopped_ipid.configure(RULE)
         yield stopped_ipid
     finally:
@@ -55,12 +55,8 @@ def stored_format(guest):
 
 def assert_same_rows(new, old):
     assert old["rows"]
-    assert pick_in_order(new, old["columns"]) == pick_in_order(old, old["columns"])
+    assert [{key: row[key] for key in old["rows"][0]} for row in new["rows"]] == old["rows"]
     assert new["coverage"]["complete"]
-
-
-def pick_in_order(answer, columns):
-    return [[row[column] for column in columns] for row in answer["rows"]]
 
 
 def test_a_restart_takes_over_and_the_old_ipictl_goes_on(old_ipid, guest, kernel, cpu):

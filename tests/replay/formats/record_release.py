@@ -15,7 +15,7 @@ from support import release
 from support.history import digest_views
 from support.kernel import Kernel
 from support.service import DATABASE, Service
-from vm import product, qemu
+from vm import qemu
 from vm.machines import DEFAULT_MACHINE, MACHINES
 
 HERE = Path(__file__).parent
@@ -111,7 +111,7 @@ def main(work):
     build, database = release.build(), work / "1-daemon.db"
     with qemu.boot(MACHINES[DEFAULT_MACHINE]) as guest:
         service, kernel = Service(guest), Kernel(guest)
-        product.install(guest, build)
+        release.install(guest)
         kernel.let_realtime_tasks_hold_cpus()
         windows = record_two_runs(guest, service, kernel)
         take_database(guest, service, database)

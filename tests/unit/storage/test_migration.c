@@ -177,9 +177,14 @@ TEST(a_full_disk_leaves_format_1_and_counts_wait_for_room)
 		ledger_wait(ledger, USEC_PER_SEC);
 
 		int r = ledger_try_commit(ledger);
+		AUTO(db) reader = NULL;
+		int opened = db_open_reader(LEDGER_DATABASE, &reader, &ledger->error);
+		uint64_t hits = opened == 0 ? db_query_number(reader, "SELECT sum(hits) FROM buckets") : 0;
 
 		limit_files(RLIM_INFINITY);
+		sqlite3_close_v2(TAKE(reader));
 		assert_int_equal(r, -EIO);
+		assert_int_equal(hits, 3000);
 		assert_int_equal(assert_whole(3000), 1);
 		assert_int_equal(ledger_count(ledger, T0 - 30 * USEC_PER_SEC, "", false), 30);
 
