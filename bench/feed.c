@@ -2,7 +2,7 @@
 /*
  * Usage: ipid-feed CAPTURE DATABASE
  * Runs the live daemon's collector, pipeline and store on a capture's pages, and a bare kbuffer walk on the
- * same. It stands in for the instance, with a file for each CPU's buffer, and for the commit loop's beat. All
+ * same. It stands in for the kernel, with a file for each CPU's buffer, and for the commit loop's beat. All
  * CPUs but the first count as isolated. Prints JSON with the CPU time of both.
  */
 #include <err.h>
@@ -17,29 +17,34 @@
 #include "daemon/source/capture/dat/metadata.h"
 #include "daemon/source/capture/dat/pages.h"
 #include "daemon/source/decode/page.h"
+#include "daemon/source/tracefs/buffers.h"
 #include "daemon/store.h"
 
 struct instance {
+	struct source source;
+	struct buffers *reader;
 	struct dat_metadata metadata;
 	unsigned int n_cpus;
 	int *buffers;
 	uint64_t first_ns, last_ns;
 };
 
-struct tep_handle *instance_formats(const struct instance *instance)
-{
-	return instance->metadata.formats.handle;
-}
-
-const char *instance_constant_texts(const struct instance *instance)
-{
-	return instance->metadata.constant_texts;
-}
-
-int instance_open_buffer(const struct instance *instance, unsigned int cpu)
+static int open_buffer(const struct instance *instance, unsigned long cpu)
 {
 	return lseek(instance->buffers[cpu], 0, SEEK_SET) < 0 ? -1 : dup(instance->buffers[cpu]);
 }
+
+static int open_file(void *instance, const char *file)
+{
+	return open_buffer(instance, strtoul(after_prefix(file, "per_cpu/cpu"), NULL, 10));
+}
+
+static struct drained drain(struct source *source, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+{
+	return buffers_drain(((struct instance *)source)->reader, watermark_ns, budget, sink);
+}
+
+static const struct source_ops ops = { .drain = drain };
 
 static void copy_region(struct instance *instance, struct dat_file *file, const struct dat_region *region)
 {
@@ -90,7 +95,7 @@ static uint64_t walk(const struct instance *instance)
 	uint64_t events = 0;
 
 	for (unsigned int cpu = 0; cpu < instance->n_cpus; cpu++) {
-		int fd = instance_open_buffer(instance, cpu);
+		int fd = open_buffer(instance, cpu);
 
 		while (read(fd, page, (size_t)getpagesize()) > 0 &&
 		       kbuffer_load_subbuffer(kbuffer, page) == 0)
@@ -126,7 +131,8 @@ static int beat(const struct instance *instance, struct collector *collector, st
 	int r = 0;
 
 	for (uint64_t now_ns = instance->first_ns; r == 0 && now_ns <= instance->last_ns;) {
-		now_ns = collector_drain(collector, now_ns + collector_pause_ms(collector) * NSEC_PER_MSEC);
+		now_ns += collector_pause_ms(collector) * NSEC_PER_MSEC;
+		now_ns = collector_drain(collector, now_ns, now_ns);
 		(void)pipeline_advance(pipeline, now_ns);
 		if (now_ns - committed_ns >= NSEC_PER_SEC) {
 			committed_ns = now_ns;
@@ -141,9 +147,8 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 {
 	AUTO(config) config = NULL;
 	AUTO(store) store = NULL;
-	struct collector *collector = NULL;
 	struct topology topology = { 0 };
-	struct dialect dialect;
+	struct dialect dialect = { 0 };
 	int r = config_load(NULL, false, instance->n_cpus, &config, error)
 			?: causes_load(NULL, &config->causes, error);
 
@@ -164,28 +169,32 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
 		.host = host,
-		.dialect = &dialect,
+		.capabilities = &dialect.capabilities,
 		.config = config,
 		.topology = &topology,
 		.prunes = true,
 		.start_ns = instance->first_ns,
 	});
 
-	if ((r = collector_new(instance, &topology.possible, pipeline_sink(pipeline), &collector, error)) < 0)
+	AUTO(collector) collector = collector_new(&instance->source, pipeline);
+
+	if ((r = buffers_open(open_file, instance, &topology.possible, &instance->reader, error)) < 0)
 		return r;
+	buffers_start(instance->reader, instance->metadata.formats.handle, instance->metadata.constant_texts);
 
 	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	r = beat(instance, collector, pipeline, store, error);
 	*ret_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
-	collector_free(collector);
+	buffers_free(instance->reader);
+	dialect_clear(&dialect);
 	store_free(TAKE(store));
 	return r;
 }
 
 int main(int argc, char **argv)
 {
-	struct instance instance = { .first_ns = UINT64_MAX };
+	struct instance instance = { .source.ops = &ops, .first_ns = UINT64_MAX };
 	struct error error;
 	uint64_t live_ns = 0;
 

@@ -1,139 +1,97 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/collector.h"
 
-#include <unistd.h>
+#include "daemon/core/event_queue.h"
 
-#include "daemon/source/decode/page.h"
-
-/* The smallest buffer holds 350 pages, which a storm fills in about 60 ms. */
+/* The smallest buffer holds 1,410 KiB, which a storm fills in about 60 ms. */
 #define PAUSE_MAX_MS 50
 #define PAUSE_MIN_MS 2
-#define PAGES_PER_DRAIN_AIM 32
+#define BYTES_PER_DRAIN_AIM (UINT64_C(128) << 10)
 /* Then the loop gets a turn. */
 #define EVENTS_PER_DRAIN 100000
-
-/* The kernel's buffer is the only queue: a reader holds one page of it. */
-struct reader {
-	struct stream stream;
-	struct collector *collector;
-	int fd;
-	struct page *page;
-	char *bytes;
-	unsigned int pages_read;
-};
+/* Past it the oldest event goes on without its names: the counts matter more. */
+#define WAITING_MAX_BYTES (UINT64_C(8) << 20)
 
 struct collector {
+	struct source *source;
+	struct analysis *analysis;
 	struct event_sink sink;
-	struct decoder *decoder;
-	struct merge *merge;
-	struct reader *readers;
-	size_t n_readers;
-	size_t page_size;
-	bool flushing;
+	struct event_queue waiting;
 	uint64_t pause_ms;
+	bool ran_out_of_budget;
 };
 
-static bool advance(struct stream *stream)
-{
-	struct reader *reader = (struct reader *)stream;
-	struct collector *collector = reader->collector;
-	ssize_t got;
-
-	if (stream->has_record && page_next(reader->page, stream))
-		return true;
-	/* An offline CPU gives an error, which is as good as an empty buffer. */
-	while (!collector->flushing && (got = read(reader->fd, reader->bytes, collector->page_size)) > 0) {
-		reader->pages_read++;
-		if (page_load(reader->page, (struct bytes){ reader->bytes, (size_t)got }, stream))
-			return true;
-	}
-	return false;
-}
-
-void collector_renew(struct collector *collector, const struct instance *instance)
-{
-	merge_free(collector->merge);
-	decoder_free(collector->decoder);
-	collector->decoder = decoder_new(instance_formats(instance), instance_constant_texts(instance));
-	collector->merge = merge_new(collector->decoder, collector->sink);
-	for (size_t i = 0; i < collector->n_readers; i++) {
-		collector->readers[i].stream.has_record = false;
-		merge_add(collector->merge, &collector->readers[i].stream);
-	}
-}
-
-int collector_new(const struct instance *instance, const struct cpuset *possible, struct event_sink sink,
-		  struct collector **ret, struct error *error)
+struct collector *collector_new(struct source *source, struct pipeline *pipeline)
 {
 	struct collector *collector = NEW(struct collector, 1);
 
-	collector->sink = sink;
-	collector->readers = NEW(struct reader, cpuset_count(possible));
-	collector->page_size = (size_t)getpagesize();
+	collector->source = source;
+	collector->analysis = pipeline_analysis(pipeline);
+	collector->sink = pipeline_sink(pipeline);
 	collector->pause_ms = PAUSE_MIN_MS;
-	CPUSET_FOREACH (cpu, possible) {
-		int fd = instance_open_buffer(instance, cpu);
-
-		if (fd < 0) {
-			int r = fail(error, -EIO, "cannot open the trace buffer of CPU %u: %m", cpu);
-
-			collector_free(collector);
-			return r;
-		}
-
-		struct reader *reader = &collector->readers[collector->n_readers++];
-
-		*reader = (struct reader){
-			.stream = { .advance = advance, .cpu = cpu },
-			.collector = collector,
-			.fd = fd,
-			.page = page_new(sizeof(long)),
-			.bytes = NEW(char, collector->page_size),
-		};
-	}
-	collector_renew(collector, instance);
-	*ret = collector;
-	return 0;
+	event_queue_init(&collector->waiting);
+	return collector;
 }
 
 void collector_free(struct collector *collector)
 {
-	if (!collector)
-		return;
-	for (struct reader *reader = collector->readers; reader < collector->readers + collector->n_readers;
-	     reader++) {
-		close(reader->fd);
-		page_free(reader->page);
-		free(reader->bytes);
-	}
-	merge_free(collector->merge);
-	decoder_free(collector->decoder);
-	free(collector->readers);
+	while (collector && event_queue_first(&collector->waiting))
+		event_queue_drop_first(&collector->waiting);
 	free(collector);
 }
 
-uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns)
+static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns)
 {
-	uint64_t reached_ns = merge_run(collector->merge, watermark_ns, EVENTS_PER_DRAIN);
-	unsigned int most_pages = 1;
+	for (const struct event *event; (event = event_queue_first(&collector->waiting));) {
+		bool is_due = event->time_ns < watermark_ns && analysis_is_ready_for(collector->analysis, event);
 
-	for (size_t i = 0; i < collector->n_readers; i++) {
-		most_pages = MAX(most_pages, collector->readers[i].pages_read);
-		collector->readers[i].pages_read = 0;
+		if (!is_due && collector->waiting.size <= WAITING_MAX_BYTES)
+			return;
+		collector->sink.handle(collector->sink.context, event);
+		event_queue_drop_first(&collector->waiting);
 	}
-	collector->pause_ms =
-		MIN(collector->pause_ms * PAGES_PER_DRAIN_AIM / most_pages, 2 * collector->pause_ms);
-	collector->pause_ms = MAX(PAUSE_MIN_MS, MIN(collector->pause_ms, PAUSE_MAX_MS));
-	return reached_ns;
 }
 
-void collector_flush(struct collector *collector)
+static void take_event(void *context, const struct event *event)
 {
-	collector->flushing = true;
-	(void)merge_run(collector->merge, UINT64_MAX, SIZE_MAX);
+	struct collector *collector = context;
+
+	if (!event_queue_first(&collector->waiting) && analysis_is_ready_for(collector->analysis, event)) {
+		collector->sink.handle(collector->sink.context, event);
+		return;
+	}
+	analysis_get_ready_for(collector->analysis, event);
+	event_queue_push(&collector->waiting, event);
+	if (collector->waiting.size > WAITING_MAX_BYTES)
+		hand_over_waiting(collector, 0);
+}
+
+static void adapt_pause(struct collector *collector, size_t busiest_bytes)
+{
+	uint64_t fitting_ms = collector->pause_ms * BYTES_PER_DRAIN_AIM / MAX(busiest_bytes, 1);
+
+	collector->pause_ms = MIN(fitting_ms, 2 * collector->pause_ms);
+	collector->pause_ms = MAX(PAUSE_MIN_MS, MIN(collector->pause_ms, PAUSE_MAX_MS));
+}
+
+uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uint64_t now_ns)
+{
+	hand_over_waiting(collector, watermark_ns);
+
+	/* Behind an event that waits, later ones do not reach the pipeline, so all of them can be taken. */
+	uint64_t until_ns = event_queue_first(&collector->waiting) ? MAX(watermark_ns, now_ns) : watermark_ns;
+	struct drained drained = collector->source->ops->drain(collector->source, until_ns, EVENTS_PER_DRAIN,
+							       (struct event_sink){ take_event, collector });
+	const struct event *first = event_queue_first(&collector->waiting);
+
+	adapt_pause(collector, drained.busiest_bytes);
+	collector->ran_out_of_budget = drained.reached_ns < until_ns;
+	return MIN(watermark_ns, first ? first->time_ns : drained.reached_ns);
 }
 
 uint64_t collector_pause_ms(const struct collector *collector)
 {
-	return collector->pause_ms;
+	if (collector->ran_out_of_budget)
+		return 1;
+	return event_queue_first(&collector->waiting) ? PAUSE_MIN_MS : collector->pause_ms;
 }

@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Drains the instance's buffers. It only ever reads without blocking: a reader that waits, or polls,
- * makes the writing CPU send itself an IPI to wake it.
+ * Drains the live source into the pipeline, and says how often that is needed.
+ *
+ * An event can name a task or a function that has yet to be looked up. It then waits in memory, with all that
+ * come after it, while another thread asks /proc. The kernel's buffers are drained meanwhile.
  */
 #pragma once
 
-#include "daemon/source/tracefs/instance.h"
+#include "daemon/rollup/pipeline.h"
+#include "daemon/source/source.h"
 
 struct collector;
 
-int collector_new(const struct instance *instance, const struct cpuset *possible, struct event_sink sink,
-		  struct collector **ret, struct error *error);
+struct collector *collector_new(struct source *source, struct pipeline *pipeline);
 void collector_free(struct collector *collector);
-/* After the buffers were emptied: drops the pages that are held, and decodes by the instance's formats. */
-void collector_renew(struct collector *collector, const struct instance *instance);
+DEFINE_AUTO(collector, collector_free);
 
-/* Hands over the events before `watermark_ns`. Returns the time reached, which in a storm can be earlier. */
-uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns);
-/* Hands over what was taken from the kernel and is still held, and takes no more. */
-void collector_flush(struct collector *collector);
-/* How long the buffers can be left alone, at the rate of the latest drain. */
+/*
+ * Hands over the events before `watermark_ns`. Returns the time reached, which is earlier in a storm and
+ * while events wait.
+ */
+uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uint64_t now_ns);
+/* How long the next drain can be put off. */
 uint64_t collector_pause_ms(const struct collector *collector);

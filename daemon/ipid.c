@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipid: records who interrupts isolated CPUs. */
+#include "common/machine/topology.h"
 #include "daemon/core/log.h"
 #include "daemon/live.h"
 #include "daemon/replay.h"
-#include "daemon/source/tracefs/instance.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -29,7 +29,7 @@ static int run(const struct options *options, struct error *error)
 	case ACTION_CHECK_CONFIG:
 		return check_config(options, error);
 	case ACTION_CLEANUP:
-		return instance_clean_up(error);
+		return live_clean_up(error);
 	default:
 		return 0;
 	}
@@ -41,8 +41,10 @@ int main(int argc, char **argv)
 	struct error error;
 	int r = options_parse(argc, argv, &options, &error) ?: run(&options, &error);
 
+	if (r < 0)
+		log_line(LOG_ERR, "%s", error.text);
+	log_flush();
 	if (r >= 0)
 		return EXIT_SUCCESS;
-	log_line(LOG_ERR, "%s", error.text);
 	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -8,3 +8,5 @@
  * SIGUSR1 leaves it tracing for the next daemon; SIGHUP reads the config again.
  */
 int live_run(const struct options *options, struct error *error);
+/* Removes the tracing that a killed ipid left. */
+int live_clean_up(struct error *error);

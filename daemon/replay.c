@@ -14,7 +14,7 @@ static int commit(struct pipeline *pipeline, struct store *store, struct error *
 }
 
 /* Nothing tells when they happened, so they may be missing from any window. */
-static void own_up_to_missing_events(const struct capture *capture, struct pipeline *pipeline)
+static void count_missing_events_as_lost(const struct capture *capture, struct pipeline *pipeline)
 {
 	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++) {
 		uint64_t missing = capture_count_missing(capture, cpu);
@@ -39,7 +39,7 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	}
 	(void)pipeline_advance(pipeline, capture_last_ns(capture));
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
-	own_up_to_missing_events(capture, pipeline);
+	count_missing_events_as_lost(capture, pipeline);
 	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
 			     error);
 	return r ?: commit(pipeline, store, error);
@@ -65,7 +65,7 @@ int replay_run(const struct options *options, struct error *error)
 
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
 		.host = capture_host(capture),
-		.dialect = capture_dialect(capture),
+		.capabilities = capture_capabilities(capture),
 		.config = config,
 		.topology = &topology,
 		.from_capture = true,

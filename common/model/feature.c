@@ -22,6 +22,13 @@ void features_turn_off(struct features *features, enum feature feature, const ch
 		       feature_info[feature].consequence);
 }
 
+void features_turn_off_cost(struct features *features)
+{
+	for (enum feature feature = 0; feature < N_FEATURES; feature++)
+		if (feature_info[feature].costs_target)
+			features_turn_off(features, feature, "Cost=no");
+}
+
 void features_turn_on(struct features *features, enum feature feature)
 {
 	memset(features->missing[feature], 0, sizeof(features->missing[feature]));

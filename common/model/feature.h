@@ -50,6 +50,8 @@ static inline bool features_have(const struct features *features, enum feature f
 
 /* A feature that is off already keeps its first cause. */
 void features_turn_off(struct features *features, enum feature feature, const char *cause, ...) PRINTF(3);
+/* All that Cost=no turns off. */
+void features_turn_off_cost(struct features *features);
 void features_turn_on(struct features *features, enum feature feature);
 
 /* The `features` of a status: for each name, `available` and, if it is not, `reason`. */

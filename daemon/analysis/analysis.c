@@ -1,244 +1,215 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/analysis/internal.h"
+/* Makes the parts of the analysis, and gives each event to those that it concerns. pending.h has the model.
+ */
+#include "daemon/analysis/analysis.h"
 
-static void pin_constants(struct analysis *analysis, struct names *names)
-{
-	for (size_t i = 0; i < N_KINDS; i++)
-		analysis->kind_names[i] = names_pin(names, kinds[i].name);
-	for (size_t i = 0; i < N_CONTEXTS; i++) {
-		AUTO(string) comm = xasprintf("[%s]", context_names[i]);
+#include "daemon/analysis/match.h"
+#include "daemon/analysis/readiness.h"
+#include "daemon/analysis/report.h"
 
-		analysis->context_names[i] = names_pin(names, context_names[i]);
-		analysis->interrupt_comms[i] = names_pin(names, comm);
-	}
-	analysis->reschedule = names_pin(names, "reschedule");
-	analysis->wakeup = names_pin(names, "sched_ttwu_pending");
-	analysis->tick_kick = names_pin(names, "nohz_full_kick_func");
-}
+struct analysis {
+	struct basics basics;
+	struct blame *blame;
+	struct cause_finder *causes;
+	struct new_hits *new_hits;
+	struct arrivals *arrivals;
+	struct matcher *matcher;
+	struct work_items *work;
+	struct reporter *reporter;
+};
 
 struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
 			      unsigned int n_cpus, struct hit_sink sink)
 {
 	struct analysis *analysis = NEW(struct analysis, 1);
+	struct basics *basics = &analysis->basics;
 
-	analysis->host = host;
-	analysis->sink = sink;
-	analysis->send_meaning = send_meaning;
-	analysis->functions = functions_new(names, &analysis->host);
-	analysis->tasks = tasks_new(names, &analysis->host);
-	analysis->stacks = stacks_new(names, analysis->functions, host.address_size ?: sizeof(uint64_t));
-	analysis->names = names;
-	blame_init(analysis);
-	cause_init(analysis);
-	analysis->n_cpus = n_cpus;
-	analysis->cpus = NEW(struct cpu_state, n_cpus);
-	pin_constants(analysis, names);
-	TAILQ_INIT(&analysis->uncounted);
-	TAILQ_INIT(&analysis->lingering);
-	TAILQ_INIT(&analysis->overdue_work);
-	TAILQ_INIT(&analysis->spare);
-	for (struct cpu_state *cpu = analysis->cpus; cpu < analysis->cpus + n_cpus; cpu++) {
-		FOREACH (open, cpu->open)
-			TAILQ_INIT(open);
-		TAILQ_INIT(&cpu->queued_work);
-		TAILQ_INIT(&cpu->running_work);
-		TAILQ_INIT(&cpu->waiting);
-		TAILQ_INIT(&cpu->serving);
-		TAILQ_INIT(&cpu->owing);
-		TAILQ_INIT(&cpu->measured);
-	}
+	basics->host = host;
+	basics->names = names;
+	basics->n_cpus = n_cpus;
+	basics->functions = functions_new(names, &basics->host);
+	basics->stacks = stacks_new(names, basics->functions, host.address_size ?: sizeof(uint64_t));
+	basics->tasks = tasks_new(names, &basics->host);
+
+	analysis->blame = blame_new(basics);
+	analysis->causes = cause_finder_new(basics);
+	analysis->new_hits = new_hits_new(basics, analysis->causes);
+	analysis->arrivals = arrivals_new(basics);
+	analysis->matcher =
+		matcher_new(basics, send_meaning, analysis->blame, analysis->new_hits, analysis->arrivals);
+	analysis->work = work_items_new(basics, analysis->blame, analysis->new_hits, analysis->causes);
+	analysis->reporter = reporter_new(&(struct report_parts){
+		basics, analysis->new_hits, analysis->causes, analysis->arrivals, analysis->work, sink });
 	return analysis;
-}
-
-static void free_list(struct pending_list *list)
-{
-	for (struct pending *pending = TAILQ_FIRST(list), *next; pending; pending = next) {
-		next = TAILQ_NEXT(pending, by_age);
-		free(pending);
-	}
 }
 
 void analysis_free(struct analysis *analysis)
 {
 	if (!analysis)
 		return;
-	free_list(&analysis->uncounted);
-	free_list(&analysis->lingering);
-	free_list(&analysis->overdue_work);
-	free_list(&analysis->spare);
-	blame_destroy(analysis);
-	table_free(analysis->verdicts);
-	stacks_free(analysis->stacks);
-	functions_free(analysis->functions);
-	tasks_free(analysis->tasks);
-	free(analysis->cpus);
+	reporter_free(analysis->reporter);
+	work_items_free(analysis->work);
+	matcher_free(analysis->matcher);
+	arrivals_free(analysis->arrivals);
+	new_hits_free(analysis->new_hits);
+	cause_finder_free(analysis->causes);
+	blame_free(analysis->blame);
+	tasks_free(analysis->basics.tasks);
+	stacks_free(analysis->basics.stacks);
+	functions_free(analysis->basics.functions);
 	free(analysis);
 }
 
 void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, const struct cpuset *isolated)
 {
-	analysis->watched = *watched;
-	analysis->isolated = *isolated;
+	analysis->basics.watched = *watched;
+	analysis->basics.isolated = *isolated;
 }
 
 void analysis_expect(struct analysis *analysis, bool switches, bool osnoise)
 {
-	analysis->has_switch_events = analysis->has_work_starts = switches;
-	analysis->has_osnoise_events = osnoise;
+	work_expect_switches(analysis->work, switches);
+	arrivals_expect_osnoise(analysis->arrivals, osnoise);
 }
 
 void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
 {
-	analysis->causes = causes;
-	table_clear(analysis->verdicts);
+	cause_set_catalogue(analysis->causes, causes);
 }
 
 void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context)
 {
-	tasks_list(analysis->tasks, visit, context);
+	tasks_list(analysis->basics.tasks, visit, context);
 }
 
-void analysis_add_task(struct analysis *analysis, uint32_t tid, const struct task_facts *facts)
+void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *facts)
 {
-	tasks_add(analysis->tasks, tid, facts);
+	tasks_add(((struct analysis *)analysis)->basics.tasks, tid, facts);
 }
 
-void analysis_meet_task(struct analysis *analysis, uint32_t tid)
+bool analysis_is_ready_for(struct analysis *analysis, const struct event *event)
 {
-	(void)tasks_find(analysis->tasks, tid);
+	return is_ready_for(&analysis->basics, analysis->work, event);
+}
+
+void analysis_get_ready_for(struct analysis *analysis, const struct event *event)
+{
+	get_ready_for(&analysis->basics, event);
 }
 
 /* Nothing that this CPU did before the gap may be joined to what it does after it. */
-static void start_afresh(struct analysis *analysis, const struct event *loss)
+static void start_afresh(struct analysis *analysis, unsigned int cpu)
 {
-	struct cpu_state *cpu = &analysis->cpus[loss->cpu];
-
-	match_forget(cpu);
-	arrival_forget(cpu);
-	work_forget(cpu);
-	cpu->expired.known = false;
-	memset(cpu->latest_hit_ns, 0, sizeof(cpu->latest_hit_ns));
-	blame_forget(analysis);
-	tasks_forget(analysis->tasks);
+	match_forget(analysis->matcher, cpu);
+	arrival_forget(analysis->arrivals, cpu);
+	work_forget(analysis->work, cpu);
+	cause_forget(analysis->causes, cpu);
+	blame_forget(analysis->blame, cpu);
+	tasks_forget(analysis->basics.tasks);
 }
 
-static void note_new_module(struct analysis *analysis)
+static void note_new_module(const struct basics *basics, const struct event *event)
 {
-	if (analysis->host.note_new_module)
-		analysis->host.note_new_module(analysis->host.context);
-	functions_forget(analysis->functions);
-	stacks_forget(analysis->stacks);
+	functions_start_afresh(basics->functions, basics->host.prepare_symbols ? event->time_ns : 0);
+	stacks_forget(basics->stacks);
 }
 
 static void dispatch(struct analysis *analysis, const struct event *event)
 {
 	switch (event->type) {
 	case EVENT_QUEUE:
-		match_queue(analysis, event);
+		match_queue(analysis->matcher, event);
 		break;
 	case EVENT_BROADCAST:
-		match_broadcast(analysis, event);
+		match_broadcast(analysis->matcher, event);
 		break;
 	case EVENT_SEND:
-		match_send(analysis, event);
+		match_send(analysis->matcher, event);
 		break;
 	case EVENT_STACK:
-		cause_take_stack(analysis, event);
+		cause_take_stack(analysis->causes, new_hits_queue(analysis->new_hits), event);
 		break;
 	case EVENT_INTERRUPT_ENTRY:
-		work_note_interrupt(analysis, event);
-		arrival_handle(analysis, event);
+		work_note_interrupt(analysis->work, event);
+		arrival_handle(analysis->arrivals, event);
 		break;
 	case EVENT_INTERRUPT_EXIT:
 	case EVENT_FUNCTION_ENTRY:
 	case EVENT_FUNCTION_EXIT:
 	case EVENT_OSNOISE:
-		arrival_handle(analysis, event);
+		arrival_handle(analysis->arrivals, event);
 		break;
 	case EVENT_WORK_QUEUE:
-		work_queue(analysis, event);
+		work_queue(analysis->work, event);
 		break;
 	case EVENT_WORK_START:
-		blame_handle(analysis, event);
-		work_start(analysis, event);
+		blame_handle(analysis->blame, event);
+		work_start(analysis->work, event);
 		break;
 	case EVENT_WORK_END:
-		blame_handle(analysis, event);
-		work_end(analysis, event);
+		blame_handle(analysis->blame, event);
+		work_end(analysis->work, event);
 		break;
 	case EVENT_TIMER_START:
 	case EVENT_TIMER_EXPIRE:
-		blame_handle(analysis, event);
+		blame_handle(analysis->blame, event);
 		break;
 	case EVENT_SWITCH:
-		tasks_handle(analysis->tasks, event);
-		work_note_switch(analysis, event);
+		tasks_handle(analysis->basics.tasks, event);
+		work_note_switch(analysis->work, event);
 		break;
 	case EVENT_MODULE:
-		note_new_module(analysis);
+		note_new_module(&analysis->basics, event);
 		break;
 	case EVENT_LOSS:
-		start_afresh(analysis, event);
+		start_afresh(analysis, event->cpu);
 		break;
 	default:
-		tasks_handle(analysis->tasks, event);
+		tasks_handle(analysis->basics.tasks, event);
 		break;
 	}
 }
 
 void analysis_handle(struct analysis *analysis, const struct event *event)
 {
-	if (event->cpu >= analysis->n_cpus)
+	if (event->cpu >= analysis->basics.n_cpus)
 		return;
-	/* A stack follows its event at once, or not at all. */
 	if (event->type != EVENT_STACK)
-		analysis->cpus[event->cpu].latest_hit_ns[event->context] = 0;
+		cause_expect_no_stack(analysis->causes, event);
 	dispatch(analysis, event);
-	pending_report(analysis, event->time_ns);
+	report_due(analysis->reporter, event->time_ns);
 }
 
 uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
 {
-	pending_report(analysis, now_ns);
-	pending_report_late(analysis, now_ns);
+	report_due(analysis->reporter, now_ns);
+	report_late_news(analysis->reporter, now_ns);
 
-	const struct pending *oldest = TAILQ_FIRST(&analysis->uncounted);
+	const struct pending *oldest = TAILQ_FIRST(&new_hits_queue(analysis->new_hits)->hits);
 
 	return oldest ? MIN(oldest->hit.time_ns, now_ns) : now_ns;
 }
 
 void analysis_flush(struct analysis *analysis)
 {
-	pending_report(analysis, UINT64_MAX);
+	report_due(analysis->reporter, UINT64_MAX);
 }
 
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)
 {
-	return analysis->cpus[cpu].sends;
+	return arrivals_sent_to(analysis->arrivals, cpu);
 }
 
 uint64_t analysis_hits(const struct analysis *analysis)
 {
-	return analysis->n_hits;
-}
-
-static void mark_list(const struct pending_list *list)
-{
-	const struct pending *pending;
-
-	TAILQ_FOREACH (pending, list, by_age) {
-		sender_mark_names(&pending->hit.sender);
-		names_mark(pending->hit.stack);
-	}
+	return new_hits_total(analysis->new_hits);
 }
 
 void analysis_mark_names(struct analysis *analysis)
 {
-	mark_list(&analysis->uncounted);
-	mark_list(&analysis->lingering);
-	mark_list(&analysis->overdue_work);
-	tasks_mark_names(analysis->tasks);
-	blame_mark_names(analysis);
-	stacks_mark_names(analysis->stacks);
-	table_clear(analysis->verdicts);
+	reporter_mark_names(analysis->reporter);
+	tasks_mark_names(analysis->basics.tasks);
+	blame_mark_names(analysis->blame);
+	stacks_mark_names(analysis->basics.stacks);
+	cause_clear_cache(analysis->causes);
 }

@@ -24,13 +24,16 @@ void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched,
 void analysis_expect(struct analysis *analysis, bool switches, bool osnoise);
 /* The catalogue stays the caller's, until the next call. Without one every cause is unknown. */
 void analysis_set_causes(struct analysis *analysis, const struct causes *causes);
-/* Asks the host about a task now, while it still exists. */
-void analysis_meet_task(struct analysis *analysis, uint32_t tid);
-
-/* For a restart: what this analysis knows of living tasks, and telling the next one. */
+/* For a start: what this analysis knows of living tasks, and a task_visitor that introduces one. */
 void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context);
-void analysis_add_task(struct analysis *analysis, uint32_t tid, const struct task_facts *facts);
+void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *facts);
 
+/*
+ * With a host that looks things up on other threads: whether the next event can be handled with all that it
+ * needs, and a hint of one that waits behind it. An event that is handled regardless may lack names.
+ */
+bool analysis_is_ready_for(struct analysis *analysis, const struct event *event);
+void analysis_get_ready_for(struct analysis *analysis, const struct event *event);
 /* Events come in time order. */
 void analysis_handle(struct analysis *analysis, const struct event *event);
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is reported. */

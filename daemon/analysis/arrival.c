@@ -1,22 +1,90 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * The receiving side: which interrupt served a hit, whom it interrupted, and for how long.
- *
- * Each hit that an interrupt serves gets its own handler's time and an equal share of the rest, so the
- * parts add up to the interrupt. A hit has a cost only once both ends of its interrupt were seen.
- */
-#include "daemon/analysis/internal.h"
+#include "daemon/analysis/arrival.h"
 
-void arrival_expect(struct analysis *analysis, struct pending *pending, enum vector vector)
+struct cpu_state {
+	struct pending_list waiting;
+	/* Served by the interrupt or function that is running. */
+	struct pending_list serving;
+	/* Served before their own IPI arrived, which is still to be charged to them. */
+	struct pending_list awaiting_ipi;
+	/* Served by the interrupt that ended last, and waiting for the osnoise tracer to report it. */
+	struct pending_list awaiting_osnoise;
+	uint64_t sends;
+	uint64_t latest_arrival_ns;
+
+	/* The running interrupt; VECTOR_NONE outside one. */
+	enum vector vector;
+	uint64_t entry_ns;
+	uint32_t entry_tid;
+	/* The osnoise tracer's figure for it, if that came before its exit; else 0. */
+	uint64_t osnoise_ns;
+	/* Its handlers that belong to no known hit: their share is nobody's. */
+	uint64_t unmatched, unmatched_ns;
+
+	/* The running function, and the first of the hits in `serving` that it is for. */
+	bool in_function;
+	uint64_t function_entry_ns;
+	struct pending *function_first;
+};
+
+struct arrivals {
+	const struct basics *basics;
+	/* Learnt from the events, as a capture does not say what was enabled. */
+	bool has_arrival_events, has_function_events, has_osnoise_events;
+	struct cpu_state *cpus;
+};
+
+struct arrivals *arrivals_new(const struct basics *basics)
+{
+	struct arrivals *arrivals = NEW(struct arrivals, 1);
+
+	arrivals->basics = basics;
+	arrivals->cpus = NEW(struct cpu_state, basics->n_cpus);
+	for (struct cpu_state *cpu = arrivals->cpus; cpu < arrivals->cpus + basics->n_cpus; cpu++) {
+		TAILQ_INIT(&cpu->waiting);
+		TAILQ_INIT(&cpu->serving);
+		TAILQ_INIT(&cpu->awaiting_ipi);
+		TAILQ_INIT(&cpu->awaiting_osnoise);
+	}
+	return arrivals;
+}
+
+void arrivals_free(struct arrivals *arrivals)
+{
+	free(arrivals->cpus);
+	free(arrivals);
+}
+
+void arrivals_expect_osnoise(struct arrivals *arrivals, bool expected)
+{
+	arrivals->has_osnoise_events = expected;
+}
+
+bool arrivals_are_traced(const struct arrivals *arrivals)
+{
+	return arrivals->has_arrival_events;
+}
+
+uint64_t arrivals_sent_to(const struct arrivals *arrivals, unsigned int cpu)
+{
+	return arrivals->cpus[cpu].sends;
+}
+
+bool arrival_is_awaited(const struct arrivals *arrivals, const struct pending *pending)
+{
+	return pending->place == &arrivals->cpus[pending->hit.cpu].waiting;
+}
+
+void arrival_expect(struct arrivals *arrivals, struct pending *pending, enum vector vector)
 {
 	pending->vector = vector;
 	if (vector != VECTOR_NONE)
-		pending_set_place(pending, &analysis->cpus[pending->hit.cpu].waiting);
+		pending_set_place(pending, &arrivals->cpus[pending->hit.cpu].waiting);
 }
 
-void arrival_note_send(struct analysis *analysis, struct pending *pending, uint64_t send_ns)
+void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint64_t send_ns)
 {
-	struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+	struct cpu_state *cpu = &arrivals->cpus[pending->hit.cpu];
 
 	cpu->sends += pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
@@ -25,9 +93,9 @@ void arrival_note_send(struct analysis *analysis, struct pending *pending, uint6
 	    cpu->function_first->function == pending->function && pending->hit.ns[MEASURE_STOLEN] == 0)
 		pending_set_place(pending, &cpu->waiting);
 	/* The target found the call on its queue before the sender got as far as the IPI. */
-	if ((!pending->place || pending->place == &cpu->measured) && hit_has(&pending->hit, MEASURE_STOLEN) &&
-	    !(pending->reported & NEWS_COST))
-		pending_set_place(pending, &cpu->owing);
+	if ((!pending->place || pending->place == &cpu->awaiting_osnoise) &&
+	    hit_has(&pending->hit, MEASURE_STOLEN) && !(pending->reported & NEWS_COST))
+		pending_set_place(pending, &cpu->awaiting_ipi);
 }
 
 /* Without the end of what was running, nothing can be said of the hits that it served. */
@@ -37,12 +105,12 @@ static void abandon_running(struct cpu_state *cpu)
 	cpu->vector = VECTOR_NONE;
 	cpu->function_first = NULL;
 	cpu->in_function = false;
-	cpu->osnoise_ns = cpu->strangers = cpu->strangers_ns = 0;
+	cpu->osnoise_ns = cpu->unmatched = cpu->unmatched_ns = 0;
 }
 
-void arrival_give_up(struct analysis *analysis, struct pending *pending)
+void arrival_give_up(struct arrivals *arrivals, struct pending *pending)
 {
-	struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+	struct cpu_state *cpu = &arrivals->cpus[pending->hit.cpu];
 
 	/* Its share must not fall to the others. */
 	if (pending->place == &cpu->serving)
@@ -50,30 +118,33 @@ void arrival_give_up(struct analysis *analysis, struct pending *pending)
 	pending_set_place(pending, NULL);
 }
 
-void arrival_forget(struct cpu_state *cpu)
+void arrival_forget(struct arrivals *arrivals, unsigned int cpu)
 {
-	abandon_running(cpu);
-	pending_end_all(&cpu->waiting);
-	pending_end_all(&cpu->owing);
-	pending_end_all(&cpu->measured);
+	struct cpu_state *state = &arrivals->cpus[cpu];
+
+	abandon_running(state);
+	pending_end_all(&state->waiting);
+	pending_end_all(&state->awaiting_ipi);
+	pending_end_all(&state->awaiting_osnoise);
 }
 
-static void serve(struct analysis *analysis, struct pending *pending, const struct event *event,
+static void serve(struct arrivals *arrivals, struct pending *pending, const struct event *event,
 		  uint64_t start_ns)
 {
-	pending_set_victim(analysis, pending, event->tid);
+	pending_set_victim(pending, arrivals->basics->tasks, event->tid);
 	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, start_ns);
-	pending_set_place(pending, &analysis->cpus[event->cpu].serving);
+	pending_set_place(pending, &arrivals->cpus[event->cpu].serving);
 }
 
-/* Divides a time, to the nanosecond, among `strangers` and the hits from `first` to the end of their list. */
-static void share(struct pending *first, uint64_t ns, uint64_t strangers)
+/* Divides a time, to the nanosecond, among the `unmatched` handlers and the hits from `first` to the end of
+ * their list. */
+static void share(struct pending *first, uint64_t ns, uint64_t unmatched)
 {
-	uint64_t left = strangers;
+	uint64_t left = unmatched;
 
 	for (const struct pending *pending = first; pending; pending = TAILQ_NEXT(pending, by_target))
 		left++;
-	for (struct pending *pending = first; left > strangers; pending = TAILQ_NEXT(pending, by_target)) {
+	for (struct pending *pending = first; left > unmatched; pending = TAILQ_NEXT(pending, by_target)) {
 		uint64_t part = left == 1 ? ns : ns / left;
 
 		pending->hit.ns[MEASURE_STOLEN] += part;
@@ -83,10 +154,10 @@ static void share(struct pending *first, uint64_t ns, uint64_t strangers)
 }
 
 /* The tracer has one figure for the interrupt. Each hit gets the part of it that it has of ipid's own. */
-static void share_osnoise(struct pending_list *hits, uint64_t osnoise_ns, uint64_t strangers_ns)
+static void share_osnoise(struct pending_list *hits, uint64_t osnoise_ns, uint64_t unmatched_ns)
 {
 	struct pending *pending;
-	uint64_t whole_ns = strangers_ns;
+	uint64_t whole_ns = unmatched_ns;
 
 	TAILQ_FOREACH (pending, hits, by_target)
 		whole_ns += pending->hit.ns[MEASURE_STOLEN];
@@ -111,7 +182,7 @@ static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns, struct pe
 
 	while ((pending = TAILQ_FIRST(&cpu->serving))) {
 		pending->hit.measured |= MEASURED_COST;
-		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->owing : then);
+		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->awaiting_ipi : then);
 	}
 }
 
@@ -131,9 +202,10 @@ static bool is_for_later_run(const struct cpu_state *cpu, const struct pending *
 	       pending->hit.time_ns > cpu->entry_ns;
 }
 
-static void enter_function(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
-	bool serves_all = functions_find(analysis->functions, event->function).role == ROLE_WAKEUP_HANDLER;
+	bool serves_all =
+		functions_find(arrivals->basics->functions, event->function).role == ROLE_WAKEUP_HANDLER;
 
 	if (cpu->in_function)
 		abandon_running(cpu);
@@ -145,7 +217,7 @@ static void enter_function(struct analysis *analysis, struct cpu_state *cpu, con
 		if (!is_call_for(pending, event, serves_all) ||
 		    (serves_all && is_for_later_run(cpu, pending, event)))
 			continue;
-		serve(analysis, pending, event, event->time_ns);
+		serve(arrivals, pending, event, event->time_ns);
 		cpu->function_first = cpu->function_first ?: pending;
 		if (!serves_all)
 			break;
@@ -162,8 +234,8 @@ static void exit_function(struct cpu_state *cpu, const struct event *event)
 	}
 	cpu->in_function = false;
 	if (!cpu->function_first) {
-		cpu->strangers++;
-		cpu->strangers_ns += handler_ns;
+		cpu->unmatched++;
+		cpu->unmatched_ns += handler_ns;
 	}
 	share(TAKE(cpu->function_first), handler_ns, 0);
 	/* A CPU that polls in idle runs its calls with no interrupt. */
@@ -172,37 +244,37 @@ static void exit_function(struct cpu_state *cpu, const struct event *event)
 }
 
 /* The hits that no function event accounts for are served by the first interrupt after their send. */
-static void serve_the_rest(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+static void serve_the_rest(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
 	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_target);
 		if (pending->vector != event->vector ||
 		    MAX(pending->hit.time_ns, pending->send_ns) > cpu->entry_ns)
 			continue;
-		if (pending->is_traced_call && analysis->has_function_events) {
+		if (pending->is_traced_call && arrivals->has_function_events) {
 			/* It should have run by now. Whatever runs later under its token is another call. */
 			if (pending->hit.ipi)
 				pending_set_place(pending, NULL);
 		} else {
-			serve(analysis, pending, event, cpu->entry_ns);
-			/* A call whose queue event is missing is what ran as a stranger. */
+			serve(arrivals, pending, event, cpu->entry_ns);
+			/* A call whose queue event is missing is what ran unmatched. */
 			if (event->vector == VECTOR_CALL && !pending->function)
-				cpu->strangers = cpu->strangers_ns = 0;
+				cpu->unmatched = cpu->unmatched_ns = 0;
 		}
 	}
 }
 
 /* An interrupt that found nothing to do is the cost of the calls whose IPI it was. */
-static void collect_debts(struct cpu_state *cpu, bool interrupt_was_empty)
+static void charge_late_ipis(struct cpu_state *cpu, bool interrupt_was_empty)
 {
-	for (struct pending *pending = TAILQ_FIRST(&cpu->owing), *next; pending; pending = next) {
+	for (struct pending *pending = TAILQ_FIRST(&cpu->awaiting_ipi), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_target);
 		if (pending->send_ns <= cpu->entry_ns)
 			pending_set_place(pending, interrupt_was_empty ? &cpu->serving : NULL);
 	}
 }
 
-static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
 	const struct pending *pending;
 	uint64_t handlers_ns = 0;
@@ -213,49 +285,49 @@ static void exit_interrupt(struct analysis *analysis, struct cpu_state *cpu, con
 	}
 	TAILQ_FOREACH (pending, &cpu->serving, by_target)
 		handlers_ns += pending->hit.ns[MEASURE_STOLEN];
-	serve_the_rest(analysis, cpu, event);
+	serve_the_rest(arrivals, cpu, event);
 	if (event->vector == VECTOR_CALL)
-		collect_debts(cpu, TAILQ_EMPTY(&cpu->serving) && !cpu->strangers);
+		charge_late_ipis(cpu, TAILQ_EMPTY(&cpu->serving) && !cpu->unmatched);
 	share(TAILQ_FIRST(&cpu->serving),
-	      elapsed(cpu->entry_ns + handlers_ns + cpu->strangers_ns, event->time_ns), cpu->strangers);
+	      elapsed(cpu->entry_ns + handlers_ns + cpu->unmatched_ns, event->time_ns), cpu->unmatched);
 	if (cpu->osnoise_ns)
-		share_osnoise(&cpu->serving, cpu->osnoise_ns, cpu->strangers_ns);
+		share_osnoise(&cpu->serving, cpu->osnoise_ns, cpu->unmatched_ns);
 	finish_serving(cpu, cpu->entry_ns,
-		       analysis->has_osnoise_events && !cpu->osnoise_ns ? &cpu->measured : NULL);
+		       arrivals->has_osnoise_events && !cpu->osnoise_ns ? &cpu->awaiting_osnoise : NULL);
 	cpu->vector = VECTOR_NONE;
 }
 
 /* An interrupt whose exit never came has still served the hits sent before it. */
-static void enter_interrupt(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+static void enter_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
 	if (cpu->vector != VECTOR_NONE)
 		serve_the_rest(
-			analysis, cpu,
+			arrivals, cpu,
 			&(struct event){ .cpu = event->cpu, .tid = cpu->entry_tid, .vector = cpu->vector });
 	abandon_running(cpu);
-	pending_end_all(&cpu->measured);
+	pending_end_all(&cpu->awaiting_osnoise);
 	cpu->vector = event->vector;
 	cpu->entry_ns = event->time_ns;
 	cpu->entry_tid = event->tid;
 }
 
 /* The tracer hooks the same tracepoint as ipid's exit event, and whichever was there first comes first. */
-static void note_osnoise(struct analysis *analysis, struct cpu_state *cpu, const struct event *event)
+static void note_osnoise(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
-	analysis->has_osnoise_events = true;
+	arrivals->has_osnoise_events = true;
 	if (cpu->vector != VECTOR_NONE) {
 		cpu->osnoise_ns = event->flags;
 		return;
 	}
-	share_osnoise(&cpu->measured, event->flags, cpu->strangers_ns);
-	pending_end_all(&cpu->measured);
+	share_osnoise(&cpu->awaiting_osnoise, event->flags, cpu->unmatched_ns);
+	pending_end_all(&cpu->awaiting_osnoise);
 }
 
-void arrival_handle(struct analysis *analysis, const struct event *event)
+void arrival_handle(struct arrivals *arrivals, const struct event *event)
 {
-	struct cpu_state *cpu = &analysis->cpus[event->cpu];
+	struct cpu_state *cpu = &arrivals->cpus[event->cpu];
 
-	analysis->has_arrival_events = true;
+	arrivals->has_arrival_events = true;
 	/* An event out of order would reopen time that has been shared out already. */
 	if (event->time_ns < cpu->latest_arrival_ns) {
 		abandon_running(cpu);
@@ -263,15 +335,15 @@ void arrival_handle(struct analysis *analysis, const struct event *event)
 	}
 	cpu->latest_arrival_ns = event->time_ns;
 	if (event->type == EVENT_INTERRUPT_ENTRY) {
-		enter_interrupt(analysis, cpu, event);
+		enter_interrupt(arrivals, cpu, event);
 	} else if (event->type == EVENT_INTERRUPT_EXIT) {
-		exit_interrupt(analysis, cpu, event);
+		exit_interrupt(arrivals, cpu, event);
 	} else if (event->type == EVENT_OSNOISE) {
-		note_osnoise(analysis, cpu, event);
+		note_osnoise(arrivals, cpu, event);
 	} else if (event->token) {
-		analysis->has_function_events = true;
+		arrivals->has_function_events = true;
 		if (event->type == EVENT_FUNCTION_ENTRY)
-			enter_function(analysis, cpu, event);
+			enter_function(arrivals, cpu, event);
 		else
 			exit_function(cpu, event);
 	}

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * Who is behind an event. A kworker acts for whoever queued its work item, and a delayed item's timer
- * for whoever armed it, so the origin is carried along: arm -> expire -> queue -> execute.
- */
-#include "daemon/analysis/internal.h"
+#include "daemon/analysis/blame.h"
+
+#include "common/base/table.h"
 
 /* Items and timers that are waiting. Past it the oldest loses its origin, and its kworker is the sender. */
 #define WAITING_MAX 16384
@@ -25,52 +23,72 @@ struct running_work {
 	struct origin origin;
 };
 
-void blame_init(struct analysis *analysis)
+struct blame {
+	const struct basics *basics;
+	const char *interrupt_comms[N_CONTEXTS];
+	struct table *armed, *queued, *running;
+	/* For each CPU, whoever armed the timer that is running. */
+	struct origin *expired;
+};
+
+struct blame *blame_new(const struct basics *basics)
 {
-	analysis->armed = table_new(sizeof(uint64_t), sizeof(struct waiting_origin), WAITING_MAX);
-	analysis->queued = table_new(sizeof(uint64_t), sizeof(struct waiting_origin), WAITING_MAX);
-	analysis->running = table_new(sizeof(uint64_t), sizeof(struct running_work), RUNNING_MAX);
+	struct blame *blame = NEW(struct blame, 1);
+
+	blame->basics = basics;
+	for (enum context context = 0; context < N_CONTEXTS; context++) {
+		AUTO(string) comm = xasprintf("[%s]", context_names[context]);
+
+		blame->interrupt_comms[context] = names_pin(basics->names, comm);
+	}
+	blame->armed = table_new(sizeof(uint64_t), sizeof(struct waiting_origin), WAITING_MAX);
+	blame->queued = table_new(sizeof(uint64_t), sizeof(struct waiting_origin), WAITING_MAX);
+	blame->running = table_new(sizeof(uint64_t), sizeof(struct running_work), RUNNING_MAX);
+	blame->expired = NEW(struct origin, basics->n_cpus);
+	return blame;
 }
 
-void blame_destroy(struct analysis *analysis)
+void blame_free(struct blame *blame)
 {
-	table_free(analysis->armed);
-	table_free(analysis->queued);
-	table_free(analysis->running);
+	table_free(blame->armed);
+	table_free(blame->queued);
+	table_free(blame->running);
+	free(blame->expired);
+	free(blame);
 }
 
-void blame_forget(struct analysis *analysis)
+void blame_forget(struct blame *blame, unsigned int cpu)
 {
-	table_clear(analysis->armed);
-	table_clear(analysis->queued);
-	table_clear(analysis->running);
+	blame->expired[cpu].known = false;
+	table_clear(blame->armed);
+	table_clear(blame->queued);
+	table_clear(blame->running);
 }
 
-static struct origin task_origin(struct analysis *analysis, uint32_t tid)
+static struct origin task_origin(struct blame *blame, uint32_t tid)
 {
-	struct owner owner = tasks_owner(analysis->tasks, tid);
-	const struct task *task = tasks_find(analysis->tasks, tid);
+	struct owner owner = tasks_owner(blame->basics->tasks, tid);
+	const struct task *task = tasks_find(blame->basics->tasks, tid);
 
 	return (struct origin){
 		.known = true, .comm = task->comm, .owner = owner, .pid = task->pid, .tid = task->tid
 	};
 }
 
-static const struct running_work *running_work(const struct analysis *analysis, const struct event *event)
+static const struct running_work *running_work(const struct blame *blame, const struct event *event)
 {
-	return event->context == CONTEXT_TASK ? table_find(analysis->running, &(uint64_t){ event->tid })
-					      : NULL;
+	return event->context == CONTEXT_TASK ? table_find(blame->running, &(uint64_t){ event->tid }) : NULL;
 }
 
-struct origin blame_event(struct analysis *analysis, const struct event *event)
+struct origin blame_event(struct blame *blame, const struct event *event)
 {
 	/* The task under an interrupt is innocent. */
 	if (event->context != CONTEXT_TASK)
-		return (struct origin){ .known = true, .comm = analysis->interrupt_comms[event->context] };
+		return (struct origin){ .known = true, .comm = blame->interrupt_comms[event->context] };
 
-	const struct running_work *work = running_work(analysis, event);
+	const struct running_work *work = running_work(blame, event);
 	bool acts_for_other = work && work->origin.known && event->context_basis != CONTEXT_NOT_KNOWN;
-	struct origin origin = acts_for_other ? work->origin : task_origin(analysis, event->tid);
+	struct origin origin = acts_for_other ? work->origin : task_origin(blame, event->tid);
 
 	origin.via = work ? work->function : NULL;
 	origin.hops += work != NULL;
@@ -97,18 +115,18 @@ static void keep_origin(struct table *table, const struct event *event, const st
 	waiting->origin.known &= event->context_basis != CONTEXT_NOT_KNOWN;
 }
 
-uint64_t blame_queued_on(const struct analysis *analysis, uint64_t token)
+uint64_t blame_queued_on(const struct blame *blame, uint64_t token)
 {
-	const struct waiting_origin *waiting = table_find(analysis->queued, &token);
+	const struct waiting_origin *waiting = table_find(blame->queued, &token);
 
 	return waiting ? waiting->target : UINT64_MAX;
 }
 
-struct origin blame_queue_work(struct analysis *analysis, const struct event *event)
+struct origin blame_queue_work(struct blame *blame, const struct event *event)
 {
-	struct origin *expired = &analysis->cpus[event->cpu].expired;
+	struct origin *expired = &blame->expired[event->cpu];
 	bool from_timer = event->context == CONTEXT_SOFTIRQ && expired->known;
-	struct origin origin = from_timer ? *expired : blame_event(analysis, event);
+	struct origin origin = from_timer ? *expired : blame_event(blame, event);
 	struct origin passed_on = origin;
 
 	if (event->context == CONTEXT_SOFTIRQ) {
@@ -116,42 +134,42 @@ struct origin blame_queue_work(struct analysis *analysis, const struct event *ev
 		/* It may be a timer that was armed unseen, which would make [softirq] a guess. */
 		passed_on.known = from_timer;
 	}
-	keep_origin(analysis->queued, event, &passed_on);
+	keep_origin(blame->queued, event, &passed_on);
 	return origin;
 }
 
-static void start_work(struct analysis *analysis, const struct event *event)
+static void start_work(struct blame *blame, const struct event *event)
 {
-	struct running_work *work = table_put_evicting(analysis->running, &(uint64_t){ event->tid });
+	struct running_work *work = table_put_evicting(blame->running, &(uint64_t){ event->tid });
 
-	work->function = functions_find(analysis->functions, event->function).name;
-	work->origin = take_origin(analysis->queued, event->token);
+	work->function = functions_find(blame->basics->functions, event->function).name;
+	work->origin = take_origin(blame->queued, event->token);
 	/* An item that queued itself runs on the kernel's own account. */
 	if (work->origin.hops >= HOPS_MAX || (work->function && work->origin.via == work->function))
 		work->origin = (struct origin){ 0 };
 }
 
-void blame_handle(struct analysis *analysis, const struct event *event)
+void blame_handle(struct blame *blame, const struct event *event)
 {
 	struct running_work *work;
 	struct origin origin;
 
 	switch (event->type) {
 	case EVENT_TIMER_START:
-		if (functions_find(analysis->functions, event->function).role != ROLE_DELAYED_WORK_TIMER)
+		if (functions_find(blame->basics->functions, event->function).role != ROLE_DELAYED_WORK_TIMER)
 			break;
-		origin = blame_event(analysis, event);
-		keep_origin(analysis->armed, event, &origin);
+		origin = blame_event(blame, event);
+		keep_origin(blame->armed, event, &origin);
 		break;
 	case EVENT_TIMER_EXPIRE:
-		analysis->cpus[event->cpu].expired = take_origin(analysis->armed, event->token);
+		blame->expired[event->cpu] = take_origin(blame->armed, event->token);
 		break;
 	case EVENT_WORK_START:
-		start_work(analysis, event);
+		start_work(blame, event);
 		break;
 	default:
-		if ((work = table_find(analysis->running, &(uint64_t){ event->tid })))
-			table_remove(analysis->running, work);
+		if ((work = table_find(blame->running, &(uint64_t){ event->tid })))
+			table_remove(blame->running, work);
 		break;
 	}
 }
@@ -162,14 +180,14 @@ static void mark_origin(const struct origin *origin)
 	owner_mark_names(&origin->owner);
 }
 
-void blame_mark_names(const struct analysis *analysis)
+void blame_mark_names(const struct blame *blame)
 {
-	TABLE_FOREACH (struct waiting_origin, armed, analysis->armed)
+	TABLE_FOREACH (struct waiting_origin, armed, blame->armed)
 		mark_origin(&armed->origin);
-	TABLE_FOREACH (struct waiting_origin, queued, analysis->queued)
+	TABLE_FOREACH (struct waiting_origin, queued, blame->queued)
 		mark_origin(&queued->origin);
-	TABLE_FOREACH (struct running_work, work, analysis->running)
+	TABLE_FOREACH (struct running_work, work, blame->running)
 		mark_origin(&work->origin);
-	for (unsigned int cpu = 0; cpu < analysis->n_cpus; cpu++)
-		mark_origin(&analysis->cpus[cpu].expired);
+	for (unsigned int cpu = 0; cpu < blame->basics->n_cpus; cpu++)
+		mark_origin(&blame->expired[cpu]);
 }

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * A hit's cause: first from its function alone, and again when its stack comes.
- *
- * Work that is queued on another CPU also wakes a kworker there and restarts the tick. Those hits would
- * each get a cause that only says "a wake-up", so they take the work's cause.
- */
-#include "daemon/analysis/internal.h"
+#include "daemon/analysis/cause.h"
+
+#include "common/base/table.h"
 
 #define VERDICTS_MAX 16384
 /* Hits of other senders between an event and its stack. */
@@ -21,52 +17,132 @@ struct verdict {
 	const char *cause;
 };
 
-void cause_init(struct analysis *analysis)
+/* The hits that a work item can bring with it. */
+enum {
+	EFFECT_WAKEUP = 1,
+	EFFECT_RESCHEDULE = 2,
+	EFFECT_TICK_KICK = 4,
+};
+
+struct latest_work {
+	const char *cause, *function;
+	uint64_t time_ns;
+	/* Where it was queued from. */
+	unsigned int sender_cpu;
+	enum context context;
+	uint32_t tid;
+	/* Those seen so far. */
+	unsigned int effects;
+	/* 0 until it starts. */
+	uint32_t worker;
+};
+
+struct cpu_state {
+	/* As a sender: when the latest event made a hit, if that may still get a stack; else 0. */
+	uint64_t latest_hit_ns[N_CONTEXTS];
+	/* As a target. */
+	struct latest_work latest_work;
+};
+
+struct cause_finder {
+	const struct basics *basics;
+	const struct causes *catalogue;
+	struct table *verdicts;
+	const char *wakeup, *reschedule, *tick_kick;
+	struct cpu_state *cpus;
+};
+
+struct cause_finder *cause_finder_new(const struct basics *basics)
 {
-	analysis->verdicts = table_new(sizeof(struct question), sizeof(struct verdict), VERDICTS_MAX);
+	struct cause_finder *finder = NEW(struct cause_finder, 1);
+
+	finder->basics = basics;
+	finder->verdicts = table_new(sizeof(struct question), sizeof(struct verdict), VERDICTS_MAX);
+	finder->wakeup = names_pin(basics->names, FUNCTION_WAKEUP);
+	finder->reschedule = names_pin(basics->names, FUNCTION_RESCHEDULE);
+	finder->tick_kick = names_pin(basics->names, "nohz_full_kick_func");
+	finder->cpus = NEW(struct cpu_state, basics->n_cpus);
+	return finder;
 }
 
-static const char *look_up(struct analysis *analysis, const struct hit *hit)
+void cause_finder_free(struct cause_finder *finder)
+{
+	table_free(finder->verdicts);
+	free(finder->cpus);
+	free(finder);
+}
+
+void cause_clear_cache(struct cause_finder *finder)
+{
+	table_clear(finder->verdicts);
+}
+
+void cause_set_catalogue(struct cause_finder *finder, const struct causes *catalogue)
+{
+	finder->catalogue = catalogue;
+	cause_clear_cache(finder);
+}
+
+void cause_forget(struct cause_finder *finder, unsigned int cpu)
+{
+	finder->cpus[cpu] = (struct cpu_state){ 0 };
+}
+
+void cause_expect_no_stack(struct cause_finder *finder, const struct event *event)
+{
+	finder->cpus[event->cpu].latest_hit_ns[event->context] = 0;
+}
+
+bool cause_awaits_stack(const struct cause_finder *finder, const struct hit *hit)
+{
+	FOREACH (made_ns, finder->cpus[hit->sender_cpu].latest_hit_ns)
+		if (*made_ns == hit->time_ns)
+			return true;
+	return false;
+}
+
+static const char *look_up(struct cause_finder *finder, const struct hit *hit)
 {
 	const char *const *field = hit->sender.field;
 	struct question question = { field[FIELD_FUNCTION], field[FIELD_CALLSITE], field[FIELD_VIA],
-				     hit->stack, hit->pid && hit->pid == analysis->host.own_pid };
-	struct verdict *verdict = table_find(analysis->verdicts, &question);
+				     hit->stack, hit->pid && hit->pid == finder->basics->host.own_pid };
+	struct verdict *verdict = table_find(finder->verdicts, &question);
 
 	if (!verdict) {
 		struct evidence evidence = { question.function, question.callsite, question.via,
 					     question.stack, question.own };
 
-		verdict = table_put_evicting(analysis->verdicts, &question);
-		verdict->cause = names_pin(analysis->names,
-					   analysis->causes ? causes_match(analysis->causes, &evidence)
-							    : CAUSE_UNKNOWN);
+		verdict = table_put_evicting(finder->verdicts, &question);
+		verdict->cause = names_pin(finder->basics->names,
+					   finder->catalogue ? causes_match(finder->catalogue, &evidence)
+							     : CAUSE_UNKNOWN);
 	}
 	return verdict->cause;
 }
 
-static unsigned int escort_of(const struct analysis *analysis, const struct hit *hit)
+static unsigned int effect_of(const struct cause_finder *finder, const struct hit *hit)
 {
 	const char *function = hit->sender.field[FIELD_FUNCTION];
 
-	if (function == analysis->wakeup)
-		return ESCORT_WAKEUP;
-	if (function == analysis->reschedule)
-		return ESCORT_RESCHEDULE;
-	return function == analysis->tick_kick ? ESCORT_TICK_KICK : 0;
+	if (function == finder->wakeup)
+		return EFFECT_WAKEUP;
+	if (function == finder->reschedule)
+		return EFFECT_RESCHEDULE;
+	return function == finder->tick_kick ? EFFECT_TICK_KICK : 0;
 }
 
-/* The cause of the work that brought this hit, or NULL. Each kind of escort comes once for an item. */
-static const char *claim_escort(struct analysis *analysis, struct pending *pending, const struct event *event)
+/* The cause of the work that brought this hit, or NULL. Each kind of side effect comes once for an item. */
+static const char *cause_from_work(struct cause_finder *finder, struct pending *pending,
+				   const struct event *event)
 {
-	struct latest_work *work = &analysis->cpus[pending->hit.cpu].latest_work;
-	unsigned int escort = escort_of(analysis, &pending->hit);
+	struct latest_work *work = &finder->cpus[pending->hit.cpu].latest_work;
+	unsigned int effect = effect_of(finder, &pending->hit);
 	bool on_target = event->cpu == pending->hit.cpu;
 
-	if (!work->cause || !escort)
+	if (!work->cause || !effect)
 		return NULL;
 	if (work->worker)
-		return escort == ESCORT_TICK_KICK && on_target && event->context == CONTEXT_TASK &&
+		return effect == EFFECT_TICK_KICK && on_target && event->context == CONTEXT_TASK &&
 				       event->tid == work->worker &&
 				       pending->hit.sender.field[FIELD_VIA] == work->function
 			       ? work->cause
@@ -81,25 +157,25 @@ static const char *claim_escort(struct analysis *analysis, struct pending *pendi
 			 event->tid == work->tid;
 	/* The target does the wake-up itself, in the interrupt that brings it. */
 	bool by_wakeup = on_target && (any_context || event->context == CONTEXT_HARDIRQ) &&
-			 (work->escorts & ESCORT_WAKEUP);
+			 (work->effects & EFFECT_WAKEUP);
 
-	if ((work->escorts & escort) || !(by_queuer || by_wakeup))
+	if ((work->effects & effect) || !(by_queuer || by_wakeup))
 		return NULL;
-	work->escorts |= escort;
-	pending->escorts_on_trust = by_queuer;
+	work->effects |= effect;
+	pending->work_cause_unconfirmed = by_queuer;
 	return work->cause;
 }
 
-void cause_assign(struct analysis *analysis, struct pending *pending, const struct event *event)
+void cause_assign(struct cause_finder *finder, struct pending *pending, const struct event *event)
 {
 	struct hit *hit = &pending->hit;
-	const char *of_work = claim_escort(analysis, pending, event);
-	const char *cause = of_work ?: look_up(analysis, hit);
+	const char *of_work = cause_from_work(finder, pending, event);
+	const char *cause = of_work ?: look_up(finder, hit);
 
 	hit->sender.field[FIELD_CAUSE] = cause;
-	analysis->cpus[event->cpu].latest_hit_ns[event->context] = event->time_ns;
-	if (hit->sender.field[FIELD_KIND] == analysis->kind_names[KIND_WORK])
-		analysis->cpus[hit->cpu].latest_work = (struct latest_work){
+	finder->cpus[event->cpu].latest_hit_ns[event->context] = event->time_ns;
+	if (pending->kind == KIND_WORK)
+		finder->cpus[hit->cpu].latest_work = (struct latest_work){
 			.cause = cause,
 			.function = hit->sender.field[FIELD_FUNCTION],
 			.time_ns = event->time_ns,
@@ -107,35 +183,36 @@ void cause_assign(struct analysis *analysis, struct pending *pending, const stru
 			.context = event->context,
 			.tid = event->tid,
 		};
-	pending->is_escort = of_work;
+	pending->has_work_cause = of_work;
 }
 
-void cause_note_work_start(struct analysis *analysis, const struct pending *pending, uint32_t worker)
+void cause_note_work_start(struct cause_finder *finder, const struct pending *pending, uint32_t worker)
 {
-	struct latest_work *work = &analysis->cpus[pending->hit.cpu].latest_work;
+	struct latest_work *work = &finder->cpus[pending->hit.cpu].latest_work;
 
 	if (work->time_ns == pending->hit.time_ns)
 		work->worker = worker;
 }
 
-static void attach_stack(struct analysis *analysis, struct pending *pending, const char *stack)
+static void attach_stack(struct cause_finder *finder, struct pending *pending, const char *stack)
 {
 	struct hit *hit = &pending->hit;
-	struct latest_work *work = &analysis->cpus[hit->cpu].latest_work;
+	struct latest_work *work = &finder->cpus[hit->cpu].latest_work;
 
 	hit->stack = stack;
-	if (pending->is_escort && (!pending->escorts_on_trust || stack_has_frame(stack, "__queue_work")))
+	if (pending->has_work_cause &&
+	    (!pending->work_cause_unconfirmed || stack_has_frame(stack, "__queue_work")))
 		return;
-	hit->sender.field[FIELD_CAUSE] = look_up(analysis, hit);
-	if (hit->sender.field[FIELD_KIND] == analysis->kind_names[KIND_WORK] && work->time_ns == hit->time_ns)
+	hit->sender.field[FIELD_CAUSE] = look_up(finder, hit);
+	if (pending->kind == KIND_WORK && work->time_ns == hit->time_ns)
 		work->cause = hit->sender.field[FIELD_CAUSE];
 }
 
-void cause_take_stack(struct analysis *analysis, const struct event *event)
+void cause_take_stack(struct cause_finder *finder, struct pending_queue *uncounted, const struct event *event)
 {
-	uint64_t *made_ns = &analysis->cpus[event->cpu].latest_hit_ns[event->context];
-	struct pending *pending = TAILQ_LAST(&analysis->uncounted, pending_list);
-	const char *stack = *made_ns ? stacks_intern(analysis->stacks, event) : NULL;
+	uint64_t *made_ns = &finder->cpus[event->cpu].latest_hit_ns[event->context];
+	struct pending *pending = TAILQ_LAST(&uncounted->hits, pending_list);
+	const char *stack = *made_ns ? stacks_intern(finder->basics->stacks, event) : NULL;
 
 	/* One send to a mask makes many hits, all at one time. */
 	for (size_t misses = 0; stack && pending && pending->hit.time_ns >= *made_ns && misses < SEARCH_MAX;
@@ -143,7 +220,7 @@ void cause_take_stack(struct analysis *analysis, const struct event *event)
 		const struct hit *hit = &pending->hit;
 
 		if (hit->time_ns == *made_ns && hit->sender_cpu == event->cpu && !hit->stack)
-			attach_stack(analysis, pending, stack);
+			attach_stack(finder, pending, stack);
 		else
 			misses++;
 	}

@@ -14,6 +14,7 @@ struct known_address {
 struct functions {
 	struct names *names;
 	const struct host *host;
+	uint64_t unread_module_ns;
 	struct table *known;
 	/* A direct-mapped cache before the table: a storm repeats a few addresses. */
 	struct known_address recent[1 << RECENT_BITS];
@@ -26,7 +27,7 @@ static enum role role_of(const char *name)
 		enum role role;
 	} roles[] = {
 		{ "generic_smp_call_function_single_interrupt", ROLE_QUEUE_HANDLER },
-		{ "sched_ttwu_pending", ROLE_WAKEUP_HANDLER },
+		{ FUNCTION_WAKEUP, ROLE_WAKEUP_HANDLER },
 		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
 		{ "delayed_work_timer_fn", ROLE_DELAYED_WORK_TIMER },
 		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
@@ -48,7 +49,12 @@ static enum role role_of(const char *name)
 
 static struct function look_up(struct functions *functions, uint64_t address)
 {
-	const char *symbol = functions->host->find_symbol(functions->host->context, address);
+	const struct host *host = functions->host;
+
+	if (functions->unread_module_ns && host->may_be_in_module(host->context, address))
+		return (struct function){ 0 };
+
+	const char *symbol = host->find_symbol(host->context, address);
 	/* Without "+0x0/0x30", " [kvm]", or the compiler's ".isra.0" and ".cold". */
 	int length = symbol ? (int)strcspn(symbol, "+. \t") : 0;
 
@@ -77,8 +83,14 @@ void functions_free(struct functions *functions)
 	free(functions);
 }
 
-void functions_forget(struct functions *functions)
+uint64_t functions_unread_module_ns(const struct functions *functions)
 {
+	return functions->unread_module_ns;
+}
+
+void functions_start_afresh(struct functions *functions, uint64_t unread_module_ns)
+{
+	functions->unread_module_ns = unread_module_ns;
 	table_clear(functions->known);
 	memset(functions->recent, 0, sizeof(functions->recent));
 }

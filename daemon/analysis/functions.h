@@ -5,6 +5,10 @@
 #include "common/base/names.h"
 #include "daemon/core/host.h"
 
+/* The names of hits whose events have no address for them. */
+#define FUNCTION_RESCHEDULE "reschedule"
+#define FUNCTION_WAKEUP "sched_ttwu_pending"
+
 /* The few functions whose identity changes how an event is read. */
 enum role {
 	ROLE_NONE,
@@ -31,7 +35,12 @@ struct functions;
 struct functions *functions_new(struct names *names, const struct host *host);
 void functions_free(struct functions *functions);
 
-void functions_forget(struct functions *functions);
+/*
+ * Addresses may have changed their meaning. `unread_module_ns` is when a module came that the host's symbols
+ * may lack, or 0. While there is one, no address in a module has a name.
+ */
+void functions_start_afresh(struct functions *functions, uint64_t unread_module_ns);
+uint64_t functions_unread_module_ns(const struct functions *functions);
 struct function functions_find(struct functions *functions, uint64_t address);
 /* A return address can lie just past the end of the function that made the call. */
 struct function functions_find_caller(struct functions *functions, uint64_t return_address);

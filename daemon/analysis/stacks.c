@@ -78,16 +78,28 @@ static bool is_interrupt_entry(const char *name, enum context context)
 	       (has_any_prefix(name, hard) || (context == CONTEXT_SOFTIRQ && has_any_prefix(name, soft)));
 }
 
-static const char *spell_out(struct stacks *stacks, const char *addresses, size_t count, enum context context)
+size_t stack_depth(const struct stacks *stacks, const struct event *event)
+{
+	return MIN(event->flags, event->frames.size / stacks->address_size);
+}
+
+uint64_t stack_address(const struct stacks *stacks, const struct event *event, size_t index)
+{
+	uint64_t address = 0;
+
+	memcpy(&address, event->frames.data + index * stacks->address_size, stacks->address_size);
+	return address == UINT64_MAX ? 0 : address;
+}
+
+static const char *spell_out(struct stacks *stacks, const struct event *event)
 {
 	char text[NAME_MAX_BYTES];
 	size_t length = 0, depth = 0;
 
-	for (size_t i = 0; i < count && depth < STACK_DEPTH_MAX; i++) {
-		uint64_t address = 0;
+	for (size_t i = 0; i < stack_depth(stacks, event) && depth < STACK_DEPTH_MAX; i++) {
+		uint64_t address = stack_address(stacks, event, i);
 
-		memcpy(&address, addresses + i * stacks->address_size, stacks->address_size);
-		if (address == 0 || address == UINT64_MAX)
+		if (address == 0)
 			break;
 
 		const char *name = functions_find_caller(stacks->functions, address).name;
@@ -101,7 +113,7 @@ static const char *spell_out(struct stacks *stacks, const char *addresses, size_
 		if (length + (size_t)added >= sizeof(text))
 			break;
 		length += (size_t)added;
-		if (is_interrupt_entry(name, context))
+		if (is_interrupt_entry(name, event->context))
 			break;
 	}
 	return length ? names_intern_bytes(stacks->names, text, length) : NULL;
@@ -109,7 +121,7 @@ static const char *spell_out(struct stacks *stacks, const char *addresses, size_
 
 const char *stacks_intern(struct stacks *stacks, const struct event *event)
 {
-	size_t count = MIN(event->flags, event->frames.size / stacks->address_size);
+	size_t count = stack_depth(stacks, event);
 	XXH128_hash_t digest =
 		XXH3_128bits_withSeed(event->frames.data, count * stacks->address_size, event->context);
 	struct known_stack *known = table_find(stacks->known, &digest);
@@ -117,7 +129,7 @@ const char *stacks_intern(struct stacks *stacks, const struct event *event)
 	if (known)
 		return known->text;
 
-	const char *text = spell_out(stacks, event->frames.data, count, event->context);
+	const char *text = spell_out(stacks, event);
 
 	/* There may be room for its name the next time. */
 	if (!streq(text, NAME_OTHER)) {

@@ -16,6 +16,9 @@ void stacks_free(struct stacks *stacks);
 /* The stack of an EVENT_STACK, without the tracer's frames and those of an interrupted task. NULL if none is
  * left. */
 const char *stacks_intern(struct stacks *stacks, const struct event *event);
+/* The raw frames of an EVENT_STACK. An address of 0 ends them. */
+size_t stack_depth(const struct stacks *stacks, const struct event *event);
+uint64_t stack_address(const struct stacks *stacks, const struct event *event, size_t index);
 /* For when names are swept, or addresses have changed their meaning. */
 void stacks_forget(struct stacks *stacks);
 void stacks_mark_names(struct stacks *stacks);

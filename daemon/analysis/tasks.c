@@ -29,6 +29,8 @@ struct tasks {
 	struct task idle;
 	/* The latest answer; most events come from the task that made the one before. */
 	struct task *latest;
+	/* An EVENT_LOSS waits to be handled, after which every task has to be looked up. */
+	bool loss_is_ahead;
 };
 
 struct tasks *tasks_new(struct names *names, const struct host *host)
@@ -60,7 +62,7 @@ static struct owner owner_in(struct tasks *tasks, const struct task_facts *facts
 	return *facts->cgroup ? owner_from_cgroup(tasks->names, facts->cgroup) : (struct owner){ 0 };
 }
 
-void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
+static void set_facts(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
 {
 	struct task *task = tasks->latest = table_put_evicting(tasks->living, &tid);
 
@@ -68,6 +70,12 @@ void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts
 	task->owner = owner_in(tasks, facts);
 	task->comm = names_intern_bytes(tasks->names, facts->comm, sizeof(facts->comm));
 	task->comm_is_firm = true;
+}
+
+void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
+{
+	if (!table_find(tasks->living, &tid))
+		set_facts(tasks, tid, facts);
 }
 
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context)
@@ -90,17 +98,81 @@ static struct task *ask_host(struct tasks *tasks, uint32_t tid)
 	struct task_facts facts = { 0 };
 
 	if (tasks->host->describe_task(tasks->host->context, tid, &facts))
-		tasks_add(tasks, tid, &facts);
+		set_facts(tasks, tid, &facts);
 	return table_put_evicting(tasks->living, &tid);
+}
+
+static struct task *find_known(struct tasks *tasks, uint32_t tid)
+{
+	if (tid == 0)
+		return &tasks->idle;
+	if (tasks->latest->tid == tid)
+		return tasks->latest;
+
+	struct task *task = table_find(tasks->living, &tid) ?: table_find(tasks->exited, &tid);
+
+	if (task)
+		tasks->latest = task;
+	return task;
 }
 
 struct task *tasks_find(struct tasks *tasks, uint32_t tid)
 {
-	if (tid == 0)
-		return &tasks->idle;
-	if (tasks->latest->tid != tid)
-		tasks->latest = table_find(tasks->living, &tid) ?: table_find(tasks->exited, &tid) ?: ask_host(tasks, tid);
-	return tasks->latest;
+	struct task *task = find_known(tasks, tid);
+
+	if (task)
+		return task;
+	if (!tasks->host->prepare_task)
+		return tasks->latest = ask_host(tasks, tid);
+	/* Its event could not wait for the host. A later one may. */
+	task = tasks->latest = table_put_evicting(tasks->living, &tid);
+	task->awaits_lookup = true;
+	return task;
+}
+
+static bool needs_lookup(struct tasks *tasks, uint32_t tid)
+{
+	const struct task *task = find_known(tasks, tid);
+
+	return !task || task->awaits_lookup;
+}
+
+bool tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
+{
+	if (!needs_lookup(tasks, tid))
+		return true;
+
+	enum lookup lookup = tasks->host->prepare_task(tasks->host->context, tid, time_ns);
+
+	if (lookup == LOOKUP_DONE) {
+		tasks->latest = ask_host(tasks, tid);
+		tasks->latest->awaits_lookup = false;
+	}
+	return lookup != LOOKUP_RUNNING;
+}
+
+static enum lookup prepare_child(struct tasks *tasks, const struct event *fork)
+{
+	const struct host *host = tasks->host;
+
+	return host->prepare_task ? host->prepare_task(host->context, (uint32_t)fork->task, fork->time_ns)
+				  : LOOKUP_DONE;
+}
+
+bool tasks_prepare_fork(struct tasks *tasks, const struct event *event)
+{
+	return !(event->flags & CLONE_INTO_CGROUP) || prepare_child(tasks, event) != LOOKUP_RUNNING;
+}
+
+void tasks_expect(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
+{
+	if (tid && (tasks->loss_is_ahead || needs_lookup(tasks, tid)))
+		tasks->host->expect_task(tasks->host->context, tid, time_ns);
+}
+
+void tasks_expect_loss(struct tasks *tasks)
+{
+	tasks->loss_is_ahead = true;
 }
 
 static const char *intern(struct tasks *tasks, struct bytes name)
@@ -179,7 +251,8 @@ static struct owner owner_of_child(struct tasks *tasks, const struct event *even
 
 	struct task_facts facts = { 0 };
 
-	(void)tasks->host->describe_task(tasks->host->context, (uint32_t)event->task, &facts);
+	if (prepare_child(tasks, event) == LOOKUP_DONE)
+		(void)tasks->host->describe_task(tasks->host->context, (uint32_t)event->task, &facts);
 	return owner_in(tasks, &facts);
 }
 
@@ -263,6 +336,7 @@ void tasks_forget(struct tasks *tasks)
 	table_clear(tasks->living);
 	table_clear(tasks->exited);
 	table_clear(tasks->populated);
+	tasks->loss_is_ahead = false;
 	tasks->latest = &tasks->idle;
 }
 

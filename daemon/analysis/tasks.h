@@ -17,6 +17,8 @@ struct task {
 	const char *comm;
 	/* Whether the name comes from a source that tells of every change. */
 	bool comm_is_firm;
+	/* The host has yet to answer for it. */
+	bool awaits_lookup;
 	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
 	struct owner owner;
 	uint64_t moved_ns;
@@ -30,8 +32,14 @@ void tasks_free(struct tasks *tasks);
 /* Never NULL, and valid until the next call. */
 struct task *tasks_find(struct tasks *tasks, uint32_t tid);
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
+/* Unless the task is known already. */
 void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts);
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context);
+/* For a host that has to be asked ahead. The first two return false while its answer is worth waiting for. */
+bool tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns);
+bool tasks_prepare_fork(struct tasks *tasks, const struct event *event);
+void tasks_expect(struct tasks *tasks, uint32_t tid, uint64_t time_ns);
+void tasks_expect_loss(struct tasks *tasks);
 void tasks_handle(struct tasks *tasks, const struct event *event);
 /* After lost events nothing that they said can be relied on. */
 void tasks_forget(struct tasks *tasks);

@@ -1,9 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Work items on a watched CPU as hits: whom their kworker displaced, and how long it held the CPU. */
-#include "daemon/analysis/internal.h"
+#include "daemon/analysis/work.h"
 
 /* Items that wait on one CPU are few, and run in order. */
 #define SEARCH_MAX 256
+
+struct cpu_state {
+	struct pending_list queued_work, running_work;
+	bool has_current;
+	uint32_t current_tid;
+	/* When it last went idle, or a kworker last left it. */
+	uint64_t free_ns;
+};
+
+struct work_items {
+	const struct basics *basics;
+	struct blame *blame;
+	struct new_hits *new_hits;
+	struct cause_finder *causes;
+	/* Learnt from the events, as a capture does not say what was enabled. */
+	bool has_switch_events, has_work_starts;
+	struct cpu_state *cpus;
+};
+
+struct work_items *work_items_new(const struct basics *basics, struct blame *blame, struct new_hits *new_hits,
+				  struct cause_finder *causes)
+{
+	struct work_items *items = NEW(struct work_items, 1);
+
+	*items = (struct work_items){ basics, blame, new_hits, causes,
+				      .cpus = NEW(struct cpu_state, basics->n_cpus) };
+	for (struct cpu_state *cpu = items->cpus; cpu < items->cpus + basics->n_cpus; cpu++) {
+		TAILQ_INIT(&cpu->queued_work);
+		TAILQ_INIT(&cpu->running_work);
+	}
+	return items;
+}
+
+void work_items_free(struct work_items *items)
+{
+	free(items->cpus);
+	free(items);
+}
+
+void work_expect_switches(struct work_items *items, bool expected)
+{
+	items->has_switch_events = items->has_work_starts = expected;
+}
+
+bool work_running_task(const struct work_items *items, unsigned int cpu, uint32_t *ret_tid)
+{
+	*ret_tid = items->cpus[cpu].current_tid;
+	return items->cpus[cpu].has_current;
+}
 
 static struct pending *find_queued(struct cpu_state *cpu, uint64_t token)
 {
@@ -16,58 +64,59 @@ static struct pending *find_queued(struct cpu_state *cpu, uint64_t token)
 }
 
 /* An item is queued once at a time, so if it is still waiting somewhere, it was cancelled there. */
-static void end_cancelled(struct analysis *analysis, uint64_t token)
+static void end_cancelled(struct work_items *items, uint64_t token)
 {
-	uint64_t cpu = blame_queued_on(analysis, token);
-	struct pending *cancelled = cpu < analysis->n_cpus ? find_queued(&analysis->cpus[cpu], token) : NULL;
+	uint64_t cpu = blame_queued_on(items->blame, token);
+	struct pending *cancelled =
+		cpu < items->basics->n_cpus ? find_queued(&items->cpus[cpu], token) : NULL;
 
 	if (cancelled)
 		pending_set_place(cancelled, NULL);
 }
 
-void work_queue(struct analysis *analysis, const struct event *event)
+void work_queue(struct work_items *items, const struct event *event)
 {
-	end_cancelled(analysis, event->token);
+	end_cancelled(items, event->token);
 
-	struct origin origin = blame_queue_work(analysis, event);
+	struct origin origin = blame_queue_work(items->blame, event);
 
-	if (!analysis_watches(analysis, event->target))
+	if (!is_watched(items->basics, event->target))
 		return;
 
-	struct cpu_state *cpu = &analysis->cpus[event->target];
+	struct cpu_state *cpu = &items->cpus[event->target];
 	struct pending *pending =
-		pending_new(analysis, event, &origin, (unsigned int)event->target, KIND_WORK,
-			    functions_find(analysis->functions, event->function).name);
+		new_hits_add(items->new_hits, event, &origin, (unsigned int)event->target, KIND_WORK,
+			     functions_find(items->basics->functions, event->function).name);
 
 	pending->token = event->token;
 	pending_set_place(pending, &cpu->queued_work);
-	if (cpu->has_current && analysis->has_switch_events)
-		pending_set_victim(analysis, pending, cpu->current_tid);
+	if (cpu->has_current && items->has_switch_events)
+		pending_set_victim(pending, items->basics->tasks, cpu->current_tid);
 }
 
-void work_start(struct analysis *analysis, const struct event *event)
+void work_start(struct work_items *items, const struct event *event)
 {
-	struct cpu_state *cpu = &analysis->cpus[event->cpu];
+	struct cpu_state *cpu = &items->cpus[event->cpu];
 	struct pending *pending = find_queued(cpu, event->token);
 
-	analysis->has_work_starts = true;
+	items->has_work_starts = true;
 	if (!pending)
 		return;
 	/* It may have been stuck for all the time between two looks, as in a capture. */
-	pending->is_stuck |= work_is_stuck(analysis, pending, event->time_ns);
-	cause_note_work_start(analysis, pending, event->tid);
+	pending->is_stuck |= work_is_stuck(items, pending, event->time_ns);
+	cause_note_work_start(items->causes, pending, event->tid);
 	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
 	pending->resumed_ns = event->time_ns;
 	/* Without the switches, time that the kworker slept would count as stolen. */
-	pending_set_place(pending, analysis->has_switch_events ? &cpu->running_work : NULL);
+	pending_set_place(pending, items->has_switch_events ? &cpu->running_work : NULL);
 }
 
-void work_end(struct analysis *analysis, const struct event *event)
+void work_end(struct work_items *items, const struct event *event)
 {
 	struct pending *pending;
 
-	TAILQ_FOREACH (pending, &analysis->cpus[event->cpu].running_work, by_target)
+	TAILQ_FOREACH (pending, &items->cpus[event->cpu].running_work, by_target)
 		if (pending->worker == event->tid) {
 			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
 			pending->hit.measured |= MEASURED_COST;
@@ -76,16 +125,16 @@ void work_end(struct analysis *analysis, const struct event *event)
 		}
 }
 
-void work_note_switch(struct analysis *analysis, const struct event *event)
+void work_note_switch(struct work_items *items, const struct event *event)
 {
-	struct cpu_state *cpu = &analysis->cpus[event->cpu];
+	struct cpu_state *cpu = &items->cpus[event->cpu];
 	struct pending *pending;
 
-	analysis->has_switch_events = true;
+	items->has_switch_events = true;
 	/* A task that has not switched since tracing began shows itself only now. */
 	if (!cpu->has_current)
 		TAILQ_FOREACH (pending, &cpu->queued_work, by_target)
-			pending_set_victim(analysis, pending, event->tid);
+			pending_set_victim(pending, items->basics->tasks, event->tid);
 	if (event->task == 0 ||
 	    (event->old_name.size > 8 && memcmp(event->old_name.data, "kworker/", 8) == 0))
 		cpu->free_ns = event->time_ns;
@@ -98,35 +147,33 @@ void work_note_switch(struct analysis *analysis, const struct event *event)
 			pending->resumed_ns = event->time_ns;
 }
 
-void work_note_interrupt(struct analysis *analysis, const struct event *event)
+void work_note_interrupt(struct work_items *items, const struct event *event)
 {
-	struct cpu_state *cpu = &analysis->cpus[event->cpu];
+	struct cpu_state *cpu = &items->cpus[event->cpu];
 	struct pending *pending;
 
 	if (cpu->has_current)
 		return;
 	TAILQ_FOREACH (pending, &cpu->queued_work, by_target)
 		if (!pending->hit.sender.field[FIELD_VICTIM])
-			pending_set_victim(analysis, pending, event->tid);
-	cpu->has_current = analysis->has_switch_events;
+			pending_set_victim(pending, items->basics->tasks, event->tid);
+	cpu->has_current = items->has_switch_events;
 	cpu->current_tid = event->tid;
 }
 
 /* Cancelling has no event. But an item that a kworker passed over, or that an idle CPU left, was cancelled.
  */
-bool work_is_stuck(const struct analysis *analysis, const struct pending *pending, uint64_t now_ns)
+bool work_is_stuck(const struct work_items *items, const struct pending *pending, uint64_t now_ns)
 {
-	const struct cpu_state *cpu = &analysis->cpus[pending->hit.cpu];
+	const struct cpu_state *cpu = &items->cpus[pending->hit.cpu];
 
-	return analysis->has_switch_events && analysis->has_work_starts &&
-	       pending->place == &cpu->queued_work &&
+	return items->has_switch_events && items->has_work_starts && pending->place == &cpu->queued_work &&
 	       elapsed(pending->hit.time_ns, now_ns) >= WORK_STUCK_NS && cpu->free_ns < pending->hit.time_ns;
 }
 
-void work_forget(struct cpu_state *cpu)
+void work_forget(struct work_items *items, unsigned int cpu)
 {
-	pending_end_all(&cpu->queued_work);
-	pending_end_all(&cpu->running_work);
-	cpu->latest_work.cause = NULL;
-	cpu->has_current = false;
+	pending_end_all(&items->cpus[cpu].queued_work);
+	pending_end_all(&items->cpus[cpu].running_work);
+	items->cpus[cpu].has_current = false;
 }

@@ -4,7 +4,7 @@
  * keeps the file open for writing, and empties it before it makes the next.
  *
  * The client's descriptor carries a flock(), which lasts while it is open anywhere, a socket's queue
- * included. That tells when a copy is given back. A client that drops the lock loses its copy early.
+ * included. That tells when a client has closed its copy. A client that drops the lock loses its copy early.
  */
 #include "daemon/bus/backup.h"
 
@@ -16,27 +16,29 @@
 
 #include "common/base/times.h"
 #include "common/db/dbcopy.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/worker.h"
 
 /* One for each user. It also bounds the descriptors that can lie unread in the bus. */
-#define LOANS_MAX 16
+#define BACKUPS_MAX 16
 /* After this, a copy that is still open has to make way for one that is waiting. */
 #define LEASE_NS (30 * NSEC_PER_SEC)
 #define COPY_TIME_MAX_NS (60 * NSEC_PER_SEC)
 #define RECHECK_MS 200
 
-struct loan {
-	TAILQ_ENTRY(loan) link;
+struct backup {
+	TAILQ_ENTRY(backup) link;
 	struct backups *backups;
 	uint32_t uid;
 	enum {
-		LOAN_SYNCING,
-		LOAN_WAITING,
-		LOAN_LENT,
-		LOAN_EMPTIED
+		BACKUP_SYNCING,
+		BACKUP_WAITING,
+		BACKUP_HANDED_OUT,
+		BACKUP_EMPTIED
 	} state;
 	backup_reply *reply;
 	void *context;
-	uint64_t started_ns, lent_ns;
+	uint64_t started_ns, handed_out_ns;
 	struct dbcopy copy;
 	int result;
 	struct error error;
@@ -46,16 +48,19 @@ struct backups {
 	const char *database;
 	struct query_queue *queries;
 	/* In the order of arrival. */
-	TAILQ_HEAD(, loan) loans;
-	uv_timer_t recheck;
+	TAILQ_HEAD(, backup) all;
+	struct timer *recheck;
+	struct worker *worker;
 	/* A snapshot keeps the log from being reused, so each copy is followed by a rest as long as it took.
 	 */
 	uint64_t rested_ns;
 	atomic_bool stopping;
 	/* Its copy, result and error are with the worker thread. */
-	struct loan *running;
-	uv_work_t work;
+	struct backup *running;
+	struct work work;
 };
+
+static void on_recheck(void *context);
 
 struct backups *backups_new(uv_loop_t *loop, const char *database, struct query_queue *queries)
 {
@@ -63,33 +68,37 @@ struct backups *backups_new(uv_loop_t *loop, const char *database, struct query_
 
 	backups->database = database;
 	backups->queries = queries;
-	TAILQ_INIT(&backups->loans);
-	uv_timer_init(loop, &backups->recheck);
-	backups->recheck.data = backups->work.data = backups;
+	TAILQ_INIT(&backups->all);
+	backups->recheck = timer_new(loop, on_recheck, backups);
+	backups->worker = worker_new(loop, "ipid-backup");
 	return backups;
 }
 
-static void end_loan(struct loan *loan)
+static void end_backup(struct backup *backup)
 {
-	TAILQ_REMOVE(&loan->backups->loans, loan, link);
-	dbcopy_close(&loan->copy);
-	free(loan);
+	TAILQ_REMOVE(&backup->backups->all, backup, link);
+	dbcopy_close(&backup->copy);
+	free(backup);
 }
 
-static void refuse(struct loan *loan, int code, const struct error *error)
+static void refuse(struct backup *backup, int code, const struct error *error)
 {
-	loan->reply(loan->context, code, error);
-	end_loan(loan);
+	backup->reply(backup->context, code, error);
+	end_backup(backup);
 }
 
 void backups_free(struct backups *backups)
 {
-	for (struct loan *loan = TAILQ_FIRST(&backups->loans), *next; loan; loan = next) {
-		next = TAILQ_NEXT(loan, link);
-		if (loan->state == LOAN_WAITING)
-			refuse(loan, fail(&loan->error, -ECANCELED, STOPPING), &loan->error);
+	if (!backups)
+		return;
+	worker_free(backups->worker);
+	timer_free(backups->recheck);
+	for (struct backup *backup = TAILQ_FIRST(&backups->all), *next; backup; backup = next) {
+		next = TAILQ_NEXT(backup, link);
+		if (backup->state == BACKUP_WAITING)
+			refuse(backup, fail(&backup->error, -ECANCELED, STOPPING), &backup->error);
 		else
-			end_loan(loan);
+			end_backup(backup);
 	}
 	free(backups);
 }
@@ -99,140 +108,142 @@ void backups_stop(struct backups *backups)
 	backups->stopping = true;
 }
 
-static bool is_given_back(const struct loan *loan)
+static bool is_closed_by_client(const struct backup *backup)
 {
-	return loan->state >= LOAN_LENT && flock(loan->copy.writer, LOCK_EX | LOCK_NB) == 0;
+	return backup->state >= BACKUP_HANDED_OUT && flock(backup->copy.writer, LOCK_EX | LOCK_NB) == 0;
 }
 
 static int check_progress(void *context, struct error *error)
 {
-	const struct loan *loan = context;
+	const struct backup *backup = context;
 
-	if (loan->backups->stopping)
+	if (backup->backups->stopping)
 		return fail(error, -ECANCELED, STOPPING);
-	if (clock_ns(CLOCK_MONOTONIC) - loan->started_ns > COPY_TIME_MAX_NS)
+	if (clock_ns(CLOCK_MONOTONIC) - backup->started_ns > COPY_TIME_MAX_NS)
 		return fail(error, -E2BIG, "the copy took more than %s; copy the file with --db %s",
-			    format_duration(COPY_TIME_MAX_NS).text, loan->backups->database);
+			    format_duration(COPY_TIME_MAX_NS).text, backup->backups->database);
 	return 0;
 }
 
-static void make_copy(uv_work_t *work)
+static void make_copy(void *context)
 {
-	struct backups *backups = work->data;
-	struct loan *loan = backups->running;
+	struct backups *backups = context;
+	struct backup *backup = backups->running;
 	AUTO(string) path = xstrdup(backups->database);
 	AUTO(db) db = NULL;
 
-	loan->result =
-		db_open_reader(backups->database, &db, &loan->error)
-			?: dbcopy_make(db, dirname(path), check_progress, loan, &loan->copy, &loan->error);
-	if (loan->result == 0 && flock(loan->copy.reader, LOCK_SH | LOCK_NB) < 0)
-		loan->result = fail(&loan->error, -EIO, "cannot lock the copy: %m");
+	backup->result =
+		db_open_reader(backups->database, &db, &backup->error)
+			?: dbcopy_make(db, dirname(path), check_progress, backup, &backup->copy, &backup->error);
+	if (backup->result == 0 && flock(backup->copy.reader, LOCK_SH | LOCK_NB) < 0)
+		backup->result = fail(&backup->error, -EIO, "cannot lock the copy: %m");
 }
 
 /* Freeing a large file's blocks can take long. */
-static void empty_copy(uv_work_t *work)
+static void empty_copy(void *context)
 {
-	struct loan *loan = ((struct backups *)work->data)->running;
+	struct backup *backup = ((struct backups *)context)->running;
 
-	loan->result = ftruncate(loan->copy.writer, 0);
+	backup->result = ftruncate(backup->copy.writer, 0);
 }
 
 static void move_on(struct backups *backups);
 
-static void on_recheck(uv_timer_t *timer)
+static void on_recheck(void *context)
 {
-	move_on(timer->data);
+	move_on(context);
 }
 
-static void after_copy(uv_work_t *work, UNUSED int status)
+static void after_copy(void *context)
 {
-	struct backups *backups = work->data;
-	struct loan *loan = TAKE(backups->running);
+	struct backups *backups = context;
+	struct backup *backup = TAKE(backups->running);
 
-	loan->lent_ns = clock_ns(CLOCK_MONOTONIC);
-	backups->rested_ns = loan->lent_ns + (loan->lent_ns - loan->started_ns);
-	if (loan->result < 0) {
-		refuse(loan, loan->result, &loan->error);
+	backup->handed_out_ns = clock_ns(CLOCK_MONOTONIC);
+	backups->rested_ns = backup->handed_out_ns + (backup->handed_out_ns - backup->started_ns);
+	if (backup->result < 0) {
+		refuse(backup, backup->result, &backup->error);
 	} else {
-		loan->state = LOAN_LENT;
-		loan->reply(loan->context, loan->copy.reader, NULL);
-		close_fd(&loan->copy.reader);
+		backup->state = BACKUP_HANDED_OUT;
+		backup->reply(backup->context, backup->copy.reader, NULL);
+		close_fd(&backup->copy.reader);
 	}
 	move_on(backups);
 }
 
-static void after_emptying(uv_work_t *work, UNUSED int status)
+static void after_emptying(void *context)
 {
-	struct backups *backups = work->data;
-	struct loan *loan = TAKE(backups->running);
+	struct backups *backups = context;
+	struct backup *backup = TAKE(backups->running);
 
-	if (loan->result == 0) {
-		loan->state = LOAN_EMPTIED;
+	if (backup->result == 0) {
+		backup->state = BACKUP_EMPTIED;
 		move_on(backups);
 	} else if (!backups->stopping) {
-		uv_timer_start(&backups->recheck, on_recheck, RECHECK_MS, 0);
+		timer_start(backups->recheck, RECHECK_MS);
 	}
 }
 
 static void move_on(struct backups *backups)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	struct loan *lent = NULL, *waiting = NULL;
+	struct backup *handed_out = NULL, *waiting = NULL;
 
 	if (backups->stopping || backups->running)
 		return;
-	for (struct loan *loan = TAILQ_FIRST(&backups->loans), *next; loan; loan = next) {
-		next = TAILQ_NEXT(loan, link);
-		if (loan->state == LOAN_LENT)
-			lent = loan;
-		else if (loan->state == LOAN_WAITING)
-			waiting = waiting ?: loan;
-		else if (is_given_back(loan))
-			end_loan(loan);
+	for (struct backup *backup = TAILQ_FIRST(&backups->all), *next; backup; backup = next) {
+		next = TAILQ_NEXT(backup, link);
+		if (backup->state == BACKUP_HANDED_OUT)
+			handed_out = backup;
+		else if (backup->state == BACKUP_WAITING)
+			waiting = waiting ?: backup;
+		else if (is_closed_by_client(backup))
+			end_backup(backup);
 	}
-	if (lent && (is_given_back(lent) || (waiting && now_ns - lent->lent_ns > LEASE_NS))) {
-		backups->running = lent;
-		uv_queue_work(backups->recheck.loop, &backups->work, empty_copy, after_emptying);
-	} else if (!lent && waiting && now_ns >= backups->rested_ns) {
+	if (handed_out && (is_closed_by_client(handed_out) || (waiting && now_ns - handed_out->handed_out_ns > LEASE_NS))) {
+		backups->running = handed_out;
+		backups->work = (struct work){ .run = empty_copy, .done = after_emptying, .context = backups };
+		worker_submit(backups->worker, &backups->work);
+	} else if (!handed_out && waiting && now_ns >= backups->rested_ns) {
 		backups->running = waiting;
 		waiting->started_ns = now_ns;
-		uv_queue_work(backups->recheck.loop, &backups->work, make_copy, after_copy);
-	} else if (!TAILQ_EMPTY(&backups->loans)) {
-		uv_timer_start(&backups->recheck, on_recheck, RECHECK_MS, 0);
+		backups->work = (struct work){ .run = make_copy, .done = after_copy, .context = backups };
+		worker_submit(backups->worker, &backups->work);
+	} else if (!TAILQ_EMPTY(&backups->all)) {
+		timer_start(backups->recheck, RECHECK_MS);
 	}
 }
 
 /* If the commit failed, the copy's coverage ends where its hits do. */
 static void after_mark(void *context, json_object *answer, int code, const struct error *error)
 {
-	struct loan *loan = context;
+	struct backup *backup = context;
 
 	if (!answer) {
-		refuse(loan, code, error);
+		refuse(backup, code, error);
 		return;
 	}
-	loan->state = LOAN_WAITING;
-	move_on(loan->backups);
+	backup->state = BACKUP_WAITING;
+	move_on(backup->backups);
 }
 
 static int check_share(const struct backups *backups, uint32_t uid, struct error *error)
 {
-	const struct loan *loan;
+	const struct backup *backup;
 	size_t count = 0;
 
-	TAILQ_FOREACH (loan, &backups->loans, link) {
-		if (is_given_back(loan))
+	TAILQ_FOREACH (backup, &backups->all, link) {
+		if (is_closed_by_client(backup))
 			continue;
-		if (loan->uid == uid)
+		if (backup->uid == uid)
 			return fail(error, -E2BIG,
 				    "this user's last copy of the database is still being made or read; "
 				    "ask again when it is closed");
 		count++;
 	}
-	if (count >= LOANS_MAX)
+	if (count >= BACKUPS_MAX)
 		return fail(error, -E2BIG, "%d users have or await a copy of the database; ask again later",
-			    LOANS_MAX);
+			    BACKUPS_MAX);
 	return 0;
 }
 
@@ -247,11 +258,11 @@ void backups_submit(struct backups *backups, uint32_t uid, const char *client, b
 		return;
 	}
 
-	struct loan *loan = NEW(struct loan, 1);
+	struct backup *backup = NEW(struct backup, 1);
 
-	*loan = (struct loan){
+	*backup = (struct backup){
 		.backups = backups, .uid = uid, .reply = reply, .context = context, .copy = { -1, -1 }
 	};
-	TAILQ_INSERT_TAIL(&backups->loans, loan, link);
-	query_queue_submit(backups->queries, uid, client, NULL, NULL, after_mark, loan);
+	TAILQ_INSERT_TAIL(&backups->all, backup, link);
+	query_queue_submit(backups->queries, uid, client, NULL, NULL, after_mark, backup);
 }

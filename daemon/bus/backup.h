@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Copies of the database for bus clients: made off the loop, one at a time, and only lent. */
+/* Copies of the database for bus clients: made off the loop, one at a time. */
 #pragma once
 
 #include "daemon/bus/query_queue.h"
@@ -8,7 +8,7 @@
 typedef void backup_reply(void *context, int fd, const struct error *error);
 
 struct backups *backups_new(uv_loop_t *loop, const char *database, struct query_queue *queries);
-/* Only after the loop and all queries have ended. Calls that were left get -ECANCELED. */
+/* After the loop has stopped, and the query queue is freed. Calls that were left get -ECANCELED. */
 void backups_free(struct backups *backups);
 /* Starts no more copies, and cuts short the running one. */
 void backups_stop(struct backups *backups);

@@ -9,6 +9,8 @@
  */
 #include "daemon/bus/callers.h"
 
+#include "daemon/core/loop.h"
+
 #define CALLERS_MAX 4096
 #define CALLS_PER_CALLER_MAX 16
 /* Past it a connection may have only one open call. */
@@ -40,7 +42,7 @@ struct callers {
 	LIST_HEAD(, caller) all;
 	LIST_HEAD(, call) unidentified;
 	size_t count, n_unidentified;
-	uv_timer_t recheck;
+	struct timer *recheck;
 };
 
 bool bus_is_clogged(sd_bus *bus)
@@ -88,9 +90,9 @@ static void check_backlog(struct caller *caller)
 		caller->unread_bytes = 0;
 }
 
-static void on_recheck(uv_timer_t *timer)
+static void on_recheck(void *context)
 {
-	struct callers *callers = timer->data;
+	struct callers *callers = context;
 
 	for (struct caller *caller = LIST_FIRST(&callers->all), *next; caller; caller = next) {
 		next = LIST_NEXT(caller, link);
@@ -103,7 +105,7 @@ static void on_recheck(uv_timer_t *timer)
 static int on_backlog(sd_bus_message *reply, void *userdata, UNUSED sd_bus_error *unused)
 {
 	struct caller *caller = userdata;
-	uv_timer_t *recheck = &caller->callers->recheck;
+	struct timer *recheck = caller->callers->recheck;
 	AUTO(json) stats = NULL;
 
 	sd_bus_slot_unref(TAKE(caller->check));
@@ -112,8 +114,8 @@ static int on_backlog(sd_bus_message *reply, void *userdata, UNUSED sd_bus_error
 	caller->unread_bytes = json_number(stats, "OutgoingBytes");
 	if (caller->check_is_stale)
 		check_backlog(caller);
-	if (caller->unread_bytes && !uv_is_active((uv_handle_t *)recheck))
-		uv_timer_start(recheck, on_recheck, RECHECK_MS, 0);
+	if (caller->unread_bytes && !timer_is_running(recheck))
+		timer_start(recheck, RECHECK_MS);
 	drop_if_idle(caller);
 	return 0;
 }
@@ -153,11 +155,11 @@ static int on_message(sd_bus_message *message, void *userdata, UNUSED sd_bus_err
 	if (!caller)
 		return 0;
 
-	bool is_deaf = caller->unread_bytes && is_behind(caller, 2);
+	bool is_ignored = caller->unread_bytes && is_behind(caller, 2);
 
 	check_backlog(caller);
 	drop_if_idle(caller);
-	return is_deaf;
+	return is_ignored;
 }
 
 static void end_lookup(struct call *call)
@@ -250,14 +252,13 @@ struct callers *callers_new(uv_loop_t *loop)
 {
 	struct callers *callers = NEW(struct callers, 1);
 
-	uv_timer_init(loop, &callers->recheck);
-	callers->recheck.data = callers;
+	callers->recheck = timer_new(loop, on_recheck, callers);
 	return callers;
 }
 
 void callers_free(struct callers *callers)
 {
-	if (callers)
-		(void)callers_use_bus(callers, NULL);
+	(void)callers_use_bus(callers, NULL);
+	timer_free(callers->recheck);
 	free(callers);
 }

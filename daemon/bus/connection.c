@@ -5,6 +5,7 @@
 
 #include "common/base/times.h"
 #include "daemon/core/log.h"
+#include "daemon/core/loop.h"
 
 #define RETRY_MS 1000
 /* At boot the bus's socket can exist long before anything answers on it. */
@@ -13,7 +14,7 @@
 #define TURN_NS (2 * NSEC_PER_MSEC)
 
 struct bus_connection {
-	const sd_bus_vtable *vtable;
+	sd_bus_vtable *vtable;
 	void *userdata;
 	void (*settled)(void *context);
 	void *context;
@@ -24,8 +25,8 @@ struct bus_connection {
 	/* Allocated for each connection, as libuv closes a handle only later. */
 	uv_poll_t *poll;
 	/* While connected, sd-bus's timeout; else the next try. */
-	uv_timer_t timer;
-	uv_timer_t patience;
+	struct timer *timer;
+	struct timer *patience;
 	uv_prepare_t prepare;
 	struct error logged;
 };
@@ -39,17 +40,15 @@ static void settle(struct bus_connection *link)
 		settled(link->context);
 }
 
-static void on_patience(uv_timer_t *timer)
+static void on_patience(void *context)
 {
-	settle(timer->data);
+	settle(context);
 }
 
 static void free_handle(uv_handle_t *handle)
 {
 	free(handle);
 }
-
-static void on_timer(uv_timer_t *timer);
 
 static void disconnect(struct bus_connection *link)
 {
@@ -62,7 +61,7 @@ static void disconnect(struct bus_connection *link)
 	link->has_name = false;
 	(void)callers_use_bus(link->callers, NULL);
 	sd_bus_close_unref(TAKE(link->bus));
-	uv_timer_start(&link->timer, on_timer, RETRY_MS, 0);
+	timer_start(link->timer, RETRY_MS);
 	settle(link);
 }
 
@@ -119,13 +118,13 @@ static void try_to_connect(struct bus_connection *link)
 		return;
 	}
 	link->poll = NEW(uv_poll_t, 1);
-	uv_poll_init(link->timer.loop, link->poll, sd_bus_get_fd(link->bus));
+	uv_poll_init(link->prepare.loop, link->poll, sd_bus_get_fd(link->bus));
 	link->poll->data = link;
 }
 
-static void on_timer(uv_timer_t *timer)
+static void on_timer(void *context)
 {
-	struct bus_connection *link = timer->data;
+	struct bus_connection *link = context;
 
 	if (link->bus)
 		process(link);
@@ -154,13 +153,12 @@ static void before_wait(uv_prepare_t *prepare)
 	uint64_t now_usec = clock_ns(CLOCK_MONOTONIC) / NSEC_PER_USEC;
 
 	if (deadline_usec == UINT64_MAX)
-		uv_timer_stop(&link->timer);
+		timer_stop(link->timer);
 	else
-		uv_timer_start(&link->timer, on_timer,
-			       (deadline_usec - MIN(deadline_usec, now_usec) + 999) / 1000, 0);
+		timer_start(link->timer, (deadline_usec - MIN(deadline_usec, now_usec) + 999) / 1000);
 }
 
-struct bus_connection *bus_connection_new(uv_loop_t *loop, const sd_bus_vtable *vtable, void *userdata,
+struct bus_connection *bus_connection_new(uv_loop_t *loop, sd_bus_vtable *vtable, void *userdata,
 					  void (*settled)(void *context), void *context)
 {
 	struct bus_connection *link = NEW(struct bus_connection, 1);
@@ -169,13 +167,12 @@ struct bus_connection *bus_connection_new(uv_loop_t *loop, const sd_bus_vtable *
 		.vtable = vtable, .userdata = userdata, .settled = settled, .context = context
 	};
 	link->callers = callers_new(loop);
-	uv_timer_init(loop, &link->timer);
-	uv_timer_init(loop, &link->patience);
+	link->timer = timer_new(loop, on_timer, link);
+	link->patience = timer_new(loop, on_patience, link);
 	uv_prepare_init(loop, &link->prepare);
-	link->timer.data = link->patience.data = link->prepare.data = link;
-	uv_update_time(loop);
-	uv_timer_start(&link->timer, on_timer, 0, 0);
-	uv_timer_start(&link->patience, on_patience, SETTLE_MS, 0);
+	link->prepare.data = link;
+	timer_start(link->timer, 0);
+	timer_start(link->patience, SETTLE_MS);
 	uv_prepare_start(&link->prepare, before_wait);
 	return link;
 }
@@ -188,9 +185,13 @@ void bus_connection_free(struct bus_connection *link)
 	if (link->bus)
 		(void)sd_bus_process(link->bus, NULL);
 	callers_free(link->callers);
+	if (link->poll)
+		uv_close((uv_handle_t *)link->poll, free_handle);
 	sd_bus_close_unref(link->bus);
-	free(link->poll);
-	free(link);
+	free(link->vtable);
+	timer_free(link->timer);
+	timer_free(link->patience);
+	close_and_free(&link->prepare);
 }
 
 struct callers *bus_connection_callers(const struct bus_connection *link)

@@ -9,10 +9,10 @@
 
 struct bus_connection;
 
-/* `settled` is called once: when the name is held, or when it is clear that it will not be held soon. */
-struct bus_connection *bus_connection_new(uv_loop_t *loop, const sd_bus_vtable *vtable, void *userdata,
+/* It takes over `vtable`. `settled` is called once: when the name is held, or when it is clear that it will not be held soon. */
+struct bus_connection *bus_connection_new(uv_loop_t *loop, sd_bus_vtable *vtable, void *userdata,
 					  void (*settled)(void *context), void *context);
-/* Only after the loop has ended. */
+/* After the loop has stopped. */
 void bus_connection_free(struct bus_connection *link);
 struct callers *bus_connection_callers(const struct bus_connection *link);
 /* NULL unless connected. */

@@ -2,21 +2,31 @@
 #include "daemon/bus/interface.h"
 
 #include "common/base/text.h"
-#include "daemon/bus/backup.h"
+#include "common/query/query.h"
 #include "daemon/core/log.h"
 
 #define REQUEST_MAX_BYTES (64 << 10)
 
+static const char *error_name(int code)
+{
+	switch (code) {
+	case -EINVAL:
+		return SD_BUS_ERROR_INVALID_ARGS;
+	case -E2BIG:
+		return SD_BUS_ERROR_LIMITS_EXCEEDED;
+	case -EACCES:
+		return SD_BUS_ERROR_ACCESS_DENIED;
+	default:
+		return SD_BUS_ERROR_FAILED;
+	}
+}
+
 static void reply_with_error(sd_bus_message *call, int code, const char *text)
 {
-	const char *name = code == -EINVAL   ? SD_BUS_ERROR_INVALID_ARGS
-			   : code == -E2BIG  ? SD_BUS_ERROR_LIMITS_EXCEEDED
-			   : code == -EACCES ? SD_BUS_ERROR_ACCESS_DENIED
-					     : SD_BUS_ERROR_FAILED;
 	char escaped[sizeof(struct error)];
 
 	text_escape(escaped, sizeof(escaped), text, strlen(text));
-	(void)sd_bus_reply_method_errorf(call, name, "%s", escaped);
+	(void)sd_bus_reply_method_errorf(call, error_name(code), "%s", escaped);
 }
 
 static int append_answer(sd_bus_message *reply, const char *method, json_object *answer)
@@ -95,7 +105,7 @@ static void submit_backup(struct call *call)
 	if (r < 0)
 		send_backup(call, r, &error);
 	else
-		backups_submit(query_queue_backups(monitor->queries), call->uid,
+		backups_submit(monitor->backups, call->uid,
 			       sd_bus_message_get_sender(call->message), send_backup, call);
 }
 
@@ -168,21 +178,7 @@ static int on_rule_change(sd_bus_message *message, void *monitor, UNUSED sd_bus_
 }
 
 /* Who may query is for the bus policy to say. */
-#define QUERY(name)                                                                                          \
-	SD_BUS_METHOD_WITH_ARGS(name, SD_BUS_ARGS("a{sv}", query),                                           \
-				SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta), on_query,                      \
-				SD_BUS_VTABLE_UNPRIVILEGED)
-
-static const sd_bus_vtable monitor_vtable[] = {
-	SD_BUS_VTABLE_START(0),
-	QUERY("Top"),
-	QUERY("Events"),
-	QUERY("Why"),
-	QUERY("Histogram"),
-	QUERY("Cpus"),
-	QUERY("Alerts"),
-	QUERY("Rules"),
-	QUERY("Counters"),
+static const sd_bus_vtable other_members[] = {
 	SD_BUS_METHOD_WITH_ARGS("Status", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", status), on_query,
 				SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("Mark", SD_BUS_NO_ARGS, SD_BUS_RESULT("t", time_usec), on_query,
@@ -197,10 +193,52 @@ static const sd_bus_vtable monitor_vtable[] = {
 	SD_BUS_VTABLE_END,
 };
 
+/* Each row of the query table is a method, with the same arguments. */
+static sd_bus_vtable *make_vtable(void)
+{
+	static const sd_bus_vtable start = SD_BUS_VTABLE_START(0);
+	static const sd_bus_vtable query =
+		SD_BUS_METHOD_WITH_ARGS(NULL, SD_BUS_ARGS("a{sv}", query), SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta),
+					on_query, SD_BUS_VTABLE_UNPRIVILEGED);
+	size_t n_queries = 0;
+
+	while (query_method_name(n_queries))
+		n_queries++;
+
+	sd_bus_vtable *vtable = NEW(sd_bus_vtable, 1 + n_queries + ARRAY_SIZE(other_members));
+
+	vtable[0] = start;
+	for (size_t i = 0; i < n_queries; i++) {
+		vtable[1 + i] = query;
+		vtable[1 + i].x.method.member = query_method_name(i);
+	}
+	memcpy(vtable + 1 + n_queries, other_members, sizeof(other_members));
+	return vtable;
+}
+
+void monitor_init(struct monitor *monitor, uv_loop_t *loop, const char *database, struct commit_loop *beat,
+		  struct pipeline *pipeline)
+{
+	*monitor = (struct monitor){ .queries = query_queue_new(loop, database, beat), .pipeline = pipeline };
+	monitor->backups = backups_new(loop, database, monitor->queries);
+}
+
+void monitor_stop(struct monitor *monitor)
+{
+	query_queue_stop(monitor->queries);
+	backups_stop(monitor->backups);
+}
+
+void monitor_clear(struct monitor *monitor)
+{
+	query_queue_free(TAKE(monitor->queries));
+	backups_free(TAKE(monitor->backups));
+}
+
 struct bus_connection *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),
 				 void *context)
 {
-	struct bus_connection *link = bus_connection_new(loop, monitor_vtable, monitor, settled, context);
+	struct bus_connection *link = bus_connection_new(loop, make_vtable(), monitor, settled, context);
 
 	monitor->callers = bus_connection_callers(link);
 	return link;

@@ -3,15 +3,23 @@
 #pragma once
 
 #include "daemon/bus/connection.h"
-#include "daemon/bus/query_queue.h"
+#include "daemon/bus/backup.h"
 
 /* What the methods act on. `queries` is NULL once the daemon has stopped serving. */
 struct monitor {
 	struct query_queue *queries;
+	struct backups *backups;
 	struct pipeline *pipeline;
 	/* Set by bus_serve(). */
 	struct callers *callers;
 };
+
+void monitor_init(struct monitor *monitor, uv_loop_t *loop, const char *database, struct commit_loop *beat,
+		  struct pipeline *pipeline);
+/* Starts no more queries or copies, and cuts short those that run. */
+void monitor_stop(struct monitor *monitor);
+/* After the loop has stopped: refuses the calls that are left. */
+void monitor_clear(struct monitor *monitor);
 
 /* `settled` is as for bus_connection_new(). */
 struct bus_connection *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),

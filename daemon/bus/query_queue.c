@@ -6,8 +6,9 @@
 #include "common/base/times.h"
 #include "common/query/counts.h"
 #include "common/query/query.h"
-#include "daemon/bus/backup.h"
 #include "daemon/bus/fair_queue.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/worker.h"
 
 #define RUN_TIME_MAX_NS (20 * NSEC_PER_SEC)
 #define PROGRESS_STEPS 1000
@@ -39,40 +40,24 @@ struct job {
 };
 
 struct query_queue {
-	uv_loop_t *loop;
 	const char *database;
 	struct commit_loop *commit_loop;
-	struct backups *backups;
+	struct worker *worker;
 	struct fair_queue jobs;
 	bool syncing, sync_stores;
 	/* Each mark moves it on by an interval, and one may be made while it is less than a burst ahead. */
 	uint64_t marks_paid_ns;
-	uv_timer_t mark_timer;
+	struct timer *mark_timer;
 	/* The latest mark, or 0 if its commit failed. */
 	uint64_t stored_usec;
 	atomic_bool stopping;
 
 	/* With the query thread while `running` is set. */
 	struct job *running;
-	uv_work_t work;
+	struct work work;
 	uint64_t deadline_ns;
 	bool was_cut_short;
 };
-
-struct query_queue *query_queue_new(uv_loop_t *loop, const char *database, struct commit_loop *commit_loop)
-{
-	struct query_queue *queries = NEW(struct query_queue, 1);
-
-	queries->loop = loop;
-	queries->database = database;
-	queries->commit_loop = commit_loop;
-	queries->work.data = queries;
-	uv_timer_init(loop, &queries->mark_timer);
-	queries->mark_timer.data = queries;
-	fair_queue_init(&queries->jobs);
-	queries->backups = backups_new(loop, database, queries);
-	return queries;
-}
 
 static void finish(struct query_queue *queries, struct job *job)
 {
@@ -88,26 +73,22 @@ void query_queue_free(struct query_queue *queries)
 {
 	if (!queries)
 		return;
+	worker_free(queries->worker);
+	timer_free(queries->mark_timer);
 	for (struct ticket *ticket = TAILQ_FIRST(&queries->jobs.tickets), *next; ticket; ticket = next) {
 		struct job *job = (struct job *)ticket;
 
 		next = TAILQ_NEXT(ticket, link);
+		json_object_put(TAKE(job->answer));
 		job->result = fail(&job->error, -ECANCELED, STOPPING);
 		finish(queries, job);
 	}
-	backups_free(queries->backups);
 	free(queries);
 }
 
 void query_queue_stop(struct query_queue *queries)
 {
 	queries->stopping = true;
-	backups_stop(queries->backups);
-}
-
-struct backups *query_queue_backups(const struct query_queue *queries)
-{
-	return queries->backups;
 }
 
 static int must_stop(void *context)
@@ -142,9 +123,9 @@ static int answer_job(struct query_queue *queries, struct job *job)
 	return r;
 }
 
-static void run_job(uv_work_t *work)
+static void run_job(void *context)
 {
-	struct query_queue *queries = work->data;
+	struct query_queue *queries = context;
 	struct job *job = queries->running;
 
 	if (job->counts)
@@ -157,9 +138,9 @@ static void run_job(uv_work_t *work)
 
 static void move_on(struct query_queue *queries);
 
-static void after_job(uv_work_t *work, UNUSED int status)
+static void after_job(void *context)
 {
-	struct query_queue *queries = work->data;
+	struct query_queue *queries = context;
 
 	finish(queries, TAKE(queries->running));
 	move_on(queries);
@@ -185,9 +166,9 @@ static void after_sync(void *context, uint64_t mark_usec, const char *failure)
 	move_on(queries);
 }
 
-static void on_mark_timer(uv_timer_t *timer)
+static void on_mark_timer(void *context)
 {
-	move_on(timer->data);
+	move_on(context);
 }
 
 /* One mark serves all the jobs that came before it. */
@@ -198,8 +179,7 @@ static void ask_for_mark(struct query_queue *queries)
 	struct ticket *ticket;
 
 	if (queries->marks_paid_ns > allowed_ns) {
-		uv_timer_start(&queries->mark_timer, on_mark_timer,
-			       (queries->marks_paid_ns - allowed_ns) / NSEC_PER_MSEC + 1, 0);
+		timer_start(queries->mark_timer, (queries->marks_paid_ns - allowed_ns) / NSEC_PER_MSEC + 1);
 		return;
 	}
 	/* A scrape must not keep an idle machine's disk busy. */
@@ -228,7 +208,20 @@ static void move_on(struct query_queue *queries)
 		return;
 	if (streq(queries->running->method, "Counters"))
 		queries->running->counts = commit_loop_count(queries->commit_loop);
-	uv_queue_work(queries->loop, &queries->work, run_job, after_job);
+	worker_submit(queries->worker, &queries->work);
+}
+
+struct query_queue *query_queue_new(uv_loop_t *loop, const char *database, struct commit_loop *commit_loop)
+{
+	struct query_queue *queries = NEW(struct query_queue, 1);
+
+	queries->database = database;
+	queries->commit_loop = commit_loop;
+	queries->worker = worker_new(loop, "ipid-query");
+	queries->work = (struct work){ .run = run_job, .done = after_job, .context = queries };
+	queries->mark_timer = timer_new(loop, on_mark_timer, queries);
+	fair_queue_init(&queries->jobs);
+	return queries;
 }
 
 void query_queue_submit(struct query_queue *queries, uint32_t uid, const char *client, const char *method,

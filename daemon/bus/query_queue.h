@@ -10,15 +10,12 @@
 typedef void query_reply(void *context, json_object *answer, int code, const struct error *error);
 
 struct query_queue;
-struct backups;
 
 struct query_queue *query_queue_new(uv_loop_t *loop, const char *database, struct commit_loop *commit_loop);
-/* Only after the loop has ended. Queries that were left get -ECANCELED. */
+/* After the loop has stopped. Queries that were left get -ECANCELED. */
 void query_queue_free(struct query_queue *queries);
 /* Starts no more queries, and cuts short the running one. */
 void query_queue_stop(struct query_queue *queries);
-/* They are stopped and freed with the queries. */
-struct backups *query_queue_backups(const struct query_queue *queries);
 
 /*
  * `method` is as for query_run(), or NULL for just a mark, whose answer has `until_usec`. `client`, `method`

@@ -4,5 +4,6 @@ daemon_sources += files(
   'config.c',
   'options.c',
   'rule.c',
+  'settings.c',
   'watched_cpus.c',
 )

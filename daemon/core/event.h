@@ -55,6 +55,11 @@ enum event_type {
 	EVENT_LOSS,
 };
 
+static inline bool event_type_makes_hits(enum event_type type)
+{
+	return type == EVENT_QUEUE || type == EVENT_SEND || type == EVENT_WORK_QUEUE;
+}
+
 enum loss {
 	/* The kernel's statistics count these. */
 	LOSS_OVERRUN,

@@ -14,15 +14,31 @@ struct task_facts {
 
 typedef void task_visitor(void *context, uint32_t tid, const struct task_facts *facts);
 
+enum lookup {
+	LOOKUP_DONE,
+	LOOKUP_RUNNING,
+	/* It has taken too long to be worth waiting for. */
+	LOOKUP_OVERDUE,
+};
+
 struct host {
 	/* The name of the function that holds `address`, or NULL. Valid until the next call. */
 	const char *(*find_symbol)(void *context, uint64_t address);
 	/* Asked about a task that no event has described. */
 	bool (*describe_task)(void *context, uint32_t tid, struct task_facts *facts);
-	/* Addresses that were looked up may now mean something else. May be NULL. */
-	void (*note_new_module)(void *context);
-	void *context;
 
+	/*
+	 * The live machine reads /proc on other threads, so it has to be asked ahead. The first two start a
+	 * reading unless there is one from `since_ns` or later. Other hosts leave all four NULL.
+	 */
+	enum lookup (*prepare_task)(void *context, uint32_t tid, uint64_t since_ns);
+	enum lookup (*prepare_symbols)(void *context, uint64_t since_ns);
+	/* A hint that prepare_task() will follow. */
+	void (*expect_task)(void *context, uint32_t tid, uint64_t since_ns);
+	/* Whether loading a module can change what the address means. */
+	bool (*may_be_in_module)(void *context, uint64_t address);
+
+	void *context;
 	/* The cgroup hierarchy that systemd keeps its units in; 0 is the unified one. */
 	uint32_t cgroup_hierarchy;
 	/* The daemon's own process, or 0. */

@@ -1,152 +1,146 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/machine.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
-/* /proc has longer names for kernel threads than events do. */
-#define TASK_NAME_MAX 15
-#define PROC_FILE_MAX 65536
+#include "common/base/times.h"
+#include "daemon/core/log.h"
+#include "daemon/core/worker.h"
+#include "daemon/host/proc_tasks.h"
+#include "daemon/host/task_lookups.h"
 
-DEFINE_AUTO_TYPE(directory, DIR, closedir);
+#define SYMBOLS_PATH "/proc/kallsyms"
+/* Reading them takes a tenth of a second, and seconds under emulation. */
+#define SYMBOLS_PATIENCE_NS (5 * NSEC_PER_SEC)
+#define SYMBOLS_RETRY_NS (60 * NSEC_PER_SEC)
 
-struct machine {
-	struct kallsyms *symbols;
-	/* A module has come since they were read. */
-	bool symbols_are_stale;
+struct symbols {
+	struct kallsyms *table;
+	/* When the reading began. */
+	uint64_t read_ns;
 };
 
-int machine_new(struct machine **ret, struct error *error)
+struct machine {
+	struct task_lookups *tasks;
+	struct symbols symbols;
+	struct worker *worker;
+	uint64_t failed_ns;
+
+	/* With the worker while `reading`. */
+	bool reading;
+	struct work work;
+	struct symbols fresh;
+	struct error error;
+};
+
+static void read_symbols(void *context)
 {
-	struct kallsyms *symbols;
-	int r = kallsyms_load("/proc/kallsyms", &symbols, error);
+	struct machine *machine = context;
+
+	(void)kallsyms_load(SYMBOLS_PATH, &machine->fresh.table, &machine->error);
+}
+
+static void after_reading(void *context)
+{
+	struct machine *machine = context;
+
+	machine->reading = false;
+	if (!machine->fresh.table) {
+		machine->failed_ns = machine->fresh.read_ns;
+		log_line(LOG_WARNING, "Functions in modules have no names: %s", machine->error.text);
+		return;
+	}
+	kallsyms_free(machine->symbols.table);
+	machine->symbols = (struct symbols){ TAKE(machine->fresh.table), machine->fresh.read_ns };
+}
+
+int machine_new(uv_loop_t *loop, struct machine **ret, struct error *error)
+{
+	struct symbols symbols = { .read_ns = clock_ns(CLOCK_MONOTONIC) };
+	int r = kallsyms_load(SYMBOLS_PATH, &symbols.table, error);
 
 	if (r < 0)
 		return r;
-	*ret = NEW(struct machine, 1);
-	(*ret)->symbols = symbols;
+
+	struct machine *machine = *ret = NEW(struct machine, 1);
+
+	machine->symbols = symbols;
+	machine->tasks = task_lookups_new(loop);
+	machine->worker = worker_new(loop, "ipid-symbols");
+	machine->work = (struct work){ .run = read_symbols, .done = after_reading, .context = machine };
 	return 0;
 }
 
 void machine_free(struct machine *machine)
 {
-	if (machine)
-		kallsyms_free(machine->symbols);
+	if (!machine)
+		return;
+	worker_free(machine->worker);
+	task_lookups_free(machine->tasks);
+	kallsyms_free(machine->fresh.table);
+	kallsyms_free(machine->symbols.table);
 	free(machine);
-}
-
-static const char *find_symbol(void *context, uint64_t address)
-{
-	struct machine *machine = context;
-
-	/* Reading them takes long, and few modules ever send an IPI. */
-	if (machine->symbols_are_stale && !kallsyms_is_built_in(machine->symbols, address)) {
-		struct kallsyms *fresh;
-		struct error error;
-
-		if (kallsyms_load("/proc/kallsyms", &fresh, &error) < 0)
-			return NULL;
-		kallsyms_free(machine->symbols);
-		machine->symbols = fresh;
-		machine->symbols_are_stale = false;
-	}
-	return kallsyms_find(machine->symbols, address);
-}
-
-static void note_new_module(void *context)
-{
-	((struct machine *)context)->symbols_are_stale = true;
 }
 
 const struct kallsyms *machine_symbols(const struct machine *machine)
 {
-	return machine->symbols;
+	return machine->symbols.table;
 }
 
-static char *read_task_file(uint32_t tid, const char *file)
+static const char *find_symbol(void *context, uint64_t address)
 {
-	AUTO(string) path = xasprintf("/proc/%u/%s", tid, file);
-
-	return read_file(path, PROC_FILE_MAX);
+	return kallsyms_find(machine_symbols(context), address);
 }
 
-/* /proc adds to a kworker's name what it last worked on: "kworker/1:2-events". Events do not. */
-static size_t own_name_length(const char *name)
+static bool may_be_in_module(void *context, uint64_t address)
 {
-	const char *colon = after_prefix(name, "kworker/") ? strchr(name, ':') : NULL;
-
-	return colon ? (size_t)(colon - name) + strcspn(colon, "-+\n") : strlen(name) - 1;
+	return !kallsyms_is_built_in(machine_symbols(context), address);
 }
 
-/* Returns the hierarchy's id: that of name=systemd on a cgroup v1 host, else 0. */
-static uint32_t read_cgroup(uint32_t tid, char *path, size_t size)
+static enum lookup prepare_symbols(void *context, uint64_t since_ns)
 {
-	AUTO(string) text = read_task_file(tid, "cgroup");
-	const char *found = "";
-	uint32_t hierarchy = 0;
+	struct machine *machine = context;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	for (char *rest = text, *line; !hierarchy && (line = strsep(&rest, "\n"));) {
-		const char *named = after_prefix(strchrnul(line, ':'), ":name=systemd:");
-
-		found = named ?: after_prefix(line, "0::") ?: found;
-		hierarchy = named ? (uint32_t)strtoul(line, NULL, 10) : 0;
+	if (machine->symbols.read_ns > since_ns)
+		return LOOKUP_DONE;
+	if (machine->failed_ns && now_ns - machine->failed_ns < SYMBOLS_RETRY_NS)
+		return LOOKUP_OVERDUE;
+	if (!machine->reading) {
+		machine->reading = true;
+		machine->fresh.read_ns = now_ns;
+		worker_submit(machine->worker, &machine->work);
 	}
-
-	const char *deleted = strstr(found, " (deleted)");
-
-	(void)snprintf(path, size, "%.*s", (int)(deleted ? (size_t)(deleted - found) : strlen(found)), found);
-	return hierarchy;
+	return now_ns - machine->fresh.read_ns < SYMBOLS_PATIENCE_NS ? LOOKUP_RUNNING : LOOKUP_OVERDUE;
 }
 
-static bool describe_task(UNUSED void *context, uint32_t tid, struct task_facts *facts)
+static bool describe_task(void *context, uint32_t tid, struct task_facts *facts)
 {
-	AUTO(string) comm = read_task_file(tid, "comm");
-	AUTO(string) status = read_task_file(tid, "status");
-	const char *tgid = status ? strstr(status, "\nTgid:") : NULL;
+	return task_lookups_describe(((struct machine *)context)->tasks, tid, facts);
+}
 
-	if (!comm || !*comm || !tgid)
-		return false;
-	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
-	memcpy(facts->comm, comm, MIN(own_name_length(comm), TASK_NAME_MAX));
-	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
-	return true;
+static enum lookup prepare_task(void *context, uint32_t tid, uint64_t since_ns)
+{
+	return task_lookups_prepare(((struct machine *)context)->tasks, tid, since_ns);
+}
+
+static void expect_task(void *context, uint32_t tid, uint64_t since_ns)
+{
+	task_lookups_expect(((struct machine *)context)->tasks, tid, since_ns);
 }
 
 struct host machine_host(struct machine *machine)
 {
-	uint32_t own_pid = (uint32_t)getpid();
-	char own_cgroup[NAME_MAX_BYTES];
-
-	return (struct host){ .find_symbol = find_symbol,
-			      .describe_task = describe_task,
-			      .note_new_module = note_new_module,
-			      .context = machine,
-			      .cgroup_hierarchy = read_cgroup(own_pid, own_cgroup, sizeof(own_cgroup)),
-			      .own_pid = own_pid,
-			      .address_size = sizeof(long) };
-}
-
-/* The next entry that is a number, or 0. */
-static uint32_t next_id(DIR *directory)
-{
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
-
-		if (id)
-			return id;
-	}
-	return 0;
-}
-
-void machine_list_tasks(struct analysis *analysis)
-{
-	AUTO(directory) processes = opendir("/proc");
-
-	for (uint32_t pid; (pid = next_id(processes));) {
-		AUTO(string) path = xasprintf("/proc/%u/task", pid);
-		AUTO(directory) threads = opendir(path);
-
-		for (uint32_t tid; (tid = next_id(threads));)
-			analysis_meet_task(analysis, tid);
-	}
+	return (struct host){
+		.find_symbol = find_symbol,
+		.describe_task = describe_task,
+		.prepare_task = prepare_task,
+		.prepare_symbols = prepare_symbols,
+		.expect_task = expect_task,
+		.may_be_in_module = may_be_in_module,
+		.context = machine,
+		.cgroup_hierarchy = proc_cgroup_hierarchy(),
+		.own_pid = (uint32_t)getpid(),
+		.address_size = sizeof(long),
+	};
 }

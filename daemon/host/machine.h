@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The running machine as the analysis's host: symbols from kallsyms, tasks from /proc. */
+/* The running machine as the analysis's host: symbols from kallsyms, tasks from /proc. Neither makes it wait. */
 #pragma once
 
-#include "daemon/analysis/analysis.h"
+#include <uv.h>
+
+#include "daemon/core/host.h"
 #include "daemon/host/kallsyms.h"
 
 struct machine;
 
-int machine_new(struct machine **ret, struct error *error);
+/* It reads the symbols for the first time, on this thread. */
+int machine_new(uv_loop_t *loop, struct machine **ret, struct error *error);
 void machine_free(struct machine *machine);
-
 struct host machine_host(struct machine *machine);
-/* Valid until the first event is handled. */
+/* Valid until the loop runs. */
 const struct kallsyms *machine_symbols(const struct machine *machine);
-/* Introduces every task that exists now. */
-void machine_list_tasks(struct analysis *analysis);

@@ -2,4 +2,6 @@
 daemon_sources += files(
   'kallsyms.c',
   'machine.c',
+  'proc_tasks.c',
+  'task_lookups.c',
 )

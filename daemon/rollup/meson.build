@@ -4,6 +4,9 @@ daemon_sources += files(
   'counters.c',
   'gaps.c',
   'pipeline.c',
+  'rollup.c',
   'sampler.c',
   'seen_senders.c',
+  'spans.c',
+  'stored_clock.c',
 )

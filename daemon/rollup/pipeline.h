@@ -9,12 +9,12 @@
 #include "daemon/config/config.h"
 #include "daemon/rollup/batch.h"
 #include "daemon/rollup/seen_senders.h"
-#include "daemon/source/decode/dialect.h"
+#include "daemon/core/capabilities.h"
 
 struct pipeline_setup {
 	struct host host;
 	/* Read whenever a batch is taken. */
-	const struct dialect *dialect;
+	const struct capabilities *capabilities;
 	const struct config *config;
 	const struct topology *topology;
 	bool from_capture;
@@ -44,6 +44,7 @@ void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 /* As rulebook_set(); or with no keys, rulebook_remove(). */
 int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error);
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology);
+const struct cpuset *pipeline_watched(const struct pipeline *pipeline);
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);
 
@@ -54,6 +55,7 @@ void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns);
 
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is in a batch. */
 uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns);
+uint64_t pipeline_reached_ns(const struct pipeline *pipeline);
 /* Says that no event follows, and ends coverage at `end_ns`. */
 void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns);
 /* Starts a new bucket at the first whole microsecond from `now_ns` on, and returns that moment. */

@@ -1,44 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The live daemon's beat: drain on a timer, loss_check, and commit off the loop. */
+/* The live daemon's beat: drain the source, check for loss, and commit what was checked. */
 #pragma once
 
-#include <uv.h>
-
-#include "common/base/times.h"
 #include "daemon/collector.h"
-#include "daemon/service/loss_check.h"
-#include "daemon/service/stack_throttle.h"
+#include "daemon/service/reconfigure.h"
 #include "daemon/service/tamper_check.h"
 #include "daemon/store.h"
 
 /* All stay the caller's. */
 struct commit_loop_parts {
-	struct collector *collector;
+	const struct settings *settings;
+	struct source *source;
 	struct pipeline *pipeline;
-	struct loss_check *loss_check;
 	struct store *store;
+	struct collector *collector;
+	struct aim *aim;
+	struct reconfigure *reconfigure;
+	struct loss_check *loss_check;
 	struct stack_throttle *stack_throttle;
 	struct tamper_check *tamper_check;
-	const struct topology *topology;
 };
 
 struct commit_loop;
 
 struct commit_loop *commit_loop_new(uv_loop_t *loop, const struct commit_loop_parts *parts,
 				    int64_t clock_offset_ns);
-/* Only after the loop has ended. */
-void commit_loop_free(struct commit_loop *commit_loop);
+void commit_loop_free(struct commit_loop *beat);
 
 /*
  * Makes a mark, and calls `done` once every hit before it is in the database, or with the reason why the
  * commit failed. Without `stores` it waits only until they are counted. One at a time.
  */
 typedef void commit_loop_done(void *context, uint64_t mark_usec, const char *failure);
-void commit_loop_sync(struct commit_loop *commit_loop, bool stores, commit_loop_done *done, void *context);
+void commit_loop_sync(struct commit_loop *beat, bool stores, commit_loop_done *done, void *context);
 /* As pipeline_count(). */
-struct counts *commit_loop_count(struct commit_loop *commit_loop);
+struct counts *commit_loop_count(struct commit_loop *beat);
 
-/* After the loop has ended: takes in the last events, and returns the time at which coverage ends. */
-uint64_t commit_loop_finish(struct commit_loop *commit_loop);
-/* Commits what is left, on this thread. */
-int commit_loop_commit_now(struct commit_loop *commit_loop, struct error *error);
+/* Takes in the last events, and then calls `ended` with the time at which coverage ends. A mark is dropped. */
+void commit_loop_end(struct commit_loop *beat, void (*ended)(void *context, uint64_t end_ns), void *context);
+/* After that, and after the loop has stopped: commits what is left, on this thread. */
+int commit_loop_commit_rest(struct commit_loop *beat, struct error *error);

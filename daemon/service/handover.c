@@ -7,10 +7,10 @@
 /* The rest are looked up in /proc, as at a first start. */
 #define TASKS_MAX 8192
 
-static char *describe_tracing(const struct topology *topology)
+static char *describe_tracing(const struct cpuset *cpus)
 {
 	AUTO(string) boot = read_file("/proc/sys/kernel/random/boot_id", 64);
-	AUTO(string) watched = cpuset_format(&topology->watched);
+	AUTO(string) watched = cpuset_format(cpus);
 
 	return xasprintf("%.36s %s", boot ?: "", watched);
 }
@@ -28,16 +28,16 @@ static void note_task(void *tasks, uint32_t tid, const struct task_facts *facts)
 		tasks, json_length(tasks) < TASKS_MAX ? json_length(tasks) : tid % TASKS_MAX, task);
 }
 
-void handover_leave(const struct commit_loop_parts *parts, uint64_t end_ns)
+void handover_leave(struct pipeline *pipeline, const struct loss_check *loss_check, uint64_t end_ns)
 {
-	json_object *note = json_set(pipeline_batch(parts->pipeline)->facts, FACT, json_new_object());
-	AUTO(string) tracing = describe_tracing(parts->topology);
+	json_object *note = json_set(pipeline_batch(pipeline)->facts, FACT, json_new_object());
+	AUTO(string) tracing = describe_tracing(pipeline_watched(pipeline));
 
 	json_set_text(note, "tracing", tracing);
 	json_set_number(note, "end_ns", end_ns);
-	json_set_number(note, "end_usec", pipeline_usec(parts->pipeline, end_ns));
-	loss_check_hand_over(parts->loss_check, note);
-	analysis_list_tasks(pipeline_analysis(parts->pipeline), note_task,
+	json_set_number(note, "end_usec", pipeline_usec(pipeline, end_ns));
+	loss_check_hand_over(loss_check, note);
+	analysis_list_tasks(pipeline_analysis(pipeline), note_task,
 			    json_set(note, "tasks", json_new_array()));
 }
 
@@ -55,12 +55,12 @@ static bool use_up(struct store *store)
 	return store_commit(store, batch, &(struct error){ "" }) == 0;
 }
 
-json_object *handover_take(struct store *store, const struct instance *instance, struct pipeline_setup *setup)
+json_object *handover_take(struct store *store, const struct source *source, struct pipeline_setup *setup)
 {
 	AUTO(json) note = store_fact(store, FACT);
-	AUTO(string) tracing = describe_tracing(setup->topology);
+	AUTO(string) tracing = describe_tracing(&setup->topology->watched);
 
-	if (!note || !use_up(store) || !instance_was_adopted(instance) ||
+	if (!note || !use_up(store) || !source->adopted ||
 	    !streq(json_text(note, "tracing"), tracing))
 		return NULL;
 	setup->start_ns = json_number(note, "end_ns");

@@ -5,11 +5,12 @@
  */
 #pragma once
 
-#include "daemon/service/commit_loop.h"
+#include "daemon/service/loss_check.h"
+#include "daemon/store.h"
 
-void handover_leave(const struct commit_loop_parts *parts, uint64_t end_ns);
-/* The note, if it is for this instance and these CPUs; then `setup` starts where it ends. Else NULL. */
-json_object *handover_take(struct store *store, const struct instance *instance,
+void handover_leave(struct pipeline *pipeline, const struct loss_check *loss_check, uint64_t end_ns);
+/* The note, if it is for this tracing and these CPUs; then `setup` starts where it ends. Else NULL. */
+json_object *handover_take(struct store *store, const struct source *source,
 			   struct pipeline_setup *setup);
 /* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
 void handover_restore_tasks(json_object *note, struct analysis *analysis);

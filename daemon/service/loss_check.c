@@ -4,8 +4,8 @@
 #include "common/base/times.h"
 #include "common/machine/interrupts.h"
 #include "daemon/core/log.h"
+#include "daemon/core/worker.h"
 
-#define INTERRUPTS_FILE_MAX ((size_t)256 << 20)
 /* No IPI is on its way for longer, even to an emulated CPU. */
 #define FLIGHT_MAX_NS (500 * NSEC_PER_MSEC)
 #define LOG_INTERVAL_NS (60 * NSEC_PER_SEC)
@@ -20,95 +20,109 @@ struct account {
 	uint64_t recent_sends;
 	/* The excess at the previous comparison. */
 	uint64_t doubt;
-	int stats_fd;
 	uint64_t lost;
 	/* Not yet in the journal. */
 	uint64_t unlogged_lost, unlogged_untraced;
 };
 
 struct loss_check {
-	struct cpuset possible, listed;
+	struct source *source;
+	struct pipeline *pipeline;
+	struct cpuset possible;
 	unsigned int n_cpus;
 	struct account *accounts;
-	uint32_t *readings;
 	/* The two latest comparisons. */
 	uint64_t earlier_ns, previous_ns;
 	uint64_t expired_ns, next_log_ns;
+	struct worker *worker;
+	void (*done)(void *context, uint64_t read_ns);
+	void *context;
+
+	/* With the worker from loss_check_read() until `done`. */
+	struct work work;
+	uint32_t *readings;
+	struct cpuset listed;
+	uint64_t read_ns;
 };
 
-/* How many events the CPU's buffer has lost since it was last emptied. False if it cannot be read. */
-static bool read_lost(const struct account *account, uint64_t *ret)
+static void read_counters(void *context)
 {
-	static const char *const counters[] = { "\noverrun: ", "\ncommit overrun: ", "\ndropped events: " };
-	char text[512];
+	struct loss_check *check = context;
+	AUTO(string) text = read_file("/proc/interrupts", INTERRUPTS_TEXT_MAX);
 
-	if (!read_again(account->stats_fd, text, sizeof(text)))
-		return false;
-	*ret = 0;
-	FOREACH (counter, counters) {
-		const char *line = strstr(text, *counter);
+	check->read_ns = clock_ns(CLOCK_MONOTONIC);
+	interrupts_parse(text ?: "", check->n_cpus, check->readings, &check->listed);
+}
 
-		*ret += line ? strtoull(line + strlen(*counter), NULL, 10) : 0;
+static void after_reading(void *context)
+{
+	const struct loss_check *check = context;
+
+	check->done(check->context, check->read_ns);
+}
+
+void loss_check_read(struct loss_check *check, void (*done)(void *context, uint64_t read_ns), void *context)
+{
+	check->done = done;
+	check->context = context;
+	worker_submit(check->worker, &check->work);
+}
+
+static void open_account(struct loss_check *check, unsigned int cpu, json_object *inherited)
+{
+	struct account *account = &check->accounts[cpu];
+
+	if (inherited) {
+		account->has_reading = json_get(inherited, "reading") != NULL;
+		account->reading = (uint32_t)json_number(inherited, "reading");
+		account->balance = json_object_get_int64(json_get(inherited, "balance"));
+		account->lost = json_number(inherited, "lost");
+		return;
 	}
-	return true;
+	account->has_reading = cpuset_has(&check->listed, cpu);
+	account->reading = check->readings[cpu];
+	/* What an earlier daemon's buffers lost falls in time that is not on record as watched. */
+	if (check->source->adopted)
+		(void)check->source->ops->count_lost(check->source, cpu, &account->lost);
 }
 
-void loss_check_read(struct loss_check *loss_check)
+struct loss_check *loss_check_new(uv_loop_t *loop, struct source *source, struct pipeline *pipeline,
+				  const struct topology *topology, json_object *handover)
 {
-	AUTO(string) text = read_file("/proc/interrupts", INTERRUPTS_FILE_MAX);
-
-	interrupts_parse(text ?: "", loss_check->n_cpus, loss_check->readings, &loss_check->listed);
-}
-
-struct loss_check *loss_check_new(const struct instance *instance, const struct topology *topology,
-				  json_object *handover, uint64_t start_ns)
-{
-	struct loss_check *loss_check = NEW(struct loss_check, 1);
+	struct loss_check *check = NEW(struct loss_check, 1);
 	json_object *inherited = json_get(handover, "accounts");
 
-	loss_check->possible = topology->possible;
-	loss_check->n_cpus = cpuset_end(&topology->possible);
-	loss_check->accounts = NEW(struct account, loss_check->n_cpus);
-	loss_check->readings = NEW(uint32_t, loss_check->n_cpus);
-	loss_check->earlier_ns = loss_check->previous_ns = loss_check->expired_ns = start_ns;
-	loss_check_read(loss_check);
-	CPUSET_FOREACH (cpu, &loss_check->possible) {
-		struct account *account = &loss_check->accounts[cpu];
-		json_object *before =
-			cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL;
-		AUTO(string) stats = xasprintf("per_cpu/cpu%u/stats", cpu);
-
-		account->stats_fd = instance_open_file(instance, stats);
-		account->has_reading =
-			before ? json_get(before, "reading") != NULL : cpuset_has(&loss_check->listed, cpu);
-		account->reading =
-			before ? (uint32_t)json_number(before, "reading") : loss_check->readings[cpu];
-		account->balance = json_object_get_int64(json_get(before, "balance"));
-		account->lost = json_number(before, "lost");
-		/* What an earlier daemon's buffers lost falls in time that is not on record as watched. */
-		if (!before && instance_was_adopted(instance))
-			(void)read_lost(account, &account->lost);
-	}
-	return loss_check;
+	check->source = source;
+	check->pipeline = pipeline;
+	check->possible = topology->possible;
+	check->n_cpus = cpuset_end(&topology->possible);
+	check->accounts = NEW(struct account, check->n_cpus);
+	check->readings = NEW(uint32_t, check->n_cpus);
+	check->earlier_ns = check->previous_ns = check->expired_ns = pipeline_reached_ns(pipeline);
+	check->work = (struct work){ .run = read_counters, .done = after_reading, .context = check };
+	read_counters(check);
+	CPUSET_FOREACH (cpu, &check->possible)
+		open_account(check, cpu, cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL);
+	check->worker = worker_new(loop, "ipid-interrupts");
+	return check;
 }
 
-void loss_check_free(struct loss_check *loss_check)
+void loss_check_free(struct loss_check *check)
 {
-	if (!loss_check)
+	if (!check)
 		return;
-	CPUSET_FOREACH (cpu, &loss_check->possible)
-		close_fd(&loss_check->accounts[cpu].stats_fd);
-	free(loss_check->accounts);
-	free(loss_check->readings);
-	free(loss_check);
+	worker_free(check->worker);
+	free(check->accounts);
+	free(check->readings);
+	free(check);
 }
 
-void loss_check_hand_over(const struct loss_check *loss_check, json_object *handover)
+void loss_check_hand_over(const struct loss_check *check, json_object *handover)
 {
 	json_object *accounts = json_set(handover, "accounts", json_new_array());
 
-	for (const struct account *account = loss_check->accounts;
-	     account < loss_check->accounts + loss_check->n_cpus; account++) {
+	for (const struct account *account = check->accounts;
+	     account < check->accounts + check->n_cpus; account++) {
 		json_object *one = json_push(accounts, json_new_object());
 
 		json_set_known(one, "reading", account->has_reading, account->reading);
@@ -131,22 +145,22 @@ static uint64_t settle(struct account *account, uint64_t counted, uint64_t sent)
 	return confirmed;
 }
 
-static void compare_interrupts(struct loss_check *loss_check, struct pipeline *pipeline, unsigned int cpu,
+static void compare_interrupts(struct loss_check *check, unsigned int cpu,
 			       bool watched, uint64_t reached_ns)
 {
-	struct account *account = &loss_check->accounts[cpu];
-	uint64_t sends = analysis_sends_to(pipeline_analysis(pipeline), cpu);
-	uint32_t counted = loss_check->readings[cpu] - account->reading;
+	struct account *account = &check->accounts[cpu];
+	uint64_t sends = analysis_sends_to(pipeline_analysis(check->pipeline), cpu);
+	uint32_t counted = check->readings[cpu] - account->reading;
 
-	if (!cpuset_has(&loss_check->listed, cpu))
+	if (!cpuset_has(&check->listed, cpu))
 		return;
 	if (watched && account->has_reading) {
 		uint64_t untraced = settle(account, counted, sends - account->sends);
 
 		if (counted)
-			pipeline_add_interrupts(pipeline, cpu, reached_ns, counted);
+			pipeline_add_interrupts(check->pipeline, cpu, reached_ns, counted);
 		if (untraced)
-			pipeline_add_loss(pipeline, cpu, loss_check->earlier_ns, loss_check->previous_ns, 0,
+			pipeline_add_loss(check->pipeline, cpu, check->earlier_ns, check->previous_ns, 0,
 					  untraced);
 		account->unlogged_untraced += untraced;
 	} else {
@@ -156,33 +170,33 @@ static void compare_interrupts(struct loss_check *loss_check, struct pipeline *p
 		account->doubt = 0;
 	}
 	account->has_reading = watched;
-	account->reading = loss_check->readings[cpu];
+	account->reading = check->readings[cpu];
 	account->sends = sends;
 }
 
 /* Older sends that were never counted were merged with others, and must not hide a later excess. */
-static void expire_credit(struct loss_check *loss_check, uint64_t now_ns)
+static void expire_credit(struct loss_check *check, uint64_t now_ns)
 {
-	if (now_ns - loss_check->expired_ns < FLIGHT_MAX_NS)
+	if (now_ns - check->expired_ns < FLIGHT_MAX_NS)
 		return;
-	loss_check->expired_ns = now_ns;
-	for (struct account *account = loss_check->accounts;
-	     account < loss_check->accounts + loss_check->n_cpus; account++) {
+	check->expired_ns = now_ns;
+	for (struct account *account = check->accounts;
+	     account < check->accounts + check->n_cpus; account++) {
 		account->balance = MAX(account->balance, -(int64_t)account->recent_sends);
 		account->recent_sends = 0;
 	}
 }
 
-static void compare_loss(struct loss_check *loss_check, struct pipeline *pipeline, unsigned int cpu)
+static void compare_loss(struct loss_check *check, unsigned int cpu)
 {
-	struct account *account = &loss_check->accounts[cpu];
+	struct account *account = &check->accounts[cpu];
 	uint64_t lost;
 
-	if (!read_lost(account, &lost))
+	if (!check->source->ops->count_lost(check->source, cpu, &lost))
 		return;
 	if (lost > account->lost) {
 		/* What was overwritten can be later than the drain's watermark. */
-		pipeline_add_loss(pipeline, cpu, loss_check->previous_ns, clock_ns(CLOCK_MONOTONIC),
+		pipeline_add_loss(check->pipeline, cpu, check->previous_ns, clock_ns(CLOCK_MONOTONIC),
 				  lost - account->lost, 0);
 		account->unlogged_lost += lost - account->lost;
 	}
@@ -190,15 +204,15 @@ static void compare_loss(struct loss_check *loss_check, struct pipeline *pipelin
 }
 
 /* One message for all CPUs, so that a storm cannot flood the journal. */
-static void log_shortfalls(struct loss_check *loss_check, uint64_t now_ns)
+static void log_shortfalls(struct loss_check *check, uint64_t now_ns)
 {
 	struct cpuset cpus = { 0 };
 	uint64_t lost = 0, untraced = 0;
 
-	if (now_ns < loss_check->next_log_ns)
+	if (now_ns < check->next_log_ns)
 		return;
-	CPUSET_FOREACH (cpu, &loss_check->possible) {
-		struct account *account = &loss_check->accounts[cpu];
+	CPUSET_FOREACH (cpu, &check->possible) {
+		struct account *account = &check->accounts[cpu];
 
 		if (account->unlogged_lost || account->unlogged_untraced)
 			cpuset_add(&cpus, cpu);
@@ -223,39 +237,39 @@ static void log_shortfalls(struct loss_check *loss_check, uint64_t now_ns)
 	json_set_number(values, "lost_events", lost);
 	json_set_number(values, "untraced_ipis", untraced);
 	log_structured(LOG_WARNING, MESSAGE_ID_EVENTS_LOST, values, message);
-	loss_check->next_log_ns = now_ns + LOG_INTERVAL_NS;
+	check->next_log_ns = now_ns + LOG_INTERVAL_NS;
 }
 
-void loss_check_compare(struct loss_check *loss_check, struct pipeline *pipeline,
-			const struct cpuset *watched, uint64_t reached_ns)
+void loss_check_compare(struct loss_check *check, uint64_t reached_ns)
 {
-	CPUSET_FOREACH (cpu, &loss_check->possible) {
-		compare_loss(loss_check, pipeline, cpu);
-		compare_interrupts(loss_check, pipeline, cpu, cpuset_has(watched, cpu), reached_ns);
+	const struct cpuset *watched = pipeline_watched(check->pipeline);
+
+	/* The counters were read before a fresh start. */
+	if (check->read_ns < check->previous_ns)
+		return;
+	CPUSET_FOREACH (cpu, &check->possible) {
+		compare_loss(check, cpu);
+		compare_interrupts(check, cpu, cpuset_has(watched, cpu), reached_ns);
 	}
-	expire_credit(loss_check, reached_ns);
-	loss_check->earlier_ns = loss_check->previous_ns;
-	loss_check->previous_ns = reached_ns;
-	log_shortfalls(loss_check, reached_ns);
+	expire_credit(check, reached_ns);
+	check->earlier_ns = check->previous_ns;
+	check->previous_ns = reached_ns;
+	log_shortfalls(check, reached_ns);
 }
 
-void loss_check_start_afresh(struct loss_check *loss_check, uint64_t now_ns)
+void loss_check_start_afresh(struct loss_check *check, uint64_t now_ns)
 {
-	loss_check_read(loss_check);
-	loss_check->earlier_ns = loss_check->previous_ns = now_ns;
-	CPUSET_FOREACH (cpu, &loss_check->possible) {
-		struct account *account = &loss_check->accounts[cpu];
-
-		account->reading = loss_check->readings[cpu];
-		account->balance = 0;
-		account->doubt = account->lost = 0;
+	check->earlier_ns = check->previous_ns = now_ns;
+	CPUSET_FOREACH (cpu, &check->possible) {
+		check->accounts[cpu].has_reading = false;
+		check->accounts[cpu].doubt = check->accounts[cpu].lost = 0;
 	}
 }
 
-bool loss_check_has_doubts(const struct loss_check *loss_check)
+bool loss_check_has_doubts(const struct loss_check *check)
 {
-	for (unsigned int cpu = 0; cpu < loss_check->n_cpus; cpu++)
-		if (loss_check->accounts[cpu].doubt)
+	for (unsigned int cpu = 0; cpu < check->n_cpus; cpu++)
+		if (check->accounts[cpu].doubt)
 			return true;
 	return false;
 }

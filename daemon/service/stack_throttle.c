@@ -3,103 +3,99 @@
 
 #include "common/base/times.h"
 #include "daemon/core/log.h"
+#include "daemon/core/worker.h"
 
 #define STORM_HITS_PER_SECOND 1000
-/* Changing triggers is not free, so a storm that comes in bursts should not do it for each. */
+/* A change is not free, so a storm that comes in bursts should not make one for each. */
 #define CALM_NS (3 * NSEC_PER_SEC)
 
-struct triggers {
-	bool on;
-	struct cpuset watched;
-};
-
 struct stack_throttle {
-	uv_loop_t *loop;
-	struct instance *instance;
-	bool wanted;
-	struct cpuset watched;
-
+	struct source *source;
 	uint64_t second_start_ns, hits_before, calm_from_ns;
+	bool may_be_off;
+	struct error logged;
+	struct worker *worker;
 
-	/* What the kernel has or, while `changing`, is being given off the loop. */
-	struct triggers set;
-	bool changing, removed;
-	uv_work_t work;
-	struct error error, logged;
+	/* What the source has or, while `changing`, is being given by the worker. */
+	bool changing, on;
+	struct cpuset cpus;
+	struct work work;
+	struct error error;
 };
 
-static void set_triggers(uv_work_t *work)
+static void tell_source(void *context)
 {
-	struct stack_throttle *stack_throttle = work->data;
+	struct stack_throttle *throttle = context;
+	struct source *source = throttle->source;
 
-	if (instance_take_stacks(stack_throttle->instance,
-				 stack_throttle->set.on ? &stack_throttle->set.watched : NULL,
-				 &stack_throttle->error) == 0)
-		stack_throttle->error.text[0] = '\0';
+	if (source->ops->take_stacks(source, throttle->on ? &throttle->cpus : NULL, &throttle->error) == 0)
+		throttle->error.text[0] = '\0';
 }
 
-static void after_set(uv_work_t *work, UNUSED int status)
+static void after_change(void *context)
 {
-	struct stack_throttle *stack_throttle = work->data;
+	struct stack_throttle *throttle = context;
 
-	stack_throttle->changing = false;
-	log_once(&stack_throttle->logged, LOG_WARNING, stack_throttle->error.text);
+	throttle->changing = false;
+	log_once(&throttle->logged, LOG_WARNING, throttle->error.text);
 }
 
-struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct instance *instance, bool wanted,
-					  const struct cpuset *watched)
+static void choose(struct stack_throttle *throttle, const struct cpuset *cpus)
 {
-	struct stack_throttle *stack_throttle = NEW(struct stack_throttle, 1);
-
-	stack_throttle->loop = loop;
-	stack_throttle->instance = instance;
-	stack_throttle->work.data = stack_throttle;
-	stack_throttle->set = (struct triggers){ wanted, *watched };
-	stack_throttle_configure(stack_throttle, wanted, watched);
-	set_triggers(&stack_throttle->work);
-	after_set(&stack_throttle->work, 0);
-	return stack_throttle;
+	throttle->on = cpus;
+	if (cpus)
+		throttle->cpus = *cpus;
+	throttle->may_be_off = false;
+	throttle->changing = true;
 }
 
-void stack_throttle_free(struct stack_throttle *stack_throttle)
+struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source, const struct cpuset *watched)
 {
-	free(stack_throttle);
+	struct stack_throttle *throttle = NEW(struct stack_throttle, 1);
+
+	throttle->source = source;
+	throttle->worker = worker_new(loop, "ipid-stacks");
+	throttle->work = (struct work){ .run = tell_source, .done = after_change, .context = throttle };
+	choose(throttle, watched);
+	tell_source(throttle);
+	after_change(throttle);
+	return throttle;
 }
 
-void stack_throttle_configure(struct stack_throttle *stack_throttle, bool wanted,
-			      const struct cpuset *watched)
+void stack_throttle_free(struct stack_throttle *throttle)
 {
-	stack_throttle->wanted = wanted;
-	stack_throttle->watched = *watched;
-	instance_describe_stacks(stack_throttle->instance, wanted);
+	if (throttle)
+		worker_free(throttle->worker);
+	free(throttle);
 }
 
-void stack_throttle_set_again(struct stack_throttle *stack_throttle)
+void stack_throttle_set_again(struct stack_throttle *throttle)
 {
-	stack_throttle->removed = true;
+	throttle->may_be_off = true;
 }
 
-void stack_throttle_observe(struct stack_throttle *stack_throttle, uint64_t hits, uint64_t now_ns)
+static bool is_in_storm(struct stack_throttle *throttle, uint64_t hits, uint64_t now_ns)
 {
-	uint64_t elapsed_ns = now_ns - MIN(now_ns, stack_throttle->second_start_ns);
+	uint64_t elapsed_ns = now_ns - MIN(now_ns, throttle->second_start_ns);
 	uint64_t allowed = STORM_HITS_PER_SECOND * MAX(elapsed_ns, NSEC_PER_SEC) / NSEC_PER_SEC;
 
-	if (hits - stack_throttle->hits_before > allowed)
-		stack_throttle->calm_from_ns = now_ns + CALM_NS;
+	if (hits - throttle->hits_before > allowed)
+		throttle->calm_from_ns = now_ns + CALM_NS;
 	if (elapsed_ns >= NSEC_PER_SEC) {
-		stack_throttle->second_start_ns = now_ns;
-		stack_throttle->hits_before = hits;
+		throttle->second_start_ns = now_ns;
+		throttle->hits_before = hits;
 	}
+	return now_ns < throttle->calm_from_ns;
+}
 
-	bool on = stack_throttle->wanted && now_ns >= stack_throttle->calm_from_ns;
+void stack_throttle_observe(struct stack_throttle *throttle, const struct cpuset *watched, uint64_t hits,
+			    uint64_t now_ns)
+{
+	const struct cpuset *cpus = is_in_storm(throttle, hits, now_ns) ? NULL : watched;
+	bool is_set = cpus ? throttle->on && cpuset_equal(cpus, &throttle->cpus) : !throttle->on;
 
-	bool is_set = on == stack_throttle->set.on &&
-		      (!on || cpuset_equal(&stack_throttle->watched, &stack_throttle->set.watched));
-
-	if (stack_throttle->changing || (is_set && !stack_throttle->removed))
+	if (throttle->changing || (is_set && !throttle->may_be_off))
 		return;
-	stack_throttle->removed = false;
-	stack_throttle->set = (struct triggers){ on, stack_throttle->watched };
-	stack_throttle->changing = true;
-	uv_queue_work(stack_throttle->loop, &stack_throttle->work, set_triggers, after_set);
+	choose(throttle, cpus);
+	worker_submit(throttle->worker, &throttle->work);
 }

@@ -8,5 +8,5 @@ struct wait_notice;
 
 /* `message` is logged if wait_notice_end() has not come within a few seconds. It must last until then. */
 struct wait_notice *wait_notice_begin(const char *message);
-void wait_notice_end(struct wait_notice *wait_notice);
+void wait_notice_end(struct wait_notice *notice);
 DEFINE_AUTO(wait_notice, wait_notice_end);

@@ -75,7 +75,7 @@ static struct tep_handle *make_formats(const char *lacks)
 
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(formats, 8);
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+	EVENT_SPEC_FOREACH (spec) {
 		AUTO(string) padded = xasprintf(" %s ", spec->name);
 		AUTO(string) text = NULL;
 
@@ -277,7 +277,7 @@ static void play(struct run *run)
 	struct topology topology = { .possible = { { 0xf } },
 				     .watched = { { 0xe } },
 				     .isolated = { { 0xc } } };
-	struct dialect dialect;
+	struct dialect dialect = { 0 };
 
 	if (!config)
 		require(config_load(NULL, false, N_CPUS, &config, &error) == 0 &&
@@ -286,26 +286,27 @@ static void play(struct run *run)
 
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
 		.host = { .find_symbol = find_symbol, .describe_task = describe_task },
-		.dialect = &dialect,
+		.capabilities = &dialect.capabilities,
 		.config = config,
 		.topology = &topology,
 		.from_capture = true,
 		.start_ns = START_NS,
 	});
 	AUTO(decoder) decoder = decoder_new(run->formats, "0x1 : \"Function call interrupts\"\n");
-	AUTO(merge) merge = merge_new(decoder, pipeline_sink(pipeline));
+	AUTO(merge) merge = merge_new(decoder);
 	uint64_t end_ns = run->now_ns + 1;
 
 	handover_restore_tasks(run->note, pipeline_analysis(pipeline));
 	FOREACH (cpu, run->cpus)
 		merge_add(merge, &cpu->stream);
 	for (uint64_t reached_ns = 0; reached_ns < end_ns;) {
-		reached_ns = merge_run(merge, end_ns, 8);
+		reached_ns = merge_run(merge, end_ns, 8, pipeline_sink(pipeline));
 		(void)pipeline_advance(pipeline, reached_ns);
 	}
 	pipeline_finish(pipeline, end_ns + NSEC_PER_USEC);
 	if (run->stores)
 		store_and_ask(pipeline);
+	dialect_clear(&dialect);
 }
 
 static void run_script(struct tep_handle *formats, char *text)

@@ -5,7 +5,8 @@
 #include "client/doctor/doctor.h"
 #include "common/base/times.h"
 #include "common/machine/interrupts.h"
-#include "daemon/host/machine.h"
+#include "daemon/host/kallsyms.h"
+#include "daemon/host/proc_tasks.h"
 #include "tests/fuzz/harness.h"
 
 static struct error error;
@@ -113,11 +114,10 @@ static void doctor(char *text, UNUSED size_t size)
 
 static void task_files(char *text, UNUSED size_t size)
 {
-	struct host host = machine_host(NULL);
 	struct task_facts facts = { 0 };
 
 	write_files(text);
-	if (host.describe_task(host.context, 7, &facts))
+	if (proc_describe_task(7, &facts))
 		require(strlen(facts.comm) <= 15 && !strchr(facts.cgroup, '\n'));
 }
 

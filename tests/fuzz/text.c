@@ -48,7 +48,7 @@ static void trace(char *text, size_t size)
 	if (capture_cpus(capture) <= PIPELINE_CPUS_MAX)
 		pipeline = pipeline_new(&(struct pipeline_setup){
 			.host = capture_host(capture),
-			.dialect = capture_dialect(capture),
+			.capabilities = capture_capabilities(capture),
 			.config = config,
 			.topology = &topology,
 			.from_capture = true,

@@ -6,10 +6,12 @@
  */
 #include "common/query/query.h"
 #include "daemon/bus/interface.h"
+#include "daemon/core/loop.h"
+#include "daemon/service/signals.h"
 
 struct commit_loop {
 	uint64_t end_usec;
-	uv_timer_t timer;
+	struct timer *timer;
 	commit_loop_done *done;
 	void *context;
 };
@@ -20,38 +22,31 @@ static void say(void *line)
 	(void)fflush(stdout);
 }
 
-static void on_synced(uv_timer_t *timer)
+static void on_synced(void *context)
 {
-	const struct commit_loop *commit_loop = timer->data;
+	const struct commit_loop *beat = context;
 
 	say("mark");
-	commit_loop->done(commit_loop->context, commit_loop->end_usec, NULL);
+	beat->done(beat->context, beat->end_usec, NULL);
 }
 
 /* With no totals in memory, Counters reads the database. */
-struct counts *commit_loop_count(UNUSED struct commit_loop *commit_loop)
+struct counts *commit_loop_count(UNUSED struct commit_loop *beat)
 {
 	return NULL;
 }
 
-void commit_loop_sync(struct commit_loop *commit_loop, UNUSED bool stores, commit_loop_done *done,
+void commit_loop_sync(struct commit_loop *beat, UNUSED bool stores, commit_loop_done *done,
 		      void *context)
 {
-	commit_loop->done = done;
-	commit_loop->context = context;
-	uv_timer_start(&commit_loop->timer, on_synced, 0, 0);
+	beat->done = done;
+	beat->context = context;
+	timer_start(beat->timer, 0);
 }
 
-static void close_handle(uv_handle_t *handle, UNUSED void *unused)
+static void on_signal(void *loop, UNUSED int number)
 {
-	if (!uv_is_closing(handle))
-		uv_close(handle, NULL);
-}
-
-static void on_signal(uv_signal_t *handle, UNUSED int number)
-{
-	query_queue_stop(handle->data);
-	uv_walk(handle->loop, close_handle, NULL);
+	uv_stop(loop);
 }
 
 int main(int argc, char **argv)
@@ -63,17 +58,20 @@ int main(int argc, char **argv)
 	if (argc != 2 || db_open_reader(argv[1], &db, &error) < 0)
 		return 2;
 
-	struct commit_loop commit_loop = { .end_usec = query_now_usec(db), .timer.data = &commit_loop };
-	struct monitor monitor = { .queries = query_queue_new(loop, argv[1], &commit_loop) };
-	struct bus_connection *link = bus_serve(loop, &monitor, say, "ready");
-	uv_signal_t terminate = { .data = monitor.queries };
+	struct commit_loop beat = { .end_usec = query_now_usec(db), .timer = timer_new(loop, on_synced, &beat) };
+	struct monitor monitor;
 
-	(void)signal(SIGPIPE, SIG_IGN);
-	uv_timer_init(loop, &commit_loop.timer);
-	uv_signal_init(loop, &terminate);
-	uv_signal_start(&terminate, on_signal, SIGTERM);
+	signals_hold();
+	monitor_init(&monitor, loop, argv[1], &beat, NULL);
+
+	struct bus_connection *link = bus_serve(loop, &monitor, say, "ready");
+	struct signals *signals = signals_new(loop, on_signal, loop);
+
 	uv_run(loop, UV_RUN_DEFAULT);
-	query_queue_free(TAKE(monitor.queries));
+	monitor_stop(&monitor);
+	monitor_clear(&monitor);
 	bus_connection_free(link);
-	return uv_loop_close(loop) < 0;
+	signals_free(signals);
+	timer_free(beat.timer);
+	return loop_close(loop) < 0;
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/source/capture/capture.h"
 #include "daemon/source/capture/capture_form.h"
 #include "daemon/source/capture/progress.h"
 
@@ -120,13 +121,10 @@ void capture_free(struct capture *capture)
 		return;
 	progress_end();
 	capture->form->close(capture);
+	dialect_clear(&capture->dialect);
+	event_set_clear(&capture->seen);
 	free(capture->path);
 	free(capture);
-}
-
-int capture_lacks_ipi_events(const struct capture *capture, struct error *error)
-{
-	return fail(error, -ENODATA, "%s holds no IPI event; record with: " RECORD_COMMAND, capture->path);
 }
 
 unsigned int capture_cpus(const struct capture *capture)
@@ -134,9 +132,9 @@ unsigned int capture_cpus(const struct capture *capture)
 	return capture->n_cpus;
 }
 
-struct dialect *capture_dialect(struct capture *capture)
+const struct capabilities *capture_capabilities(const struct capture *capture)
 {
-	return &capture->dialect;
+	return &capture->dialect.capabilities;
 }
 
 struct host capture_host(struct capture *capture)
@@ -169,45 +167,11 @@ uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu)
 	return capture->form->count_missing(capture, cpu);
 }
 
-static bool has_seen(const struct capture *capture, const char *event)
-{
-	for (size_t i = 0; i < n_event_specs; i++)
-		if ((capture->seen >> i & 1) && streq(event_specs[i].name, event))
-			return true;
-	return false;
-}
-
 int capture_conclude(struct capture *capture, json_object *notes, struct error *error)
 {
-	bool recorded[N_FEATURES] = { 0 };
 	int r = capture->form->conclude(capture, notes, error);
 
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < n_event_specs; i++)
-		recorded[event_specs[i].feature] |=
-			(capture->seen >> i & 1) && event_specs[i].type != EVENT_SWITCH;
-	if (!recorded[FEATURE_SENDS] && !recorded[FEATURE_CALLS_WITHOUT_IPI])
+	if (r == 0 && !dialect_keep_to_recorded(&capture->dialect, &capture->seen, notes))
 		return capture_lacks_ipi_events(capture, error);
-	for (enum feature feature = 0; feature < N_FEATURES; feature++)
-		if (!recorded[feature] && feature != FEATURE_MODULES)
-			features_turn_off(&capture->dialect.features, feature,
-					  "the capture holds none of its events");
-	if (!recorded[FEATURE_SENDS])
-		json_push_text(notes,
-			       "The capture has no send event, so it cannot tell which calls took an IPI;"
-			       " record ipi:ipi_send_cpu and ipi:ipi_send_cpumask too.");
-	if (!recorded[FEATURE_CALLS_WITHOUT_IPI] && capture->dialect.send_meaning != SEND_IS_HIT &&
-	    !streq(capture->dialect.name, "kprobe"))
-		json_push_text(
-			notes,
-			"The capture has no csd:csd_queue_cpu event, which names the function of a call"
-			" from Linux 6.5 on; record it too.");
-	if (!recorded[FEATURE_CALLS_WITHOUT_IPI] && !has_seen(capture, "ipi_send_cpumask") &&
-	    has_seen(capture, "ipi_send_cpu"))
-		json_push_text(
-			notes,
-			"It has no ipi:ipi_send_cpumask event either; unless that was recorded, calls to"
-			" several CPUs at once are missing.");
-	return 0;
+	return r;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/core/host.h"
-#include "daemon/source/decode/dialect.h"
+#include "daemon/core/capabilities.h"
 
 struct capture;
 
@@ -13,7 +13,8 @@ void capture_free(struct capture *capture);
 DEFINE_AUTO(capture, capture_free);
 
 unsigned int capture_cpus(const struct capture *capture);
-struct dialect *capture_dialect(struct capture *capture);
+/* Its features are final only after capture_conclude(). */
+const struct capabilities *capture_capabilities(const struct capture *capture);
 struct host capture_host(struct capture *capture);
 /* The times of its first record and of the last one that was read. */
 uint64_t capture_first_ns(const struct capture *capture);

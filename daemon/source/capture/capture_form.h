@@ -2,14 +2,16 @@
 /* What a reader of one form of capture gives to capture.c. */
 #pragma once
 
-#include "daemon/source/capture/capture.h"
+#include "daemon/core/host.h"
+#include "daemon/source/decode/dialect.h"
 
-#define RECORD_COMMAND "trace-cmd record -e 'ipi_send_cpu*' -e csd -e irq_vectors -e task"
 /* Of one CPU; it keeps sums of damaged counts within bounds. */
 #define RECORDS_MAX (UINT64_C(1) << 48)
 #define EVENTS_PER_READ 65536
 /* Over a century, and so beyond any clock; sums of such times still fit SQLite's integers. */
 #define TIME_MAX_NS (UINT64_C(1) << 62)
+
+struct capture;
 
 struct capture_form {
 	/* Of the reader's own struct, which starts with a struct capture and is zeroed. */
@@ -33,10 +35,13 @@ struct capture {
 	struct dialect dialect;
 	struct host host;
 	uint64_t first_ns, last_ns;
-	/* A bit for each row of event_specs[] whose event came. */
-	uint64_t seen;
+	/* The rows whose event came. */
+	struct event_set seen;
 };
 
 extern const struct capture_form trace_dat_form, trace_text_form;
 
-int capture_lacks_ipi_events(const struct capture *capture, struct error *error);
+static inline int capture_lacks_ipi_events(const struct capture *capture, struct error *error)
+{
+	return fail(error, -ENODATA, "%s holds no IPI event; record with: " RECORD_COMMAND, capture->path);
+}

@@ -27,11 +27,12 @@ struct reading {
 
 struct layout {
 	const struct event_spec *spec;
+	struct layout *next_use;
 	struct place flags, pid;
 	size_t min_size;
 	/* What all its events have in common. */
 	struct event blank;
-	/* The first `n_numbers` are numbers, as those slots come first. */
+	/* The first `n_numbers` are numbers, and the rest bytes. */
 	size_t n_numbers, n_readings;
 	struct reading readings[N_SLOTS];
 };
@@ -50,17 +51,13 @@ struct decoder {
 	size_t n_named_vectors;
 };
 
-static const size_t slot_members[N_SLOTS] = {
-	[SLOT_TARGET] = offsetof(struct event, target),
-	[SLOT_FUNCTION] = offsetof(struct event, function),
-	[SLOT_CALLSITE] = offsetof(struct event, callsite),
-	[SLOT_TOKEN] = offsetof(struct event, token),
-	[SLOT_TASK] = offsetof(struct event, task),
-	[SLOT_FLAGS] = offsetof(struct event, flags),
-	[SLOT_MASK] = offsetof(struct event, mask),
-	[SLOT_NAME] = offsetof(struct event, name),
-	[SLOT_OLD_NAME] = offsetof(struct event, old_name),
-	[SLOT_FRAMES] = offsetof(struct event, frames),
+static const struct {
+	size_t member;
+	bool is_number;
+} slots[N_SLOTS] = {
+#define X(constant, name) { offsetof(struct event, name), _Generic((struct event){ 0 }.name, uint64_t: true, default: false) },
+	EVENT_SLOTS(X)
+#undef X
 };
 
 static struct place place_in(struct layout *layout, const struct tep_format_field *field, bool to_end)
@@ -74,6 +71,27 @@ static struct place place_in(struct layout *layout, const struct tep_format_fiel
 	return place;
 }
 
+static void add_readings(struct layout *layout, struct tep_event *format, bool numbers)
+{
+	for (enum slot slot = 0; slot < N_SLOTS; slot++) {
+		const struct tep_format_field *field = event_spec_field(layout->spec, format, slot);
+
+		if (!field || slots[slot].is_number != numbers)
+			continue;
+
+		struct reading *reading = &layout->readings[layout->n_readings++];
+
+		if (slot == SLOT_FRAMES)
+			reading->how = READ_REST;
+		else if (field->flags & TEP_FIELD_IS_DYNAMIC)
+			reading->how = READ_LOCATED;
+		else
+			reading->how = READ_ARRAY;
+		reading->place = place_in(layout, field, reading->how == READ_REST);
+		reading->member = slots[slot].member;
+	}
+}
+
 static struct layout *lay_out(const struct event_spec *spec, struct tep_event *format)
 {
 	struct layout *layout = NEW(struct layout, 1);
@@ -82,26 +100,20 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 	layout->blank = (struct event){ .type = spec->type, .vector = spec->vector };
 	layout->flags = place_in(layout, tep_find_common_field(format, "common_flags"), false);
 	layout->pid = place_in(layout, tep_find_common_field(format, "common_pid"), false);
-	for (enum slot slot = 0; slot < N_SLOTS; slot++) {
-		const struct tep_format_field *field = event_spec_field(spec, format, slot);
-
-		if (!field)
-			continue;
-
-		struct reading *reading = &layout->readings[layout->n_readings++];
-
-		if (slot < SLOT_MASK)
-			layout->n_numbers++;
-		else if (slot == SLOT_FRAMES)
-			reading->how = READ_REST;
-		else if (field->flags & TEP_FIELD_IS_DYNAMIC)
-			reading->how = READ_LOCATED;
-		else
-			reading->how = READ_ARRAY;
-		reading->place = place_in(layout, field, reading->how == READ_REST);
-		reading->member = slot_members[slot];
-	}
+	add_readings(layout, format, true);
+	layout->n_numbers = layout->n_readings;
+	add_readings(layout, format, false);
 	return layout;
+}
+
+static void free_uses(struct layout *layout)
+{
+	while (layout) {
+		struct layout *next = layout->next_use;
+
+		free(layout);
+		layout = next;
+	}
 }
 
 static enum vector find_vector(const struct decoder *decoder, uint64_t text_address)
@@ -136,12 +148,20 @@ struct decoder *decoder_new(struct tep_handle *formats, const char *constant_tex
 	note_named_vectors(decoder, constant_texts ?: "");
 	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
 	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
-		struct tep_event *format = event_spec_find(spec, formats);
+	/* Backwards, so that each event's uses end up in the order of the table. */
+	for (size_t row = n_event_specs; row-- > 0;) {
+		struct tep_event *format = event_spec_find(&event_specs[row], formats);
 
-		if (!format || format->id < 0 || format->id > UINT16_MAX || decoder->layouts[format->id])
+		if (!format || format->id < 0 || format->id > UINT16_MAX)
 			continue;
-		decoder->layouts[format->id] = lay_out(spec, format);
+
+		struct layout *layout = lay_out(&event_specs[row], format), *later = decoder->layouts[format->id];
+
+		/* Damaged formats can give two events one id. */
+		if (later && !streq(later->spec->name, layout->spec->name))
+			free_uses(TAKE(later));
+		layout->next_use = later;
+		decoder->layouts[format->id] = layout;
 		decoder->n_ids = MAX(decoder->n_ids, (size_t)format->id + 1);
 	}
 	for (int i = 0; i < tep_get_events_count(formats); i++) {
@@ -158,7 +178,7 @@ void decoder_free(struct decoder *decoder)
 	if (!decoder)
 		return;
 	for (size_t id = 0; id < decoder->n_ids; id++)
-		free(decoder->layouts[id]);
+		free_uses(decoder->layouts[id]);
 	free(decoder->layouts);
 	free(decoder);
 }
@@ -212,26 +232,34 @@ static bool read_bytes(struct bytes record, const struct reading *reading, struc
 	return true;
 }
 
-static const struct event_spec *give_none(struct event *event, bool is_lost)
+bool decoder_find(const struct decoder *decoder, struct bytes record, const struct layout **ret)
 {
-	event->type = is_lost ? EVENT_LOSS : EVENT_NONE;
+	*ret = NULL;
+	/* Every record starts with its id. */
+	if (record.size < 2)
+		return false;
+
+	uint64_t id = read_number(record.data, (struct place){ 0, 2 });
+
+	return (*ret = decoder->layouts[id]) || isset(decoder->described, id);
+}
+
+const struct layout *decoder_next_use(const struct layout *use)
+{
+	return use->next_use;
+}
+
+static const struct event_spec *give_loss(struct event *event)
+{
+	event->type = EVENT_LOSS;
 	return NULL;
 }
 
-const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
-				      struct event *event)
+const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout, unsigned int cpu,
+				      struct bytes record, struct event *event)
 {
-	/* Every record starts with its id. */
-	if (record.size < 2)
-		return give_none(event, true);
-
-	uint64_t id = read_number(record.data, (struct place){ 0, 2 });
-	const struct layout *layout = decoder->layouts[id];
-
-	if (!layout)
-		return give_none(event, isclr(decoder->described, id));
 	if (record.size < layout->min_size)
-		return give_none(event, true);
+		return give_loss(event);
 	*event = layout->blank;
 	event->cpu = cpu;
 	event->tid = (uint32_t)read_number(record.data, layout->pid);
@@ -243,7 +271,7 @@ const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu,
 		*(uint64_t *)((char *)event + reading->member) = read_number(record.data, reading->place);
 	for (; reading < layout->readings + layout->n_readings; reading++)
 		if (!read_bytes(record, reading, (struct bytes *)((char *)event + reading->member)))
-			return give_none(event, true);
+			return give_loss(event);
 	if (layout->spec->names_vector && !(event->vector = find_vector(decoder, event->token)))
 		return NULL;
 	return !layout->spec->adjust || layout->spec->adjust(event) ? layout->spec : NULL;

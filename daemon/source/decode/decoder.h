@@ -2,7 +2,7 @@
 /* Turns ring-buffer records into events, by offsets that are worked out once from the formats. */
 #pragma once
 
-#include "daemon/source/decode/dialect.h"
+#include "daemon/source/decode/event_formats.h"
 
 struct decoder;
 
@@ -11,9 +11,18 @@ struct decoder *decoder_new(struct tep_handle *formats, const char *constant_tex
 void decoder_free(struct decoder *decoder);
 DEFINE_AUTO(decoder, decoder_free);
 
+/* How one row of the event table reads a record. */
+struct layout;
+
 /*
- * Fills in all but the time. NULL for a record that ipid does not use. NULL too for one that is cut short
- * or has no format, which may have been a hit: then, and only then, the event's type is EVENT_LOSS.
+ * The first use of the record's event, or NULL if ipid has none. Returns false for a record that is cut short
+ * or has no format, which may have been a hit.
  */
-const struct event_spec *decoder_read(struct decoder *decoder, unsigned int cpu, struct bytes record,
-				      struct event *event);
+bool decoder_find(const struct decoder *decoder, struct bytes record, const struct layout **ret);
+const struct layout *decoder_next_use(const struct layout *use);
+/*
+ * Fills in all but the time. NULL for an event that this use drops, and for a record that is cut short: then,
+ * and only then, the event's type is EVENT_LOSS.
+ */
+const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout, unsigned int cpu,
+				      struct bytes record, struct event *event);

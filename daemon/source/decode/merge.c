@@ -16,12 +16,11 @@ struct merge {
 	unsigned int *buffer_of;
 };
 
-struct merge *merge_new(struct decoder *decoder, struct event_sink sink)
+struct merge *merge_new(struct decoder *decoder)
 {
 	struct merge *merge = NEW(struct merge, 1);
 
 	merge->decoder = decoder;
-	merge->sink = sink;
 	merge->buffer_of = NEW(unsigned int, n_event_specs);
 	return merge;
 }
@@ -43,9 +42,9 @@ void merge_add(struct merge *merge, struct stream *stream)
 	merge->streams[merge->n_streams++] = stream;
 }
 
-bool merge_has_seen(const struct merge *merge, size_t spec)
+bool merge_has_seen(const struct merge *merge, const struct event_spec *spec)
 {
-	return merge->buffer_of[spec];
+	return merge->buffer_of[spec - event_specs];
 }
 
 static inline void sift_down(struct merge *merge, size_t at)
@@ -85,14 +84,10 @@ static void report_gap(struct merge *merge, struct stream *stream)
 	stream->unreadable = false;
 }
 
-static void hand_over(struct merge *merge, struct stream *stream)
+static inline void hand_over_use(struct merge *merge, struct stream *stream, const struct layout *use)
 {
 	struct event event;
-
-	if (stream->missed || stream->unreadable)
-		report_gap(merge, stream);
-
-	const struct event_spec *spec = decoder_read(merge->decoder, stream->cpu, stream->record, &event);
+	const struct event_spec *spec = decoder_read(merge->decoder, use, stream->cpu, stream->record, &event);
 
 	if (!spec) {
 		if (event.type == EVENT_LOSS)
@@ -109,8 +104,21 @@ static void hand_over(struct merge *merge, struct stream *stream)
 	merge->sink.handle(merge->sink.context, &event);
 }
 
-uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget)
+static void hand_over(struct merge *merge, struct stream *stream)
 {
+	const struct layout *use;
+
+	if (stream->missed || stream->unreadable)
+		report_gap(merge, stream);
+	if (!decoder_find(merge->decoder, stream->record, &use))
+		report_loss(merge, stream, 1, LOSS_UNREADABLE);
+	for (; use; use = decoder_next_use(use))
+		hand_over_use(merge, stream, use);
+}
+
+uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+{
+	merge->sink = sink;
 	merge->heap_size = 0;
 	for (size_t i = 0; i < merge->n_streams; i++) {
 		struct stream *stream = merge->streams[i];

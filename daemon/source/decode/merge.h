@@ -23,7 +23,7 @@ struct stream {
 
 struct merge;
 
-struct merge *merge_new(struct decoder *decoder, struct event_sink sink);
+struct merge *merge_new(struct decoder *decoder);
 void merge_free(struct merge *merge);
 DEFINE_AUTO(merge, merge_free);
 
@@ -33,6 +33,6 @@ void merge_add(struct merge *merge, struct stream *stream);
  * Hands over the records before `watermark_ns`, but at most `budget` of them. Returns the time before
  * which all are handed over: the watermark, unless the budget ran out.
  */
-uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget);
-/* Whether any event of event_specs[spec] has come. */
-bool merge_has_seen(const struct merge *merge, size_t spec);
+uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink);
+/* Whether any event of this row has come. */
+bool merge_has_seen(const struct merge *merge, const struct event_spec *spec);

@@ -2,6 +2,8 @@
 daemon_sources += files(
   'decoder.c',
   'dialect.c',
+  'event_formats.c',
+  'event_table.c',
   'merge.c',
   'page.c',
 )

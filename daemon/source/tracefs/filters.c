@@ -3,6 +3,7 @@
 
 /* The kernel takes less than a page. */
 #define FILTER_MAX_BYTES 4000
+#define PASS_ALL "common_pid >= 0"
 
 static char *comparisons(const char *field, const struct cpuset *cpus)
 {
@@ -17,38 +18,92 @@ static char *comparisons(const char *field, const struct cpuset *cpus)
 	return text;
 }
 
-char *filter_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form)
+static const char *cpu_field(const struct event_spec *spec, enum event_scope scope)
 {
-	const char *field = spec->scope == SCOPE_RUNNING_CPU
-				    ? "CPU"
-				    : spec->field[spec->scope == SCOPE_MASK ? SLOT_MASK : SLOT_TARGET];
-	AUTO(string) list = cpuset_format(cpus);
-	AUTO(string) text = NULL;
-
-	if (form == FILTER_ALWAYS)
-		text = xstrdup("common_pid >= 0");
-	/* For one CPU a comparison is as cheap, and a mask is rare enough to need no filter. */
-	else if (form == FILTER_CPU_LIST && cpuset_count(cpus) > 1)
-		text = xasprintf("%s & CPUS{%s}", field, list);
-	else if (form == FILTER_COMPARISONS && spec->scope != SCOPE_MASK)
-		text = comparisons(field, cpus);
-	return text && strlen(text) <= FILTER_MAX_BYTES ? TAKE(text) : NULL;
+	if (scope == SCOPE_MASK)
+		return spec->field[SLOT_MASK];
+	return scope == SCOPE_TARGET ? spec->field[SLOT_TARGET] : "CPU";
 }
 
-char *stack_trigger_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form,
-			uint64_t queue_handler)
+static char *test_cpus(const struct event_spec *spec, enum event_scope scope, const struct cpuset *cpus,
+		       enum filter_form form)
 {
-	struct event_spec aimed = *spec;
+	AUTO(string) list = cpuset_format(cpus);
 
-	if (spec->type == EVENT_WORK_QUEUE)
-		aimed.scope = SCOPE_TARGET;
+	if (form == FILTER_ALWAYS || scope == SCOPE_EVERYWHERE)
+		return xstrdup(PASS_ALL);
+	/* For one CPU a comparison is as cheap, and a mask is rare enough to need no filter. */
+	if (form == FILTER_CPU_LIST)
+		return cpuset_count(cpus) > 1 ? xasprintf("%s & CPUS{%s}", cpu_field(spec, scope), list) : NULL;
+	return scope == SCOPE_MASK ? NULL : comparisons(cpu_field(spec, scope), cpus);
+}
 
-	AUTO(string) filter =
-		aimed.scope == SCOPE_EVERYWHERE ? xstrdup("common_pid >= 0") : filter_for(&aimed, cpus, form);
-	char *trigger = filter ? xasprintf("stacktrace if (%s)", filter) : NULL;
+/* Takes over `test`. Returns false if there is none, or the whole has become too long. */
+static bool add_alternative(char **filter, char *test)
+{
+	AUTO(string) added = test;
+	AUTO(string) earlier = TAKE(*filter);
+
+	if (!added)
+		return false;
+	*filter = earlier ? xasprintf("(%s) || (%s)", earlier, added) : TAKE(added);
+	return strlen(*filter) <= FILTER_MAX_BYTES;
+}
+
+static bool is_on_every_cpu(const struct event_spec *spec, const struct filter_cpus *cpus)
+{
+	return spec->scope == SCOPE_EVERYWHERE || (spec->scope == SCOPE_KWORKERS && !cpus->kworkers);
+}
+
+bool filter_is_needed(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus)
+{
+	for (const struct event_use *use = uses; use < uses + n_uses; use++)
+		if (!use->function && is_on_every_cpu(use->spec, cpus))
+			return false;
+	return true;
+}
+
+static char *test_use(const struct event_use *use, const struct filter_cpus *cpus, enum filter_form form)
+{
+	const struct event_spec *spec = use->spec;
+
+	if (use->function)
+		return xasprintf("%s == 0x%" PRIx64, spec->field[SLOT_FUNCTION], use->function);
+	return test_cpus(spec, spec->scope, spec->scope == SCOPE_KWORKERS ? cpus->kworkers : cpus->watched, form);
+}
+
+char *filter_for(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus,
+		 enum filter_form form)
+{
+	AUTO(string) filter = NULL;
+
+	for (const struct event_use *use = uses; use < uses + n_uses; use++)
+		if (!add_alternative(&filter, test_use(use, cpus, form)))
+			return NULL;
+	return TAKE(filter);
+}
+
+static char *test_hit(const struct event_spec *spec, const struct cpuset *watched, enum filter_form form,
+		      uint64_t queue_handler)
+{
+	/* Work is followed on every CPU, but makes a hit only on a watched one. */
+	AUTO(string) cpus = test_cpus(spec, spec->type == EVENT_WORK_QUEUE ? SCOPE_TARGET : spec->scope, watched, form);
+	char *test = cpus ? xasprintf("(%s)", cpus) : NULL;
 
 	/* The send of a queued call would repeat the stack of its queue event. */
-	if (trigger && spec->type == EVENT_SEND && spec->field[SLOT_FUNCTION] && queue_handler)
-		append(&trigger, " && %s != 0x%" PRIx64, spec->field[SLOT_FUNCTION], queue_handler);
-	return trigger;
+	if (test && spec->type == EVENT_SEND && spec->field[SLOT_FUNCTION] && queue_handler)
+		append(&test, " && %s != 0x%" PRIx64, spec->field[SLOT_FUNCTION], queue_handler);
+	return test;
+}
+
+char *stack_trigger_for(const struct event_use *uses, size_t n_uses, const struct cpuset *watched,
+			enum filter_form form, uint64_t queue_handler)
+{
+	AUTO(string) filter = NULL;
+
+	for (const struct event_use *use = uses; use < uses + n_uses; use++)
+		if (event_spec_makes_hits(use->spec) &&
+		    !add_alternative(&filter, test_hit(use->spec, watched, form, queue_handler)))
+			return NULL;
+	return filter ? xasprintf("stacktrace if %s", filter) : NULL;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Filters, in the kernel's language, that keep an event to the watched CPUs. */
+/* Filters, in the kernel's language, that let through only what some use of an event needs. */
 #pragma once
 
 #include "common/base/cpuset.h"
-#include "daemon/source/decode/dialect.h"
+#include "daemon/source/decode/event_table.h"
 
 /* Best first; a kernel takes the first that it understands. The analysis drops what one lets through. */
 enum filter_form {
@@ -15,8 +15,23 @@ enum filter_form {
 	N_FILTER_FORMS,
 };
 
+struct event_use {
+	const struct event_spec *spec;
+	/* The address of its `only_function`, or 0. */
+	uint64_t function;
+};
+
+struct filter_cpus {
+	const struct cpuset *watched;
+	/* For SCOPE_KWORKERS; NULL is everywhere. */
+	const struct cpuset *kworkers;
+};
+
+/* False if one of the uses needs every event. */
+bool filter_is_needed(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus);
 /* NULL if the form cannot express it. */
-char *filter_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form);
+char *filter_for(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus,
+		 enum filter_form form);
 /* The trigger that takes the stack of each such event which makes a hit. NULL likewise. */
-char *stack_trigger_for(const struct event_spec *spec, const struct cpuset *cpus, enum filter_form form,
-			uint64_t queue_handler);
+char *stack_trigger_for(const struct event_use *uses, size_t n_uses, const struct cpuset *watched,
+			enum filter_form form, uint64_t queue_handler);

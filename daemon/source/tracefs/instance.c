@@ -1,27 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/tracefs/instance_internal.h"
+#include "daemon/source/tracefs/instance.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <tracefs.h>
 #include <unistd.h>
 
-#include "daemon/core/log.h"
-#include "daemon/source/tracefs/probes.h"
+#define INSTANCE_NAME "ipid"
 
-static int find_and_lock(struct instance *instance, struct error *error)
+struct instance {
+	const char *mount_point;
+	int lock_fd;
+	struct tracefs_instance *handle;
+	/* Opening any file of tracefs waits for a lock that another tracer can hold for ever. */
+	int switch_fd, clock_fd;
+	/* What tracing_cpumask has to say. */
+	char *cpumask;
+};
+
+/* Each of them narrows what is traced unless it is empty. */
+static const char *const pid_lists[] = { "set_event_pid", "set_event_notrace_pid" };
+
+int instance_lock(struct instance **ret, struct error *error)
 {
 	/* The library allocates it anew for every call, and does not say who frees it. */
 	static const char *mount_point;
+	AUTO(instance) instance = NEW(struct instance, 1);
 
+	instance->lock_fd = instance->switch_fd = instance->clock_fd = -1;
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tep_set_loglevel(TEP_LOG_NONE);
 	if (!mount_point)
 		(void)tracefs_tracing_dir_is_mounted(false, &mount_point);
-	if (!(instance->tracefs = mount_point))
+	if (!(instance->mount_point = mount_point))
 		return fail(error, -ENOENT,
 			    "tracefs is not mounted; run: mount -t tracefs tracefs /sys/kernel/tracing");
 
-	AUTO(string) path = xasprintf("%s/instances", instance->tracefs);
+	AUTO(string) path = xasprintf("%s/instances", mount_point);
 
 	instance->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (instance->lock_fd < 0 || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
@@ -32,76 +47,6 @@ static int find_and_lock(struct instance *instance, struct error *error)
 		return fail(error, -EBUSY,
 			    "another ipid is already running, as the service or for an ipictl check; ask it "
 			    "with ipictl, or run: systemctl stop ipid");
-	return 0;
-}
-
-/* Only the events that ipid uses: all of a kernel's formats would take megabytes. */
-static void read_formats(struct instance *instance)
-{
-	free(instance->constant_texts);
-	instance->constant_texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
-	tep_unref(instance->formats);
-	instance->formats = must(tep_alloc());
-	tep_set_long_size(instance->formats, sizeof(long));
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
-		int size = 0;
-		AUTO(string) text = tracefs_event_file_read(NULL, spec->system, spec->name, "format", &size);
-
-		if (text)
-			(void)tep_parse_event(instance->formats, text, (unsigned long)size, spec->system);
-	}
-}
-
-int instance_renew_probes(struct instance *instance, struct error *error)
-{
-	int r = probes_define(instance->tracefs, instance->n_cpus, error);
-
-	if (r == 0)
-		read_formats(instance);
-	return r;
-}
-
-static int fall_back_on_probes(struct instance *instance, struct error *error)
-{
-	instance->uses_probes = true;
-	if (instance_renew_probes(instance, error) == 0) {
-		if (dialect_choose(instance->formats, &instance->dialect) &&
-		    dialect_has(&instance->dialect, FEATURE_SENDS))
-			return 0;
-		error_format(error, "its kprobes cannot be read");
-	}
-
-	struct error cause = *error;
-
-	return fail(error, -EOPNOTSUPP,
-		    "this kernel has no event for sending an IPI, and %.200s; use Linux 6.4 or later,"
-		    " or apply the series in kernel-patch/ of ipid's source",
-		    cause.text);
-}
-
-static struct instance *instance_new(void)
-{
-	struct instance *instance = NEW(struct instance, 1);
-
-	instance->lock_fd = instance->switch_fd = instance->clock_fd = -1;
-	pthread_mutex_init(&instance->filters_lock, NULL);
-	return instance;
-}
-
-int instance_open(unsigned int n_cpus, struct instance **ret, struct error *error)
-{
-	AUTO(instance) instance = instance_new();
-	int r;
-
-	instance->n_cpus = n_cpus;
-	if ((r = find_and_lock(instance, error)) < 0)
-		return r;
-	read_formats(instance);
-	/* An earlier ipid may have left all of its probes, or only some. */
-	if ((!dialect_choose(instance->formats, &instance->dialect) ||
-	     streq(instance->dialect.name, "kprobe")) &&
-	    (r = fall_back_on_probes(instance, error)) < 0)
-		return r;
 	*ret = TAKE(instance);
 	return 0;
 }
@@ -119,63 +64,35 @@ void instance_free(struct instance *instance)
 	close_files(instance);
 	close_fd(&instance->lock_fd);
 	tracefs_instance_free(instance->handle);
-	tep_unref(instance->formats);
-	free(instance->constant_texts);
-	FOREACH (filter, instance->filters)
-		free(*filter);
 	free(instance->cpumask);
-	pthread_mutex_destroy(&instance->filters_lock);
 	free(instance);
 }
 
-static int remove_from_kernel(struct instance *instance, struct error *error)
+const char *instance_mount_point(const struct instance *instance)
+{
+	return instance->mount_point;
+}
+
+int instance_make(struct instance *instance, const struct cpuset *possible, bool *ret_existed,
+		  struct error *error)
+{
+	if (!(instance->handle = tracefs_instance_create(INSTANCE_NAME)))
+		return fail(error, -EIO, "cannot make the tracefs instance " INSTANCE_NAME ": %m");
+	instance->switch_fd = instance_open_file(instance, "tracing_on");
+	instance->clock_fd = instance_open_file(instance, "trace_clock");
+	instance->cpumask = cpuset_format_mask(possible);
+	*ret_existed = !tracefs_instance_is_new(instance->handle);
+	return 0;
+}
+
+int instance_remove(struct instance *instance, struct error *error)
 {
 	close_files(instance);
 	if (unlinkat(instance->lock_fd, INSTANCE_NAME, AT_REMOVEDIR) == 0 || errno == ENOENT)
-		return probes_remove(instance->tracefs, error);
+		return 0;
 	return fail(error, -EBUSY,
-		    "cannot remove %s/instances/" INSTANCE_NAME
-		    ": %m; close its files, then run: ipid --cleanup",
-		    instance->tracefs);
-}
-
-void instance_destroy(struct instance *instance)
-{
-	struct error error;
-
-	if (instance && instance->handle && remove_from_kernel(instance, &error) < 0)
-		log_line(LOG_WARNING, "%s", error.text);
-	/* Probes that an instance left by an earlier ipid still uses stay with it. */
-	if (instance && !instance->handle && instance->uses_probes)
-		(void)probes_remove(instance->tracefs, &error);
-	instance_free(instance);
-}
-
-int instance_clean_up(struct error *error)
-{
-	AUTO(instance) instance = instance_new();
-
-	return find_and_lock(instance, error) ?: remove_from_kernel(instance, error);
-}
-
-bool instance_was_adopted(const struct instance *instance)
-{
-	return instance->adopted;
-}
-
-const struct dialect *instance_dialect(const struct instance *instance)
-{
-	return &instance->dialect;
-}
-
-struct tep_handle *instance_formats(const struct instance *instance)
-{
-	return instance->formats;
-}
-
-const char *instance_constant_texts(const struct instance *instance)
-{
-	return instance->constant_texts;
+		    "cannot remove %s/instances/" INSTANCE_NAME ": %m; close its files, then run: ipid --cleanup",
+		    instance->mount_point);
 }
 
 int instance_open_file(const struct instance *instance, const char *file)
@@ -183,9 +100,69 @@ int instance_open_file(const struct instance *instance, const char *file)
 	return tracefs_instance_file_open(instance->handle, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-int instance_open_buffer(const struct instance *instance, unsigned int cpu)
+char *instance_read(const struct instance *instance, const char *file)
 {
-	AUTO(string) file = xasprintf("per_cpu/cpu%u/trace_pipe_raw", cpu);
+	return tracefs_instance_file_read(instance->handle, file, NULL);
+}
 
-	return instance_open_file(instance, file);
+bool instance_file_has(const struct instance *instance, const char *file, const char *part)
+{
+	AUTO(string) text = instance_read(instance, file);
+
+	return text && strstr(text, part);
+}
+
+static int fail_to_write(const char *file, const char *text, struct error *error)
+{
+	return fail(error, -EIO, "cannot write '%.200s' to %s in tracefs: %m", text, file);
+}
+
+int instance_write(const struct instance *instance, const char *file, const char *text, struct error *error)
+{
+	return tracefs_instance_file_write(instance->handle, file, text) < 0 ? fail_to_write(file, text, error) : 0;
+}
+
+int instance_append(const struct instance *instance, const char *file, const char *text, struct error *error)
+{
+	return tracefs_instance_file_append(instance->handle, file, text) < 0 ? fail_to_write(file, text, error) : 0;
+}
+
+int instance_quick_check(const struct instance *instance, struct error *finding)
+{
+	char text[256];
+
+	if (!read_again(instance->switch_fd, text, sizeof(text)) || *text != '1')
+		return fail(finding, -ESTALE, "tracing_on is 0");
+	if (!read_again(instance->clock_fd, text, sizeof(text)) || !strstr(text, "[mono]"))
+		return fail(finding, -ESTALE, "trace_clock is not mono");
+	return 0;
+}
+
+int instance_check(const struct instance *instance, struct error *finding)
+{
+	if (!instance_file_has(instance, "tracing_cpumask", instance->cpumask))
+		return fail(finding, -ESTALE, "tracing_cpumask leaves out CPUs");
+	FOREACH (list, pid_lists)
+		if (instance_file_has(instance, *list, "\n"))
+			return fail(finding, -ESTALE, "%s is set", *list);
+	return instance_quick_check(instance, finding);
+}
+
+/* Setting the clock also empties the buffers. */
+int instance_halt_and_empty(struct instance *instance, struct error *error)
+{
+	int r = instance_write(instance, "tracing_on", "0", error)
+			?: instance_write(instance, "trace_clock", "mono", error);
+
+	FOREACH (list, pid_lists)
+		if (instance_file_has(instance, *list, "\n"))
+			(void)tracefs_instance_file_clear(instance->handle, *list);
+	if (r == 0 && !instance_file_has(instance, "tracing_cpumask", instance->cpumask))
+		r = instance_write(instance, "tracing_cpumask", instance->cpumask, error);
+	return r;
+}
+
+int instance_resume(struct instance *instance, struct error *error)
+{
+	return instance_write(instance, "tracing_on", "1", error);
 }

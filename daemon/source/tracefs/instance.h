@@ -1,54 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* ipid's private tracefs instance: made or adopted, aimed at the watched CPUs, and removed. */
+/* ipid's private tracefs instance: its folder, its files, and the switches that hold for all its events. */
 #pragma once
 
-#include "daemon/config/watched_cpus.h"
-#include "daemon/host/kallsyms.h"
-#include "daemon/source/decode/dialect.h"
+#include "common/base/cpuset.h"
 
 struct instance;
 
-/* Finds tracefs, locks out a second daemon and chooses the dialect. It sends no IPI. */
-int instance_open(unsigned int n_cpus, struct instance **ret, struct error *error);
-/* Leaves the kernel as it is, for the next ipid to adopt. */
+/* Finds tracefs and locks out a second daemon. The instance need not exist. */
+int instance_lock(struct instance **ret, struct error *error);
+/* Leaves the kernel as it is. */
 void instance_free(struct instance *instance);
-/* Removes the instance from the kernel too. No buffer of it may be open. */
-void instance_destroy(struct instance *instance);
-DEFINE_AUTO(instance, instance_destroy);
-/* Removes what a killed ipid left. */
-int instance_clean_up(struct error *error);
+DEFINE_AUTO(instance, instance_free);
+const char *instance_mount_point(const struct instance *instance);
 
-/*
- * The next four can block for long, so they belong off the loop. Starting has two steps, so that
- * the IPIs of the second are on record as ipid's own: tracing is on after the first.
- */
-int instance_start(struct instance *instance, const struct config *config, const struct topology *topology,
-		   const struct kallsyms *symbols, struct error *error);
-int instance_start_rest(struct instance *instance, struct error *error);
-/* Changes filters only, which sends no IPI. */
-int instance_aim(struct instance *instance, const struct cpuset *watched, struct error *error);
+/* Makes the folder, unless an earlier daemon left it. The calls below need it. */
+int instance_make(struct instance *instance, const struct cpuset *possible, bool *ret_existed,
+		  struct error *error);
+int instance_remove(struct instance *instance, struct error *error);
 
-/* For hits on these CPUs, or with NULL for none. It sends no IPI either. */
-int instance_take_stacks(struct instance *instance, const struct cpuset *watched, struct error *error);
-
-/*
- * Whether the instance is still as it was set up; if not, -ESTALE and what was found. A glance never
- * blocks, and sees only whether tracing is on with the right clock.
- */
-int instance_glance(const struct instance *instance, struct error *finding);
-int instance_inspect(struct instance *instance, struct error *finding);
-/* Sets all but the triggers again. It leaves tracing off and the buffers empty, and may renew the formats. */
-int instance_repair(struct instance *instance, struct error *error);
-int instance_resume(struct instance *instance, struct error *error);
-
-/* Only changes what the dialect says about stacks. */
-void instance_describe_stacks(struct instance *instance, bool wanted);
-/* Whether it was there already, tracing just as this daemon would have it. */
-bool instance_was_adopted(const struct instance *instance);
-const struct dialect *instance_dialect(const struct instance *instance);
-struct tep_handle *instance_formats(const struct instance *instance);
-/* The kernel's printk_formats file, or NULL. */
-const char *instance_constant_texts(const struct instance *instance);
-/* Both give a descriptor that never blocks, or -1. It has to be closed before instance_destroy(). */
+/* `file` is relative to the instance. The descriptor never blocks; -1 is a failure. */
 int instance_open_file(const struct instance *instance, const char *file);
-int instance_open_buffer(const struct instance *instance, unsigned int cpu);
+/* NULL if it is empty or cannot be read. */
+char *instance_read(const struct instance *instance, const char *file);
+bool instance_file_has(const struct instance *instance, const char *file, const char *part);
+int instance_write(const struct instance *instance, const char *file, const char *text, struct error *error);
+/* For a trigger: opening its file in the usual way would remove all of them. */
+int instance_append(const struct instance *instance, const char *file, const char *text, struct error *error);
+
+/* Whether the switches are as ipid needs them; if not, -ESTALE and what was found. The first never waits. */
+int instance_quick_check(const struct instance *instance, struct error *finding);
+int instance_check(const struct instance *instance, struct error *finding);
+/* Turns tracing off, empties the buffers and sets the switches. */
+int instance_halt_and_empty(struct instance *instance, struct error *error);
+int instance_resume(struct instance *instance, struct error *error);

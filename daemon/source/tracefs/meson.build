@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'buffer_sizes.c',
+  'buffers.c',
+  'events.c',
   'filters.c',
   'instance.c',
-  'instance_setup.c',
   'probes.c',
+  'tracefs.c',
 )

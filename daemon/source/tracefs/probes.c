@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "daemon/source/decode/dialect.h"
+#include "daemon/source/decode/event_table.h"
 
 /* The longest array that a probe can fetch. */
 #define MASK_WORDS_MAX 64
@@ -39,7 +39,7 @@ int probes_define(const char *tracefs, unsigned int n_cpus, struct error *error)
 	if (mask_words > MASK_WORDS_MAX)
 		return fail(error, -EOPNOTSUPP, "kprobes can stand in for at most %d CPUs",
 			    64 * MASK_WORDS_MAX);
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+	EVENT_SPEC_FOREACH (spec) {
 		if (!spec->probe || is_defined(tracefs, spec))
 			continue;
 
@@ -61,7 +61,7 @@ int probes_remove(const char *tracefs, struct error *error)
 {
 	int result = 0;
 
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+	EVENT_SPEC_FOREACH (spec) {
 		if (!spec->probe || !is_defined(tracefs, spec))
 			continue;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/sched.h>
 
-#include "daemon/analysis/internal.h"
+#include "daemon/analysis/report.h"
 #include "tests/unit/support/scene.h"
 
 enum {
@@ -351,7 +351,13 @@ TEST(too_many_in_flight_move_on_early_and_all_count)
 	for (size_t i = 1; i <= count; i++)
 		scene_call(s, 2, "ipi_mb", i);
 	assert_int_equal(s->n_hits, count - PENDING_MAX);
-	assert_int_equal(s->analysis->n_lingering, PENDING_MAX);
+	/* The oldest counted call is no longer waited for, and the newest still is. */
+	scene_on(s, 2, 0, CONTEXT_HARDIRQ);
+	scene_run(s, "ipi_mb", PENDING_MAX, 100);
+	scene_run(s, "ipi_mb", PENDING_MAX + 1, 100);
+	scene_wait(s, 0);
+	assert_false(s->hits[PENDING_MAX - 1].news & NEWS_COST);
+	assert_true(s->hits[PENDING_MAX].news & NEWS_COST);
 	scene_finish(s, count);
 	for (size_t i = 0; i < count; i++)
 		assert_hit(s->hits[i], 2, "call", "ipi_mb", true);

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 unit_tests += [
+  'source/collector',
+  'source/event_table',
   'source/kernel_filters',
   'source/page',
 ]

@@ -8,8 +8,8 @@ static void start(struct rig *rig, uint64_t usec)
 {
 	rig_at(rig, usec);
 	rig->pipeline = pipeline_new(&(struct pipeline_setup){
-		.host = scene_host(rig->scene),
-		.dialect = &rig->dialect,
+		.host = rig->host,
+		.capabilities = &rig->capabilities,
 		.config = rig->config,
 		.topology = &rig->topology,
 		.prunes = rig->prunes,
@@ -26,7 +26,8 @@ struct rig *rig_new(uint64_t start_usec)
 	struct error error;
 
 	rig->scene = scene_new_bare();
-	rig->dialect = (struct dialect){ .name = "csd", .send_meaning = SEND_MARKS_QUEUED };
+	rig->host = scene_host(rig->scene);
+	rig->capabilities = (struct capabilities){ .dialect = "csd", .send_meaning = SEND_MARKS_QUEUED };
 	rig->topology.possible = rig->topology.online = cpus_of("0-3");
 	rig->topology.watched = cpus_of("1-3");
 	rig->topology.isolated = rig->topology.isolated_by[ISOLATED_BY_ISOLCPUS] = cpus_of("2-3");

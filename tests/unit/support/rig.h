@@ -12,10 +12,11 @@
 struct rig {
 	struct scene *scene;
 	struct config *config;
-	struct dialect dialect;
+	struct capabilities capabilities;
 	/* Four CPUs: 1-3 are watched, 2-3 isolated. */
 	struct topology topology;
 	/* These take effect at the next rig_restart(). */
+	struct host host;
 	bool prunes;
 	struct alert_sink alerts;
 	struct pipeline *pipeline;

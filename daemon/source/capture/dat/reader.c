@@ -25,6 +25,7 @@ struct trace_dat {
 	struct dat_metadata metadata;
 	struct decoder *decoder;
 	struct merge *merge;
+	struct event_sink sink;
 	/* One for each region. */
 	struct file_stream *streams;
 	/* For each CPU: how many of the events that were recorded have not been read. */
@@ -96,7 +97,7 @@ static int check_formats(const struct trace_dat *capture, struct error *error)
 {
 	struct tep_handle *formats = capture->metadata.formats.handle;
 
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++)
+	EVENT_SPEC_FOREACH (spec)
 		if ((spec->type == EVENT_QUEUE || spec->type == EVENT_SEND) && !spec->probe &&
 		    tep_find_event_by_name(formats, NULL, spec->name) && !event_spec_find(spec, formats))
 			return fail(error, -EBADMSG, "%s is damaged: the format of %s:%s cannot be read",
@@ -192,7 +193,8 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 {
 	struct trace_dat *capture = (struct trace_dat *)base;
 
-	capture->merge = merge_new(capture->decoder, sink);
+	capture->merge = merge_new(capture->decoder);
+	capture->sink = sink;
 	for (size_t i = 0; i < capture->index.n_regions; i++)
 		if (capture->streams[i].stream.has_record)
 			merge_add(capture->merge, &capture->streams[i].stream);
@@ -202,7 +204,7 @@ static uint64_t read_events(struct capture *base)
 {
 	struct trace_dat *capture = (struct trace_dat *)base;
 
-	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ);
+	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ, capture->sink);
 
 	progress_show("Reading", capture->file.bytes_read, base->file_size);
 	return reached_ns;
@@ -217,8 +219,9 @@ static int conclude(struct capture *base, UNUSED json_object *notes, struct erro
 {
 	struct trace_dat *capture = (struct trace_dat *)base;
 
-	for (size_t i = 0; i < n_event_specs; i++)
-		base->seen |= (uint64_t)merge_has_seen(capture->merge, i) << i;
+	EVENT_SPEC_FOREACH (spec)
+		if (merge_has_seen(capture->merge, spec))
+			event_set_add(&base->seen, spec);
 	return check_data(capture, error);
 }
 

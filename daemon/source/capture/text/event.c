@@ -5,82 +5,58 @@
 
 /* 15 bytes, which another encoding may have made longer. */
 #define COMM_MAX_BYTES 63
-#define PATTERNS_MAX 2
 
-/*
- * A blank matches any run of blanks, and a line may go on after its pattern.
- *
- *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer   %d any number
- *   %F function   %C callsite   %M mask   %w any word
- *   %N name   %O old name   %G name, a path   %_ any short text; each as short as the rest allows
- *
- * An event that has no row here and no field in dialect.c needs no pattern.
- */
-/* clang-format off */
-static const struct printed {
-	const char *name;
-	const char *patterns[PATTERNS_MAX];
-} printed[] = {
-	{ "csd_queue_cpu", { "cpu=%T callsite=%C func=%F csd=%K" } },
-	{ "ipi_send_cpu", { "cpu=%T callsite=%C callback=%F" } },
-	{ "ipi_send_cpumask", { "cpumask=%M callsite=%C callback=%F" } },
-	{ "ipi_entry", { "(%N)" } },
-	{ "ipi_exit", { "(%N)" } },
-	/* The second is from libtraceevent's plug-in. */
-	{ "sched_switch", { "prev_comm=%O prev_pid=%d prev_prio=%d prev_state=%w ==> next_comm=%N next_pid=%P next_prio=",
-			    "%O:%d [%d] %w ==> %N:%P [" } },
-	{ "csd_function_entry", { "func=%F, csd=%K" } },
-	{ "csd_function_exit", { "func=%F, csd=%K" } },
-	{ "irq_noise", { "%N:%d start %w duration %D ns" } },
-	{ "task_newtask", { "pid=%P comm=%N clone_flags=%X oom" } },
-	{ "task_rename", { "pid=%P oldcomm=%_ newcomm=%N oom_score_adj=", "oldcomm=%_ newcomm=%N oom_score_adj=" } },
-	{ "cgroup_attach_task", { "dst_root=%k dst_id=%d dst_level=%d dst_path=%G pid=%P comm=" } },
-	{ "cgroup_notify_populated", { "root=%k id=%d level=%d path=%G val=%D" } },
-	{ "workqueue_queue_work", { "work struct=%K function=%F workqueue=%_ req_cpu=%d cpu=%T" } },
-	{ "workqueue_execute_start", { "work struct %K: function %F" } },
-	{ "workqueue_execute_end", { "work struct %K" } },
-	{ "timer_start", { "timer=%K function=%F" } },
-	{ "timer_expire_entry", { "timer=%K function=%F" } },
-}, no_fields = { NULL, { "" } };
-/* clang-format on */
-
-/* By the row in event_specs[]. */
-struct grammar {
-	const struct printed *printed[EVENT_SPECS_MAX];
+/* One for each row of the event table. */
+struct grammar_row {
 	/* Of its name; 0 for a row that is not read. */
-	size_t length[EVENT_SPECS_MAX];
+	size_t length;
+	const struct event_spec *next_use;
 };
 
-static const struct printed *printed_form(const struct event_spec *spec)
+struct grammar {
+	struct grammar_row *rows;
+};
+
+static bool can_be_read(const struct event_spec *spec)
 {
-	FOREACH (form, printed)
-		if (streq(form->name, spec->name))
-			return form;
 	FOREACH (field, spec->field)
 		if (*field)
-			return NULL;
-	return &no_fields;
+			return spec->printed[0];
+	return true;
 }
 
 struct grammar *grammar_new(void)
 {
 	struct grammar *grammar = NEW(struct grammar, 1);
 
-	for (size_t i = 0; i < n_event_specs; i++)
-		if ((grammar->printed[i] = printed_form(&event_specs[i])))
-			grammar->length[i] = strlen(event_specs[i].name);
+	grammar->rows = NEW(struct grammar_row, n_event_specs);
+	EVENT_SPEC_FOREACH (spec) {
+		const struct event_spec *next = event_spec_next_use(spec);
+
+		while (next && !can_be_read(next))
+			next = event_spec_next_use(next);
+		if (can_be_read(spec))
+			grammar->rows[spec - event_specs] = (struct grammar_row){ strlen(spec->name), next };
+	}
 	return grammar;
+}
+
+const struct event_spec *grammar_next_use(const struct grammar *grammar, const struct event_spec *spec)
+{
+	return grammar->rows[spec - event_specs].next_use;
 }
 
 void grammar_free(struct grammar *grammar)
 {
+	if (grammar)
+		free(grammar->rows);
 	free(grammar);
 }
 
 const struct event_spec *grammar_find(const struct grammar *grammar, const struct line *line)
 {
 	for (size_t i = 0; line->name.size && i < n_event_specs; i++)
-		if (grammar->length[i] == line->name.size &&
+		if (grammar->rows[i].length == line->name.size &&
 		    memcmp(event_specs[i].name, line->name.data, line->name.size) == 0)
 			return &event_specs[i];
 	return NULL;
@@ -171,10 +147,12 @@ static bool match(const char *pattern, const char *at, struct symbols *symbols, 
 	return true;
 }
 
-bool grammar_read(const struct grammar *grammar, const struct event_spec *spec, const char *fields,
+bool grammar_read(const struct event_spec *spec, const char *fields,
 		  struct symbols *symbols, struct event *event)
 {
-	FOREACH (pattern, grammar->printed[spec - event_specs]->patterns)
+	if (!spec->printed[0])
+		return true;
+	FOREACH (pattern, spec->printed)
 		if (*pattern && match(*pattern, fields, symbols, event))
 			return true;
 	return false;
@@ -184,7 +162,7 @@ bool looks_like_event(const char *text)
 {
 	if (!strchr(text, '='))
 		return false;
-	for (const struct event_spec *spec = event_specs; spec < event_specs + n_event_specs; spec++) {
+	EVENT_SPEC_FOREACH (spec) {
 		const char *name = spec->probe ? NULL : strstr(text, spec->name);
 
 		if (name && name[strlen(spec->name)] == ':')

@@ -29,7 +29,7 @@ struct trace_text {
 	bool has_frames, has_changed;
 	/* For each spec, the instance that gave its first event. Two may have recorded it, and it counts
 	 * once. */
-	uint64_t instance_of[EVENT_SPECS_MAX];
+	uint64_t *instance_of;
 	/* An event whose fields go on in the next line, as a task's name can hold a newline. */
 	struct {
 		const struct event_spec *spec;
@@ -99,7 +99,7 @@ static bool add_event(struct trace_text *text, const struct event_spec *spec, st
 	struct cpuset mask;
 	char name[64];
 
-	if (!grammar_read(text->grammar, spec, fields, text->symbols, &event) ||
+	if (!grammar_read(spec, fields, text->symbols, &event) ||
 	    (text->line_number == text->survey.last_line && may_be_cut(text, &event, fields)))
 		return false;
 	if (event.mask.data) {
@@ -111,7 +111,7 @@ static bool add_event(struct trace_text *text, const struct event_spec *spec, st
 		   event.target >= text->base.n_cpus) {
 		return false;
 	}
-	text->base.seen |= UINT64_C(1) << (spec - event_specs);
+	event_set_add(&text->base.seen, spec);
 	if (finish(spec, &event, name))
 		text_window_add(text->window, &event);
 	else
@@ -152,16 +152,8 @@ static void follow_name(struct trace_text *text, const struct line *line)
 	text_window_add(text->window, &rename);
 }
 
-static void take_event(struct trace_text *text, const struct line *line)
+static void take_use(struct trace_text *text, const struct line *line, const struct event_spec *spec)
 {
-	const struct event_spec *spec = grammar_find(text->grammar, line);
-
-	follow_name(text, line);
-	if (!spec || is_from_other_instance(text, spec, line)) {
-		text_window_skip(text->window, line->cpu);
-		return;
-	}
-
 	struct event event = event_of(line, spec->type);
 
 	event.vector = spec->vector;
@@ -180,6 +172,19 @@ static void take_event(struct trace_text *text, const struct line *line)
 	} else {
 		add_unreadable(text, text->line_number);
 	}
+}
+
+static void take_event(struct trace_text *text, const struct line *line)
+{
+	const struct event_spec *spec = grammar_find(text->grammar, line);
+
+	follow_name(text, line);
+	if (!spec || is_from_other_instance(text, spec, line)) {
+		text_window_skip(text->window, line->cpu);
+		return;
+	}
+	for (; spec; spec = grammar_next_use(text->grammar, spec))
+		take_use(text, line, spec);
 }
 
 static void take_other(struct trace_text *text, const struct line *line)
@@ -283,12 +288,13 @@ static int open_file(struct capture *base, int fd, struct error *error)
 
 	text->file = text_file_new(fd, base->file_size);
 	text->grammar = grammar_new();
+	text->instance_of = NEW(uint64_t, n_event_specs);
 	text->symbols = symbols_new();
 	text->tasks = text_tasks_new();
 	if ((r = survey_take(base->path, text->file, base->file_size, text->grammar, text->tasks,
-			     &text->survey, error)) < 0)
+			     &base->dialect, &text->survey, error)) < 0)
 		return r;
-	if (!dialect_choose_by_events(text->survey.present, &base->dialect))
+	if (!dialect_choose_by_events(&base->dialect))
 		return capture_lacks_ipi_events(base, error);
 	base->n_cpus = text->survey.n_cpus;
 	base->first_ns = text->time_ns = text->survey.first_ns;
@@ -309,6 +315,7 @@ static void close_file(struct capture *base)
 	symbols_free(text->symbols);
 	grammar_free(text->grammar);
 	text_file_free(text->file);
+	free(text->instance_of);
 	free(text->maskless_of);
 }
 
@@ -372,8 +379,9 @@ static int conclude(struct capture *base, json_object *notes, struct error *erro
 		return fail(error, -EIO, "cannot read %s: %s", base->path,
 			    text->has_changed ? "it has changed meanwhile"
 					      : strerror(text_file_failure(text->file)));
-	for (size_t i = 0; i < n_event_specs; i++)
-		base->seen |= (uint64_t)(event_specs[i].type == EVENT_STACK && text->has_frames) << i;
+	EVENT_SPEC_FOREACH (spec)
+		if (spec->type == EVENT_STACK && text->has_frames)
+			event_set_add(&base->seen, spec);
 	add_notes(text, notes);
 	return 0;
 }

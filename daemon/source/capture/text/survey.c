@@ -7,6 +7,7 @@
 
 struct surveyor {
 	struct survey survey;
+	struct dialect *dialect;
 	uint64_t line_number, n_events, n_written, first_unreadable;
 	/* What the header, the masks and the symbols say of the notation. */
 	enum notation by_header, by_masks, by_symbols;
@@ -50,15 +51,10 @@ static void note_mask(struct surveyor *surveyor, const struct line *line, struct
 		surveyor->by_symbols = NOTATION_LIST;
 }
 
-static void note_fields(struct surveyor *surveyor, const struct line *line, const struct grammar *grammar,
+static void note_fields(struct surveyor *surveyor, const struct line *line, const struct event_spec *spec,
 			struct text_tasks *tasks)
 {
 	struct survey *survey = &surveyor->survey;
-	const struct event_spec *spec = grammar_find(grammar, line);
-
-	if (!spec)
-		return;
-
 	bool makes_hits = event_spec_makes_hits(spec);
 
 	survey->has_renames |= spec->type == EVENT_RENAME;
@@ -67,12 +63,12 @@ static void note_fields(struct surveyor *surveyor, const struct line *line, cons
 
 	struct event event = { .type = spec->type, .tid = line->tid };
 
-	if (!grammar_read(grammar, spec, line->body, NULL, &event)) {
+	if (!grammar_read(spec, line->body, NULL, &event)) {
 		if (makes_hits && !surveyor->first_unreadable)
 			surveyor->first_unreadable = surveyor->line_number;
 		return;
 	}
-	survey->present |= UINT64_C(1) << (spec - event_specs);
+	event_set_add(&surveyor->dialect->present, spec);
 	text_tasks_complete(tasks, &event);
 	if (spec->type == EVENT_SEND && !survey->sends_have_offsets)
 		survey->sends_have_offsets = ends_with_offset(line->body);
@@ -112,9 +108,8 @@ static void note_other(struct surveyor *surveyor, const struct line *line)
 static int judge(struct surveyor *surveyor, const char *path, struct error *error)
 {
 	struct survey *survey = &surveyor->survey;
-	struct dialect dialect;
 
-	if (surveyor->first_unreadable && !dialect_choose_by_events(survey->present, &dialect))
+	if (surveyor->first_unreadable && !dialect_choose_by_events(surveyor->dialect))
 		return fail(error, -EBADMSG,
 			    "%s:%" PRIu64
 			    ": this looks like an IPI event, but none can be read; each needs one whole line,"
@@ -140,7 +135,7 @@ static int judge(struct surveyor *surveyor, const char *path, struct error *erro
 }
 
 int survey_take(const char *path, struct text_file *file, uint64_t size, const struct grammar *grammar,
-		struct text_tasks *tasks, struct survey *ret, struct error *error)
+		struct text_tasks *tasks, struct dialect *dialect, struct survey *ret, struct error *error)
 {
 	AUTO(memory) memory = NEW(struct surveyor, 1);
 	struct surveyor *surveyor = memory;
@@ -148,6 +143,7 @@ int survey_take(const char *path, struct text_file *file, uint64_t size, const s
 	struct line line;
 	int r;
 
+	surveyor->dialect = dialect;
 	survey->first_ns = UINT64_MAX;
 	for (const char *text; (text = text_file_next(file));) {
 		if (++surveyor->line_number % EVENTS_PER_READ == 0)
@@ -164,7 +160,8 @@ int survey_take(const char *path, struct text_file *file, uint64_t size, const s
 				    ": the time runs backwards; give one trace, in the order of its times",
 				    path, surveyor->line_number);
 		text_tasks_meet(tasks, &line);
-		note_fields(surveyor, &line, grammar, tasks);
+		for (const struct event_spec *spec = grammar_find(grammar, &line); spec; spec = grammar_next_use(grammar, spec))
+			note_fields(surveyor, &line, spec, tasks);
 	}
 	if (text_file_failure(file))
 		return fail(error, -EIO, "cannot read %s: %s", path, strerror(text_file_failure(file)));

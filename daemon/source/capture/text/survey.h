@@ -10,8 +10,6 @@
 struct survey {
 	unsigned int n_cpus;
 	uint64_t first_ns, last_ns;
-	/* A bit for each row of event_specs[] that has a line. */
-	uint64_t present;
 	/* Of the masks that do not show their own. */
 	enum notation notation;
 	/*
@@ -25,8 +23,9 @@ struct survey {
 	bool is_from_perf, has_renames, sends_have_offsets;
 };
 
+/* It adds the events that have a line to those that `dialect` has present. */
 int survey_take(const char *path, struct text_file *file, uint64_t size, const struct grammar *grammar,
-		struct text_tasks *tasks, struct survey *ret, struct error *error);
+		struct text_tasks *tasks, struct dialect *dialect, struct survey *ret, struct error *error);
 
 /* Whether a line ends in a symbol with its offset, or in that and a module. */
 bool ends_with_offset(const char *fields);

@@ -70,7 +70,7 @@ static void hand_over(struct text_window *window)
 		event->time_ns = MAX(event->time_ns, next->event.time_ns);
 	window->lacked_context |=
 		event->context_basis == CONTEXT_NOT_KNOWN &&
-		(event->type == EVENT_QUEUE || event->type == EVENT_SEND || event->type == EVENT_WORK_QUEUE);
+		event_type_makes_hits(event->type);
 	window->time_ns = event->time_ns;
 	if (event->type != EVENT_NONE)
 		window->sink.handle(window->sink.context, event);

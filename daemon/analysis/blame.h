@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Who is behind an event. A kworker acts for whoever queued its work item, and a delayed item's timer for
+ * whoever armed it, so the origin is carried along: arm -> expire -> queue -> execute.
+ */
+#pragma once
+
+#include "daemon/analysis/basics.h"
+
+/* Whom to blame. */
+struct origin {
+	bool known;
+	/* How many work items it has been carried through, and the last one's function. */
+	unsigned int hops;
+	const char *via;
+	const char *comm;
+	struct owner owner;
+	uint32_t pid, tid;
+};
+
+struct blame;
+
+struct blame *blame_new(const struct basics *basics);
+void blame_free(struct blame *blame);
+
+struct origin blame_event(struct blame *blame, const struct event *event);
+/* The same for an EVENT_WORK_QUEUE, whose origin is also kept for the kworker. */
+struct origin blame_queue_work(struct blame *blame, const struct event *event);
+/* The CPU on which an item was queued and has not started; UINT64_MAX if there is none. */
+uint64_t blame_queued_on(const struct blame *blame, uint64_t token);
+/* For timers, and a work item's start and end. */
+void blame_handle(struct blame *blame, const struct event *event);
+/* After events of this CPU were lost. Any item may have been queued there, so all origins go. */
+void blame_forget(struct blame *blame, unsigned int cpu);
+void blame_mark_names(const struct blame *blame);

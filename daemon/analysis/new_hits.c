@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/analysis/new_hits.h"
+
+struct new_hits {
+	const struct basics *basics;
+	struct cause_finder *causes;
+	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS];
+	struct pending_queue uncounted, spare;
+	uint64_t total;
+};
+
+struct new_hits *new_hits_new(const struct basics *basics, struct cause_finder *causes)
+{
+	struct new_hits *hits = NEW(struct new_hits, 1);
+
+	hits->basics = basics;
+	hits->causes = causes;
+	for (enum kind kind = 0; kind < N_KINDS; kind++)
+		hits->kind_names[kind] = names_pin(basics->names, kinds[kind].name);
+	for (enum context context = 0; context < N_CONTEXTS; context++)
+		hits->context_names[context] = names_pin(basics->names, context_names[context]);
+	TAILQ_INIT(&hits->uncounted.hits);
+	TAILQ_INIT(&hits->spare.hits);
+	return hits;
+}
+
+void new_hits_free(struct new_hits *hits)
+{
+	pending_queue_destroy(&hits->uncounted);
+	pending_queue_destroy(&hits->spare);
+	free(hits);
+}
+
+static void set_origin(struct hit *hit, const struct origin *origin)
+{
+	const char **field = hit->sender.field;
+
+	field[FIELD_COMM] = origin->comm;
+	field[FIELD_CGROUP] = origin->owner.cgroup;
+	field[FIELD_UNIT] = origin->owner.unit;
+	field[FIELD_POD] = origin->owner.pod;
+	field[FIELD_CONTAINER] = origin->owner.container;
+	field[FIELD_VIA] = origin->via;
+	hit->pid = origin->pid;
+	hit->tid = origin->tid;
+}
+
+struct pending *new_hits_add(struct new_hits *hits, const struct event *event, const struct origin *origin,
+			     unsigned int cpu, enum kind kind, const char *function)
+{
+	/* The one that was used last is the likeliest to be in the CPU's cache. */
+	struct pending *pending = TAILQ_LAST(&hits->spare.hits, pending_list);
+
+	if (pending)
+		pending_queue_remove(&hits->spare, pending);
+	else
+		pending = must(malloc(sizeof(*pending)));
+	*pending = (struct pending){
+		.hit = { .time_ns = event->time_ns,
+			 .cpu = cpu,
+			 .sender_cpu = event->cpu,
+			 .isolated = cpuset_has(&hits->basics->isolated, cpu) },
+		.kind = kind,
+	};
+
+	const char **field = pending->hit.sender.field;
+
+	field[FIELD_KIND] = hits->kind_names[kind];
+	field[FIELD_FUNCTION] = function;
+	field[FIELD_CALLSITE] = functions_find_caller(hits->basics->functions, event->callsite).name;
+	if (event->context_basis != CONTEXT_NOT_KNOWN)
+		field[FIELD_CONTEXT] = hits->context_names[event->context];
+	set_origin(&pending->hit, origin);
+	cause_assign(hits->causes, pending, event);
+	hits->total++;
+	pending_queue_add(&hits->uncounted, pending);
+	return pending;
+}
+
+struct pending_queue *new_hits_queue(struct new_hits *hits)
+{
+	return &hits->uncounted;
+}
+
+void new_hits_recycle(struct new_hits *hits, struct pending *pending)
+{
+	pending_queue_add(&hits->spare, pending);
+}
+
+uint64_t new_hits_total(const struct new_hits *hits)
+{
+	return hits->total;
+}

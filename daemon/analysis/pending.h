@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A hit that is still being worked out. Its first event, on the sending CPU, makes it. It then has two sides:
+ *
+ *   the sender's, while it is `open`: a send event may still mark it as an IPI (match.c);
+ *   the target's, while it has a `place`: it waits for, or is in, the interrupt or kworker that serves it
+ *   (arrival.c, work.c).
+ *
+ * report.c hands it on when both sides are done, or HOLD_NS after its send.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/analysis/tasks.h"
+#include "daemon/core/hit.h"
+
+#define HOLD_NS (100 * NSEC_PER_MSEC)
+
+TAILQ_HEAD(pending_list, pending);
+
+struct pending {
+	struct hit hit;
+	enum kind kind;
+	TAILQ_ENTRY(pending) by_age, by_sender, by_target;
+	/* The lists that by_sender and by_target are in, or NULL. */
+	struct pending_list *open, *place;
+
+	enum vector vector;
+	/* Whether its handler shows as a function event, where the kernel has those. */
+	bool is_traced_call;
+	uint64_t function, token;
+	uint64_t send_ns;
+	/* For a work item that runs: its kworker, and since when that has had the CPU. */
+	uint32_t worker;
+	uint64_t resumed_ns;
+	/* It came with a work item and has that item's cause; if `unconfirmed`, its stack may say otherwise.
+	 */
+	bool has_work_cause, work_cause_unconfirmed;
+	bool is_stuck;
+	/* NEWS_ flags. */
+	unsigned int reported;
+};
+
+/* Hits by age, oldest first. Invariant: each pending hit is in exactly one such queue. */
+struct pending_queue {
+	struct pending_list hits;
+	size_t count;
+};
+
+static inline void pending_queue_add(struct pending_queue *queue, struct pending *pending)
+{
+	TAILQ_INSERT_TAIL(&queue->hits, pending, by_age);
+	queue->count++;
+}
+
+static inline void pending_queue_remove(struct pending_queue *queue, struct pending *pending)
+{
+	TAILQ_REMOVE(&queue->hits, pending, by_age);
+	queue->count--;
+}
+
+void pending_queue_mark_names(const struct pending_queue *queue);
+/* Frees the hits in it. */
+void pending_queue_destroy(struct pending_queue *queue);
+
+/* Moves the hit to the end of another list of its side, or with NULL ends that side. */
+void pending_set_open(struct pending *pending, struct pending_list *list);
+void pending_set_place(struct pending *pending, struct pending_list *list);
+/* Ends the target's side of every hit in the list. */
+void pending_end_all(struct pending_list *place);
+/* Too late once the hit is counted. */
+void pending_set_victim(struct pending *pending, struct tasks *tasks, uint32_t tid);

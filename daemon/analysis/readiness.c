@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/analysis/readiness.h"
+
+/* The others never lead to the running task's name, and most come from tasks that send nothing. */
+static bool involves_tasks(const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_FUNCTION_EXIT:
+	case EVENT_WORK_START:
+	case EVENT_WORK_END:
+	case EVENT_TIMER_EXPIRE:
+	case EVENT_STACK:
+	case EVENT_EXIT:
+	case EVENT_LOSS:
+		return false;
+	default:
+		return true;
+	}
+}
+
+/* Each look-up is started, even if an earlier one is not done. */
+static bool has_tasks(const struct basics *basics, const struct work_items *work, const struct event *event)
+{
+	bool ready = tasks_prepare(basics->tasks, event->tid, event->time_ns);
+	uint32_t victim;
+
+	if (event->type == EVENT_FORK)
+		ready &= tasks_prepare_fork(basics->tasks, event);
+	else if (event->task)
+		ready &= tasks_prepare(basics->tasks, (uint32_t)event->task, event->time_ns);
+	if (event_type_makes_hits(event->type) && is_watched(basics, event->target) &&
+	    work_running_task(work, (unsigned int)event->target, &victim))
+		ready &= tasks_prepare(basics->tasks, victim, event->time_ns);
+	return ready;
+}
+
+static bool may_be_in_module(const struct host *host, uint64_t address)
+{
+	return address && host->may_be_in_module(host->context, address);
+}
+
+static bool may_name_module(const struct basics *basics, const struct event *event)
+{
+	if (event->type != EVENT_STACK)
+		return may_be_in_module(&basics->host, event->function) ||
+		       may_be_in_module(&basics->host, event->callsite);
+	for (size_t i = 0; i < stack_depth(basics->stacks, event); i++)
+		if (may_be_in_module(&basics->host, stack_address(basics->stacks, event, i)))
+			return true;
+	return false;
+}
+
+/* Reading the symbols takes long, and few modules ever send an IPI, so it waits for an event that needs them.
+ */
+static bool has_symbols(const struct basics *basics, const struct event *event)
+{
+	uint64_t module_ns = functions_unread_module_ns(basics->functions);
+
+	if (!module_ns || !may_name_module(basics, event))
+		return true;
+
+	enum lookup lookup = basics->host.prepare_symbols(basics->host.context, module_ns);
+
+	if (lookup == LOOKUP_DONE) {
+		functions_start_afresh(basics->functions, 0);
+		stacks_forget(basics->stacks);
+	}
+	return lookup != LOOKUP_RUNNING;
+}
+
+bool is_ready_for(const struct basics *basics, const struct work_items *work, const struct event *event)
+{
+	if (!basics->host.prepare_task)
+		return true;
+
+	bool ready = !involves_tasks(event) || has_tasks(basics, work, event);
+
+	return has_symbols(basics, event) && ready;
+}
+
+void get_ready_for(const struct basics *basics, const struct event *event)
+{
+	if (event->type == EVENT_LOSS)
+		tasks_expect_loss(basics->tasks);
+	if (!basics->host.prepare_task || !involves_tasks(event))
+		return;
+	tasks_expect(basics->tasks, event->tid, event->time_ns);
+	if (event->type == EVENT_FORK)
+		(void)tasks_prepare_fork(basics->tasks, event);
+	else
+		tasks_expect(basics->tasks, (uint32_t)event->task, event->time_ns);
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/analysis/report.h"
+
+struct reporter {
+	struct report_parts parts;
+	struct pending_queue *uncounted;
+	/* Counted, but not done. */
+	struct pending_queue late, late_work;
+};
+
+struct reporter *reporter_new(const struct report_parts *parts)
+{
+	struct reporter *reporter = NEW(struct reporter, 1);
+
+	reporter->parts = *parts;
+	reporter->uncounted = new_hits_queue(parts->new_hits);
+	TAILQ_INIT(&reporter->late.hits);
+	TAILQ_INIT(&reporter->late_work.hits);
+	return reporter;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+	pending_queue_destroy(&reporter->late);
+	pending_queue_destroy(&reporter->late_work);
+	free(reporter);
+}
+
+static bool is_done(const struct pending *pending)
+{
+	return !pending->open && !pending->place;
+}
+
+static bool is_overdue(const struct pending_queue *queue, uint64_t age_ns, uint64_t now_ns)
+{
+	return queue->count > PENDING_MAX ||
+	       (now_ns >= age_ns && TAILQ_FIRST(&queue->hits)->hit.time_ns <= now_ns - age_ns);
+}
+
+static void report_news(struct reporter *reporter, struct pending *pending)
+{
+	const struct hit *hit = &pending->hit;
+	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | NEWS_MEASURED(hit->measured) |
+			     (pending->is_stuck ? NEWS_STUCK : 0);
+	unsigned int news = known & ~pending->reported;
+
+	pending->reported = known;
+	if (news)
+		reporter->parts.sink.report(reporter->parts.sink.context, hit, news);
+}
+
+static void stop_waiting(const struct report_parts *parts, struct pending *pending)
+{
+	uint32_t tid;
+
+	/* Its interrupt is late, as on a virtual CPU that is not running: the victim is whoever waits for it.
+	 */
+	if (arrival_is_awaited(parts->arrivals, pending) &&
+	    work_running_task(parts->work, pending->hit.cpu, &tid))
+		pending_set_victim(pending, parts->basics->tasks, tid);
+	/* A cost that is reported is final. */
+	if (hit_has(&pending->hit, MEASURE_STOLEN) ||
+	    (pending->vector != VECTOR_NONE && !arrivals_are_traced(parts->arrivals)))
+		arrival_give_up(parts->arrivals, pending);
+}
+
+static void count(struct reporter *reporter, struct pending *pending)
+{
+	pending_queue_remove(reporter->uncounted, pending);
+	if (pending->place)
+		stop_waiting(&reporter->parts, pending);
+	report_news(reporter, pending);
+	if (is_done(pending))
+		new_hits_recycle(reporter->parts.new_hits, pending);
+	else
+		pending_queue_add(pending->kind == KIND_WORK ? &reporter->late_work : &reporter->late,
+				  pending);
+}
+
+static void retire(struct reporter *reporter, struct pending_queue *queue, struct pending *pending)
+{
+	pending_set_open(pending, NULL);
+	arrival_give_up(reporter->parts.arrivals, pending);
+	report_news(reporter, pending);
+	pending_queue_remove(queue, pending);
+	new_hits_recycle(reporter->parts.new_hits, pending);
+}
+
+static inline void retire_due(struct reporter *reporter, struct pending_queue *queue, uint64_t age_ns,
+			      uint64_t now_ns)
+{
+	struct pending *oldest;
+
+	while ((oldest = TAILQ_FIRST(&queue->hits)) && (is_done(oldest) || is_overdue(queue, age_ns, now_ns)))
+		retire(reporter, queue, oldest);
+}
+
+/* A hit with no arrival to wait for is done at once, before the event that brings its stack. */
+static bool is_complete(const struct reporter *reporter, const struct pending *pending)
+{
+	return is_done(pending) &&
+	       !(pending->kind == KIND_OTHER && cause_awaits_stack(reporter->parts.causes, &pending->hit));
+}
+
+void report_due(struct reporter *reporter, uint64_t now_ns)
+{
+	struct pending *oldest;
+
+	while ((oldest = TAILQ_FIRST(&reporter->uncounted->hits)) &&
+	       (is_complete(reporter, oldest) || is_overdue(reporter->uncounted, HOLD_NS, now_ns)))
+		count(reporter, oldest);
+	retire_due(reporter, &reporter->late, LATE_MAX_NS, now_ns);
+	retire_due(reporter, &reporter->late_work, WORK_WAIT_MAX_NS, now_ns);
+}
+
+static void report_queue(struct reporter *reporter, struct pending_queue *queue, uint64_t now_ns)
+{
+	for (struct pending *pending = TAILQ_FIRST(&queue->hits), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, by_age);
+		pending->is_stuck |= work_is_stuck(reporter->parts.work, pending, now_ns);
+		if (pending->place && hit_has(&pending->hit, MEASURE_STOLEN))
+			arrival_give_up(reporter->parts.arrivals, pending);
+		if (is_done(pending))
+			retire(reporter, queue, pending);
+		else
+			report_news(reporter, pending);
+	}
+}
+
+void report_late_news(struct reporter *reporter, uint64_t now_ns)
+{
+	report_queue(reporter, &reporter->late, now_ns);
+	report_queue(reporter, &reporter->late_work, now_ns);
+}
+
+void reporter_mark_names(const struct reporter *reporter)
+{
+	pending_queue_mark_names(reporter->uncounted);
+	pending_queue_mark_names(&reporter->late);
+	pending_queue_mark_names(&reporter->late_work);
+}

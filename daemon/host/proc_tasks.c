@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/host/proc_tasks.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+/* /proc has longer names for kernel threads than events do. */
+#define TASK_NAME_MAX 15
+#define PROC_FILE_MAX 65536
+
+DEFINE_AUTO_TYPE(directory, DIR, closedir);
+
+static char *read_task_file(uint32_t tid, const char *file)
+{
+	AUTO(string) path = xasprintf("/proc/%u/%s", tid, file);
+
+	return read_file(path, PROC_FILE_MAX);
+}
+
+/* /proc adds to a kworker's name what it last worked on: "kworker/1:2-events". Events do not. */
+static size_t own_name_length(const char *name)
+{
+	const char *colon = after_prefix(name, "kworker/") ? strchr(name, ':') : NULL;
+
+	return colon ? (size_t)(colon - name) + strcspn(colon, "-+\n") : strlen(name) - 1;
+}
+
+/* Returns the hierarchy's id: that of name=systemd on a cgroup v1 host, else 0. */
+static uint32_t read_cgroup(uint32_t tid, char *path, size_t size)
+{
+	AUTO(string) text = read_task_file(tid, "cgroup");
+	const char *found = "";
+	uint32_t hierarchy = 0;
+
+	for (char *rest = text, *line; !hierarchy && (line = strsep(&rest, "\n"));) {
+		const char *named = after_prefix(strchrnul(line, ':'), ":name=systemd:");
+
+		found = named ?: after_prefix(line, "0::") ?: found;
+		hierarchy = named ? (uint32_t)strtoul(line, NULL, 10) : 0;
+	}
+
+	const char *deleted = strstr(found, " (deleted)");
+
+	(void)snprintf(path, size, "%.*s", (int)(deleted ? (size_t)(deleted - found) : strlen(found)), found);
+	return hierarchy;
+}
+
+bool proc_describe_task(uint32_t tid, struct task_facts *facts)
+{
+	AUTO(string) comm = read_task_file(tid, "comm");
+	AUTO(string) status = read_task_file(tid, "status");
+	const char *tgid = status ? strstr(status, "\nTgid:") : NULL;
+
+	if (!comm || !*comm || !tgid)
+		return false;
+	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
+	memcpy(facts->comm, comm, MIN(own_name_length(comm), TASK_NAME_MAX));
+	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
+	return true;
+}
+
+uint32_t proc_cgroup_hierarchy(void)
+{
+	char path[NAME_MAX_BYTES];
+
+	return read_cgroup((uint32_t)getpid(), path, sizeof(path));
+}
+
+/* The next entry that is a number, or 0. */
+static uint32_t next_id(DIR *directory)
+{
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (id)
+			return id;
+	}
+	return 0;
+}
+
+void proc_list_tasks(task_visitor *visit, void *context)
+{
+	AUTO(directory) processes = opendir("/proc");
+
+	for (uint32_t pid; (pid = next_id(processes));) {
+		AUTO(string) path = xasprintf("/proc/%u/task", pid);
+		AUTO(directory) threads = opendir(path);
+
+		for (uint32_t tid; (tid = next_id(threads));) {
+			struct task_facts facts = { 0 };
+
+			if (proc_describe_task(tid, &facts))
+				visit(context, tid, &facts);
+		}
+	}
+}

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/rollup/rollup.h"
+
+#include "daemon/rollup/gaps.h"
+#include "daemon/rollup/sampler.h"
+
+struct rollup {
+	const struct stored_clock *clock;
+	const char *other;
+	struct sampler *sampler;
+	struct gaps *gaps;
+	struct seen_senders *seen_senders;
+};
+
+struct rollup *rollup_new(struct names *names, const struct stored_clock *clock, unsigned int n_cpus)
+{
+	struct rollup *rollup = NEW(struct rollup, 1);
+
+	*rollup = (struct rollup){ clock, names_pin(names, NAME_OTHER), sampler_new(), gaps_new(n_cpus), seen_senders_new() };
+	return rollup;
+}
+
+void rollup_free(struct rollup *rollup)
+{
+	seen_senders_free(rollup->seen_senders);
+	gaps_free(rollup->gaps);
+	sampler_free(rollup->sampler);
+	free(rollup);
+}
+
+struct seen_senders *rollup_seen_senders(struct rollup *rollup)
+{
+	return rollup->seen_senders;
+}
+
+void rollup_note_unseen(struct rollup *rollup, const struct cpuset *cpus, uint64_t time_ns)
+{
+	gaps_break(rollup->gaps, cpus, time_ns);
+}
+
+static bool is_new_sender(struct rollup *rollup, struct batch *batch, const struct hit *hit)
+{
+	uint64_t digest = digest_sender(hit, digest_function(hit));
+	bool is_new = seen_senders_add(rollup->seen_senders, digest);
+
+	if (is_new)
+		batch_add_seen(batch, digest);
+	return is_new;
+}
+
+/* A hit that found no bucket still ends a gap and starts the next. */
+static void add_times(struct gaps *gaps, struct histograms *histograms, const struct hit *hit,
+		      unsigned int news)
+{
+	uint64_t gap_ns;
+
+	if ((news & NEWS_HIT) && gaps_measure(gaps, hit->cpu, hit->time_ns, &gap_ns) && histograms)
+		histogram_add(&histograms->of[MEASURE_GAP], gap_ns);
+	for (enum measure measure = 0; histograms && measure < N_MEASURES; measure++)
+		if ((news & NEWS_MEASURED(MEASURE_BIT(measure))) &&
+		    (measure_info[measure].stored & IN_HISTOGRAMS))
+			histogram_add(&histograms->of[measure], hit->ns[measure]);
+}
+
+/* The sampler's refusal holds for the rest of the minute, and a bucket lies within one. */
+static bool is_kept_singly(struct rollup *rollup, struct batch_bucket *bucket, const struct hit *hit,
+			   uint64_t usec)
+{
+	if (bucket && bucket->has_enough_singles)
+		return false;
+	if (sampler_admits(rollup->sampler, hit, usec))
+		return true;
+	if (bucket)
+		bucket->has_enough_singles = bucket->key.sender.field[FIELD_COMM] != rollup->other;
+	return false;
+}
+
+bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news)
+{
+	uint64_t usec = stored_usec(rollup->clock, hit->time_ns);
+	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
+	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu, hit->isolated, hit->sender };
+	struct totals totals = {
+		.hits = !!(news & NEWS_HIT),
+		.ipis = !!(news & NEWS_IPI),
+		.first_usec = usec,
+		.last_usec = usec,
+		.stolen_ns = stolen_ns,
+		.max_ns = stolen_ns,
+		.pid = hit->pid,
+		.tid = hit->tid,
+		.has_cost = news & NEWS_COST,
+	};
+	struct batch_bucket *bucket = batch_add_hits(batch, &key, &totals, rollup->other);
+
+	add_times(rollup->gaps, bucket ? &bucket->histograms : NULL, hit, news);
+	if (!(news & NEWS_HIT) || is_kept_singly(rollup, bucket, hit, usec)) {
+		struct single single = { *hit, news };
+
+		single.hit.time_ns = stored_ns(rollup->clock, hit->time_ns);
+		batch_add_single(batch, &single);
+	}
+	/* A sender can be new only with the first hit of its bucket. */
+	return (news & NEWS_HIT) && bucket && bucket->totals.hits == 1 && is_new_sender(rollup, batch, hit);
+}

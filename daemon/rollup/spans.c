@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/rollup/spans.h"
+
+void spans_record(struct spans *spans, struct batch *batch, uint64_t end_usec)
+{
+	spans->current.end_usec = end_usec;
+	if (!spans->paused)
+		batch_add_span(batch, &spans->current);
+}
+
+void spans_cut(struct spans *spans, struct batch *batch, uint64_t usec)
+{
+	spans_record(spans, batch, usec);
+	spans->current.start_usec = MAX(spans->current.start_usec, usec);
+}
+
+void spans_pause(struct spans *spans, struct batch *batch, uint64_t usec)
+{
+	/* An empty span would be left out, and so not correct what is stored of this one. */
+	spans_record(spans, batch, MAX(usec, spans->current.start_usec + 1));
+	spans->paused = true;
+}
+
+void spans_resume(struct spans *spans, uint64_t usec)
+{
+	spans->paused = false;
+	spans->current.start_usec = usec;
+}

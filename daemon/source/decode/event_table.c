@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/source/decode/event_table.h"
+
+/* A CPU runs its own call at once. */
+static bool drop_own_call(struct event *event)
+{
+	return event->target != event->cpu;
+}
+
+/* Plain calls have been seen by the probe on generic_exec_single(). */
+static bool classify_queue_entry(struct event *event)
+{
+	enum {
+		TYPE_MASK = 0xf0,
+		TYPE_IRQ_WORK = 0x20,
+		TYPE_WAKEUP = 0x30
+	};
+	uint64_t type = event->flags & TYPE_MASK;
+
+	event->flags = type == TYPE_IRQ_WORK ? QUEUED_IRQ_WORK : type == TYPE_WAKEUP ? QUEUED_WAKEUP : 0;
+	/* A wake-up's entry has no function: what was fetched is the next member of its task. */
+	if (type == TYPE_WAKEUP)
+		event->function = 0;
+	return event->flags;
+}
+
+static bool aim_at_self(struct event *event)
+{
+	event->target = event->cpu;
+	return true;
+}
+
+/* The tracer reports every interrupt. arm64 has one name for all its IPIs. */
+static bool keep_ipi_noise(struct event *event)
+{
+	static const char *const names[] = { "call_function", "call_function_single", "reschedule",
+					     "irq_work", "IPI" };
+
+	FOREACH (name, names)
+		if (event->name.size > strlen(*name) &&
+		    memcmp(event->name.data, *name, strlen(*name) + 1) == 0)
+			return true;
+	return false;
+}
+
+/* clang-format off */
+#define INTERRUPT(stem, its_vector) \
+	{ "irq_vectors", stem "_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU, \
+	  .vector = (its_vector), .optional = true }, \
+	{ "irq_vectors", stem "_exit", EVENT_INTERRUPT_EXIT, FEATURE_COST, SCOPE_RUNNING_CPU, \
+	  .vector = (its_vector), .optional = true }
+
+#define PROBE(name, type, scope, definition) \
+	"ipid", name, type, FEATURE_SENDS, scope, .unless = "ipi_send_cpumask", .probe = definition " callsite=$stack0:x64"
+
+const struct event_spec event_specs[] = {
+	{ "csd", "csd_queue_cpu", EVENT_QUEUE, FEATURE_CALLS_WITHOUT_IPI, SCOPE_TARGET,
+	  .field = { [SLOT_TARGET] = "cpu", [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite", [SLOT_TOKEN] = "csd" },
+	  .printed = { "cpu=%T callsite=%C func=%F csd=%K" } },
+	{ "ipi", "ipi_send_cpu", EVENT_SEND, FEATURE_SENDS, SCOPE_TARGET, .optional = true,
+	  .field = { [SLOT_TARGET] = "cpu", [SLOT_FUNCTION] = "callback", [SLOT_CALLSITE] = "callsite" },
+	  .printed = { "cpu=%T callsite=%C callback=%F" } },
+	{ "ipi", "ipi_send_cpumask", EVENT_SEND, FEATURE_SENDS, SCOPE_MASK, .optional = true,
+	  .field = { [SLOT_MASK] = "cpumask", [SLOT_FUNCTION] = "callback", [SLOT_CALLSITE] = "callsite" },
+	  .printed = { "cpumask=%M callsite=%C callback=%F" } },
+
+	/* A queue entry has its type at offset 8 and its function at 16, from Linux 5.8 on. */
+	{ PROBE("call_many", EVENT_BROADCAST, SCOPE_EVERYWHERE, "smp_call_function_many_cond func=$arg2:x64"),
+	  .field = { [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite" } },
+	{ PROBE("call_single", EVENT_QUEUE, SCOPE_TARGET, "generic_exec_single target=$arg1:u32 func=+16($arg2):x64"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite" },
+	  .adjust = drop_own_call },
+	{ PROBE("queue_entry", EVENT_QUEUE, SCOPE_TARGET,
+		"__smp_call_single_queue target=$arg1:u32 kind=+8($arg2):x32 func=+16($arg2):x64"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_FUNCTION] = "func", [SLOT_CALLSITE] = "callsite", [SLOT_FLAGS] = "kind" },
+	  .adjust = classify_queue_entry },
+	{ PROBE("send_mask", EVENT_SEND, SCOPE_EVERYWHERE, "native_send_call_func_ipi"),
+	  .field = { [SLOT_MASK] = "mask", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_CALL },
+	{ PROBE("send_single", EVENT_SEND, SCOPE_TARGET, "native_send_call_func_single_ipi target=$arg1:u32"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_CALL },
+	{ PROBE("send_reschedule", EVENT_SEND, SCOPE_TARGET, "native_smp_send_reschedule target=$arg1:u32"),
+	  .field = { [SLOT_TARGET] = "target", [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_RESCHEDULE },
+	{ PROBE("send_irq_work", EVENT_SEND, SCOPE_RUNNING_CPU, "arch_irq_work_raise"),
+	  .field = { [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_IRQ_WORK, .adjust = aim_at_self },
+
+	/* arm64. Its ipi_raise repeats the send, and is left alone. */
+	{ "ipi", "ipi_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_TOKEN] = "reason" }, .unless = "call_function_entry", .names_vector = true,
+	  .printed = { "(%N)" } },
+	{ "ipi", "ipi_exit", EVENT_INTERRUPT_EXIT, FEATURE_COST, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_TOKEN] = "reason" }, .unless = "call_function_entry", .names_vector = true,
+	  .printed = { "(%N)" } },
+	INTERRUPT("call_function", VECTOR_CALL),
+	INTERRUPT("call_function_single", VECTOR_CALL),
+	INTERRUPT("reschedule", VECTOR_RESCHEDULE),
+	INTERRUPT("irq_work", VECTOR_IRQ_WORK),
+	{ "sched", "sched_switch", EVENT_SWITCH, FEATURE_COST, SCOPE_RUNNING_CPU, .optional = true,
+	  .field = { [SLOT_TASK] = "next_pid", [SLOT_NAME] = "next_comm", [SLOT_OLD_NAME] = "prev_comm" },
+	  /* The second is from libtraceevent's plug-in. */
+	  .printed = { "prev_comm=%O prev_pid=%d prev_prio=%d prev_state=%w ==> next_comm=%N next_pid=%P next_prio=",
+		       "%O:%d [%d] %w ==> %N:%P [" } },
+	{ "csd", "csd_function_entry", EVENT_FUNCTION_ENTRY, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" },
+	  .printed = { "func=%F, csd=%K" } },
+	{ "csd", "csd_function_exit", EVENT_FUNCTION_EXIT, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" },
+	  .printed = { "func=%F, csd=%K" } },
+
+	/* Silent until someone runs the osnoise or timerlat tracer. ipid never does: that would break rtla. */
+	{ "osnoise", "irq_noise", EVENT_OSNOISE, FEATURE_OSNOISE, SCOPE_RUNNING_CPU,
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc" }, .adjust = keep_ipi_noise,
+	  .printed = { "%N:%d start %w duration %D ns" } },
+
+	{ "task", "task_newtask", EVENT_FORK, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TASK] = "pid", [SLOT_NAME] = "comm", [SLOT_FLAGS] = "clone_flags" },
+	  .printed = { "pid=%P comm=%N clone_flags=%X oom" } },
+	{ "task", "task_rename", EVENT_RENAME, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TASK] = "?pid", [SLOT_NAME] = "newcomm" },
+	  .printed = { "pid=%P oldcomm=%_ newcomm=%N oom_score_adj=", "oldcomm=%_ newcomm=%N oom_score_adj=" } },
+	{ "sched", "sched_process_exit", EVENT_EXIT, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE, .optional = true },
+	{ "cgroup", "cgroup_attach_task", EVENT_CGROUP_MOVE, FEATURE_OWNERS, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_TASK] = "pid", [SLOT_NAME] = "dst_path", [SLOT_TOKEN] = "dst_root" },
+	  .printed = { "dst_root=%k dst_id=%d dst_level=%d dst_path=%G pid=%P comm=" } },
+	{ "cgroup", "cgroup_notify_populated", EVENT_CGROUP_POPULATED, FEATURE_OWNERS, SCOPE_EVERYWHERE, .optional = true,
+	  .field = { [SLOT_NAME] = "path", [SLOT_TOKEN] = "root", [SLOT_FLAGS] = "val" },
+	  .printed = { "root=%k id=%d level=%d path=%G val=%D" } },
+
+	/* Not just on the watched CPUs: an item on any CPU can send to one. */
+	{ "workqueue", "workqueue_queue_work", EVENT_WORK_QUEUE, FEATURE_WORK, SCOPE_EVERYWHERE, .late = true,
+	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function", [SLOT_TARGET] = "cpu" },
+	  .printed = { "work struct=%K function=%F workqueue=%_ req_cpu=%d cpu=%T" } },
+	{ "workqueue", "workqueue_execute_start", EVENT_WORK_START, FEATURE_WORK, SCOPE_KWORKERS, .late = true,
+	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function" },
+	  .printed = { "work struct %K: function %F" } },
+	{ "workqueue", "workqueue_execute_end", EVENT_WORK_END, FEATURE_WORK, SCOPE_KWORKERS, .late = true,
+	  .field = { [SLOT_TOKEN] = "work" },
+	  .printed = { "work struct %K" } },
+	{ "timer", "timer_start", EVENT_TIMER_START, FEATURE_DELAYED_WORK, SCOPE_EVERYWHERE, .late = true,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .only_function = "delayed_work_timer_fn",
+	  .printed = { "timer=%K function=%F" } },
+	{ "timer", "timer_expire_entry", EVENT_TIMER_EXPIRE, FEATURE_DELAYED_WORK, SCOPE_EVERYWHERE, .late = true,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .only_function = "delayed_work_timer_fn",
+	  .printed = { "timer=%K function=%F" } },
+
+	{ "ftrace", "kernel_stack", EVENT_STACK, FEATURE_STACKS, SCOPE_EVERYWHERE,
+	  .field = { [SLOT_FLAGS] = "size", [SLOT_FRAMES] = "caller" } },
+	{ "module", "module_load", EVENT_MODULE, FEATURE_MODULES, SCOPE_EVERYWHERE, .late = true, .optional = true },
+};
+
+/* clang-format on */
+
+const size_t n_event_specs = ARRAY_SIZE(event_specs);

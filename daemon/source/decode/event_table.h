@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The kernel's events and fields that ipid uses. No code outside this folder knows their names. A row is one
+ * use of an event: an event can have several, and each then gives an event of ipid's own.
+ */
+#pragma once
+
+#include "daemon/core/event.h"
+
+/* X(constant, the member of struct event that a field can fill) */
+#define EVENT_SLOTS(X)                                                                                       \
+	X(TARGET, target)                                                                                    \
+	X(FUNCTION, function)                                                                                \
+	X(CALLSITE, callsite)                                                                                \
+	X(TOKEN, token)                                                                                      \
+	X(TASK, task)                                                                                        \
+	X(FLAGS, flags)                                                                                      \
+	X(MASK, mask)                                                                                        \
+	X(NAME, name)                                                                                        \
+	X(OLD_NAME, old_name)                                                                                \
+	X(FRAMES, frames)
+
+enum slot {
+#define X(constant, member) SLOT_##constant,
+	EVENT_SLOTS(X)
+#undef X
+		N_SLOTS,
+};
+
+/* Which of its events a use needs. */
+enum event_scope {
+	SCOPE_EVERYWHERE,
+	/* Those whose target, or one CPU in whose mask, is watched. */
+	SCOPE_TARGET,
+	SCOPE_MASK,
+	/* Those that happen on a watched CPU. */
+	SCOPE_RUNNING_CPU,
+	/* All, but with Cost=no none that a watched CPU would have to write. */
+	SCOPE_KWORKERS,
+};
+
+struct event_spec {
+	const char *system, *name;
+	enum event_type type;
+	enum feature feature;
+	enum event_scope scope;
+	enum vector vector;
+	/* A name that starts with ? may be missing. */
+	const char *field[N_SLOTS];
+	/*
+	 * How the fields are printed, for a trace's text. A blank matches any run of blanks, and a line may go
+	 * on after its pattern. A row with fields and no pattern is not read from text.
+	 *
+	 *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer   %d any number
+	 *   %F function   %C callsite   %M mask   %w any word
+	 *   %N name   %O old name   %G name, a path   %_ any short text; each as short as the rest allows
+	 */
+	const char *printed[2];
+	/* Its feature works without it. */
+	bool optional;
+	/* Enabled only once tracing is on: no hit's sender or cost depends on it. */
+	bool late;
+	/* Its token is the address of a text that names the vector. */
+	bool names_vector;
+	/* It is used only on a kernel that lacks this other event. */
+	const char *unless;
+	/* For a kprobe: its function and arguments. A mask is fetched from the first argument. */
+	const char *probe;
+	/* Finishes what the fields alone cannot say. Returns false to drop the event. */
+	bool (*adjust)(struct event *event);
+	/* With SCOPE_EVERYWHERE: only events whose SLOT_FUNCTION is this function are needed. */
+	const char *only_function;
+};
+
+extern const struct event_spec event_specs[];
+extern const size_t n_event_specs;
+
+#define EVENT_SPEC_FOREACH(spec)                                                                             \
+	for (const struct event_spec *(spec) = event_specs; (spec) < event_specs + n_event_specs; (spec)++)
+
+/* The next row for the same event, or NULL. */
+static inline const struct event_spec *event_spec_next_use(const struct event_spec *spec)
+{
+	for (const struct event_spec *next = spec + 1; next < event_specs + n_event_specs; next++)
+		if (streq(next->name, spec->name) && streq(next->system, spec->system))
+			return next;
+	return NULL;
+}
+
+static inline bool event_spec_is_first_use(const struct event_spec *spec)
+{
+	for (const struct event_spec *earlier = event_specs; earlier < spec; earlier++)
+		if (streq(earlier->name, spec->name) && streq(earlier->system, spec->system))
+			return false;
+	return true;
+}
+
+/* Whether the event can make a hit, and so needs its sender's stack. */
+static inline bool event_spec_makes_hits(const struct event_spec *spec)
+{
+	return event_type_makes_hits(spec->type);
+}
+
+/* For a spec with `names_vector`. */
+static inline enum vector vector_from_text(const char *text)
+{
+	if (strstr(text, "Function call"))
+		return VECTOR_CALL;
+	if (strstr(text, "Rescheduling"))
+		return VECTOR_RESCHEDULE;
+	return strstr(text, "IRQ work") ? VECTOR_IRQ_WORK : VECTOR_NONE;
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A live source of events. The rest of the daemon knows a source only by this interface, and only live.c
+ * knows which one runs.
+ */
+#pragma once
+
+#include "common/machine/topology.h"
+#include "daemon/config/config.h"
+#include "daemon/core/capabilities.h"
+#include "daemon/host/kallsyms.h"
+
+struct source;
+
+struct source_setup {
+	const struct config *config;
+	const struct topology *topology;
+	const struct kallsyms *symbols;
+};
+
+struct drained {
+	/* Every event before this was handed over. */
+	uint64_t reached_ns;
+	/* The most that was read from any one CPU's buffer. */
+	size_t busiest_bytes;
+};
+
+struct source_ops {
+	/*
+	 * Before the loop runs; both can wait for long. start() adopts what the previous daemon left, or sets
+	 * tracing up, and sends are seen from then on. So start_rest() has its IPIs on record as ipid's own.
+	 */
+	int (*start)(struct source *source, const struct source_setup *setup, struct error *error);
+	int (*start_rest)(struct source *source, struct error *error);
+
+	/* On the loop. None of these ever waits. */
+
+	/* Hands over the events before `watermark_ns` in time order, but at most `budget` of them. */
+	struct drained (*drain)(struct source *source, uint64_t watermark_ns, size_t budget,
+				struct event_sink sink);
+	/* Later drains hand over only what was already taken from the kernel. */
+	void (*stop_reading)(struct source *source);
+	/* The events that a CPU has lost since its buffer was last emptied. False if that cannot be told. */
+	bool (*count_lost)(struct source *source, unsigned int cpu, uint64_t *ret);
+	/* The part of check() that cannot wait. */
+	int (*quick_check)(struct source *source, struct error *finding);
+	/* Between repair() and resume(): drops what was taken from the kernel before. */
+	void (*read_afresh)(struct source *source);
+
+	/* Each on any other thread, even at once; they can wait for long. */
+
+	/* From now on the events that concern these CPUs come, and perhaps others. */
+	int (*aim)(struct source *source, const struct cpuset *cpus, struct error *error);
+	/* For hits on these CPUs, or with NULL for none. */
+	int (*take_stacks)(struct source *source, const struct cpuset *cpus, struct error *error);
+	/* Whether tracing is still as it was set up; if not, -ESTALE and what was found. */
+	int (*check)(struct source *source, struct error *finding);
+	/* Sets all but the stacks up again. It leaves tracing off, and the buffers empty. */
+	int (*repair)(struct source *source, struct error *error);
+	int (*resume)(struct source *source, struct error *error);
+
+	/* Frees it. With `hand_over` the kernel goes on tracing, for the next daemon to adopt. */
+	void (*close)(struct source *source, bool hand_over);
+};
+
+/* The start of each source's own struct. Nothing in it changes after start(). */
+struct source {
+	const struct source_ops *ops;
+	struct capabilities capabilities;
+	/* Tracing was running already, just as this daemon would have it. */
+	bool adopted;
+};

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/source/tracefs/events.h"
+
+#include <pthread.h>
+
+#include "common/base/text.h"
+#include "daemon/source/tracefs/filters.h"
+
+/* One event of the kernel's. It can have several uses, each a row of the event table. */
+struct traced_event {
+	const struct event_spec *first_use;
+	char *enable_file, *filter_file, *trigger_file;
+	/* The uses that the features need. With none, the event stays off. */
+	struct event_use *uses;
+	size_t n_uses;
+	bool late, makes_hits, only_for_cost;
+	/* The filter that it was given, or NULL. */
+	char *filter;
+};
+
+struct traced_events {
+	struct instance *instance;
+	struct traced_event *all;
+	size_t count;
+	struct cpuset possible;
+	bool has_cost;
+	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
+	uint64_t queue_handler;
+	/* Keeps each event's `filter` the same as the kernel's, for a check on another thread. */
+	pthread_mutex_t filters_lock;
+};
+
+#define TRACED_EVENT_FOREACH(event, events)                                                                  \
+	for (struct traced_event * (event) = (events)->all; (event) < (events)->all + (events)->count;       \
+	     (event)++)
+
+static uint64_t address_of_only_function(const struct event_spec *spec, const struct kallsyms *symbols)
+{
+	return spec->only_function ? kallsyms_address_of(symbols, spec->only_function) : 0;
+}
+
+static struct traced_event describe_event(const struct event_spec *first_use, const struct dialect *dialect,
+					  const struct kallsyms *symbols)
+{
+	AUTO(string) folder = xasprintf("events/%s/%s", first_use->system, first_use->name);
+	struct traced_event event = {
+		.first_use = first_use,
+		.enable_file = xasprintf("%s/enable", folder),
+		.filter_file = xasprintf("%s/filter", folder),
+		.trigger_file = xasprintf("%s/trigger", folder),
+		.late = true,
+		.only_for_cost = true,
+	};
+
+	for (const struct event_spec *spec = first_use; spec; spec = event_spec_next_use(spec)) {
+		event.late &= spec->late;
+		if (!dialect_has(dialect, spec->feature) || !dialect_has_event(dialect, spec))
+			continue;
+		event.uses = grow(event.uses, event.n_uses, sizeof(*event.uses));
+		event.uses[event.n_uses++] =
+			(struct event_use){ spec, address_of_only_function(spec, symbols) };
+		event.makes_hits |= event_spec_makes_hits(spec);
+		event.only_for_cost &= feature_info[spec->feature].costs_target;
+	}
+	return event;
+}
+
+struct traced_events *traced_events_new(struct instance *instance, struct dialect *dialect,
+					const struct cpuset *possible, const struct kallsyms *symbols)
+{
+	struct traced_events *events = NEW(struct traced_events, 1);
+
+	events->instance = instance;
+	events->possible = *possible;
+	events->has_cost = dialect_has(dialect, FEATURE_COST);
+	events->queue_handler = kallsyms_address_of(symbols, "generic_smp_call_function_single_interrupt");
+	pthread_mutex_init(&events->filters_lock, NULL);
+	EVENT_SPEC_FOREACH (spec)
+		if (spec->only_function && !address_of_only_function(spec, symbols))
+			features_turn_off(&dialect->capabilities.features, spec->feature,
+					  "%s cannot be filtered", spec->name);
+	events->all = NEW(struct traced_event, n_event_specs);
+	/* Stacks come by a trigger, and their event has no switch. */
+	EVENT_SPEC_FOREACH (spec)
+		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK)
+			events->all[events->count++] = describe_event(spec, dialect, symbols);
+	return events;
+}
+
+void traced_events_free(struct traced_events *events)
+{
+	if (!events)
+		return;
+	TRACED_EVENT_FOREACH (event, events) {
+		free(event->enable_file);
+		free(event->filter_file);
+		free(event->trigger_file);
+		free(event->uses);
+		free(event->filter);
+	}
+	pthread_mutex_destroy(&events->filters_lock);
+	free(events->all);
+	free(events);
+}
+
+static bool is_on(const struct traced_events *events, const struct traced_event *event)
+{
+	return instance_file_has(events->instance, event->enable_file, "1");
+}
+
+bool traced_events_are_on(const struct traced_events *events, bool for_cost)
+{
+	TRACED_EVENT_FOREACH (event, events)
+		if (event->n_uses && event->only_for_cost == for_cost && !is_on(events, event))
+			return false;
+	return true;
+}
+
+/* Each change costs every CPU some IPIs, so an event that is as it should be is left alone. */
+static int switch_event(struct traced_events *events, const struct traced_event *event, struct error *error)
+{
+	bool wanted = event->n_uses > 0;
+
+	if (is_on(events, event) == wanted)
+		return 0;
+	return instance_write(events->instance, event->enable_file, wanted ? "1" : "0", error);
+}
+
+/* Those that make hits come last, so that the very first hit has its sender and its cost. */
+int traced_events_switch(struct traced_events *events, enum event_stage stage, struct error *error)
+{
+	static const bool rounds[] = { false, true };
+	int r = 0;
+
+	FOREACH (makes_hits, rounds)
+		TRACED_EVENT_FOREACH (event, events)
+			if (r == 0 && event->late == (stage == EVENTS_LATE) &&
+			    event->makes_hits == *makes_hits)
+				r = switch_event(events, event, error);
+	return r;
+}
+
+/* NULL is none. */
+static int set_filter(struct traced_events *events, struct traced_event *event, const char *filter,
+		      struct error *error)
+{
+	pthread_mutex_lock(&events->filters_lock);
+
+	int r = instance_write(events->instance, event->filter_file, filter ?: "0", error);
+
+	if (r == 0) {
+		free(event->filter);
+		event->filter = filter ? xstrdup(filter) : NULL;
+	}
+	pthread_mutex_unlock(&events->filters_lock);
+	return r;
+}
+
+static int aim_event(struct traced_events *events, struct traced_event *event, const struct filter_cpus *cpus,
+		     struct error *error)
+{
+	int r = 0;
+
+	/* A filter that passes everything still costs each event a copy. */
+	if (!filter_is_needed(event->uses, event->n_uses, cpus))
+		return set_filter(events, event, NULL, error);
+	for (enum filter_form form = 0; form < N_FILTER_FORMS; form++) {
+		AUTO(string) filter = filter_for(event->uses, event->n_uses, cpus, form);
+
+		if (filter && (r = set_filter(events, event, filter, error)) == 0)
+			break;
+	}
+	return r;
+}
+
+int traced_events_aim(struct traced_events *events, const struct cpuset *cpus, struct error *error)
+{
+	struct cpuset unwatched = events->possible;
+	struct filter_cpus aim = { .watched = cpus };
+	int r = 0;
+
+	/* With Cost=no, kworkers are followed only where that traces no watched CPU, if there is such a
+	 * place. */
+	cpuset_subtract(&unwatched, cpus);
+	if (!events->has_cost)
+		aim.kworkers = cpuset_is_empty(&unwatched) ? &events->possible : &unwatched;
+	TRACED_EVENT_FOREACH (event, events)
+		if (r == 0 && event->n_uses)
+			r = aim_event(events, event, &aim, error);
+	return r;
+}
+
+static int add_trigger(struct traced_events *events, const struct traced_event *event,
+		       const struct cpuset *cpus, struct error *error)
+{
+	int r = 0;
+
+	for (enum filter_form form = 0; form < N_FILTER_FORMS; form++) {
+		AUTO(string) trigger =
+			stack_trigger_for(event->uses, event->n_uses, cpus, form, events->queue_handler);
+
+		if (trigger &&
+		    (r = instance_append(events->instance, event->trigger_file, trigger, error)) == 0)
+			break;
+	}
+	return r < 0 ? fail_within(error, r, "cannot take stacks") : 0;
+}
+
+int traced_events_take_stacks(struct traced_events *events, const struct cpuset *cpus, struct error *error)
+{
+	struct error ignored;
+	int result = 0;
+
+	TRACED_EVENT_FOREACH (event, events) {
+		if (!event->makes_hits)
+			continue;
+		(void)instance_append(events->instance, event->trigger_file, "!stacktrace", &ignored);
+		if (cpus)
+			result = add_trigger(events, event, cpus, error) ?: result;
+	}
+	return result;
+}
+
+static bool has_its_filter(struct traced_events *events, const struct traced_event *event)
+{
+	pthread_mutex_lock(&events->filters_lock);
+
+	AUTO(string) found = instance_read(events->instance, event->filter_file);
+	bool same = found && streq(text_trim(found), event->filter ?: "none");
+
+	pthread_mutex_unlock(&events->filters_lock);
+	return same;
+}
+
+int traced_events_check(struct traced_events *events, struct error *finding)
+{
+	TRACED_EVENT_FOREACH (event, events) {
+		const struct event_spec *spec = event->first_use;
+
+		if (!event->n_uses)
+			continue;
+		if (!is_on(events, event))
+			return fail(finding, -ESTALE, "%s:%s is off", spec->system, spec->name);
+		if (!has_its_filter(events, event))
+			return fail(finding, -ESTALE, "%s:%s has another filter", spec->system, spec->name);
+	}
+	return 0;
+}
+
+int traced_events_repair(struct traced_events *events, struct error *error)
+{
+	int r = 0;
+
+	pthread_mutex_lock(&events->filters_lock);
+	TRACED_EVENT_FOREACH (event, events)
+		if (r == 0 && event->n_uses)
+			r = instance_write(events->instance, event->filter_file, event->filter ?: "0", error);
+	pthread_mutex_unlock(&events->filters_lock);
+	if (r < 0)
+		return r;
+	return traced_events_switch(events, EVENTS_EARLY, error)
+		       ?: traced_events_switch(events, EVENTS_LATE, error);
+}

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The instance's events, with their filters and triggers: set, checked, and set again. */
+#pragma once
+
+#include "daemon/host/kallsyms.h"
+#include "daemon/source/decode/dialect.h"
+#include "daemon/source/tracefs/instance.h"
+
+enum event_stage {
+	EVENTS_EARLY,
+	/* The rows of the event table that are marked `late`. */
+	EVENTS_LATE,
+};
+
+struct traced_events;
+
+/* It turns off, in `dialect`, the features whose events cannot be filtered. It does not touch the kernel. */
+struct traced_events *traced_events_new(struct instance *instance, struct dialect *dialect,
+					const struct cpuset *possible, const struct kallsyms *symbols);
+void traced_events_free(struct traced_events *events);
+
+/* Whether the kernel has them on already: those that only measure the cost, or all the others. */
+bool traced_events_are_on(const struct traced_events *events, bool for_cost);
+/* Turns on those that the features need, and off the others. */
+int traced_events_switch(struct traced_events *events, enum event_stage stage, struct error *error);
+
+/* As in struct source_ops. */
+int traced_events_aim(struct traced_events *events, const struct cpuset *cpus, struct error *error);
+int traced_events_take_stacks(struct traced_events *events, const struct cpuset *cpus, struct error *error);
+int traced_events_check(struct traced_events *events, struct error *finding);
+int traced_events_repair(struct traced_events *events, struct error *error);

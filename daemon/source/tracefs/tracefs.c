@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/source/tracefs/tracefs.h"
+
+#include <tracefs.h>
+
+#include "common/base/times.h"
+#include "daemon/core/log.h"
+#include "daemon/source/decode/event_formats.h"
+#include "daemon/source/tracefs/buffer_sizes.h"
+#include "daemon/source/tracefs/buffers.h"
+#include "daemon/source/tracefs/events.h"
+#include "daemon/source/tracefs/probes.h"
+
+struct tracefs_source {
+	struct source base;
+	struct instance *instance;
+	unsigned int n_cpus;
+	struct tep_handle *formats;
+	/* The kernel's printk_formats file, or NULL. */
+	char *constant_texts;
+	struct dialect dialect;
+	bool uses_probes;
+
+	/* From start() on. */
+	struct buffer_sizes sizes;
+	struct traced_events *events;
+	struct buffers *buffers;
+};
+
+static struct tracefs_source *tracefs_of(struct source *source)
+{
+	return (struct tracefs_source *)source;
+}
+
+/* Only the events that ipid uses: all of a kernel's formats would take megabytes. */
+static void read_formats(struct tracefs_source *source)
+{
+	free(source->constant_texts);
+	source->constant_texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
+	tep_unref(source->formats);
+	source->formats = must(tep_alloc());
+	tep_set_long_size(source->formats, sizeof(long));
+	EVENT_SPEC_FOREACH (spec) {
+		int size = 0;
+		AUTO(string) text =
+			event_spec_is_first_use(spec)
+				? tracefs_event_file_read(NULL, spec->system, spec->name, "format", &size)
+				: NULL;
+
+		if (text)
+			(void)tep_parse_event(source->formats, text, (unsigned long)size, spec->system);
+	}
+}
+
+/* Defines the kprobes that are missing, and reads all formats anew, as new probes have new ids. */
+static int renew_probes(struct tracefs_source *source, struct error *error)
+{
+	int r = probes_define(instance_mount_point(source->instance), source->n_cpus, error);
+
+	if (r == 0)
+		read_formats(source);
+	return r;
+}
+
+static int fall_back_on_probes(struct tracefs_source *source, struct error *error)
+{
+	source->uses_probes = true;
+	if (renew_probes(source, error) == 0) {
+		if (dialect_choose(source->formats, &source->dialect) &&
+		    dialect_has(&source->dialect, FEATURE_SENDS))
+			return 0;
+		error_format(error, "its kprobes cannot be read");
+	}
+
+	struct error cause = *error;
+
+	return fail(error, -EOPNOTSUPP,
+		    "this kernel has no event for sending an IPI, and %.200s; use Linux 6.4 or later,"
+		    " or apply the series in kernel-patch/ of ipid's source",
+		    cause.text);
+}
+
+static int choose_dialect(struct tracefs_source *source, struct error *error)
+{
+	read_formats(source);
+	/* An earlier ipid may have left all of its probes, or only some. */
+	if (dialect_choose(source->formats, &source->dialect) && !dialect_uses_probes(&source->dialect))
+		return 0;
+	return fall_back_on_probes(source, error);
+}
+
+static int open_file(void *instance, const char *file)
+{
+	return instance_open_file(instance, file);
+}
+
+static int start(struct source *base, const struct source_setup *setup, struct error *error)
+{
+	struct tracefs_source *source = tracefs_of(base);
+	const struct topology *topology = setup->topology;
+	struct error finding;
+	bool existed;
+	int r = instance_make(source->instance, &topology->possible, &existed, error);
+
+	if (r < 0)
+		return r;
+	if (!setup->config->cost)
+		features_turn_off_cost(&source->dialect.capabilities.features);
+	source->events =
+		traced_events_new(source->instance, &source->dialect, &topology->possible, setup->symbols);
+	base->capabilities = source->dialect.capabilities;
+	base->adopted = existed && instance_check(source->instance, &finding) == 0;
+	if (!base->adopted && (r = instance_halt_and_empty(source->instance, error)) < 0)
+		return r;
+	source->sizes = buffer_sizes_plan(setup->config, topology);
+	if (!base->adopted || setup->config->buffer_bytes)
+		buffer_sizes_apply(&source->sizes, source->instance);
+	if ((r = traced_events_aim(source->events, &topology->watched, error)) < 0)
+		return r;
+	base->adopted &= traced_events_are_on(source->events, false);
+
+	bool gains_cost = base->adopted && !traced_events_are_on(source->events, true);
+
+	if ((r = traced_events_switch(source->events, EVENTS_EARLY, error)) < 0)
+		return r;
+	if (gains_cost)
+		base->capabilities.cost_since_ns = clock_ns(CLOCK_MONOTONIC);
+	return instance_resume(source->instance, error)
+		       ?: buffers_open(open_file, source->instance, &topology->possible, &source->buffers,
+				       error);
+}
+
+static void read_afresh(struct source *base)
+{
+	struct tracefs_source *source = tracefs_of(base);
+
+	buffers_start(source->buffers, source->formats, source->constant_texts);
+}
+
+static int start_rest(struct source *base, struct error *error)
+{
+	read_afresh(base);
+	return traced_events_switch(tracefs_of(base)->events, EVENTS_LATE, error);
+}
+
+static struct drained drain(struct source *base, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+{
+	return buffers_drain(tracefs_of(base)->buffers, watermark_ns, budget, sink);
+}
+
+static void stop_reading(struct source *base)
+{
+	buffers_stop_reading(tracefs_of(base)->buffers);
+}
+
+static bool count_lost(struct source *base, unsigned int cpu, uint64_t *ret)
+{
+	return buffers_count_lost(tracefs_of(base)->buffers, cpu, ret);
+}
+
+static int quick_check(struct source *base, struct error *finding)
+{
+	return instance_quick_check(tracefs_of(base)->instance, finding);
+}
+
+static int aim(struct source *base, const struct cpuset *cpus, struct error *error)
+{
+	return traced_events_aim(tracefs_of(base)->events, cpus, error);
+}
+
+static int take_stacks(struct source *base, const struct cpuset *cpus, struct error *error)
+{
+	return traced_events_take_stacks(tracefs_of(base)->events, cpus, error);
+}
+
+static int check(struct source *base, struct error *finding)
+{
+	struct tracefs_source *source = tracefs_of(base);
+
+	return traced_events_check(source->events, finding) ?: instance_check(source->instance, finding);
+}
+
+static int repair(struct source *base, struct error *error)
+{
+	struct tracefs_source *source = tracefs_of(base);
+	int r = instance_halt_and_empty(source->instance, error);
+
+	if (r == 0 && source->uses_probes)
+		r = renew_probes(source, error);
+	buffer_sizes_apply(&source->sizes, source->instance);
+	if (r == 0)
+		r = traced_events_repair(source->events, error);
+	return r < 0 ? fail_within(error, r, "Tracing cannot be set up again") : 0;
+}
+
+static int resume(struct source *base, struct error *error)
+{
+	return instance_resume(tracefs_of(base)->instance, error);
+}
+
+static int remove_from_kernel(struct instance *instance, struct error *error)
+{
+	return instance_remove(instance, error) ?: probes_remove(instance_mount_point(instance), error);
+}
+
+static void close_source(struct source *base, bool hand_over)
+{
+	struct tracefs_source *source = tracefs_of(base);
+	struct error error;
+
+	/* The kernel does not remove an instance while one of its files is open. */
+	buffers_free(source->buffers);
+	if (!hand_over && source->events && remove_from_kernel(source->instance, &error) < 0)
+		log_line(LOG_WARNING, "%s", error.text);
+	/* Probes that an instance left by an earlier ipid still uses stay with it. */
+	if (!source->events && source->uses_probes)
+		(void)probes_remove(instance_mount_point(source->instance), &error);
+	traced_events_free(source->events);
+	instance_free(source->instance);
+	dialect_clear(&source->dialect);
+	tep_unref(source->formats);
+	free(source->constant_texts);
+	free(source);
+}
+
+static const struct source_ops ops = {
+	.start = start,
+	.start_rest = start_rest,
+	.drain = drain,
+	.stop_reading = stop_reading,
+	.count_lost = count_lost,
+	.quick_check = quick_check,
+	.read_afresh = read_afresh,
+	.aim = aim,
+	.take_stacks = take_stacks,
+	.check = check,
+	.repair = repair,
+	.resume = resume,
+	.close = close_source,
+};
+
+int source_open_tracefs(unsigned int n_cpus, struct source **ret, struct error *error)
+{
+	struct tracefs_source *source = NEW(struct tracefs_source, 1);
+
+	source->base.ops = &ops;
+	source->n_cpus = n_cpus;
+
+	int r = instance_lock(&source->instance, error) ?: choose_dialect(source, error);
+
+	if (r < 0)
+		close_source(&source->base, false);
+	else
+		*ret = &source->base;
+	return r;
+}
+
+int source_clean_up_tracefs(struct error *error)
+{
+	AUTO(instance) instance = NULL;
+
+	return instance_lock(&instance, error) ?: remove_from_kernel(instance, error);
+}
