@@ -39,7 +39,8 @@ static int open_file(void *instance, const char *file)
 	return open_buffer(instance, strtoul(after_prefix(file, "per_cpu/cpu"), NULL, 10));
 }
 
-static struct drained drain(struct source *source, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+static struct drained drain(struct source *source, uint64_t watermark_ns, size_t budget,
+			    struct event_sink sink)
 {
 	return buffers_drain(((struct instance *)source)->reader, watermark_ns, budget, sink);
 }

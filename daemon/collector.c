@@ -43,7 +43,8 @@ void collector_free(struct collector *collector)
 static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns)
 {
 	for (const struct event *event; (event = event_queue_first(&collector->waiting));) {
-		bool is_due = event->time_ns < watermark_ns && analysis_is_ready_for(collector->analysis, event);
+		bool is_due =
+			event->time_ns < watermark_ns && analysis_is_ready_for(collector->analysis, event);
 
 		if (!is_due && collector->waiting.size <= WAITING_MAX_BYTES)
 			return;

@@ -126,7 +126,8 @@ static int prepare(struct live *live, const struct options *options, struct erro
 	/* A descriptor for each CPU. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	if ((r = source_open_tracefs(cpuset_end(&live->settings.topology.possible), &live->parts.source, error)) < 0)
+	if ((r = source_open_tracefs(cpuset_end(&live->settings.topology.possible), &live->parts.source,
+				     error)) < 0)
 		return r;
 	return machine_new(&live->loop, &live->machine, error) ?: open_store(live, error);
 }
@@ -161,9 +162,10 @@ static int64_t start_pipeline(struct live *live)
 	AUTO(json) handover = handover_take(parts->store, parts->source, &setup);
 
 	parts->pipeline = pipeline_new(&setup);
-	parts->loss_check = loss_check_new(&live->loop, parts->source, parts->pipeline, setup.topology, handover);
-	parts->stack_throttle =
-		stack_throttle_new(&live->loop, parts->source, setup.config->stacks ? &setup.topology->watched : NULL);
+	parts->loss_check =
+		loss_check_new(&live->loop, parts->source, parts->pipeline, setup.topology, handover);
+	parts->stack_throttle = stack_throttle_new(&live->loop, parts->source,
+						   setup.config->stacks ? &setup.topology->watched : NULL);
 	store_read_seen(parts->store, pipeline_seen_senders(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
 	handover_clear(pipeline_batch(parts->pipeline));
@@ -186,9 +188,11 @@ static int start_tracing(struct live *live, struct error *error)
 		return r;
 	parts->collector = collector_new(parts->source, parts->pipeline);
 	parts->aim = aim_new(loop, parts->source, parts->pipeline, &live->settings.topology);
-	parts->reconfigure = reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline, parts->aim);
+	parts->reconfigure =
+		reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline, parts->aim);
 	parts->tamper_check = tamper_check_new(
-		loop, &(struct tamper_check_parts){ parts->source, parts->pipeline, parts->loss_check, parts->stack_throttle });
+		loop, &(struct tamper_check_parts){ parts->source, parts->pipeline, parts->loss_check,
+						    parts->stack_throttle });
 	live->beat = commit_loop_new(loop, parts, clock_offset_ns);
 	return 0;
 }

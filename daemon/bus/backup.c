@@ -132,9 +132,9 @@ static void make_copy(void *context)
 	AUTO(string) path = xstrdup(backups->database);
 	AUTO(db) db = NULL;
 
-	backup->result =
-		db_open_reader(backups->database, &db, &backup->error)
-			?: dbcopy_make(db, dirname(path), check_progress, backup, &backup->copy, &backup->error);
+	backup->result = db_open_reader(backups->database, &db, &backup->error)
+				 ?: dbcopy_make(db, dirname(path), check_progress, backup, &backup->copy,
+						&backup->error);
 	if (backup->result == 0 && flock(backup->copy.reader, LOCK_SH | LOCK_NB) < 0)
 		backup->result = fail(&backup->error, -EIO, "cannot lock the copy: %m");
 }
@@ -200,9 +200,11 @@ static void move_on(struct backups *backups)
 		else if (is_closed_by_client(backup))
 			end_backup(backup);
 	}
-	if (handed_out && (is_closed_by_client(handed_out) || (waiting && now_ns - handed_out->handed_out_ns > LEASE_NS))) {
+	if (handed_out &&
+	    (is_closed_by_client(handed_out) || (waiting && now_ns - handed_out->handed_out_ns > LEASE_NS))) {
 		backups->running = handed_out;
-		backups->work = (struct work){ .run = empty_copy, .done = after_emptying, .context = backups };
+		backups->work =
+			(struct work){ .run = empty_copy, .done = after_emptying, .context = backups };
 		worker_submit(backups->worker, &backups->work);
 	} else if (!handed_out && waiting && now_ns >= backups->rested_ns) {
 		backups->running = waiting;

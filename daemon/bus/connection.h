@@ -9,7 +9,8 @@
 
 struct bus_connection;
 
-/* It takes over `vtable`. `settled` is called once: when the name is held, or when it is clear that it will not be held soon. */
+/* It takes over `vtable`. `settled` is called once: when the name is held, or when it is clear that it will
+ * not be held soon. */
 struct bus_connection *bus_connection_new(uv_loop_t *loop, sd_bus_vtable *vtable, void *userdata,
 					  void (*settled)(void *context), void *context);
 /* After the loop has stopped. */

@@ -105,8 +105,8 @@ static void submit_backup(struct call *call)
 	if (r < 0)
 		send_backup(call, r, &error);
 	else
-		backups_submit(monitor->backups, call->uid,
-			       sd_bus_message_get_sender(call->message), send_backup, call);
+		backups_submit(monitor->backups, call->uid, sd_bus_message_get_sender(call->message),
+			       send_backup, call);
 }
 
 static void change_rule(struct call *call)
@@ -197,9 +197,9 @@ static const sd_bus_vtable other_members[] = {
 static sd_bus_vtable *make_vtable(void)
 {
 	static const sd_bus_vtable start = SD_BUS_VTABLE_START(0);
-	static const sd_bus_vtable query =
-		SD_BUS_METHOD_WITH_ARGS(NULL, SD_BUS_ARGS("a{sv}", query), SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta),
-					on_query, SD_BUS_VTABLE_UNPRIVILEGED);
+	static const sd_bus_vtable query = SD_BUS_METHOD_WITH_ARGS(
+		NULL, SD_BUS_ARGS("a{sv}", query), SD_BUS_RESULT("aa{sv}", rows, "a{sv}", meta), on_query,
+		SD_BUS_VTABLE_UNPRIVILEGED);
 	size_t n_queries = 0;
 
 	while (query_method_name(n_queries))

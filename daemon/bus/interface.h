@@ -2,8 +2,8 @@
 /* The interface io.ipid1.Monitor, as dbus/io.ipid1.xml documents it. */
 #pragma once
 
-#include "daemon/bus/connection.h"
 #include "daemon/bus/backup.h"
+#include "daemon/bus/connection.h"
 
 /* What the methods act on. `queries` is NULL once the daemon has stopped serving. */
 struct monitor {

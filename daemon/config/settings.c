@@ -7,7 +7,8 @@ int settings_load(struct settings *settings, const struct options *options, stru
 	int r = topology_read("", NULL, &settings->topology, &warning, error);
 
 	if (r == 0)
-		r = options_load_config(options, cpuset_end(&settings->topology.possible), &settings->config, error);
+		r = options_load_config(options, cpuset_end(&settings->topology.possible), &settings->config,
+					error);
 	if (r < 0)
 		return r;
 	settings->options = options;
@@ -23,8 +24,8 @@ void settings_read_again(const struct settings *settings, bool reload, struct se
 	ret->result = topology_read("", &settings->topology, &ret->topology, &ret->warning, &ret->error);
 	if (ret->result < 0)
 		return;
-	if (reload &&
-	    options_load_config(settings->options, cpuset_end(&ret->topology.possible), &ret->config, &error) < 0)
+	if (reload && options_load_config(settings->options, cpuset_end(&ret->topology.possible),
+					  &ret->config, &error) < 0)
 		ret->config_error = error;
 	topology_apply_config(&ret->topology, ret->config ?: settings->config);
 }

@@ -12,7 +12,8 @@
 #define MESSAGE_ID_TRACING_CHANGED "5e3a290866114dfc9d6b88d8664f4649"
 #define MESSAGE_ID_DATABASE_DAMAGED "d9ad4020564c440b981971373a9f047d"
 
-/* From now on a message only joins a queue, which a thread of its own writes. Before any other thread starts. */
+/* From now on a message only joins a queue, which a thread of its own writes. Before any other thread starts.
+ */
 void log_start_thread(void);
 /* Before the program ends: waits a moment for what is queued. */
 void log_flush(void);

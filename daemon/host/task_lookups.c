@@ -44,7 +44,8 @@ static void read_round(void *context)
 {
 	struct task_lookups *lookups = context;
 
-	for (struct answer *answer = lookups->round; answer < lookups->round + lookups->round_size; answer++) {
+	for (struct answer *answer = lookups->round; answer < lookups->round + lookups->round_size;
+	     answer++) {
 		answer->read_ns = clock_ns(CLOCK_MONOTONIC);
 		answer->found = proc_describe_task(answer->tid, &answer->facts);
 	}

@@ -7,9 +7,9 @@
 
 #include "daemon/analysis/analysis.h"
 #include "daemon/config/config.h"
+#include "daemon/core/capabilities.h"
 #include "daemon/rollup/batch.h"
 #include "daemon/rollup/seen_senders.h"
-#include "daemon/core/capabilities.h"
 
 struct pipeline_setup {
 	struct host host;

@@ -16,7 +16,8 @@ struct rollup *rollup_new(struct names *names, const struct stored_clock *clock,
 {
 	struct rollup *rollup = NEW(struct rollup, 1);
 
-	*rollup = (struct rollup){ clock, names_pin(names, NAME_OTHER), sampler_new(), gaps_new(n_cpus), seen_senders_new() };
+	*rollup = (struct rollup){ clock, names_pin(names, NAME_OTHER), sampler_new(), gaps_new(n_cpus),
+				   seen_senders_new() };
 	return rollup;
 }
 
@@ -79,7 +80,8 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 {
 	uint64_t usec = stored_usec(rollup->clock, hit->time_ns);
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
-	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu, hit->isolated, hit->sender };
+	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
+				  hit->isolated, hit->sender };
 	struct totals totals = {
 		.hits = !!(news & NEWS_HIT),
 		.ipis = !!(news & NEWS_IPI),

@@ -34,7 +34,8 @@ struct commit_loop {
 	struct timer *timer;
 	int64_t clock_offset_ns;
 
-	/* A check for loss: the kernel's counters are read, the drain goes to that moment, and they are compared. */
+	/* A check for loss: the kernel's counters are read, the drain goes to that moment, and they are
+	 * compared. */
 	enum {
 		CHECK_NONE,
 		CHECK_READING,
@@ -151,13 +152,15 @@ static void steer_source(const struct commit_loop_parts *parts)
 	struct pipeline *pipeline = parts->pipeline;
 
 	aim_advance(parts->aim);
-	stack_throttle_observe(parts->stack_throttle, parts->settings->config->stacks ? pipeline_watched(pipeline) : NULL,
+	stack_throttle_observe(parts->stack_throttle,
+			       parts->settings->config->stacks ? pipeline_watched(pipeline) : NULL,
 			       analysis_hits(pipeline_analysis(pipeline)), pipeline_reached_ns(pipeline));
 }
 
 static bool has_settled(struct commit_loop *beat, uint64_t settled_ns)
 {
-	return settled_ns >= beat->sync.mark_ns && beat->check == CHECK_NONE && !mark_needs_second_check(beat) &&
+	return settled_ns >= beat->sync.mark_ns && beat->check == CHECK_NONE &&
+	       !mark_needs_second_check(beat) &&
 	       tamper_check_after(beat->parts.tamper_check, beat->sync.asked_ns) != LOOKUP_RUNNING;
 }
 
@@ -254,9 +257,11 @@ struct counts *commit_loop_count(struct commit_loop *beat)
 
 void commit_loop_sync(struct commit_loop *beat, bool stores, commit_loop_done *done, void *context)
 {
-	beat->sync = (struct sync){
-		.state = SYNC_ASKED, .asked_ns = clock_ns(CLOCK_MONOTONIC), .stores = stores, .done = done, .context = context
-	};
+	beat->sync = (struct sync){ .state = SYNC_ASKED,
+				    .asked_ns = clock_ns(CLOCK_MONOTONIC),
+				    .stores = stores,
+				    .done = done,
+				    .context = context };
 	(void)tamper_check_after(beat->parts.tamper_check, beat->sync.asked_ns);
 	if (beat->check == CHECK_NONE)
 		timer_start(beat->timer, 0);

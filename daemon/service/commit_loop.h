@@ -36,7 +36,8 @@ void commit_loop_sync(struct commit_loop *beat, bool stores, commit_loop_done *d
 /* As pipeline_count(). */
 struct counts *commit_loop_count(struct commit_loop *beat);
 
-/* Takes in the last events, and then calls `ended` with the time at which coverage ends. A mark is dropped. */
+/* Takes in the last events, and then calls `ended` with the time at which coverage ends. A mark is dropped.
+ */
 void commit_loop_end(struct commit_loop *beat, void (*ended)(void *context, uint64_t end_ns), void *context);
 /* After that, and after the loop has stopped: commits what is left, on this thread. */
 int commit_loop_commit_rest(struct commit_loop *beat, struct error *error);

@@ -53,9 +53,14 @@ struct committer *committer_new(uv_loop_t *loop, struct pipeline *pipeline, stru
 {
 	struct committer *committer = NEW(struct committer, 1);
 
-	*committer = (struct committer){ pipeline, store, done, context,
-					 .worker = worker_new(loop, "ipid-store"),
-					 .work = { .run = write_batch, .done = after_write, .context = committer } };
+	*committer = (struct committer){
+		pipeline,
+		store,
+		done,
+		context,
+		.worker = worker_new(loop, "ipid-store"),
+		.work = { .run = write_batch, .done = after_write, .context = committer }
+	};
 	return committer;
 }
 

@@ -60,8 +60,7 @@ json_object *handover_take(struct store *store, const struct source *source, str
 	AUTO(json) note = store_fact(store, FACT);
 	AUTO(string) tracing = describe_tracing(&setup->topology->watched);
 
-	if (!note || !use_up(store) || !source->adopted ||
-	    !streq(json_text(note, "tracing"), tracing))
+	if (!note || !use_up(store) || !source->adopted || !streq(json_text(note, "tracing"), tracing))
 		return NULL;
 	setup->start_ns = json_number(note, "end_ns");
 

@@ -102,7 +102,8 @@ struct loss_check *loss_check_new(uv_loop_t *loop, struct source *source, struct
 	check->work = (struct work){ .run = read_counters, .done = after_reading, .context = check };
 	read_counters(check);
 	CPUSET_FOREACH (cpu, &check->possible)
-		open_account(check, cpu, cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL);
+		open_account(check, cpu,
+			     cpu < json_length(inherited) ? json_object_array_get_idx(inherited, cpu) : NULL);
 	check->worker = worker_new(loop, "ipid-interrupts");
 	return check;
 }
@@ -121,8 +122,8 @@ void loss_check_hand_over(const struct loss_check *check, json_object *handover)
 {
 	json_object *accounts = json_set(handover, "accounts", json_new_array());
 
-	for (const struct account *account = check->accounts;
-	     account < check->accounts + check->n_cpus; account++) {
+	for (const struct account *account = check->accounts; account < check->accounts + check->n_cpus;
+	     account++) {
 		json_object *one = json_push(accounts, json_new_object());
 
 		json_set_known(one, "reading", account->has_reading, account->reading);
@@ -145,8 +146,7 @@ static uint64_t settle(struct account *account, uint64_t counted, uint64_t sent)
 	return confirmed;
 }
 
-static void compare_interrupts(struct loss_check *check, unsigned int cpu,
-			       bool watched, uint64_t reached_ns)
+static void compare_interrupts(struct loss_check *check, unsigned int cpu, bool watched, uint64_t reached_ns)
 {
 	struct account *account = &check->accounts[cpu];
 	uint64_t sends = analysis_sends_to(pipeline_analysis(check->pipeline), cpu);
@@ -180,8 +180,8 @@ static void expire_credit(struct loss_check *check, uint64_t now_ns)
 	if (now_ns - check->expired_ns < FLIGHT_MAX_NS)
 		return;
 	check->expired_ns = now_ns;
-	for (struct account *account = check->accounts;
-	     account < check->accounts + check->n_cpus; account++) {
+	for (struct account *account = check->accounts; account < check->accounts + check->n_cpus;
+	     account++) {
 		account->balance = MAX(account->balance, -(int64_t)account->recent_sends);
 		account->recent_sends = 0;
 	}

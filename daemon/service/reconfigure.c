@@ -27,13 +27,15 @@ struct reconfigure {
 void avoid_isolated_cpus(const struct topology *topology, const struct cpuset *allowed)
 {
 	if (!topology_avoid_isolated(topology, allowed))
-		log_line(LOG_WARNING, "Every CPU that ipid may run on is isolated, so it has to disturb one.");
+		log_line(LOG_WARNING,
+			 "Every CPU that ipid may run on is isolated, so it has to disturb one.");
 }
 
 static bool has_new_topology(const struct reconfigure *reconfigure)
 {
 	return reconfigure->found.result == 0 &&
-	       memcmp(&reconfigure->found.topology, &reconfigure->settings->topology, sizeof(struct topology)) != 0;
+	       memcmp(&reconfigure->found.topology, &reconfigure->settings->topology,
+		      sizeof(struct topology)) != 0;
 }
 
 static void read_settings(void *context)
@@ -63,7 +65,8 @@ static void after_reading(void *context)
 	struct settings_reading *found = &reconfigure->found;
 
 	reconfigure->reading = false;
-	log_once(&reconfigure->logged, LOG_WARNING, found->result < 0 ? found->error.text : found->warning.text);
+	log_once(&reconfigure->logged, LOG_WARNING,
+		 found->result < 0 ? found->error.text : found->warning.text);
 	if (found->config_error.text[0])
 		log_line(LOG_ERR, "%s; the old config stays", found->config_error.text);
 	if (found->config)
@@ -96,7 +99,8 @@ struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, 
 	reconfigure->aim = aim;
 	reconfigure->timer = timer_new(loop, start_reading, reconfigure);
 	reconfigure->worker = worker_new(loop, "ipid-settings");
-	reconfigure->work = (struct work){ .run = read_settings, .done = after_reading, .context = reconfigure };
+	reconfigure->work =
+		(struct work){ .run = read_settings, .done = after_reading, .context = reconfigure };
 	timer_start(reconfigure->timer, 0);
 	return reconfigure;
 }

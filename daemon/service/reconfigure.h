@@ -7,7 +7,8 @@
 
 struct reconfigure;
 
-/* It changes `settings` from now on, on the loop. `allowed` is the affinity that the daemon was started with. */
+/* It changes `settings` from now on, on the loop. `allowed` is the affinity that the daemon was started with.
+ */
 struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, const struct cpuset *allowed,
 				    struct pipeline *pipeline, struct aim *aim);
 void reconfigure_free(struct reconfigure *reconfigure);

@@ -49,7 +49,8 @@ static void choose(struct stack_throttle *throttle, const struct cpuset *cpus)
 	throttle->changing = true;
 }
 
-struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source, const struct cpuset *watched)
+struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source,
+					  const struct cpuset *watched)
 {
 	struct stack_throttle *throttle = NEW(struct stack_throttle, 1);
 

@@ -9,7 +9,8 @@
 struct stack_throttle;
 
 /* It asks the source for the stacks at once, on this thread. `watched` is NULL with Stacks=no. */
-struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source, const struct cpuset *watched);
+struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source,
+					  const struct cpuset *watched);
 void stack_throttle_free(struct stack_throttle *throttle);
 
 /* Someone else may have turned the stacks off. */

@@ -158,5 +158,6 @@ enum lookup tamper_check_after(struct tamper_check *check, uint64_t time_ns)
 		return LOOKUP_DONE;
 	if (!check->working)
 		start_step(check);
-	return clock_ns(CLOCK_MONOTONIC) - check->started_ns < CHECK_PATIENCE_NS ? LOOKUP_RUNNING : LOOKUP_OVERDUE;
+	return clock_ns(CLOCK_MONOTONIC) - check->started_ns < CHECK_PATIENCE_NS ? LOOKUP_RUNNING
+										 : LOOKUP_OVERDUE;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Anyone with root can change ipid's tracing, and `trace-cmd reset` does. This notices, takes back the coverage
- * since the last good check, and has tracing set up again.
+ * Anyone with root can change ipid's tracing, and `trace-cmd reset` does. This notices, takes back the
+ * coverage since the last good check, and has tracing set up again.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ void tamper_check_free(struct tamper_check *check);
 /* The part of a check that cannot wait, for the moment before coverage is stored. */
 void tamper_check_quickly(struct tamper_check *check);
 /*
- * Sees to it that a check starts after `time_ns`, and says how far that is. A check hangs while another tracer
- * holds the kernel's lock, and then no one can change the tracing either.
+ * Sees to it that a check starts after `time_ns`, and says how far that is. A check hangs while another
+ * tracer holds the kernel's lock, and then no one can change the tracing either.
  */
 enum lookup tamper_check_after(struct tamper_check *check, uint64_t time_ns);

@@ -27,8 +27,8 @@ static void *watch(void *context)
 	while (!notice->ended)
 		if (uv_cond_timedwait(&notice->changed, &notice->mutex, PATIENCE_NS) != 0) {
 			log_once(&logged, LOG_WARNING, notice->message);
-			(void)sd_notifyf(false, "STATUS=%s\nEXTEND_TIMEOUT_USEC=%" PRIu64,
-					 notice->message, 4 * PATIENCE_NS / NSEC_PER_USEC);
+			(void)sd_notifyf(false, "STATUS=%s\nEXTEND_TIMEOUT_USEC=%" PRIu64, notice->message,
+					 4 * PATIENCE_NS / NSEC_PER_USEC);
 		}
 	uv_mutex_unlock(&notice->mutex);
 	return NULL;

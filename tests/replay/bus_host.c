@@ -36,8 +36,7 @@ struct counts *commit_loop_count(UNUSED struct commit_loop *beat)
 	return NULL;
 }
 
-void commit_loop_sync(struct commit_loop *beat, UNUSED bool stores, commit_loop_done *done,
-		      void *context)
+void commit_loop_sync(struct commit_loop *beat, UNUSED bool stores, commit_loop_done *done, void *context)
 {
 	beat->done = done;
 	beat->context = context;
@@ -58,7 +57,8 @@ int main(int argc, char **argv)
 	if (argc != 2 || db_open_reader(argv[1], &db, &error) < 0)
 		return 2;
 
-	struct commit_loop beat = { .end_usec = query_now_usec(db), .timer = timer_new(loop, on_synced, &beat) };
+	struct commit_loop beat = { .end_usec = query_now_usec(db),
+				    .timer = timer_new(loop, on_synced, &beat) };
 	struct monitor monitor;
 
 	signals_hold();

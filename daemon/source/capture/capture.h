@@ -2,8 +2,8 @@
 /* A trace.dat file, or the text of a trace, as a source of events, symbols and task names. */
 #pragma once
 
-#include "daemon/core/host.h"
 #include "daemon/core/capabilities.h"
+#include "daemon/core/host.h"
 
 struct capture;
 

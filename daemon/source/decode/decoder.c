@@ -55,7 +55,10 @@ static const struct {
 	size_t member;
 	bool is_number;
 } slots[N_SLOTS] = {
-#define X(constant, name) { offsetof(struct event, name), _Generic((struct event){ 0 }.name, uint64_t: true, default: false) },
+#define X(constant, name)                                                                                    \
+	{ offsetof(struct event, name), _Generic((struct event){ 0 }.name, uint64_t                          \
+						 : true, default                                             \
+						 : false) },
 	EVENT_SLOTS(X)
 #undef X
 };
@@ -155,7 +158,8 @@ struct decoder *decoder_new(struct tep_handle *formats, const char *constant_tex
 		if (!format || format->id < 0 || format->id > UINT16_MAX)
 			continue;
 
-		struct layout *layout = lay_out(&event_specs[row], format), *later = decoder->layouts[format->id];
+		struct layout *layout = lay_out(&event_specs[row], format),
+			      *later = decoder->layouts[format->id];
 
 		/* Damaged formats can give two events one id. */
 		if (later && !streq(later->spec->name, layout->spec->name))
@@ -255,8 +259,8 @@ static const struct event_spec *give_loss(struct event *event)
 	return NULL;
 }
 
-const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout, unsigned int cpu,
-				      struct bytes record, struct event *event)
+const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout,
+				      unsigned int cpu, struct bytes record, struct event *event)
 {
 	if (record.size < layout->min_size)
 		return give_loss(event);

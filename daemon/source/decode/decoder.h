@@ -24,5 +24,5 @@ const struct layout *decoder_next_use(const struct layout *use);
  * Fills in all but the time. NULL for an event that this use drops, and for a record that is cut short: then,
  * and only then, the event's type is EVENT_LOSS.
  */
-const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout, unsigned int cpu,
-				      struct bytes record, struct event *event);
+const struct event_spec *decoder_read(const struct decoder *decoder, const struct layout *layout,
+				      unsigned int cpu, struct bytes record, struct event *event);

@@ -32,8 +32,8 @@ bool dialect_choose_by_events(struct dialect *dialect)
 {
 	FOREACH (known, dialects)
 		if (has_event(&dialect->present, known->event)) {
-			dialect->capabilities =
-				(struct capabilities){ .dialect = known->name, .send_meaning = known->send_meaning };
+			dialect->capabilities = (struct capabilities){ .dialect = known->name,
+								       .send_meaning = known->send_meaning };
 			return true;
 		}
 	return false;
@@ -44,14 +44,19 @@ bool dialect_uses_probes(const struct dialect *dialect)
 	return streq(dialect->capabilities.dialect, "kprobe");
 }
 
-static void note_missing_calls(const struct dialect *dialect, const struct event_set *recorded, json_object *notes)
+static void note_missing_calls(const struct dialect *dialect, const struct event_set *recorded,
+			       json_object *notes)
 {
 	if (dialect->capabilities.send_meaning != SEND_IS_HIT && !dialect_uses_probes(dialect))
-		json_push_text(notes, "The capture has no csd:csd_queue_cpu event, which names the function of a call"
-				      " from Linux 6.5 on; record it too.");
+		json_push_text(
+			notes,
+			"The capture has no csd:csd_queue_cpu event, which names the function of a call"
+			" from Linux 6.5 on; record it too.");
 	if (!has_event(recorded, "ipi_send_cpumask") && has_event(recorded, "ipi_send_cpu"))
-		json_push_text(notes, "It has no ipi:ipi_send_cpumask event either; unless that was recorded, calls to"
-				      " several CPUs at once are missing.");
+		json_push_text(
+			notes,
+			"It has no ipi:ipi_send_cpumask event either; unless that was recorded, calls to"
+			" several CPUs at once are missing.");
 }
 
 bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *recorded, json_object *notes)
@@ -68,8 +73,9 @@ bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *r
 			features_turn_off(&dialect->capabilities.features, feature,
 					  "the capture holds none of its events");
 	if (!had_events[FEATURE_SENDS])
-		json_push_text(notes, "The capture has no send event, so it cannot tell which calls took an IPI;"
-				      " record ipi:ipi_send_cpu and ipi:ipi_send_cpumask too.");
+		json_push_text(notes,
+			       "The capture has no send event, so it cannot tell which calls took an IPI;"
+			       " record ipi:ipi_send_cpu and ipi:ipi_send_cpumask too.");
 	if (!had_events[FEATURE_CALLS_WITHOUT_IPI])
 		note_missing_calls(dialect, recorded, notes);
 	return true;

@@ -41,8 +41,8 @@ bool dialect_choose(struct tep_handle *formats, struct dialect *dialect)
 	EVENT_SPEC_FOREACH (spec)
 		if (!spec->optional && !is_superseded(spec, formats) && !dialect_has_event(dialect, spec) &&
 		    (!spec->probe || dialect_uses_probes(dialect)))
-			features_turn_off(features, spec->feature, "there is no usable event %s:%s", spec->system,
-					  spec->name);
+			features_turn_off(features, spec->feature, "there is no usable event %s:%s",
+					  spec->system, spec->name);
 	if (dialect->capabilities.send_meaning == SEND_QUEUES_OR_MARKS)
 		features_turn_on(features, FEATURE_CALLS_WITHOUT_IPI);
 	return found;

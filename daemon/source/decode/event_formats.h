@@ -11,5 +11,6 @@ struct tep_event *event_spec_find(const struct event_spec *spec, struct tep_hand
 struct tep_format_field *event_spec_field(const struct event_spec *spec, struct tep_event *format,
 					  enum slot slot);
 
-/* Chooses by the formats that exist, in place of any earlier choice. False if none of them tells of a send. */
+/* Chooses by the formats that exist, in place of any earlier choice. False if none of them tells of a send.
+ */
 bool dialect_choose(struct tep_handle *formats, struct dialect *dialect);

@@ -24,7 +24,7 @@ enum slot {
 #define X(constant, member) SLOT_##constant,
 	EVENT_SLOTS(X)
 #undef X
-		N_SLOTS,
+	N_SLOTS,
 };
 
 /* Which of its events a use needs. */
@@ -48,12 +48,12 @@ struct event_spec {
 	/* A name that starts with ? may be missing. */
 	const char *field[N_SLOTS];
 	/*
-	 * How the fields are printed, for a trace's text. A blank matches any run of blanks, and a line may go
-	 * on after its pattern. A row with fields and no pattern is not read from text.
+	 * How the fields are printed, for a trace's text. A blank matches any run of blanks, and a line may
+	 * go on after its pattern. A row with fields and no pattern is not read from text.
 	 *
-	 *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer   %d any number
-	 *   %F function   %C callsite   %M mask   %w any word
-	 *   %N name   %O old name   %G name, a path   %_ any short text; each as short as the rest allows
+	 *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer   %d any
+	 * number %F function   %C callsite   %M mask   %w any word %N name   %O old name   %G name, a path %_
+	 * any short text; each as short as the rest allows
 	 */
 	const char *printed[2];
 	/* Its feature works without it. */

@@ -87,7 +87,8 @@ static void report_gap(struct merge *merge, struct stream *stream)
 static inline void hand_over_use(struct merge *merge, struct stream *stream, const struct layout *use)
 {
 	struct event event;
-	const struct event_spec *spec = decoder_read(merge->decoder, use, stream->cpu, stream->record, &event);
+	const struct event_spec *spec =
+		decoder_read(merge->decoder, use, stream->cpu, stream->record, &event);
 
 	if (!spec) {
 		if (event.type == EVENT_LOSS)

@@ -20,7 +20,8 @@ struct buffer_sizes buffer_sizes_plan(const struct config *config, const struct 
 	uint64_t kb = config->buffer_bytes / 1024 ?: MIN(share_kb, AUTO_BUFFER_MAX_KB);
 
 	/* Where all CPUs are watched and none is isolated, any of them may run a real-time task. */
-	if (!config->buffer_bytes && (kb <= KERNEL_DEFAULT_BUFFER_KB || cpuset_equal(&senders, &topology->online)))
+	if (!config->buffer_bytes &&
+	    (kb <= KERNEL_DEFAULT_BUFFER_KB || cpuset_equal(&senders, &topology->online)))
 		return (struct buffer_sizes){ 0 };
 	return (struct buffer_sizes){ senders, kb };
 }
@@ -34,6 +35,7 @@ void buffer_sizes_apply(const struct buffer_sizes *sizes, struct instance *insta
 		AUTO(string) file = xasprintf("per_cpu/cpu%u/buffer_size_kb", cpu);
 
 		if (instance_write(instance, file, kb, &error) < 0)
-			log_line(LOG_WARNING, "cannot give CPU %u a trace buffer of %s KiB: %s", cpu, kb, error.text);
+			log_line(LOG_WARNING, "cannot give CPU %u a trace buffer of %s KiB: %s", cpu, kb,
+				 error.text);
 	}
 }

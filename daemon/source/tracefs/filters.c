@@ -34,7 +34,8 @@ static char *test_cpus(const struct event_spec *spec, enum event_scope scope, co
 		return xstrdup(PASS_ALL);
 	/* For one CPU a comparison is as cheap, and a mask is rare enough to need no filter. */
 	if (form == FILTER_CPU_LIST)
-		return cpuset_count(cpus) > 1 ? xasprintf("%s & CPUS{%s}", cpu_field(spec, scope), list) : NULL;
+		return cpuset_count(cpus) > 1 ? xasprintf("%s & CPUS{%s}", cpu_field(spec, scope), list)
+					      : NULL;
 	return scope == SCOPE_MASK ? NULL : comparisons(cpu_field(spec, scope), cpus);
 }
 
@@ -69,7 +70,8 @@ static char *test_use(const struct event_use *use, const struct filter_cpus *cpu
 
 	if (use->function)
 		return xasprintf("%s == 0x%" PRIx64, spec->field[SLOT_FUNCTION], use->function);
-	return test_cpus(spec, spec->scope, spec->scope == SCOPE_KWORKERS ? cpus->kworkers : cpus->watched, form);
+	return test_cpus(spec, spec->scope, spec->scope == SCOPE_KWORKERS ? cpus->kworkers : cpus->watched,
+			 form);
 }
 
 char *filter_for(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus,
@@ -87,7 +89,8 @@ static char *test_hit(const struct event_spec *spec, const struct cpuset *watche
 		      uint64_t queue_handler)
 {
 	/* Work is followed on every CPU, but makes a hit only on a watched one. */
-	AUTO(string) cpus = test_cpus(spec, spec->type == EVENT_WORK_QUEUE ? SCOPE_TARGET : spec->scope, watched, form);
+	AUTO(string) cpus =
+		test_cpus(spec, spec->type == EVENT_WORK_QUEUE ? SCOPE_TARGET : spec->scope, watched, form);
 	char *test = cpus ? xasprintf("(%s)", cpus) : NULL;
 
 	/* The send of a queued call would repeat the stack of its queue event. */

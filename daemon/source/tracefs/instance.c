@@ -91,7 +91,8 @@ int instance_remove(struct instance *instance, struct error *error)
 	if (unlinkat(instance->lock_fd, INSTANCE_NAME, AT_REMOVEDIR) == 0 || errno == ENOENT)
 		return 0;
 	return fail(error, -EBUSY,
-		    "cannot remove %s/instances/" INSTANCE_NAME ": %m; close its files, then run: ipid --cleanup",
+		    "cannot remove %s/instances/" INSTANCE_NAME
+		    ": %m; close its files, then run: ipid --cleanup",
 		    instance->mount_point);
 }
 
@@ -119,12 +120,16 @@ static int fail_to_write(const char *file, const char *text, struct error *error
 
 int instance_write(const struct instance *instance, const char *file, const char *text, struct error *error)
 {
-	return tracefs_instance_file_write(instance->handle, file, text) < 0 ? fail_to_write(file, text, error) : 0;
+	return tracefs_instance_file_write(instance->handle, file, text) < 0
+		       ? fail_to_write(file, text, error)
+		       : 0;
 }
 
 int instance_append(const struct instance *instance, const char *file, const char *text, struct error *error)
 {
-	return tracefs_instance_file_append(instance->handle, file, text) < 0 ? fail_to_write(file, text, error) : 0;
+	return tracefs_instance_file_append(instance->handle, file, text) < 0
+		       ? fail_to_write(file, text, error)
+		       : 0;
 }
 
 int instance_quick_check(const struct instance *instance, struct error *finding)

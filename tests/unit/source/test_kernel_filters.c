@@ -8,7 +8,8 @@ static void check(enum event_scope scope, const char *list, enum filter_form for
 	struct event_spec spec = { .scope = scope,
 				   .field = { [SLOT_TARGET] = "cpu", [SLOT_MASK] = "cpumask" } };
 	struct cpuset cpus = cpus_of(list);
-	AUTO(string) text = filter_for(&(struct event_use){ &spec, 0 }, 1, &(struct filter_cpus){ .watched = &cpus }, form);
+	AUTO(string) text = filter_for(&(struct event_use){ &spec, 0 }, 1,
+				       &(struct filter_cpus){ .watched = &cpus }, form);
 
 	assert_string_equal(text ?: "-", expected);
 }

@@ -147,8 +147,8 @@ static bool match(const char *pattern, const char *at, struct symbols *symbols, 
 	return true;
 }
 
-bool grammar_read(const struct event_spec *spec, const char *fields,
-		  struct symbols *symbols, struct event *event)
+bool grammar_read(const struct event_spec *spec, const char *fields, struct symbols *symbols,
+		  struct event *event)
 {
 	if (!spec->printed[0])
 		return true;

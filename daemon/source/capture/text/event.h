@@ -21,7 +21,7 @@ const struct event_spec *grammar_next_use(const struct grammar *grammar, const s
  * Fills in what the line's fields tell. `mask` is left as text, and names have no NUL. `symbols` may be
  * NULL, as for symbols_scan(). Returns false if the fields are not as they should be.
  */
-bool grammar_read(const struct event_spec *spec, const char *fields,
-		  struct symbols *symbols, struct event *event);
+bool grammar_read(const struct event_spec *spec, const char *fields, struct symbols *symbols,
+		  struct event *event);
 /* Whether text that is no event's line has a part of one that ipid reads. */
 bool looks_like_event(const char *text);

@@ -160,7 +160,8 @@ int survey_take(const char *path, struct text_file *file, uint64_t size, const s
 				    ": the time runs backwards; give one trace, in the order of its times",
 				    path, surveyor->line_number);
 		text_tasks_meet(tasks, &line);
-		for (const struct event_spec *spec = grammar_find(grammar, &line); spec; spec = grammar_next_use(grammar, spec))
+		for (const struct event_spec *spec = grammar_find(grammar, &line); spec;
+		     spec = grammar_next_use(grammar, spec))
 			note_fields(surveyor, &line, spec, tasks);
 	}
 	if (text_file_failure(file))
