@@ -33,6 +33,7 @@
 #include "workload_memory.h"
 
 #define EXIT_USAGE 2
+#define KERNEL_SPIN_BYTES 65536
 #define MSR_TSC 0x10
 #define TIMER_DELAY_NS 2000000
 
@@ -346,8 +347,19 @@ static void run_mode(const struct mode *mode)
 	printf("%d\n", getpid());
 }
 
+/*
+ * Reading /dev/zero takes no lock and never sleeps. There is no relax() here: an emulator
+ * with one thread would leave the CPU at it, and the others would always find it in user mode.
+ */
+static void stay_in_kernel(void)
+{
+	static char buffer[KERNEL_SPIN_BYTES];
+
+	must(read(mode_fd, buffer, sizeof(buffer)), "read /dev/zero");
+}
+
 /* Returns once the child holds the target CPU. */
-static void leave_spinner_behind(void)
+static void leave_spinner_behind(void (*turn)(void))
 {
 	int ready[2];
 	pid_t child;
@@ -358,10 +370,12 @@ static void leave_spinner_behind(void)
 	if (child == 0) {
 		close(STDOUT_FILENO);
 		become_victim();
+		/* The first turn takes the page faults. */
+		turn();
 		close(STDERR_FILENO);
 		must(write(ready[1], "", 1), "pipe");
 		for (;;)
-			relax();
+			turn();
 	}
 	close(ready[1]);
 	if (read(ready[0], &byte, 1) != 1)
@@ -374,10 +388,11 @@ static _Noreturn void usage(void)
 	(void)fputs("Usage: ipid-workload MODE [--count N] [--cpu TARGET] [--from CPU]\n"
 		    "                     [--name SENDER] [--victim NAME] [--fifo]\n"
 		    "Prints the sender's pid. --victim and --fifo apply to the task on TARGET.\n\n"
-		    "  spin          leaves a busy process on TARGET and prints its pid\n",
+		    "  spin           leaves a busy process on TARGET and prints its pid\n"
+		    "  spin-in-kernel the same, but the process is mostly in system calls\n",
 		    stderr);
 	for (const struct mode *mode = modes; mode->name; mode++)
-		(void)fprintf(stderr, "  %-13s each step: %s\n", mode->name, mode->gives);
+		(void)fprintf(stderr, "  %-14s each step: %s\n", mode->name, mode->gives);
 	exit(EXIT_USAGE);
 }
 
@@ -434,7 +449,12 @@ int main(int argc, char **argv)
 {
 	parse_options(argc, argv);
 	if (strcmp(argv[optind], "spin") == 0) {
-		leave_spinner_behind();
+		leave_spinner_behind(relax);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[optind], "spin-in-kernel") == 0) {
+		mode_fd = must_open("/dev/zero", O_RDONLY);
+		leave_spinner_behind(stay_in_kernel);
 		return EXIT_SUCCESS;
 	}
 	for (const struct mode *mode = modes; mode->name; mode++) {

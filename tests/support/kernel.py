@@ -26,8 +26,9 @@ class Kernel:
         self.guest.run(f"""
             echo -1 >/proc/sys/kernel/sched_rt_runtime_us
             for cpu in {" ".join(map(str, self.isolated))}; do
-                file=/sys/kernel/debug/sched/fair_server/cpu$cpu/runtime
-                if [ -e $file ]; then echo 0 >$file; fi
+                for file in /sys/kernel/debug/sched/{{fair,ext}}_server/cpu$cpu/runtime; do
+                    if [ -e $file ]; then echo 0 >$file; fi
+                done
             done
         """)
 
@@ -37,9 +38,13 @@ class Kernel:
         command = f"ipid-workload {mode} --count {count} --cpu {cpu} --fifo {names}"
         return int(self.guest.run(command).stdout)
 
-    def spin(self, cpu, name="spinner"):
-        """Holds a CPU until the test ends. A mode that needs a thread there would hang."""
-        command = f"ipid-workload spin --cpu {cpu} --fifo --victim {shlex.quote(name)}"
+    def spin(self, cpu, name="spinner", *, in_kernel=False):
+        """Holds a CPU until the test ends. A mode that needs a thread there would hang.
+
+        The task stays in user mode, or with `in_kernel` is mostly in system calls.
+        """
+        mode = "spin-in-kernel" if in_kernel else "spin"
+        command = f"ipid-workload {mode} --cpu {cpu} --fifo --victim {shlex.quote(name)}"
         self._spinners.append(int(self.guest.run(command).stdout))
 
     def stop_spinners(self):

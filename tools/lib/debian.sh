@@ -14,17 +14,26 @@ apt_sources() {
 		die "apt knows no Debian $release mirror; run apt-get update"
 }
 
+# suite_sources SUITE: another suite, such as sid, comes from the mirror that has this machine's.
+suite_sources() {
+	if [[ $1 == "$release" ]]; then
+		apt_sources
+	else
+		apt_sources | sed -n "s/ $release main$/ $1 main/p"
+	fi
+}
+
 is_native() {
 	[[ $1 == "$(dpkg --print-architecture)" ]]
 }
 
-# private_apt ARCH FOLDER: sets apt_options to those of an empty ARCH system, kept in FOLDER.
+# private_apt ARCH FOLDER [SUITE]: sets apt_options to those of an empty ARCH system, kept in FOLDER.
 private_apt() {
-	local arch=$1 state=$2
+	local arch=$1 state=$2 suite=${3:-$release}
 
 	mkdir -p "$state"/{lists,archives}/partial
 	: >"$state/status"
-	apt_sources >"$state/sources.list"
+	suite_sources "$suite" >"$state/sources.list"
 	apt_options=(
 		-o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o "APT::Sandbox::User=$(id -un)"
 		-o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"

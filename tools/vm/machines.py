@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The machines that a guest can be. A new kernel or CPU layout is one row of MACHINES."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Machine:
     arch: Arch = AMD64
     cpus: int = 4
     isolated: str = "2-3"
+    # Without it the boot has isolcpus= alone: no nohz_full= and no rcu_nocbs=.
+    nohz_full: bool = True
     memory: str = "2G"
     kernel_arguments: str = ""
     # A nanosecond passes for each instruction of any CPU, and idle time is skipped.
@@ -38,23 +40,38 @@ class Machine:
     long: bool = False
 
 
-def debian_kernel(metapackage: str, arch: Arch = AMD64) -> tuple[str, ...]:
-    return ("tools/vm/fetch-kernel", metapackage, arch.debian_name)
+def debian_kernel(series: str, flavour: str = "amd64") -> tuple[str, ...]:
+    return ("tools/vm/fetch-kernel", series, flavour)
+
+
+def backported_kernel(series: str) -> tuple[str, ...]:
+    return (*debian_kernel(series), "trixie-backports")
 
 
 MACHINES = {
-    "6.12": Machine(debian_kernel("linux-image-6.12-amd64")),
-    "6.12-rt": Machine(debian_kernel("linux-image-6.12-rt-amd64")),
-    "6.1": Machine(debian_kernel("linux-image-amd64")),
+    "6.12": Machine(debian_kernel("6.12")),
+    "6.12-rt": Machine(debian_kernel("6.12", "rt-amd64")),
+    "6.18": Machine(backported_kernel("6.18"), long=True),
+    "newest": Machine(backported_kernel("newest"), long=True),
+    "6.1": Machine(debian_kernel("6.1")),
     "patched": Machine(("kernel-patch/build",)),
     # Four CPUs are online, as in the others, with an isolated one in each word of a CPU mask.
     "6.1-wide": Machine(
-        debian_kernel("linux-image-amd64"),
+        debian_kernel("6.1"),
         cpus=66,
         isolated="63,65",
         kernel_arguments="maxcpus=2 late_cpus=63,65",
         long=True,
     ),
-    "arm64": Machine(debian_kernel("linux-image-6.12-arm64", ARM64), ARM64, long=True),
+    "arm64": Machine(debian_kernel("6.12", "arm64"), ARM64, long=True),
 }
 DEFAULT_MACHINE = "6.12"
+
+_SILENCE_KERNELS = ("6.12", "6.12-rt", "6.18", "newest")
+_ISOLCPUS_MACHINES = {
+    f"{name}-isolcpus": replace(MACHINES[name], nohz_full=False, long=True)
+    for name in _SILENCE_KERNELS
+}
+MACHINES.update(_ISOLCPUS_MACHINES)
+# Where ipid must send no IPI to a busy isolated CPU.
+SILENCE_MACHINES = (*_SILENCE_KERNELS, *_ISOLCPUS_MACHINES)

@@ -28,11 +28,18 @@ def built_by(script: str, *arguments: str) -> Path:
     return Path(done.stdout.splitlines()[-1])
 
 
+def isolation_arguments(machine: Machine) -> str:
+    cpus = machine.isolated
+    if not machine.nohz_full:
+        return f"isolcpus={cpus}"
+    return f"isolcpus=nohz,domain,managed_irq,{cpus} nohz_full={cpus} rcu_nocbs={cpus}"
+
+
 def kernel_arguments(machine: Machine) -> str:
-    isolated, arch = machine.isolated, machine.arch
+    arch = machine.arch
     return (
         f"console={arch.console} agent.tty={arch.agent_tty} loglevel=5 systemd.show_status=error "
-        f"isolcpus=nohz,domain,managed_irq,{isolated} nohz_full={isolated} rcu_nocbs={isolated} "
+        f"{isolation_arguments(machine)} "
         f"irqaffinity=0 mitigations=off cryptomgr.notests audit=0 {arch.kernel_arguments} "
         f"{machine.kernel_arguments} "
         # khugepaged sends IPIs at moments of its own.
