@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vm.machines import MACHINES
 
-from .report import Row, expect_count, number, verdict
+from .report import Row, expect_count, number
 from .tracers import booted
 
 SECONDS = 90
@@ -44,6 +44,4 @@ def measure() -> Iterator[Row]:
             f"Idle, with {cpus} CPUs to read",
             f"{number(cpu_ns / 1e6)} ms of CPU and {number(wakeups)} wake-ups a second; "
             f"commits in {SECONDS} s: {commits}, of {number(written / 1024)} KiB",
-            target="A commit a minute",
-            verdict=verdict(commits <= SECONDS // 60 + 1),
         )

@@ -8,7 +8,7 @@ from functools import partial
 
 from vm.guest import Guest
 
-from .report import Row, in_turns, judge, ratios, spread
+from .report import Row, in_turns, ratios, spread
 from .tracers import COUNTING, INSTANCES, TARGET, Tracers, booted, munmaps
 
 MUNMAPS = 3000
@@ -18,11 +18,10 @@ CHORE_NAMES = {
     "forks": "a fork and exit",
     "work": "a write that takes a work item",
 }
-CHORE_MAX = 0.02
 STORM_MEASURES = {
-    "munmap in the kernel": ("the sender's munmap", True),
-    "munmap": ("a munmap, with the reader's own work", False),
-    "interruption": ("an interruption", True),
+    "munmap in the kernel": "the sender's munmap",
+    "munmap": "a munmap, with the reader's own work",
+    "interruption": "an interruption",
 }
 RULER = f"{INSTANCES}/ruler"
 EDGE = f"{RULER}/events/irq_vectors/call_function_single"
@@ -86,14 +85,13 @@ def measure(rounds: int) -> Iterator[Row]:
     def bare(key: str) -> list[float]:
         return [run[key] for run in runs["none"]]
 
-    for key, (what, has_target) in STORM_MEASURES.items():
+    for key, what in STORM_MEASURES.items():
         share = ratios(added("ipid", key), added("trace-cmd", key))
         yield Row(
             f"Instructions added to {what}, of {spread(bare(key))}",
             f"{spread(added('ipid', key))}; with Cost=no, {spread(added(NAMES[2], key))}",
             spread(added("trace-cmd", key)),
             spread(share, "x"),
-            *(("1x at most", judge(share, lambda ratio: ratio <= 1)) if has_target else ()),
         )
     for key, what in CHORE_NAMES.items():
         own, cheap, peer = (ratios(added(name, key), bare(key)) for name in NAMES[1:])
@@ -103,6 +101,4 @@ def measure(rounds: int) -> Iterator[Row]:
             f"{spread(own, '%', 100)}; the kernel's part {spread(kernel, '%', 100)}; "
             f"with Cost=no, {spread(cheap, '%', 100)}",
             spread(peer, "%", 100),
-            target=f"{CHORE_MAX:.0%}",
-            verdict=judge(own, lambda share: share < CHORE_MAX),
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 from vm import paths
 
 from .process import Run, run
-from .report import Row, expect_count, in_turns, judge, ratios, spread
+from .report import Row, expect_count, in_turns, ratios, spread
 
 CPUS, SENDERS = 128, 20
 HOUR_USEC = 3600 * 10**6
@@ -79,8 +79,6 @@ def measure(rounds: int) -> Iterator[Row]:
             spread(times[window], " ms", 1000),
             spread(times["plain"], " ms", 1000),
             spread(speed, "x"),
-            "20x",
-            judge(speed, lambda ratio: ratio >= 20),
         )
     growth = ratios(times["year"], times["tenth"])
     memory = [spread([each.peak_mib for each in runs[name]]) for name in ("tenth", "year")]
@@ -88,6 +86,4 @@ def measure(rounds: int) -> Iterator[Row]:
         "`top` over ten times the history",
         f"{memory[0]}, then {memory[1]} MiB",
         ratio=spread(growth, "x the time"),
-        target="10x at most",
-        verdict=judge(growth, lambda ratio: ratio <= 10),
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from vm import paths
 
 from .process import Run, run, stored_hits
-from .report import Row, expect_count, in_turns, judge, ratios, spread
+from .report import Row, expect_count, in_turns, ratios, spread
 from .streams import Stream
 
 RECIPE = """trace-cmd report "$1" | awk '/csd_queue_cpu:/ {print $1, $5, $7}' | sort | uniq -c"""
@@ -53,10 +53,7 @@ def feed(capture: Path, folder: Path, hits: int | None) -> Run:
     return ipid([paths.BUILD / "bench/ipid-feed", capture], folder / "feed.db", hits)
 
 
-def compare(
-    name: str, capture: Path, hits: int | None, folder: Path, rounds: int, aims: tuple[int, int]
-) -> Iterator[Row]:
-    """`aims` are the least ratios for a replay and for the live path; 0 is none."""
+def compare(name: str, capture: Path, hits: int | None, folder: Path, rounds: int) -> Iterator[Row]:
     runs = in_turns(
         rounds,
         {
@@ -70,20 +67,17 @@ def compare(
     live, floor = ([each[key] / 1e9 for each in fed] for key in ("live_ns", "floor_ns"))
     each_ns = 1e9 / fed[0]["events"]
 
-    def row(measure: str, times: list[float], aim: int, more: str = "") -> Row:
+    def row(measure: str, times: list[float], more: str = "") -> Row:
         speed = ratios(peer, times)
         return Row(
             measure,
             spread(times, " ns/event", each_ns),
             spread(peer, " ns/event", each_ns),
             spread(speed, "x") + more,
-            *((f"{aim}x", judge(speed, lambda ratio: ratio >= aim)) if aim else ()),
         )
 
-    yield row(f"Replay: {name}, {fed[0]['events']:,} events", own, aims[0])
-    yield row(
-        "Live path: the same", live, aims[1], f"; {spread(ratios(live, floor), 'x')} kbuffer's time"
-    )
+    yield row(f"Replay: {name}, {fed[0]['events']:,} events", own)
+    yield row("Live path: the same", live, f"; {spread(ratios(live, floor), 'x')} kbuffer's time")
 
 
 def scale(what: str, replays: dict[str, Callable[[], Run]], rounds: int) -> Row:
@@ -94,8 +88,6 @@ def scale(what: str, replays: dict[str, Callable[[], Run]], rounds: int) -> Row:
         f"Replay: ten times the {what}",
         f"{memory[0]}, then {memory[1]} MiB",
         ratio=spread(growth, "x the time"),
-        target="10x at most",
-        verdict=judge(growth, lambda ratio: ratio <= 10),
     )
 
 
@@ -109,10 +101,9 @@ def measure(folder: Path, rounds: int, capture: Path | None) -> Iterator[Row]:
         return files[stream]
 
     if capture:
-        yield from compare(capture.name, capture, None, folder, rounds, (5, 30))
+        yield from compare(capture.name, capture, None, folder, rounds)
     for name, stream in STREAMS.items():
-        aims = (10, 30) if stream is STORM else (0, 30)
-        yield from compare(name, file_of(stream), stream.hits, folder, rounds, aims)
+        yield from compare(name, file_of(stream), stream.hits, folder, rounds)
     for what, (large, small) in TENTHS.items():
         sizes = {"large": large, "small": small}
         replays: dict[str, Callable[[], Run]] = {

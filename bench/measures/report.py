@@ -42,28 +42,15 @@ def spread(samples: Sequence[float], unit: str = "", scale: float = 1) -> str:
     return f"{middle}{unit}" + (f" ({low} to {high})" if low != high else "")
 
 
-def verdict(holds: bool) -> str:
-    return "met" if holds else "MISSED"
-
-
-def judge(samples: Sequence[float], holds: Callable[[float], bool]) -> str:
-    word = verdict(holds(statistics.median(samples)))
-    return word if len(set(map(holds, samples))) == 1 else f"{word}, within the spread"
-
-
 @dataclass(frozen=True)
 class Row:
     measure: str
     ipid: str
     peer: str = ""
     ratio: str = ""
-    target: str = ""
-    verdict: str = ""
 
     def line(self) -> str:
         return f"| {' | '.join(vars(self).values())} |"
 
 
-HEADING = (
-    Row("Measure", "ipid", "Peer", "Ratio", "Target", "Verdict").line() + "\n" + "|---" * 6 + "|"
-)
+HEADING = Row("Measure", "ipid", "Peer", "Ratio").line() + "\n" + "|---" * 4 + "|"

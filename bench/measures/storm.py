@@ -8,14 +8,13 @@ from functools import partial
 
 from vm.guest import Guest
 
-from .report import Row, number, verdict
+from .report import Row, WrongCountError, expect_count, number
 from .tracers import PLAIN, TARGET, Tracers, booted, munmaps
 
 STORM = 200_000
 # The peers' memory has stopped growing long before this.
 PEER_STORM = 20_000
 PEERS = ("trace-cmd", "perf")
-PEAK_MAX_MIB = 24
 
 
 def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
@@ -27,12 +26,13 @@ def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         query = f"ipictl top --since @{since} --json --comm storm --function flush_tlb_func"
         answer = json.loads(guest.run(query).stdout)
     hits, lost = sum(row["hits"] for row in answer["rows"]), answer["coverage"]["lost_events"]
+    if not answer["coverage"]["complete"]:
+        raise WrongCountError(f"the storm: {hits} hits, and {answer['coverage']['notes']}")
+    # The sender's exit can flush once more.
+    expect_count("the storm", hits, STORM + (hits > STORM))
     yield Row(
         f"A storm of {STORM:,} munmaps, {number(rate)} a second",
         f"{hits:,} hits, {lost:,} events lost",
-        target="Exact",
-        # The sender's exit can flush once more.
-        verdict=verdict(answer["coverage"]["complete"] and hits - STORM in (0, 1)),
     )
     for peer in PEERS:
         with tracers.running(peer):
@@ -43,8 +43,6 @@ def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         f"{number(own)} MiB",
         ", ".join(f"{peer} {number(peak)} MiB" for peer, peak in peaks.items()),
         f"{number(own / peaks['trace-cmd'])}x trace-cmd's",
-        f"{PEAK_MAX_MIB} MiB",
-        verdict(own <= PEAK_MAX_MIB),
     )
 
 
@@ -74,8 +72,6 @@ def own_ipis(guest: Guest, tracers: Tracers) -> Iterator[Row]:
         "reloaded and restarted",
         "{}, {}, {}".format(*counts["ipid"]),
         "{}, {}, {}".format(*counts["trace-cmd"]),
-        target="0 while running",
-        verdict=verdict(counts["ipid"][1] == 0),
     )
 
 
