@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipictl: reads the command line, runs one verb, and turns its result into an exit status. */
+#include <malloc.h>
+
 #include "client/cli/command_line.h"
 #include "client/cli/help.h"
 #include "client/verbs/verbs.h"
+#include "common/base/out_of_memory.h"
 #include "common/base/text.h"
 
 #define EXIT_USAGE 2
+/* A block of this size has a mapping of its own, so that it grows without a copy and leaves no hole. */
+#define MAPPED_BLOCK_BYTES (256 << 10)
 
 static int run(int argc, char **argv, struct error *error)
 {
@@ -34,8 +39,14 @@ static int finish_output(struct error *error)
 
 int main(int argc, char **argv)
 {
+	const struct verb *verb = verb_spot(verb_table, argv + (argc > 0));
+	int error_status = verb ? verb->error_status : 0;
 	struct error error = { 0 };
 	char line[4 * sizeof(error.text)];
+
+	out_of_memory_watch(error_status ?: EXIT_FAILURE);
+	mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
+
 	int r = run(argc, argv, &error);
 
 	if (r >= 0)
@@ -45,10 +56,7 @@ int main(int argc, char **argv)
 	/* Errors quote arguments, which can hold a newline. An empty one has been reported already. */
 	if (text_escape(line, sizeof(line), error.text, strlen(error.text)) > 0)
 		(void)fprintf(stderr, "ipictl: %s\n", line);
-
-	const struct verb *verb = verb_spot(verb_table, argv + (argc > 0));
-
-	if (verb && verb->error_status)
-		return verb->error_status;
+	if (error_status)
+		return error_status;
 	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

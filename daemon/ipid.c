@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* ipid: records who interrupts isolated CPUs. */
+#include "common/base/out_of_memory.h"
 #include "common/machine/topology.h"
 #include "daemon/core/log.h"
 #include "daemon/live.h"
@@ -39,6 +40,9 @@ int main(int argc, char **argv)
 {
 	struct options options;
 	struct error error;
+
+	out_of_memory_watch(EXIT_FAILURE);
+
 	int r = options_parse(argc, argv, &options, &error) ?: run(&options, &error);
 
 	if (r < 0)

@@ -190,7 +190,8 @@ unknown value. These are also the fields of *--by* and of rules.
 # EXIT STATUS
 
 0 for an answer, even an empty or incomplete one, 1 for a failure, 2 for wrong
-usage.
+usage. Running out of memory is a failure, and what was printed before it is not
+a whole answer.
 
 *check* exits with 0 within the budget, 2 over it, and 3 when it cannot tell:
 incomplete coverage, a failing command, wrong usage or any error.

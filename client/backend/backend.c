@@ -3,6 +3,7 @@
 
 #include "client/backend/bus.h"
 #include "client/backend/replay.h"
+#include "common/base/rows.h"
 #include "common/base/times.h"
 #include "common/db/dbcopy.h"
 #include "common/query/query.h"
@@ -68,18 +69,9 @@ int backend_ask_page(struct backend *backend, const char *method, json_object *r
 	return r < 0 ? r : bus_ask(backend->bus, method, request, ret, error);
 }
 
-/* The bus leaves unknown values out. With them back, an answer does not show where it came from. */
-static void add_rows(json_object *rows, json_object *page)
+static json_object *bus_cell(const void *row, const char *key)
 {
-	JSON_FOREACH (row, json_get(page, "rows")) {
-		json_object *whole = json_push(rows, json_new_object());
-
-		JSON_FOREACH (column, json_get(page, "columns")) {
-			const char *key = json_object_get_string(column);
-
-			json_set(whole, key, json_object_get(json_get(row, key)));
-		}
-	}
+	return json_object_get(json_get(row, key));
 }
 
 /* Only the last page knows whether the answer was cut, and any page can know that it is incomplete. */
@@ -92,26 +84,29 @@ static void add_facts(json_object *answer, json_object *page)
 		json_set(answer, "coverage", json_object_get(json_get(page, "coverage")));
 }
 
-int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
-		struct error *error)
+int backend_ask_lazy(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		     struct error *error)
 {
 	/* A file's answer has one page, and every column. */
-	if (!request || backend->db)
-		return backend_ask_page(backend, method, request, ret, error);
+	if (backend->db)
+		return query_run_lazy(backend->db, method, request, ret, error);
 
-	AUTO(json) rows = json_new_array();
+	AUTO(packed_rows) rows = packed_rows_new();
 	AUTO(json) answer = NULL;
-	AUTO(json) next = NULL;
+	AUTO(json) next = json_copy(request);
 
-	if (json_object_deep_copy(request, &next, NULL) < 0)
-		must(NULL);
 	do {
 		AUTO(json) page = NULL;
 		int r = backend_ask_page(backend, method, next, &page, error);
 
 		if (r < 0)
 			return r;
-		add_rows(rows, page);
+		/* The bus leaves unknown values out. With them back, an answer does not show where it came
+		 * from. */
+		JSON_FOREACH (column, answer ? NULL : json_get(page, "columns"))
+			packed_rows_add_column(rows, json_object_get_string(column));
+		JSON_FOREACH (row, json_get(page, "rows"))
+			packed_rows_add(rows, bus_cell, row);
 		json_set_text(next, "cursor", json_text(page, "cursor"));
 		if (answer)
 			add_facts(answer, page);
@@ -119,8 +114,27 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 			answer = TAKE(page);
 	} while (json_get(next, "cursor"));
 	json_object_object_del(answer, "cursor");
-	json_set(answer, "rows", TAKE(rows));
+	json_set(answer, "rows", packed_rows_to_list(TAKE(rows)));
 	*ret = TAKE(answer);
+	return 0;
+}
+
+int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		struct error *error)
+{
+	if (!request || backend->db)
+		return backend_ask_page(backend, method, request, ret, error);
+
+	int r = backend_ask_lazy(backend, method, request, ret, error);
+
+	if (r < 0)
+		return r;
+
+	json_object *lazy = json_get(*ret, "rows"), *rows = json_new_array();
+
+	for (size_t i = 0; i < rows_count(lazy); i++)
+		json_push(rows, rows_get(lazy, i));
+	json_set(*ret, "rows", rows);
 	return 0;
 }
 

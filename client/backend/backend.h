@@ -23,6 +23,9 @@ uint64_t backend_now_usec(struct backend *backend);
  */
 int backend_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		struct error *error);
+/* The same for an answer that can be long: its rows are a lazy list of common/base/rows.h. */
+int backend_ask_lazy(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		     struct error *error);
 /* One page, as query.h describes it, for an answer that is too large to hold. */
 int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		     struct error *error);

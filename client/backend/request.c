@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "common/base/rows.h"
 #include "common/base/times.h"
 
 #define TERMINAL_ROWS 40
@@ -56,8 +57,8 @@ int request_build(const struct cli_options *options, uint64_t now_usec, json_obj
 	return 0;
 }
 
-int request_answer(const struct cli_options *options, const char *method, json_object **ret,
-		   struct error *error)
+static int open_and_ask(const struct cli_options *options, typeof(backend_ask) *ask, const char *method,
+			json_object **ret, struct error *error)
 {
 	AUTO(backend) backend = NULL;
 	AUTO(json) request = NULL;
@@ -66,15 +67,27 @@ int request_answer(const struct cli_options *options, const char *method, json_o
 	if ((r = backend_open(options, &backend, error)) < 0 ||
 	    (r = request_build(options, backend_now_usec(backend), &request, error)) < 0)
 		return r;
-	return backend_ask(backend, method, request, ret, error);
+	return ask(backend, method, request, ret, error);
+}
+
+int request_answer(const struct cli_options *options, const char *method, json_object **ret,
+		   struct error *error)
+{
+	return open_and_ask(options, backend_ask, method, ret, error);
+}
+
+int request_lazy_answer(const struct cli_options *options, const char *method, json_object **ret,
+			struct error *error)
+{
+	return open_and_ask(options, backend_ask_lazy, method, ret, error);
 }
 
 void answer_cut(json_object *answer, uint64_t limit)
 {
 	json_object *rows = json_get(answer, "rows");
 
-	if (limit == 0 || json_length(rows) <= limit)
+	if (limit == 0 || rows_count(rows) <= limit)
 		return;
-	json_object_array_del_idx(rows, limit, json_length(rows) - limit);
+	rows_cut(rows, limit);
 	json_set_bool(answer, "truncated", true);
 }

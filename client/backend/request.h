@@ -10,6 +10,9 @@ int request_build(const struct cli_options *options, uint64_t now_usec, json_obj
 /* For a verb with one question: opens the source that the options name, and asks what they ask. */
 int request_answer(const struct cli_options *options, const char *method, json_object **ret,
 		   struct error *error);
+/* The same with backend_ask_lazy(). */
+int request_lazy_answer(const struct cli_options *options, const char *method, json_object **ret,
+			struct error *error);
 
 /* For a verb that works on all rows and shows some. 0 is no limit. */
 uint64_t request_row_limit(const struct cli_options *options);

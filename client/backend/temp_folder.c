@@ -3,17 +3,7 @@
 
 #include <ftw.h>
 
-int temp_folder_make(char **ret_path, struct error *error)
-{
-	const char *parent = temporary_folder("/tmp");
-	AUTO(string) folder = xasprintf("%s/ipictl-XXXXXX", parent);
-
-	if (!mkdtemp(folder))
-		return fail(error, -EIO, "cannot make a folder in %s: %m; set TMPDIR to one that is writable",
-			    parent);
-	*ret_path = TAKE(folder);
-	return 0;
-}
+#include "common/base/out_of_memory.h"
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
 			UNUSED struct FTW *place)
@@ -21,7 +11,28 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
 	return remove(path);
 }
 
-void temp_folder_remove(const char *path)
+static void remove_tree(const void *path)
 {
 	(void)nftw(path, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+}
+
+int temp_folder_make(char **ret_path, struct error *error)
+{
+	const char *parent = temporary_folder("/tmp");
+	AUTO(string) folder = xasprintf("%s/ipictl-XXXXXX", parent);
+
+	/* Its reserve has to be there before the folder is. */
+	out_of_memory_set_cleanup(NULL, NULL);
+	if (!mkdtemp(folder))
+		return fail(error, -EIO, "cannot make a folder in %s: %m; set TMPDIR to one that is writable",
+			    parent);
+	*ret_path = TAKE(folder);
+	out_of_memory_set_cleanup(remove_tree, *ret_path);
+	return 0;
+}
+
+void temp_folder_remove(const char *path)
+{
+	remove_tree(path);
+	out_of_memory_set_cleanup(NULL, NULL);
 }

@@ -25,10 +25,9 @@ int verb_find(const struct verb *const *verbs, const char *name, const struct ve
 
 const struct verb *verb_spot(const struct verb *const *verbs, char *const *argv)
 {
-	const struct verb *verb = NULL;
-	struct error ignored;
-
-	while (*argv && verb_find(verbs, *argv, &verb, &ignored) < 0)
-		argv++;
-	return verb;
+	for (; *argv; argv++)
+		for (const struct verb *const *verb = verbs; *verb; verb++)
+			if (streq((*verb)->name, *argv))
+				return *verb;
+	return NULL;
 }

@@ -27,5 +27,5 @@ struct verb {
 /* `verbs` ends with NULL. */
 int verb_find(const struct verb *const *verbs, const char *name, const struct verb **ret,
 	      struct error *error);
-/* The first word that is a verb, even in a command line that is wrong; or NULL. */
+/* The first word that is a verb, even in a command line that is wrong; or NULL. It allocates nothing. */
 const struct verb *verb_spot(const struct verb *const *verbs, char *const *argv);

@@ -6,16 +6,9 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 
-static json_object *copy_request(const struct exporter *exporter)
-{
-	json_object *request = NULL;
-
-	return json_object_deep_copy(exporter->request, &request, NULL) < 0 ? must(NULL) : request;
-}
-
 int export_ask(struct exporter *exporter, const struct question *question, json_object **ret)
 {
-	AUTO(json) request = copy_request(exporter);
+	AUTO(json) request = json_copy(exporter->request);
 
 	for (const char *const *key = question->by; key && *key; key++)
 		json_push_text(json_get(request, "by") ?: json_set(request, "by", json_new_array()), "%s",
@@ -25,7 +18,8 @@ int export_ask(struct exporter *exporter, const struct question *question, json_
 	if (question->limit)
 		json_set_number(request, "limit", question->limit);
 
-	int r = backend_ask(exporter->backend, question->method, request, ret, exporter->error);
+	typeof(backend_ask) *ask = question->is_lazy ? backend_ask_lazy : backend_ask;
+	int r = ask(exporter->backend, question->method, request, ret, exporter->error);
 
 	if (r < 0)
 		return r;
@@ -36,7 +30,7 @@ int export_ask(struct exporter *exporter, const struct question *question, json_
 
 int export_hits(struct exporter *exporter, int (*visit)(void *context, json_object *page), void *context)
 {
-	AUTO(json) request = copy_request(exporter);
+	AUTO(json) request = json_copy(exporter->request);
 
 	json_set_bool(request, "whole", true);
 	do {

@@ -20,6 +20,8 @@ struct question {
 	const char *const *by;
 	const char *of;
 	uint64_t limit;
+	/* As with backend_ask_lazy(). */
+	bool is_lazy;
 };
 
 int export_ask(struct exporter *exporter, const struct question *question, json_object **ret);

@@ -6,6 +6,7 @@
  * that was kept singly only moves from there to the line of its stack.
  */
 #include "client/export/export.h"
+#include "common/base/rows.h"
 
 #define STACK_LINES_MAX 200000
 
@@ -90,11 +91,13 @@ int export_folded(struct exporter *exporter)
 	AUTO(json) bare = json_new_object();
 	AUTO(json) stacked = json_new_object();
 	struct folding folding = { .bare = bare, .stacked = stacked };
-	int r = export_ask(exporter, &(struct question){ .method = "Top", .by = by }, &totals);
+	int r = export_ask(exporter, &(struct question){ .method = "Top", .by = by, .is_lazy = true },
+			   &totals);
 
 	if (r < 0)
 		return r;
-	JSON_FOREACH (row, json_get(totals, "rows")) {
+	for (size_t i = 0; i < rows_count(json_get(totals, "rows")); i++) {
+		AUTO(json) row = rows_get(json_get(totals, "rows"), i);
 		AUTO(string) line = make_line(row, NULL);
 
 		json_set_number(bare, line, json_number(bare, line) + json_number(row, "hits"));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/render/csv.h"
 
+#include "common/base/rows.h"
+
 /* Anyone can name a task =cmd|..., and a spreadsheet evaluates that even in quotes. An apostrophe stops it.
  */
 static bool is_formula(const char *text)
@@ -57,8 +59,11 @@ void csv_print_record(json_object *columns, json_object *row)
 void csv_print_rows(json_object *columns, json_object *rows)
 {
 	csv_print_record(columns, NULL);
-	JSON_FOREACH (row, rows)
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
+
 		csv_print_record(columns, row);
+	}
 }
 
 static void flatten(json_object *object, const char *prefix, json_object *columns, json_object *row)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/render/csv.h"
+#include "common/base/rows.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 
@@ -54,7 +55,7 @@ void render_coverage(const struct cli_options *options, json_object *answer, con
 
 static void print_cut(FILE *out, const char *prefix, json_object *answer)
 {
-	size_t n_rows = json_length(json_get(answer, "rows"));
+	size_t n_rows = rows_count(json_get(answer, "rows"));
 	uint64_t kept = json_number(answer, "kept_hits");
 
 	if (!json_flag(answer, "truncated"))
@@ -101,14 +102,37 @@ const char *render_no_hits(const struct cli_options *options)
 										 : "no hits yet";
 }
 
+static void print_json_rows(json_object *rows)
+{
+	putchar('[');
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
+
+		printf("%s%s", i ? "," : "", json_serialize(row));
+	}
+	putchar(']');
+}
+
+/* One row at a time, so that the text of all is never in memory. */
 static void print_json(json_object *answer)
 {
-	AUTO(json) shown = json_new_object();
+	const char *separator = "";
 
-	json_object_object_foreach (answer, key, value)
-		if (!streq(key, "columns"))
-			json_set(shown, key, json_object_get(value));
-	puts(json_serialize(shown));
+	putchar('{');
+	json_object_object_foreach (answer, key, value) {
+		if (streq(key, "columns"))
+			continue;
+
+		AUTO(json) name = must(json_object_new_string(key));
+
+		printf("%s%s:", separator, json_serialize(name));
+		separator = ",";
+		if (streq(key, "rows"))
+			print_json_rows(value);
+		else
+			printf("%s", json_serialize(value));
+	}
+	puts("}");
 }
 
 void render_rows(const struct cli_options *options, json_object *answer, const struct view *view)

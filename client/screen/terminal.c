@@ -8,6 +8,7 @@
 #include <term.h>
 #include <unistd.h>
 
+#include "common/base/out_of_memory.h"
 #include "common/base/times.h"
 
 /* How long the rest of an arrow key's sequence may take. Escape alone waits this long. */
@@ -56,6 +57,11 @@ static void hold_signals(void)
 			(void)signal(*number, SIG_IGN);
 }
 
+static void restore_terminal(UNUSED const void *context)
+{
+	endwin();
+}
+
 int terminal_open(struct error *error)
 {
 	/* Only the daemon matches globs for the screen, so the locale cannot change an answer. */
@@ -66,6 +72,7 @@ int terminal_open(struct error *error)
 	(void)unsetenv("COLUMNS");
 	if (!(session = newterm(NULL, stdout, stdin)))
 		return fail(error, -EIO, "cannot set up the terminal; check TERM, or use --once");
+	out_of_memory_set_cleanup(restore_terminal, NULL);
 	cbreak();
 	noecho();
 	nonl();
@@ -77,6 +84,7 @@ int terminal_open(struct error *error)
 
 void terminal_close(void)
 {
+	out_of_memory_set_cleanup(NULL, NULL);
 	endwin();
 	delscreen(TAKE(session));
 	if (ending_signal) {

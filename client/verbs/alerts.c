@@ -34,7 +34,7 @@ static int run(const struct cli_options *options, struct error *error)
 	if (options->follow)
 		return follow_rows(options, "Alerts", &view, error);
 
-	int r = request_answer(options, "Alerts", &answer, error);
+	int r = request_lazy_answer(options, "Alerts", &answer, error);
 
 	if (r < 0)
 		return r;

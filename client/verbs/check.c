@@ -6,6 +6,7 @@
 #include "client/backend/request.h"
 #include "client/backend/watched_command.h"
 #include "client/render/render.h"
+#include "common/base/rows.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 
@@ -43,30 +44,57 @@ struct check {
 	uint64_t unmeasured;
 };
 
-static void add_up(struct check *check)
+static void add_up(struct check *check, json_object *rows)
 {
-	json_object *rows = json_get(check->answer, "rows");
+	for (size_t i = 0; i < N_BUDGETS; i++)
+		check->known[i] = rows_count(rows) == 0;
+	for (size_t index = 0; index < rows_count(rows); index++) {
+		AUTO(json) row = rows_get(rows, index);
 
-	for (size_t i = 0; i < N_BUDGETS; i++) {
-		check->known[i] = json_length(rows) == 0;
-		JSON_FOREACH (row, rows) {
+		for (size_t i = 0; i < N_BUDGETS; i++) {
 			check->totals[i] += json_number(row, measures[i].key);
 			check->known[i] |= json_get(row, measures[i].key) != NULL;
 		}
 	}
 }
 
-/* The request becomes one for the very window that was answered. */
+/* The request becomes one for all hits in the very window that was answered. */
+static void pin_request(const struct check *check, json_object *request)
+{
+	json_object_object_del(request, "by");
+	json_object_object_del(request, "sort");
+	json_object_object_del(request, "limit");
+	json_set_number(request, "since_usec", json_number(check->answer, "since_usec"));
+	json_set_number(request, "until_usec", json_number(check->answer, "until_usec"));
+}
+
+/* The budget is for all rows, however few are shown. A row for each CPU has the same sums. */
+static int add_up_by_cpu(struct check *check, struct backend *backend, json_object *request,
+			 struct error *error)
+{
+	AUTO(json) by_cpu = NULL;
+
+	pin_request(check, request);
+	json_push_text(json_set(request, "by", json_new_array()), "cpu");
+
+	int r = backend_ask(backend, "Top", request, &by_cpu, error);
+
+	if (r < 0)
+		return r;
+	add_up(check, json_get(by_cpu, "rows"));
+	if (!json_flag(json_get(by_cpu, "coverage"), "complete") &&
+	    json_flag(json_get(check->answer, "coverage"), "complete"))
+		json_set(check->answer, "coverage", json_object_get(json_get(by_cpu, "coverage")));
+	return 0;
+}
+
 static int count_unmeasured(struct check *check, struct backend *backend, json_object *request,
 			    struct error *error)
 {
 	AUTO(json) histogram = NULL;
 
-	json_object_object_del(request, "by");
-	json_object_object_del(request, "sort");
+	pin_request(check, request);
 	json_set_text(request, "of", "stolen");
-	json_set_number(request, "since_usec", json_number(check->answer, "since_usec"));
-	json_set_number(request, "until_usec", json_number(check->answer, "until_usec"));
 
 	int r = backend_ask(backend, "Histogram", request, &histogram, error);
 
@@ -81,13 +109,14 @@ static int gather(struct check *check, struct backend *backend, struct error *er
 
 	if (r < 0)
 		return r;
-	/* The budget is for all rows, however few are shown. */
-	json_object_object_del(request, "limit");
 	if (check->command)
 		json_set_number(request, "since_usec", check->command->since_usec);
-	if ((r = backend_ask(backend, "Top", request, &check->answer, error)) < 0)
+	if ((r = backend_ask_lazy(backend, "Top", request, &check->answer, error)) < 0)
 		return r;
-	add_up(check);
+	if (!json_flag(check->answer, "truncated"))
+		add_up(check, json_get(check->answer, "rows"));
+	else if ((r = add_up_by_cpu(check, backend, request, error)) < 0)
+		return r;
 	return check->options->budgets[BUDGET_STOLEN].given ? count_unmeasured(check, backend, request, error)
 							    : 0;
 }
@@ -220,7 +249,6 @@ static enum verdict report(const struct check *check)
 	struct view view = { .if_empty = "no hits" };
 
 	record(check, verdict, summary);
-	answer_cut(check->answer, request_row_limit(options));
 	if (options->csv)
 		(void)fprintf(stderr, "ipictl: %s\n", summary);
 	else if (!options->json)

@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+#include "common/base/keyed_array.h"
+#include "common/base/names.h"
+#include "common/base/rows.h"
 #include "common/base/times.h"
 #include "common/model/field.h"
 
@@ -12,6 +15,18 @@
 static const char *const sides[] = { "before", "after" };
 static const char *const measures[] = { "change",     "before_hits",        "after_hits",       "before_rate",
 					"after_rate", "before_stolen_rate", "after_stolen_rate" };
+
+/* Places in `sides`, and in `measures`, where the one for after follows the one for before. */
+enum {
+	BEFORE,
+	AFTER
+};
+enum {
+	CHANGE = 0,
+	HITS = 1,
+	RATE = 3,
+	STOLEN_RATE = 5
+};
 
 static json_object *list_fields(json_object *answer)
 {
@@ -23,66 +38,134 @@ static json_object *list_fields(json_object *answer)
 	return keys;
 }
 
-static void set_rate(json_object *row, const char *side, const char *name, json_object *amount,
-		     json_object *answer)
-{
-	uint64_t observed_usec = json_number(json_get(answer, "coverage"), "observed_usec");
-	double rate = json_object_get_double(amount) * (double)USEC_PER_SEC / (double)observed_usec;
-	AUTO(string) key = xasprintf("%s_%s", side, name);
-	AUTO(string) text = xasprintf("%.6g", rate);
+/* What one side has of a group. A side that lacks the group has zeros. */
+struct amounts {
+	uint64_t hits, stolen_ns;
+	bool is_untimed;
+};
 
-	json_set(row, key, amount ? must(json_object_new_double_s(rate, text)) : NULL);
+struct group {
+	struct amounts sides[ARRAY_SIZE(sides)];
+	/* Its key: the text of each field, interned. */
+	const char *names[];
+};
+
+struct comparison {
+	/* The keys of the fields. */
+	json_object *keys;
+	uint64_t observed_usec[ARRAY_SIZE(sides)];
+	struct names *names;
+	struct keyed_array *groups;
+	/* The indexes of the groups, sorted. */
+	uint32_t *order;
+	/* Among the fields and then the measures. A direction of 0 sorts by the size of the change alone. */
+	size_t sort_column;
+	int direction;
+};
+
+/* Of a column: text, a number, or with NULL and NAN neither. */
+struct value {
+	const char *text;
+	double number;
+};
+
+static void comparison_free(void *data)
+{
+	struct comparison *comparison = data;
+
+	json_object_put(comparison->keys);
+	names_free(comparison->names);
+	keyed_array_free(comparison->groups);
+	free(comparison->order);
+	free(comparison);
 }
 
-static void set_side(json_object *row, const char *side, json_object *totals, json_object *answer)
+static const char *field_key(const struct comparison *comparison, size_t index)
 {
-	AUTO(string) key = xasprintf("%s_hits", side);
-
-	json_set(row, key, json_object_get(json_get(totals, "hits")));
-	set_rate(row, side, "rate", json_get(totals, "hits"), answer);
-	set_rate(row, side, "stolen_rate", json_get(totals, "stolen_ns"), answer);
+	return json_object_get_string(json_object_array_get_idx(comparison->keys, index));
 }
 
-static double rate_of(const json_object *row, const char *key)
+static void add_side(struct comparison *comparison, size_t side, json_object *answer)
 {
-	return json_object_get_double(json_get(row, key));
-}
+	json_object *rows = json_get(answer, "rows");
+	size_t n_fields = json_length(comparison->keys);
+	AUTO(memory) memory = NEW(const char *, n_fields);
+	const char **names = memory;
 
-static const char *name_change(const json_object *row)
-{
-	double before = rate_of(row, "before_rate"), after = rate_of(row, "after_rate");
+	comparison->observed_usec[side] = json_number(json_get(answer, "coverage"), "observed_usec");
+	for (size_t index = 0; index < rows_count(rows); index++) {
+		AUTO(json) row = rows_get(rows, index);
 
-	if (json_number(row, "before_hits") == 0)
-		return "new";
-	if (json_number(row, "after_hits") == 0)
-		return "gone";
-	return after > before * SAME_WITHIN ? "grown" : before > after * SAME_WITHIN ? "shrunk" : "same";
-}
+		for (size_t i = 0; i < n_fields; i++)
+			names[i] = names_intern(comparison->names, json_text(row, field_key(comparison, i)));
 
-/* `groups` has the rows by the JSON of their fields. A side that lacks a group has zeros. */
-static json_object *find_row(json_object *groups, json_object *keys, json_object *source,
-			     json_object *const *answers)
-{
-	AUTO(json) row = json_new_object();
-	AUTO(json) zeros = json_new_object();
+		struct group *group = keyed_array_put(comparison->groups, names);
 
-	JSON_FOREACH (key, keys) {
-		const char *name = json_object_get_string(key);
-
-		json_set(row, name, json_object_get(json_get(source, name)));
+		group->sides[side] =
+			(struct amounts){ json_number(row, "hits"), json_number(row, "stolen_ns"),
+					  !json_get(row, "stolen_ns") };
 	}
+}
 
-	AUTO(string) identity = xstrdup(json_serialize(row));
+static double per_second(const struct comparison *comparison, size_t side, uint64_t amount)
+{
+	return (double)amount * (double)USEC_PER_SEC / (double)comparison->observed_usec[side];
+}
 
-	if (json_get(groups, identity))
-		return json_get(groups, identity);
-	FOREACH (measure, measures)
-		json_set(row, *measure, NULL);
-	json_set_number(zeros, "hits", 0);
-	json_set_number(zeros, "stolen_ns", 0);
-	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
-		set_side(row, sides[i], zeros, answers[i]);
-	return json_set(groups, identity, TAKE(row));
+static double hit_rate(const struct comparison *comparison, const struct group *group, size_t side)
+{
+	return per_second(comparison, side, group->sides[side].hits);
+}
+
+static double stolen_rate(const struct comparison *comparison, const struct group *group, size_t side)
+{
+	return group->sides[side].is_untimed ? NAN
+					     : per_second(comparison, side, group->sides[side].stolen_ns);
+}
+
+static const char *name_change(const struct comparison *comparison, const struct group *group)
+{
+	double before = hit_rate(comparison, group, BEFORE), after = hit_rate(comparison, group, AFTER);
+
+	if (group->sides[BEFORE].hits == 0)
+		return "new";
+	if (group->sides[AFTER].hits == 0)
+		return "gone";
+	if (after > before * SAME_WITHIN)
+		return "grown";
+	return before > after * SAME_WITHIN ? "shrunk" : "same";
+}
+
+static void set_rate(json_object *row, const char *key, double rate)
+{
+	char text[32];
+
+	(void)snprintf(text, sizeof(text), "%.6g", rate);
+	json_set(row, key, isnan(rate) ? NULL : must(json_object_new_double_s(rate, text)));
+}
+
+static json_object *make_row(const void *data, size_t index)
+{
+	const struct comparison *comparison = data;
+	const struct group *group = keyed_array_at(comparison->groups, comparison->order[index]);
+	json_object *row = json_new_object();
+
+	for (size_t i = 0; i < json_length(comparison->keys); i++) {
+		const char *key = field_key(comparison, i);
+
+		if (streq(key, "cpu") && group->names[i])
+			json_set_number(row, key, strtoull(group->names[i], NULL, 10));
+		else
+			json_set_text(row, key, group->names[i]);
+	}
+	json_set_text(row, measures[CHANGE], name_change(comparison, group));
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		json_set_number(row, measures[HITS + side], group->sides[side].hits);
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		set_rate(row, measures[RATE + side], hit_rate(comparison, group, side));
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		set_rate(row, measures[STOLEN_RATE + side], stolen_rate(comparison, group, side));
+	return row;
 }
 
 static void describe_sides(json_object *answer, json_object *const *answers)
@@ -109,104 +192,116 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 	json_set(coverage, "notes", notes);
 }
 
-struct order {
-	/* NULL for the size of the change. */
-	const char *key;
-	int direction;
-};
-
-struct ranked {
-	json_object *row;
-	size_t index;
-};
-
-static bool is_text(const char *key)
+/* strverscmp() puts the numbers of CPUs in order too. */
+static struct value sort_value(const struct comparison *comparison, const struct group *group)
 {
-	return streq(key, "change") || (field_has_key(key) && !streq(key, "cpu"));
+	size_t n_fields = json_length(comparison->keys);
+
+	if (comparison->sort_column < n_fields)
+		return (struct value){ .text = group->names[comparison->sort_column], .number = NAN };
+
+	size_t measure = comparison->sort_column - n_fields;
+
+	if (measure >= STOLEN_RATE)
+		return (struct value){ .number = stolen_rate(comparison, group, measure - STOLEN_RATE) };
+	if (measure >= RATE)
+		return (struct value){ .number = hit_rate(comparison, group, measure - RATE) };
+	if (measure >= HITS)
+		return (struct value){ .number = (double)group->sides[measure - HITS].hits };
+	return (struct value){ .text = name_change(comparison, group), .number = NAN };
 }
 
-static double size_of_change(const json_object *row)
+static int compare_values(struct value a, struct value b, int direction)
 {
-	return fabs(rate_of(row, "after_rate") - rate_of(row, "before_rate"));
-}
+	bool a_is_unknown = !a.text && isnan(a.number), b_is_unknown = !b.text && isnan(b.number);
 
-static int compare_values(const json_object *a, const json_object *b, const struct order *order)
-{
-	const char *key = order->key;
-
-	if (!key)
-		return COMPARE(size_of_change(b), size_of_change(a));
 	/* Unknown comes last in either direction. */
-	if (!json_get(a, key) || !json_get(b, key))
-		return COMPARE(!json_get(a, key), !json_get(b, key));
-	return order->direction * (is_text(key) ? strverscmp(json_text(a, key), json_text(b, key))
-						: COMPARE(rate_of(a, key), rate_of(b, key)));
+	if (a_is_unknown || b_is_unknown)
+		return COMPARE(a_is_unknown, b_is_unknown);
+	return direction * (a.text && b.text ? strverscmp(a.text, b.text) : COMPARE(a.number, b.number));
 }
 
-static int compare_ranked(const void *left, const void *right, void *order)
+static double size_of_change(const struct comparison *comparison, const struct group *group)
 {
-	const struct ranked *a = left, *b = right;
-
-	return compare_values(a->row, b->row, order) ?: COMPARE(a->index, b->index);
+	return fabs(hit_rate(comparison, group, AFTER) - hit_rate(comparison, group, BEFORE));
 }
 
-static void sort_rows(json_object *answer, struct order order)
+static int compare_groups(const void *left, const void *right, void *context)
 {
-	json_object *rows = json_get(answer, "rows");
-	size_t n_rows = json_length(rows);
-	struct ranked *ranked = NEW(struct ranked, n_rows);
+	const struct comparison *comparison = context;
+	const struct group *a = keyed_array_at(comparison->groups, *(const uint32_t *)left);
+	const struct group *b = keyed_array_at(comparison->groups, *(const uint32_t *)right);
+	int order = 0;
 
-	for (size_t i = 0; i < n_rows; i++)
-		ranked[i] = (struct ranked){ json_object_get(json_object_array_get_idx(rows, i)), i };
-	qsort_r(ranked, n_rows, sizeof(*ranked), compare_ranked, &order);
-	rows = json_set(answer, "rows", json_new_array());
-	for (size_t i = 0; i < n_rows; i++)
-		json_push(rows, ranked[i].row);
-	free(ranked);
+	if (comparison->direction)
+		order = compare_values(sort_value(comparison, a), sort_value(comparison, b),
+				       comparison->direction);
+	if (order == 0)
+		order = COMPARE(size_of_change(comparison, b), size_of_change(comparison, a));
+	return order ?: COMPARE(a, b);
 }
 
-json_object *comparison_make(json_object *before, json_object *after)
-{
-	json_object *const answers[ARRAY_SIZE(sides)] = { before, after };
-	json_object *answer = json_new_object();
-	AUTO(json) groups = json_new_object();
-	json_object *columns = list_fields(before);
-
-	json_set_number(answer, "since_usec", json_number(before, "since_usec"));
-	json_set_number(answer, "until_usec", json_number(after, "until_usec"));
-	json_set_bool(answer, "truncated", false);
-	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
-		JSON_FOREACH (source, json_get(answers[i], "rows"))
-			set_side(find_row(groups, columns, source, answers), sides[i], source, answers[i]);
-
-	json_object *rows = json_set(answer, "rows", json_new_array());
-
-	json_object_object_foreach (groups, identity, row) {
-		(void)identity;
-		json_set_text(row, "change", name_change(row));
-		json_push(rows, json_object_get(row));
-	}
-	FOREACH (measure, measures)
-		json_push_text(columns, "%s", *measure);
-	json_set(answer, "columns", columns);
-	describe_sides(answer, answers);
-	sort_rows(answer, (struct order){ 0 });
-	return answer;
-}
-
-int comparison_sort(json_object *answer, const char *sort, struct error *error)
+static int choose_sort(struct comparison *comparison, json_object *columns, const char *sort,
+		       struct error *error)
 {
 	const char *key = sort + (*sort == '+' || *sort == '-');
-	bool ascends = *sort == '+' || (*sort != '-' && (is_text(key) || streq(key, "cpu")));
+	bool ascends = *sort == '+' || (*sort != '-' && (streq(key, "change") || field_has_key(key)));
 	AUTO(string) choices = NULL;
 
-	JSON_FOREACH (column, json_get(answer, "columns")) {
-		if (streq(json_object_get_string(column), key)) {
-			sort_rows(answer, (struct order){ key, ascends ? 1 : -1 });
+	comparison->direction = ascends ? 1 : -1;
+	JSON_FOREACH (column, columns) {
+		if (streq(json_object_get_string(column), key))
 			return 0;
-		}
+		comparison->sort_column++;
 		append(&choices, "%s%s", choices ? ", " : "", json_object_get_string(column));
 	}
 	return fail(error, -EINVAL, "--sort: '%.60s' is not a column of this answer; choose from %s", key,
 		    choices);
+}
+
+/* The rows own the comparison. */
+static json_object *list_groups(struct comparison *comparison, json_object *const *answers)
+{
+	comparison->names = names_new(SIZE_MAX / 2);
+	comparison->groups = keyed_array_new(sizeof(struct group),
+					     json_length(comparison->keys) * sizeof(const char *), INT32_MAX);
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		add_side(comparison, side, answers[side]);
+
+	size_t count = keyed_array_count(comparison->groups);
+
+	comparison->order = NEW(uint32_t, count);
+	for (uint32_t i = 0; i < count; i++)
+		comparison->order[i] = i;
+	qsort_r(comparison->order, count, sizeof(*comparison->order), compare_groups, comparison);
+	return rows_new_lazy((struct row_source){ comparison, count, make_row, comparison_free });
+}
+
+int comparison_make(json_object *before, json_object *after, const char *sort, json_object **ret,
+		    struct error *error)
+{
+	json_object *const answers[ARRAY_SIZE(sides)] = { before, after };
+	struct comparison *comparison = NEW(struct comparison, 1);
+	AUTO(json) columns = list_fields(before);
+
+	FOREACH (measure, measures)
+		json_push_text(columns, "%s", *measure);
+
+	int r = sort ? choose_sort(comparison, columns, sort, error) : 0;
+
+	if (r < 0) {
+		comparison_free(comparison);
+		return r;
+	}
+	comparison->keys = list_fields(before);
+
+	json_object *answer = *ret = json_new_object();
+
+	json_set_number(answer, "since_usec", json_number(before, "since_usec"));
+	json_set_number(answer, "until_usec", json_number(after, "until_usec"));
+	json_set_bool(answer, "truncated", false);
+	json_set(answer, "rows", list_groups(comparison, answers));
+	json_set(answer, "columns", TAKE(columns));
+	describe_sides(answer, answers);
+	return 0;
 }

@@ -5,9 +5,9 @@
 #include "common/base/json.h"
 
 /*
- * Gives an answer with a row for each group that either has, the largest change of rate first. Both must be
- * grouped alike, and have some time that was watched.
+ * Gives an answer with a row for each group that either has, in a lazy list of common/base/rows.h. Both must
+ * be grouped alike, and have some time that was watched. `sort` is a column's key, after an optional + or -,
+ * or NULL. Among rows that tie, the largest change of rate comes first.
  */
-json_object *comparison_make(json_object *before, json_object *after);
-/* `sort` is a column's key, after an optional + or -. */
-int comparison_sort(json_object *answer, const char *sort, struct error *error);
+int comparison_make(json_object *before, json_object *after, const char *sort, json_object **ret,
+		    struct error *error);

@@ -128,7 +128,7 @@ static int ask(struct side *side, const struct side *before, struct backend *sha
 	side->asked_until_usec = json_number(request, "until_usec");
 	json_object_object_del(request, "limit");
 	json_object_object_del(request, "sort");
-	if ((r = backend_ask(own ?: shared, "Top", request, &side->answer, error)) < 0)
+	if ((r = backend_ask_lazy(own ?: shared, "Top", request, &side->answer, error)) < 0)
 		return r;
 
 	json_object *coverage = json_get(side->answer, "coverage");
@@ -243,10 +243,10 @@ static int run(const struct cli_options *options, struct error *error)
 {
 	struct side sides[] = { { .options = *options }, { .options = *options } };
 	int r = gather(options, &sides[0], &sides[1], error);
-	AUTO(json) answer = r < 0 ? NULL : comparison_make(sides[0].answer, sides[1].answer);
+	AUTO(json) answer = NULL;
 
-	if (r == 0 && options->sort)
-		r = comparison_sort(answer, options->sort, error);
+	if (r == 0)
+		r = comparison_make(sides[0].answer, sides[1].answer, options->sort, &answer, error);
 	if (r == 0) {
 		answer_cut(answer, request_row_limit(options));
 		if (options->json || options->csv)

@@ -20,7 +20,7 @@ static int run(const struct cli_options *options, struct error *error)
 	if (options->follow)
 		return follow_rows(options, "Events", &view, error);
 
-	int r = request_answer(options, "Events", &answer, error);
+	int r = request_lazy_answer(options, "Events", &answer, error);
 
 	if (r < 0)
 		return r;

@@ -4,6 +4,7 @@
 #include "client/metrics/exposition.h"
 #include "client/metrics/server.h"
 #include "client/metrics/textfile.h"
+#include "common/base/out_of_memory.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/machine/topology.h"
@@ -88,6 +89,14 @@ static int serve(struct counter_source *source, struct error *error)
 	return r;
 }
 
+static void write_no_answer(const void *textfile)
+{
+	AUTO(string) text = exposition_format(NULL);
+	struct error ignored;
+
+	(void)textfile_write(textfile, text, &ignored);
+}
+
 static int run(const struct cli_options *options, struct error *error)
 {
 	AUTO(backend) file = NULL;
@@ -101,6 +110,8 @@ static int run(const struct cli_options *options, struct error *error)
 
 	if (options->listen)
 		return r < 0 ? r : serve(&source, error);
+	if (options->textfile)
+		out_of_memory_set_cleanup(write_no_answer, options->textfile);
 	if (r >= 0)
 		r = ask(&source, &answer, error);
 

@@ -3,6 +3,7 @@
 #include "client/backend/request.h"
 #include "client/render/render.h"
 #include "client/screen/screen.h"
+#include "common/base/rows.h"
 
 /* In a form that a shell reads back as the same value. */
 static void add_option(char **command, const char *name, const char *value)
@@ -21,10 +22,11 @@ static void add_option(char **command, const char *name, const char *value)
 /* Asks about the first row's CPU, in the same source and window. NULL if there is nothing to explain. */
 static char *point_to_why(const struct cli_options *options, json_object *rows)
 {
-	if (json_length(rows) == 0)
+	if (rows_count(rows) == 0)
 		return NULL;
 
-	const char *cpu = json_text(json_object_array_get_idx(rows, 0), "cpu");
+	AUTO(json) first = rows_get(rows, 0);
+	const char *cpu = json_text(first, "cpu");
 	char *hint = xstrdup(!cpu && options->isolated ? "`ipictl why --isolated" : "`ipictl why");
 
 	add_option(&hint, "cpu", cpu ?: options->cpu);
@@ -51,7 +53,7 @@ static int run(const struct cli_options *options, struct error *error)
 
 	struct view view = { .if_empty = render_no_hits(options) };
 	AUTO(json) answer = NULL;
-	int r = request_answer(options, "Top", &answer, error);
+	int r = request_lazy_answer(options, "Top", &answer, error);
 
 	if (r < 0)
 		return r;

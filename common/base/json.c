@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/json.h"
 
+#include <assert.h>
 #include <stdarg.h>
 
 json_object *json_new_object(void)
@@ -13,9 +14,20 @@ json_object *json_new_array(void)
 	return must(json_object_new_array());
 }
 
+json_object *json_copy(json_object *value)
+{
+	json_object *copy = NULL;
+
+	return value && json_object_deep_copy(value, &copy, NULL) < 0 ? must(NULL) : copy;
+}
+
 size_t json_length(const json_object *array)
 {
-	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+	if (!json_object_is_type(array, json_type_array))
+		return 0;
+	/* A lazy list of rows.h must not pass for an empty one. */
+	assert(!json_object_get_userdata((json_object *)array));
+	return json_object_array_length(array);
 }
 
 json_object *json_set(json_object *object, const char *key, json_object *value)
@@ -87,5 +99,6 @@ bool json_flag(const json_object *object, const char *key)
 
 const char *json_serialize(json_object *value)
 {
-	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
+		       ?: must(NULL);
 }

@@ -16,6 +16,8 @@ DEFINE_AUTO_TYPE(json, json_object, json_object_put);
 
 json_object *json_new_object(void);
 json_object *json_new_array(void);
+/* It shares nothing with `value`. */
+json_object *json_copy(json_object *value);
 /* 0 for anything but an array. */
 size_t json_length(const json_object *array);
 

@@ -5,12 +5,12 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "common/base/out_of_memory.h"
+
 void *must(void *allocation)
 {
-	if (!allocation) {
-		(void)fputs("out of memory\n", stderr);
-		abort();
-	}
+	if (!allocation)
+		out_of_memory();
 	return allocation;
 }
 

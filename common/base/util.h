@@ -42,7 +42,7 @@ DEFINE_AUTO_TYPE(string, char, free);
 DEFINE_AUTO_TYPE(memory, void, free);
 DEFINE_AUTO_TYPE(file, FILE, fclose);
 
-/* Every table has a limit, so running out of memory is the machine's fault, and fatal. */
+/* NULL ends the program, as out_of_memory.h describes. */
 void *must(void *allocation) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)must(calloc(MAX((size_t)(count), 1), sizeof(type))))
 char *xstrdup(const char *text);

@@ -19,6 +19,8 @@ struct range {
 struct alerts {
 	struct query *query;
 	struct listing listing;
+	/* For a sort: all that pass the filters. */
+	struct packed_rows *unsorted;
 	struct range range;
 	uint64_t count;
 };
@@ -192,21 +194,26 @@ static int answer_in_order(struct alerts *alerts)
 	return MIN(r, 0);
 }
 
-static int add_to_listing(struct alerts *alerts, const struct stored_alert *alert)
-{
-	struct listing *listing = &alerts->listing;
+/* A row of the listing. */
+struct packed_alert {
+	const struct packed_rows *rows;
+	size_t index;
+};
 
-	if (listing->n_rows == QUERY_ROWS_MAX)
+static json_object *packed_cell(const void *row, const char *key)
+{
+	const struct packed_alert *alert = row;
+
+	return packed_rows_cell(alert->rows, alert->index, key);
+}
+
+static int add_unsorted(struct alerts *alerts, const struct stored_alert *alert)
+{
+	if (packed_rows_count(alerts->unsorted) == QUERY_ROWS_MAX)
 		return fail(alerts->query->error, -E2BIG,
 			    "there are more than %d alerts to sort; filter, or shorten the window",
 			    QUERY_ROWS_MAX);
-
-	json_object *row = json_new_object();
-
-	for (size_t i = 0; i < listing->n_columns; i++)
-		json_set(row, listing->columns[i], stored_cell(alert, listing->columns[i]));
-	listing->rows = grow(listing->rows, listing->n_rows, sizeof(*listing->rows));
-	listing->rows[listing->n_rows++] = row;
+	packed_rows_add(alerts->unsorted, stored_cell, alert);
 	return 0;
 }
 
@@ -214,18 +221,30 @@ static int answer_sorted(struct alerts *alerts)
 {
 	struct query *query = alerts->query;
 	struct listing *listing = &alerts->listing;
+	AUTO(packed_rows) unsorted = alerts->unsorted = packed_rows_new();
 
 	alerts->range = (struct range){ .last = INT64_MAX,
 					.from_usec = query->window.since_usec,
 					.to_usec = query->window.until_usec };
-	listing->cell = object_cell;
+	for (size_t i = 0; i < listing->n_columns; i++)
+		packed_rows_add_column(unsorted, listing->columns[i]);
 
-	int r = scan(alerts, false, add_to_listing) ?: listing_answer(query, listing);
+	int r = scan(alerts, false, add_unsorted);
 
-	for (size_t i = 0; i < listing->n_rows; i++)
-		json_object_put(listing->rows[i]);
-	free(listing->rows);
-	return r;
+	if (r < 0)
+		return r;
+	listing->cell = packed_cell;
+	listing->n_rows = packed_rows_count(unsorted);
+
+	AUTO(memory) rows = listing->rows = NEW(void *, listing->n_rows);
+	AUTO(memory) memory = NEW(struct packed_alert, listing->n_rows);
+	struct packed_alert *places = memory;
+
+	for (size_t i = 0; i < listing->n_rows; i++) {
+		places[i] = (struct packed_alert){ unsorted, i };
+		listing->rows[i] = &places[i];
+	}
+	return listing_answer(query, listing);
 }
 
 int query_alerts(struct query *query)

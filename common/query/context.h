@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/names.h"
+#include "common/base/packed_rows.h"
 #include "common/db/db.h"
 #include "common/db/schema.h"
 #include "common/query/request.h"
@@ -31,6 +32,9 @@ struct query {
 	struct names *names;
 	struct error *error;
 	json_object *answer;
+	/* If not NULL, it gets the rows that the answer does not: all from a file, else those of later pages.
+	 */
+	struct packed_rows *packed;
 	/* Notes that leave the coverage complete. */
 	json_object *remarks;
 	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */

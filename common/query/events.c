@@ -30,12 +30,13 @@ enum {
 
 struct known_stack {
 	uint64_t id;
-	json_object *frames;
+	/* Interned, with NULL after the last. NULL if the database lacks the stack. */
+	const char **frames;
 };
 
 struct row {
 	struct single_hit hit;
-	json_object *stack;
+	const char *const *frames;
 };
 
 struct events {
@@ -48,6 +49,29 @@ struct events {
 	/* Of the hits in the window that pass the filters. */
 	uint64_t stored, dropped;
 };
+
+static json_object *list_frames(const char *const *frames)
+{
+	json_object *list = frames ? json_new_array() : NULL;
+
+	for (; frames && *frames; frames++)
+		json_push(list, must(json_object_new_string(*frames)));
+	return list;
+}
+
+static int read_frames(struct query *query, struct known_stack *stack)
+{
+	AUTO(json) list = NULL;
+	int r = stack_read(query, stack->id, &list);
+
+	if (!list)
+		return r;
+	stack->frames = NEW(const char *, json_length(list) + 1);
+	for (size_t i = 0; i < json_length(list); i++)
+		stack->frames[i] = names_intern(query->names,
+						json_object_get_string(json_object_array_get_idx(list, i)));
+	return 0;
+}
 
 static json_object *row_cell(const void *source, const char *key)
 {
@@ -68,7 +92,7 @@ static json_object *row_cell(const void *source, const char *key)
 	for (enum measure measure = 0; !cell && measure < N_MEASURES; measure++)
 		if ((hit->measured & MEASURE_BIT(measure)) && streq(key, measure_info[measure].column))
 			cell = must(json_object_new_uint64(hit->ns[measure]));
-	return cell ?: json_object_get(streq(key, "stack") ? row->stack : NULL);
+	return streq(key, "stack") ? list_frames(row->frames) : cell;
 }
 
 static int make_row(struct events *events, const struct single_hit *hit, struct row *ret)
@@ -80,7 +104,7 @@ static int make_row(struct events *events, const struct single_hit *hit, struct 
 			    "the hits to sort have more than %d stacks; filter, or shorten the window",
 			    STACKS_MAX);
 
-	int r = stack && !stack->frames ? stack_read(events->query, stack->id, &stack->frames) : 0;
+	int r = stack && !stack->frames ? read_frames(events->query, stack) : 0;
 
 	*ret = (struct row){ *hit, stack ? stack->frames : NULL };
 	return r;
@@ -311,6 +335,6 @@ int query_events(struct query *query)
 
 	add_counts(&events);
 	TABLE_FOREACH (struct known_stack, stack, stacks)
-		json_object_put(stack->frames);
+		free(stack->frames);
 	return r;
 }

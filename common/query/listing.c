@@ -9,9 +9,28 @@
 /* What the bus adds to a key and its value: lengths, a signature and padding. */
 #define CELL_OVERHEAD_BYTES 32
 
+/* A row with its value in the sort column. */
 struct ranked {
-	json_object *value;
-	size_t index;
+	union {
+		uint64_t number;
+		char *text;
+	};
+	uint32_t index;
+	enum {
+		RANK_UNKNOWN,
+		RANK_NUMBER,
+		RANK_TEXT
+	} type;
+};
+
+/* The rows that come first. */
+struct ranking {
+	const struct listing *listing;
+	/* NULL leaves the rows in their order. */
+	const char *key;
+	int direction;
+	struct ranked *rows;
+	size_t count;
 };
 
 void listing_add_column(struct listing *listing, const char *key)
@@ -19,20 +38,65 @@ void listing_add_column(struct listing *listing, const char *key)
 	listing->columns[listing->n_columns++] = key;
 }
 
-static int compare_ranked(const void *left, const void *right, void *direction)
+static struct ranked rank(const struct ranking *ranking, uint32_t index)
 {
-	const struct ranked *a = left;
-	const struct ranked *b = right;
-	int order;
+	const struct listing *listing = ranking->listing;
+	AUTO(json) value = ranking->key ? listing->cell(listing->rows[index], ranking->key) : NULL;
 
+	if (!value)
+		return (struct ranked){ .index = index, .type = RANK_UNKNOWN };
+	if (json_object_is_type(value, json_type_int))
+		return (struct ranked){ .number = json_object_get_uint64(value), index, RANK_NUMBER };
+	return (struct ranked){ .text = xstrdup(json_object_get_string(value)), index, RANK_TEXT };
+}
+
+static int compare_values(const struct ranked *a, const struct ranked *b, int direction)
+{
 	/* Unknown comes last in either direction. */
-	if (!a->value || !b->value)
-		return COMPARE(!a->value, !b->value) ?: COMPARE(a->index, b->index);
-	if (json_object_is_type(a->value, json_type_int))
-		order = COMPARE(json_object_get_uint64(a->value), json_object_get_uint64(b->value));
-	else
-		order = strverscmp(json_object_get_string(a->value), json_object_get_string(b->value));
-	return order * *(int *)direction ?: COMPARE(a->index, b->index);
+	if (a->type != b->type || a->type == RANK_UNKNOWN)
+		return COMPARE(b->type, a->type);
+	return direction *
+	       (a->type == RANK_NUMBER ? COMPARE(a->number, b->number) : strverscmp(a->text, b->text));
+}
+
+static int compare_ranked(const void *left, const void *right, void *context)
+{
+	const struct ranking *ranking = context;
+	const struct listing *listing = ranking->listing;
+	const struct ranked *a = left, *b = right;
+	int order = compare_values(a, b, ranking->direction);
+
+	if (order == 0 && listing->break_tie)
+		order = listing->break_tie(listing->rows[a->index], listing->rows[b->index]);
+	return order ?: COMPARE(a->index, b->index);
+}
+
+static void cut_ranking(struct ranking *ranking, size_t count)
+{
+	while (ranking->count > count)
+		if (ranking->rows[--ranking->count].type == RANK_TEXT)
+			free(ranking->rows[ranking->count].text);
+}
+
+/* Holds twice the rows that are wanted at most. After a cut, the last that was kept is the one to beat. */
+static void rank_rows(struct ranking *ranking, size_t wanted)
+{
+	size_t n_rows = ranking->listing->n_rows, room = MIN(2 * wanted, n_rows);
+	bool was_cut = false;
+
+	ranking->rows = NEW(struct ranked, room);
+	for (uint32_t i = 0; i < n_rows; i++) {
+		struct ranked *row = &ranking->rows[ranking->count++];
+
+		*row = rank(ranking, i);
+		if (was_cut && compare_ranked(row, &ranking->rows[wanted - 1], ranking) > 0)
+			cut_ranking(ranking, ranking->count - 1);
+		if (ranking->count == room || i + 1 == n_rows) {
+			qsort_r(ranking->rows, ranking->count, sizeof(*row), compare_ranked, ranking);
+			cut_ranking(ranking, wanted);
+			was_cut = true;
+		}
+	}
 }
 
 static int check_sort_key(const struct listing *listing, const char *key, struct error *error)
@@ -48,15 +112,15 @@ static int check_sort_key(const struct listing *listing, const char *key, struct
 		    choices ?: "");
 }
 
-static size_t bus_bytes(json_object *value)
+size_t page_bytes_of(json_object *value)
 {
 	size_t bytes = CELL_OVERHEAD_BYTES + (size_t)json_object_get_string_len(value);
 
 	JSON_FOREACH (item, value)
-		bytes += bus_bytes(item);
+		bytes += page_bytes_of(item);
 	if (json_object_is_type(value, json_type_object)) {
 		json_object_object_foreach (value, key, member)
-			bytes += member ? strlen(key) + bus_bytes(member) : 0;
+			bytes += member ? strlen(key) + page_bytes_of(member) : 0;
 	}
 	return bytes;
 }
@@ -67,42 +131,68 @@ void listing_start_page(struct query *query, const struct listing *listing)
 
 	json_object *columns = json_set(query->answer, "columns", json_new_array());
 
-	for (size_t i = 0; i < listing->n_columns; i++)
+	for (size_t i = 0; i < listing->n_columns; i++) {
 		json_push_text(columns, "%s", listing->columns[i]);
+		if (query->packed)
+			packed_rows_add_column(query->packed, listing->columns[i]);
+	}
 }
 
 void listing_add_row(struct query *query, struct listing *listing, const void *source)
 {
+	if (query->packed && !query->live_usec) {
+		packed_rows_add(query->packed, listing->cell, source);
+		return;
+	}
+
 	json_object *row = json_push(json_get(query->answer, "rows"), json_new_object());
 
 	for (size_t i = 0; i < listing->n_columns; i++)
 		json_set(row, listing->columns[i], listing->cell(source, listing->columns[i]));
 	/* Only the bus needs pages, and an answer without a limit. */
 	if (query->live_usec || query->request->whole)
-		listing->page_bytes += bus_bytes(row);
+		listing->page_bytes += page_bytes_of(row);
+}
+
+bool page_is_full(size_t bytes)
+{
+	return bytes >= PAGE_BYTES;
 }
 
 bool listing_is_page_full(const struct listing *listing)
 {
-	return listing->page_bytes >= PAGE_BYTES;
+	return page_is_full(listing->page_bytes);
 }
 
-static void add_page(struct query *query, struct listing *listing, const struct ranked *order)
+static void set_cursor(json_object *answer, uint64_t since_usec, uint64_t until_usec, uint64_t offset)
 {
-	size_t end = query->request->limit ? MIN(query->request->limit, listing->n_rows) : listing->n_rows;
+	AUTO(string) cursor = xasprintf("%" PRIu64 ":%" PRIu64 ":%" PRIu64, since_usec, until_usec, offset);
+
+	json_set_text(answer, "cursor", cursor);
+}
+
+void listing_advance_cursor(json_object *answer, size_t n_rows)
+{
+	char *rest;
+	uint64_t since_usec = strtoull(json_text(answer, "cursor"), &rest, 10);
+	uint64_t until_usec = strtoull(rest + 1, &rest, 10);
+
+	set_cursor(answer, since_usec, until_usec, strtoull(rest + 1, NULL, 10) + n_rows);
+}
+
+static void add_page(struct query *query, struct listing *listing, const struct ranking *ranking)
+{
 	size_t next = query->request->offset;
 
 	listing_start_page(query, listing);
-	for (; next < end && !listing_is_page_full(listing); next++)
-		listing_add_row(query, listing, listing->rows[order[next].index]);
-	if (end < listing->n_rows)
+	for (; next < ranking->count && !listing_is_page_full(listing); next++)
+		listing_add_row(query, listing, listing->rows[ranking->rows[next].index]);
+	if (ranking->count < listing->n_rows)
 		json_set_bool(query->answer, "truncated", true);
-	if (next < end) {
-		AUTO(string) cursor = xasprintf("%" PRIu64 ":%" PRIu64 ":%zu", query->window.since_usec,
-						query->window.until_usec, next);
-
-		json_set_text(query->answer, "cursor", cursor);
-	}
+	if (next < ranking->count)
+		set_cursor(query->answer, query->window.since_usec, query->window.until_usec, next);
+	for (; query->packed && next < ranking->count; next++)
+		packed_rows_add(query->packed, listing->cell, listing->rows[ranking->rows[next].index]);
 }
 
 int listing_answer(struct query *query, struct listing *listing)
@@ -119,16 +209,13 @@ int listing_answer(struct query *query, struct listing *listing)
 
 	enum column_type type = key ? column_find(key)->type : COLUMN_ID;
 	int usual_direction = type == COLUMN_COUNT || type == COLUMN_NS ? -1 : 1;
-	int direction = query->request->sort_direction ?: usual_direction;
-	struct ranked *order = NEW(struct ranked, listing->n_rows);
+	struct ranking ranking = { listing, key,
+				   .direction = query->request->sort_direction ?: usual_direction };
 
-	for (size_t i = 0; i < listing->n_rows; i++)
-		order[i] = (struct ranked){ key ? listing->cell(listing->rows[i], key) : NULL, i };
-	qsort_r(order, listing->n_rows, sizeof(*order), compare_ranked, &direction);
-	add_page(query, listing, order);
-	for (size_t i = 0; i < listing->n_rows; i++)
-		json_object_put(order[i].value);
-	free(order);
+	rank_rows(&ranking, MIN(query->request->limit ?: SIZE_MAX, listing->n_rows));
+	add_page(query, listing, &ranking);
+	cut_ranking(&ranking, 0);
+	free(ranking.rows);
 	return 0;
 }
 

@@ -9,6 +9,7 @@ common_sources += files(
   'dropped.c',
   'events.c',
   'histogram.c',
+  'later_pages.c',
   'listing.c',
   'missing_features.c',
   'misspelt.c',

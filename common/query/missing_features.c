@@ -6,9 +6,7 @@
 #include "common/query/answer.h"
 #include "common/query/scan.h"
 
-struct period {
-	uint64_t from_usec, to_usec;
-};
+#define SELECT_LOSSES "SELECT 1 FROM losses WHERE end_usec > ? AND start_usec < ? AND lost_events"
 
 /* The search for where the filter on one field lacked one feature. */
 struct search {
@@ -80,8 +78,7 @@ static int judge_bucket(void *context, const struct bucket *bucket)
 /* Where the span does not tell, the hits do: the filter can miss only those whose value is unknown. */
 static int judge_by_hits(const struct query *query, struct search *search)
 {
-	AUTO(statement) losses = db_prepare(
-		query->db, "SELECT 1 FROM losses WHERE end_usec > ? AND start_usec < ? AND lost_events");
+	AUTO(statement) losses = db_prepare(query->db, SELECT_LOSSES);
 	struct request other_filters = *query->request;
 	struct query wider = *query;
 
@@ -162,6 +159,9 @@ static void mark_missing_sends(struct query *query)
 		FOREACH (key, keys)
 			if (json_get(row, *key))
 				json_set(row, *key, NULL);
+	FOREACH (key, keys)
+		if (query->packed)
+			packed_rows_blank(query->packed, *key);
 }
 
 static void note_state(void *states, const struct span_feature *span)
@@ -195,4 +195,40 @@ int feature_was_on(struct query *query, enum feature feature, bool *ret)
 {
 	*ret = false;
 	return read_spans(query, feature, note_if_on, ret);
+}
+
+/* As in judge_bucket(): with the feature, every hit that has a traced arrival has a victim. */
+void cost_evidence_add(struct cost_evidence *evidence, const struct bucket *bucket)
+{
+	const char *const *field = bucket->sender->field;
+
+	if (bucket->totals.has_cost)
+		evidence->some_timed = true;
+	else if (!field[FIELD_VICTIM] && !streq(field[FIELD_KIND], kinds[KIND_OTHER].name))
+		widen(&evidence->untimed, bucket->totals.first_usec, bucket->totals.last_usec + 1);
+}
+
+int missing_features_remark_on_cost(struct query *query, const struct cost_evidence *evidence)
+{
+	unsigned int states = 0;
+	int r = read_spans(query, FEATURE_COST, note_state, &states);
+	bool was_on = states & 1U << FEATURE_WAS_ON;
+	bool was_off = states & (1U << FEATURE_WAS_OFF | 1U << FEATURE_WAS_ABSENT);
+	bool may_have_varied = states & 1U << FEATURE_MAY_HAVE_VARIED;
+
+	was_on |= may_have_varied && evidence->some_timed;
+	if (r == 0 && may_have_varied && evidence->untimed.to_usec) {
+		AUTO(statement) losses = db_prepare(query->db, SELECT_LOSSES);
+
+		/* Lost events explain it too, and the coverage says so already. */
+		r = db_step(query->db,
+			    db_bind(losses, "nn", evidence->untimed.from_usec, evidence->untimed.to_usec),
+			    query->error);
+		was_off |= r == 0;
+	}
+	if (was_on && was_off)
+		json_push_text(
+			query->remarks,
+			"Stolen time was measured in only a part of this window, so it may be too low.");
+	return MIN(r, 0);
 }

@@ -3,7 +3,11 @@
  * judged by its own features. */
 #pragma once
 
-#include "common/query/context.h"
+#include "common/query/scan.h"
+
+struct period {
+	uint64_t from_usec, to_usec;
+};
 
 typedef void period_visitor(void *context, uint64_t from_usec, uint64_t to_usec);
 
@@ -13,3 +17,13 @@ int missing_features_find(struct query *query, period_visitor *visit, void *cont
 int missing_features_add_notes(struct query *query);
 /* Whether the feature is known to have been on at some time in the window. */
 int feature_was_on(struct query *query, enum feature feature, bool *ret);
+
+/* What the hits of an answer show, for spans that do not tell whether hits were timed. */
+struct cost_evidence {
+	bool some_timed;
+	struct period untimed;
+};
+
+void cost_evidence_add(struct cost_evidence *evidence, const struct bucket *bucket);
+/* For an answer that sums stolen time: says so if that was measured in only a part of the window. */
+int missing_features_remark_on_cost(struct query *query, const struct cost_evidence *evidence);

@@ -107,8 +107,8 @@ static int check_names(const struct query *query)
 	return fail(query->error, -E2BIG, "the window holds more than %d names; shorten it", QUERY_NAMES_MAX);
 }
 
-int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
-	      struct error *error)
+int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec,
+		    struct packed_rows *rest, json_object **ret, struct error *error)
 {
 	/* A file is read in its reader's own memory. */
 	AUTO(names) names = names_new(live_usec ? QUERY_NAMES_MAX : SIZE_MAX / 2);
@@ -122,6 +122,7 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 		.names = names,
 		.live_usec = live_usec,
 		.answer = answer,
+		.packed = rest,
 		.remarks = remarks,
 	};
 	struct error ignored;
@@ -136,4 +137,21 @@ int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t li
 		return r;
 	*ret = TAKE(answer);
 	return 0;
+}
+
+int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
+	      struct error *error)
+{
+	return query_run_paged(db, method, request, live_usec, NULL, ret, error);
+}
+
+int query_run_lazy(sqlite3 *db, const char *method, json_object *request, json_object **ret,
+		   struct error *error)
+{
+	AUTO(packed_rows) rows = packed_rows_new();
+	int r = query_run_paged(db, method, request, 0, rows, ret, error);
+
+	if (r == 0)
+		json_set(*ret, "rows", packed_rows_to_list(TAKE(rows)));
+	return r;
 }

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "common/base/json.h"
+#include "common/base/packed_rows.h"
 #include "common/db/db.h"
 #include "common/query/answer.h"
 
@@ -23,6 +24,12 @@
  */
 int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
 	      struct error *error);
+/* The same on a file, with the rows in a lazy list of common/base/rows.h. */
+int query_run_lazy(sqlite3 *db, const char *method, json_object *request, json_object **ret,
+		   struct error *error);
+/* The same in the daemon. If the later pages were made along with this one, their rows go into `rest`. */
+int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec,
+		    struct packed_rows *rest, json_object **ret, struct error *error);
 /* The methods that take a request and answer with rows, which is all but Status. NULL past the last. */
 const char *query_method_name(size_t index);
 /* Whether the request goes on with an answer whose window ended by `usec`, and so needs no newer hits. */

@@ -1,39 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/senders.h"
 
+#include "common/base/keyed_array.h"
 #include "common/base/table.h"
 
 #define SENDER_CACHE_MAX 65536
-#define SQL_NAME(constant, key, ...) ", (SELECT text FROM names WHERE id = senders." key ")"
+/* Senders share most of their names, such as the kind and the function. */
+#define NAME_CACHE_MAX 4096
+#define SQL_COLUMN(constant, key, ...) ", " key
+
+struct known_name {
+	uint64_t id;
+	const char *text;
+};
 
 struct known_sender {
-	uint64_t id;
 	struct sender sender;
-	bool passes, is_undecided;
+	bool is_read, passes, is_undecided;
+	uint64_t id;
 };
 
 struct senders {
 	struct query *query;
-	struct table *known;
-	sqlite3_stmt *select;
+	struct keyed_array *known;
+	struct table *names;
+	sqlite3_stmt *select, *select_name;
 	const struct known_sender *latest;
 };
+
+static void forget_senders(struct senders *senders)
+{
+	keyed_array_free(senders->known);
+	senders->known =
+		keyed_array_new(offsetof(struct known_sender, id), sizeof(uint64_t), SENDER_CACHE_MAX);
+}
 
 struct senders *senders_new(struct query *query)
 {
 	struct senders *senders = NEW(struct senders, 1);
 
 	senders->query = query;
-	senders->known = table_new(sizeof(uint64_t), sizeof(struct known_sender), SENDER_CACHE_MAX);
+	forget_senders(senders);
+	senders->names = table_new(sizeof(uint64_t), sizeof(struct known_name), NAME_CACHE_MAX);
 	senders->select =
-		db_prepare(query->db, "SELECT id" HIT_FIELDS(SQL_NAME) " FROM senders WHERE id = ?");
+		db_prepare(query->db, "SELECT id" HIT_FIELDS(SQL_COLUMN) " FROM senders WHERE id = ?");
+	senders->select_name = db_prepare(query->db, "SELECT text FROM names WHERE id = ?");
 	return senders;
 }
 
 void senders_free(struct senders *senders)
 {
-	table_free(senders->known);
+	keyed_array_free(senders->known);
+	table_free(senders->names);
 	sqlite3_finalize(senders->select);
+	sqlite3_finalize(senders->select_name);
 	free(senders);
 }
 
@@ -52,19 +72,48 @@ bool senders_is_undecided(const struct senders *senders)
 	return senders->latest->is_undecided;
 }
 
-int senders_find(struct senders *senders, uint64_t id, const struct sender **ret)
+static int find_name(struct senders *senders, uint64_t id, const char **ret)
 {
 	struct query *query = senders->query;
-	struct known_sender *known = table_find(senders->known, &id);
+	struct known_name *name = table_find(senders->names, &id);
 
-	if (!known) {
-		int r = db_step(query->db, db_bind(senders->select, "n", id), query->error);
+	if (!name) {
+		int r = db_step(query->db, db_bind(senders->select_name, "n", id), query->error);
 
 		if (r < 0)
 			return r;
-		known = table_put_evicting(senders->known, &id);
-		for (int i = 0; r > 0 && i < N_FIELDS; i++)
-			known->sender.field[i] = names_intern(query->names, db_text(senders->select, i + 1));
+		name = table_put_evicting(senders->names, &id);
+		name->text = r > 0 ? names_intern(query->names, db_text(senders->select_name, 0)) : NULL;
+	}
+	*ret = name->text;
+	return 0;
+}
+
+static int read_sender(struct senders *senders, uint64_t id, struct sender *sender)
+{
+	int found = db_step(senders->query->db, db_bind(senders->select, "n", id), senders->query->error);
+	int r = MIN(found, 0);
+
+	for (int i = 0; found > 0 && r == 0 && i < N_FIELDS; i++)
+		r = find_name(senders, db_number(senders->select, i + 1), &sender->field[i]);
+	return r;
+}
+
+int senders_find(struct senders *senders, uint64_t id, const struct sender **ret)
+{
+	struct query *query = senders->query;
+	struct known_sender *known = keyed_array_put(senders->known, &id);
+
+	if (!known) {
+		forget_senders(senders);
+		known = keyed_array_put(senders->known, &id);
+	}
+	if (!known->is_read) {
+		int r = read_sender(senders, id, &known->sender);
+
+		if (r < 0)
+			return r;
+		known->is_read = true;
 		known->passes = filter_passes(&query->request->filter, &known->sender);
 		known->is_undecided = !known->passes && might_pass(&query->request->filter, &known->sender);
 	}

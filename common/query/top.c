@@ -1,41 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/top.h"
 
-#include "common/base/table.h"
+#include "common/base/keyed_array.h"
 #include "common/query/listing.h"
+#include "common/query/missing_features.h"
 #include "common/query/scan.h"
 #include "common/query/window.h"
 
-struct group_key {
-	uint64_t cpu;
-	struct sender sender;
+/* All that follows `totals` is its key. */
+struct group {
+	struct totals totals;
+	uint32_t cpu;
+	/* A bit for each field that has a place in `names`, which are in the order of the fields. */
+	uint32_t fields;
+	const char *names[];
 };
 
-struct group {
-	struct group_key key;
-	struct totals totals;
-};
+_Static_assert(N_FIELDS < 32, "a group has a bit for each field");
 
 struct grouping {
 	struct query *query;
-	const enum field *by;
-	size_t n_by;
-	struct table *groups;
+	bool by_cpu;
+	/* The group that is looked for. */
+	struct group *wanted;
+	struct keyed_array *groups;
 };
+
+static size_t count_names(const struct group *group)
+{
+	return (size_t)__builtin_popcount(group->fields);
+}
 
 static int add_bucket(void *context, const struct bucket *bucket)
 {
 	struct grouping *grouping = context;
 	struct query *query = grouping->query;
-	struct group_key key = { 0 };
+	struct group *wanted = grouping->wanted;
 
-	for (const enum field *by = grouping->by; by < grouping->by + grouping->n_by; by++)
-		if (*by == FIELD_CPU)
-			key.cpu = bucket->cpu;
-		else
-			key.sender.field[*by] = bucket->sender->field[*by];
+	wanted->cpu = grouping->by_cpu ? bucket->cpu : 0;
+	for (size_t i = 0, n = 0; i < N_FIELDS; i++)
+		if (wanted->fields & 1U << i)
+			wanted->names[n++] = bucket->sender->field[i];
 
-	struct group *group = table_put(grouping->groups, &key);
+	struct group *group = keyed_array_put(grouping->groups, &wanted->cpu);
 
 	if (!group)
 		return fail(query->error, -E2BIG,
@@ -53,7 +60,7 @@ static json_object *group_cell(const void *row, const char *key)
 	const struct number_cell numbers[] = {
 		{ "hits", true, totals->hits },
 		{ "ipis", true, totals->ipis },
-		{ "cpu", true, group->key.cpu },
+		{ "cpu", true, group->cpu },
 		{ "stolen_ns", totals->has_cost, totals->stolen_ns },
 		{ "max_ns", totals->has_cost, totals->max_ns },
 		{ "first_usec", true, totals->first_usec },
@@ -62,21 +69,23 @@ static json_object *group_cell(const void *row, const char *key)
 		{ "tid", totals->tid, totals->tid },
 		{ 0 },
 	};
+	struct sender sender = { 0 };
 
-	return pick_cell(key, numbers, &group->key.sender);
+	for (size_t i = 0, n = 0; i < N_FIELDS; i++)
+		if (group->fields & 1U << i)
+			sender.field[i] = group->names[n++];
+	return pick_cell(key, numbers, &sender);
 }
 
 /* Pages and repeated queries need rows that tie to come in one order, whichever tiers were read. */
 static int compare_groups(const void *left, const void *right)
 {
-	const struct group_key *a = *(const struct group_key *const *)left;
-	const struct group_key *b = *(const struct group_key *const *)right;
-	int order = COMPARE(a->cpu, b->cpu)
-			    ?: COMPARE(((const struct group *)b)->totals.hits,
-				       ((const struct group *)a)->totals.hits);
+	const struct group *a = left, *b = right;
+	int order = COMPARE(a->cpu, b->cpu) ?: COMPARE(b->totals.hits, a->totals.hits);
 
-	for (size_t i = 0; order == 0 && i < N_FIELDS; i++)
-		order = strcmp(a->sender.field[i] ?: "", b->sender.field[i] ?: "");
+	for (size_t i = 0, n = count_names(a); order == 0 && i < n; i++)
+		if (a->names[i] != b->names[i])
+			order = strcmp(a->names[i] ?: "", b->names[i] ?: "");
 	return order;
 }
 
@@ -84,36 +93,60 @@ int top_answer(struct query *query, const struct top_source *source)
 {
 	static const char *const totals[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
 					      "first_usec", "last_usec", "pid",       "tid" };
-	AUTO(table) groups = table_new(sizeof(struct group_key), sizeof(struct group), QUERY_ROWS_MAX);
-	struct listing listing = { .default_sort = source->default_sort, .cell = group_cell };
-	struct grouping grouping = { query, query->request->by, query->request->n_by, groups };
+	const enum field *by = query->request->n_by ? query->request->by : source->default_by;
+	size_t n_by = query->request->n_by ?: source->n_default_by;
+	struct listing listing = { .default_sort = source->default_sort,
+				   .cell = group_cell,
+				   .break_tie = source->default_sort ? compare_groups : NULL };
+	AUTO(memory) wanted = NEW(char, sizeof(struct group) + sizeof(struct sender));
+	struct grouping grouping = { .query = query, .wanted = wanted };
 
-	if (grouping.n_by == 0) {
-		grouping.by = source->default_by;
-		grouping.n_by = source->n_default_by;
+	for (size_t i = 0; i < n_by; i++) {
+		listing_add_column(&listing, fields[by[i]].key);
+		if (by[i] == FIELD_CPU)
+			grouping.by_cpu = true;
+		else
+			grouping.wanted->fields |= 1U << by[i];
 	}
+	FOREACH (key, totals)
+		listing_add_column(&listing, *key);
 
+	size_t value_size = offsetof(struct group, cpu);
+	size_t size = sizeof(struct group) + count_names(grouping.wanted) * sizeof(const char *);
+	AUTO(keyed_array) groups = grouping.groups =
+		keyed_array_new(value_size, size - value_size, QUERY_ROWS_MAX);
 	int r = source->scan(query, source->records, add_bucket, &grouping);
 
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < grouping.n_by; i++)
-		listing_add_column(&listing, fields[grouping.by[i]].key);
-	FOREACH (key, totals)
-		listing_add_column(&listing, *key);
 
-	AUTO(memory) rows = listing.rows = NEW(void *, table_count(groups));
+	AUTO(memory) rows = listing.rows = NEW(void *, keyed_array_count(groups));
 
-	TABLE_FOREACH (struct group, group, groups)
-		listing.rows[listing.n_rows++] = group;
-	if (source->default_sort)
-		qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_groups);
+	for (; listing.n_rows < keyed_array_count(groups); listing.n_rows++)
+		listing.rows[listing.n_rows] = keyed_array_at(groups, listing.n_rows);
 	return listing_answer(query, &listing);
+}
+
+struct stored_scan {
+	bucket_visitor *visit;
+	void *context;
+	struct cost_evidence evidence;
+};
+
+static int visit_stored(void *context, const struct bucket *bucket)
+{
+	struct stored_scan *scan = context;
+
+	cost_evidence_add(&scan->evidence, bucket);
+	return scan->visit(scan->context, bucket);
 }
 
 static int scan_stored(struct query *query, UNUSED const void *records, bucket_visitor *visit, void *context)
 {
-	return scan_buckets(query, visit, context);
+	struct stored_scan scan = { .visit = visit, .context = context };
+
+	return scan_buckets(query, visit_stored, &scan)
+		       ?: missing_features_remark_on_cost(query, &scan.evidence);
 }
 
 int query_top(struct query *query)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/bus/query_queue.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 
 #include "common/base/times.h"
 #include "common/query/counts.h"
+#include "common/query/later_pages.h"
 #include "common/query/query.h"
 #include "daemon/bus/fair_queue.h"
 #include "daemon/core/loop.h"
@@ -18,6 +20,11 @@
  */
 #define MARK_INTERVAL_NS (100 * NSEC_PER_MSEC)
 #define MARK_BURST 20
+/* How long after a query its memory is given back, and how much has to be free for that to be worth it. */
+#define TIDY_DELAY_MS 1000
+#define SPARE_BYTES (4 << 20)
+/* A block of this size goes back to the kernel as it is freed. */
+#define MAPPED_BLOCK_BYTES (1 << 20)
 
 struct job {
 	/* First, so that a ticket is its job. */
@@ -57,6 +64,14 @@ struct query_queue {
 	struct work work;
 	uint64_t deadline_ns;
 	bool was_cut_short;
+
+	/* Only the query thread uses them. */
+	struct later_pages *later_pages;
+	bool has_later_pages;
+	/* From the start of the timer to the end of the work. */
+	bool tidying;
+	struct timer *tidy_timer;
+	struct work tidy_work;
 };
 
 static void finish(struct query_queue *queries, struct job *job)
@@ -75,6 +90,8 @@ void query_queue_free(struct query_queue *queries)
 		return;
 	worker_free(queries->worker);
 	timer_free(queries->mark_timer);
+	timer_free(queries->tidy_timer);
+	later_pages_free(queries->later_pages);
 	for (struct ticket *ticket = TAILQ_FIRST(&queries->jobs.tickets), *next; ticket; ticket = next) {
 		struct job *job = (struct job *)ticket;
 
@@ -99,8 +116,9 @@ static int must_stop(void *context)
 	return queries->was_cut_short;
 }
 
-static int answer_job(struct query_queue *queries, struct job *job)
+static int read_answer(struct query_queue *queries, struct job *job)
 {
+	AUTO(packed_rows) rest = packed_rows_new();
 	AUTO(db) db = NULL;
 	int r = db_open_reader(queries->database, &db, &job->error);
 
@@ -109,7 +127,7 @@ static int answer_job(struct query_queue *queries, struct job *job)
 	queries->deadline_ns = clock_ns(CLOCK_MONOTONIC) + RUN_TIME_MAX_NS;
 	queries->was_cut_short = false;
 	sqlite3_progress_handler(db, PROGRESS_STEPS, must_stop, queries);
-	r = query_run(db, job->method, job->request, job->mark_usec, &job->answer, &job->error);
+	r = query_run_paged(db, job->method, job->request, job->mark_usec, rest, &job->answer, &job->error);
 	/* Even if it has an answer: a small look-up that was cut short reads as finding nothing. */
 	if (queries->was_cut_short) {
 		json_object_put(TAKE(job->answer));
@@ -118,6 +136,18 @@ static int answer_job(struct query_queue *queries, struct job *job)
 						"the query ran for more than %s; shorten its window",
 						format_duration(RUN_TIME_MAX_NS).text);
 	}
+	/* Rows that lack a commit must not reach a client that was not told so. */
+	if (r == 0 && packed_rows_count(rest) && !job->commit_failure)
+		later_pages_keep(queries->later_pages, job->method, job->request, job->answer, TAKE(rest));
+	return r;
+}
+
+static int answer_job(struct query_queue *queries, struct job *job)
+{
+	job->answer = later_pages_take(queries->later_pages, job->method, job->request);
+
+	int r = job->answer ? 0 : read_answer(queries, job);
+
 	if (r == 0 && job->commit_failure)
 		answer_mark_incomplete(job->answer, job->commit_failure);
 	return r;
@@ -136,6 +166,39 @@ static void run_job(void *context)
 		json_set_number(job->answer = json_new_object(), "until_usec", job->mark_usec);
 }
 
+static void tidy(void *context)
+{
+	struct query_queue *queries = context;
+
+	queries->has_later_pages = later_pages_expire(queries->later_pages);
+	if (mallinfo2().fordblks > SPARE_BYTES)
+		malloc_trim(0);
+}
+
+static void plan_tidying(struct query_queue *queries)
+{
+	if (queries->tidying || queries->stopping)
+		return;
+	queries->tidying = true;
+	timer_start(queries->tidy_timer, TIDY_DELAY_MS);
+}
+
+static void on_tidy_timer(void *context)
+{
+	struct query_queue *queries = context;
+
+	worker_submit(queries->worker, &queries->tidy_work);
+}
+
+static void after_tidying(void *context)
+{
+	struct query_queue *queries = context;
+
+	queries->tidying = false;
+	if (queries->has_later_pages)
+		plan_tidying(queries);
+}
+
 static void move_on(struct query_queue *queries);
 
 static void after_job(void *context)
@@ -143,6 +206,7 @@ static void after_job(void *context)
 	struct query_queue *queries = context;
 
 	finish(queries, TAKE(queries->running));
+	plan_tidying(queries);
 	move_on(queries);
 }
 
@@ -220,7 +284,14 @@ struct query_queue *query_queue_new(uv_loop_t *loop, const char *database, struc
 	queries->worker = worker_new(loop, "ipid-query");
 	queries->work = (struct work){ .run = run_job, .done = after_job, .context = queries };
 	queries->mark_timer = timer_new(loop, on_mark_timer, queries);
+	queries->later_pages = later_pages_new();
+	queries->tidy_work = (struct work){ .run = tidy, .done = after_tidying, .context = queries };
+	queries->tidy_timer = timer_new(loop, on_tidy_timer, queries);
 	fair_queue_init(&queries->jobs);
+	/* Left alone, glibc raises both to suit the largest query so far, and keeps up to 64 MiB for a
+	 * thread. */
+	mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, SPARE_BYTES);
 	return queries;
 }
 

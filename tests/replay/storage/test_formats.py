@@ -108,6 +108,19 @@ def test_cost_is_judged_for_each_part_of_one_span(ipictl, sample):
         assert (total(answer["rows"]), answer["coverage"]["complete"]) == (30 * had_cost, had_cost)
         answer = ipictl.json(f"top {options}")
         assert (total(answer["rows"]), answer["coverage"]["complete"]) == (30, True)
+        assert answer["coverage"]["notes"] == []
+
+
+def test_a_sum_of_time_says_if_cost_was_on_for_a_part_of_one_span(ipictl, sample):
+    path = sample("cost")
+    without, timed, later = json.loads((FORMATS / "1-cost.json").read_text())
+    note = "Stolen time was measured in only a part of this window, so it may be too low."
+    coverage = ipictl.json(f"top --db {path} {between(without[0], timed[1])}")["coverage"]
+    assert (coverage["complete"], coverage["notes"]) == (True, [note])
+    sides = [between(*window).split() for window in ((without[0], timed[1]), later)]
+    windows = " ".join("..".join(side[1::2]) for side in sides)
+    coverage = ipictl.json(f"diff --db {path} {windows}")["coverage"]
+    assert (coverage["complete"], coverage["notes"]) == (True, [f"Before: {note}"])
 
 
 def test_a_read_only_file_in_a_read_only_folder_is_read_as_it_is(bindir, released):

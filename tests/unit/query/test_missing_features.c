@@ -67,6 +67,29 @@ TEST(every_method_goes_by_the_spans_of_its_window)
 	assert_note(ledger, 0, VICTIM, "Switched=off: no victim");
 }
 
+static bool remarks_on_cost(struct ledger *ledger, uint64_t first, uint64_t last)
+{
+	AUTO(json) answer = ask(ledger, "Top", first, last, "");
+	json_object *coverage = json_get(answer, "coverage");
+
+	assert_true(json_flag(coverage, "complete"));
+	return strstr(json_serialize(coverage), "Stolen time was measured in only a part");
+}
+
+TEST(a_sum_of_time_says_if_only_some_spans_measured_it)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
+
+	record_without(ledger, FEATURE_COST);
+	record_without(ledger, N_FEATURES);
+	record_without(ledger, FEATURE_WORK);
+	record_without(ledger, FEATURE_COST);
+	assert_false(remarks_on_cost(ledger, 0, 0));
+	assert_true(remarks_on_cost(ledger, 0, 1));
+	assert_false(remarks_on_cost(ledger, 1, 2));
+	assert_true(remarks_on_cost(ledger, 2, 3));
+}
+
 TEST(each_field_and_kind_needs_the_feature_of_its_row)
 {
 	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 8 * MIB);
@@ -213,6 +236,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(every_method_goes_by_the_spans_of_its_window),
+		scratch_test(a_sum_of_time_says_if_only_some_spans_measured_it),
 		scratch_test(each_field_and_kind_needs_the_feature_of_its_row),
 		scratch_test(a_timeline_marks_only_the_intervals_that_lack_the_feature),
 		scratch_test(counters_from_a_file_go_by_the_spans_too),

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/base/rows.h"
+
+/* A lazy list is an empty array with its source attached. */
+static struct row_source *source_of(json_object *rows)
+{
+	return json_object_is_type(rows, json_type_array) ? json_object_get_userdata(rows) : NULL;
+}
+
+static void free_source(UNUSED json_object *rows, void *attached)
+{
+	struct row_source *source = attached;
+
+	source->free(source->data);
+	free(source);
+}
+
+json_object *rows_new_lazy(struct row_source source)
+{
+	json_object *rows = json_new_array();
+	struct row_source *attached = NEW(struct row_source, 1);
+
+	*attached = source;
+	json_object_set_userdata(rows, attached, free_source);
+	return rows;
+}
+
+size_t rows_count(json_object *rows)
+{
+	const struct row_source *source = source_of(rows);
+
+	return source ? source->count : json_length(rows);
+}
+
+json_object *rows_get(json_object *rows, size_t index)
+{
+	const struct row_source *source = source_of(rows);
+
+	return source ? source->make(source->data, index)
+		      : json_object_get(json_object_array_get_idx(rows, index));
+}
+
+void rows_cut(json_object *rows, size_t count)
+{
+	struct row_source *source = source_of(rows);
+
+	if (source)
+		source->count = count;
+	else
+		json_object_array_del_idx(rows, count, json_length(rows) - count);
+}
