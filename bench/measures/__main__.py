@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import idle, overhead, queries, replay, storm
+from . import groups, idle, overhead, queries, replay, storm
 from .report import HEADING, Row
 
 
@@ -26,6 +26,7 @@ def main() -> int:
         parts: dict[str, Callable[[], Iterator[Row]]] = {
             "replay": lambda: replay.measure(Path(folder), options.rounds, options.capture),
             "queries": lambda: queries.measure(options.rounds),
+            "groups": lambda: groups.measure(Path(folder), options.rounds),
             "storm": storm.measure,
             "overhead": lambda: overhead.measure(options.rounds),
             "idle": idle.measure,

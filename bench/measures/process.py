@@ -17,14 +17,14 @@ class Run:
     stdout: str
 
 
-def run(*command: str | Path) -> Run:
+def run(*command: str | Path, status: int = 0) -> Run:
     """GNU time reports the memory: a child's peak would include ours, from before its exec."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as output:
-        timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
+        timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak.name, *command]
         child = subprocess.Popen(timed, stdout=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        _, ending, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(ending)
+        if child.returncode != status:
             raise subprocess.CalledProcessError(child.returncode, command)
         output.seek(0)
         return Run(usage.ru_utime + usage.ru_stime, int(peak.read()) / 1024, output.read())
