@@ -41,11 +41,13 @@ class Kernel:
     def spin(self, cpu, name="spinner", *, in_kernel=False):
         """Holds a CPU until the test ends. A mode that needs a thread there would hang.
 
-        The task stays in user mode, or with `in_kernel` is mostly in system calls.
+        The task stays in user mode, or with `in_kernel` is mostly in system calls. Returns its pid.
         """
         mode = "spin-in-kernel" if in_kernel else "spin"
         command = f"ipid-workload {mode} --cpu {cpu} --fifo --victim {shlex.quote(name)}"
-        self._spinners.append(int(self.guest.run(command).stdout))
+        pid = int(self.guest.run(command).stdout)
+        self._spinners.append(pid)
+        return pid
 
     def stop_spinners(self):
         while self._spinners:

@@ -175,10 +175,12 @@ def test_a_module_that_is_loaded_later_has_its_symbols(ipid, guest, cpu):
     """)
     try:
         (row,) = events(ipid, f"--cpu {cpu} --comm dd {window}")
+        # Later kernels call it cpuid_read_f.
+        reader = guest.run(r"grep -oP ' \Kcpuid_read(_f)?(?=\s+\[cpuid\])' /proc/kallsyms").stdout
     finally:
         guest.run("modprobe -r cpuid")
     assert row["function"] == "cpuid_smp_cpuid"
-    assert "cpuid_read" in row["stack"]
+    assert reader.strip() in row["stack"]
 
 
 def test_why_gives_the_present_value_of_a_setting(ipid, guest):

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from support.kernel import INSTANCES
 from support.service import pick, total
 from support.waiting import eventually
 
@@ -90,7 +91,12 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
             "lru_add_drain_per_cpu",
             "taskset -c $cpu sleep 1 & sleep 0.5; echo 1 >/proc/sys/vm/compact_memory; wait",
         ),
-        ("slab-flush", "flush_cpu_slab", "echo 1 >/sys/kernel/slab/vm_area_struct/shrink"),
+        # Only a CPU that holds some of the cache's objects is asked for them.
+        (
+            "slab-flush",
+            "flush_cpu_s*",
+            "taskset -c $cpu true; echo 1 >/sys/kernel/slab/vm_area_struct/shrink",
+        ),
         (
             "mce-poll",
             "mce_cpu_restart",
@@ -111,6 +117,19 @@ def test_a_command_gets_its_cause(ipid, guest, cpu, busy, cause, function, scrip
     guest.run(f"cpu={cpu} busy={busy}; {script}")
     found = causes(ipid, f"{window} --cpu {cpu} --function '{function}'")
     assert [name for name, _ in found.most_common(1)] == [cause], found
+
+
+@pytest.mark.machines("6.18")
+def test_a_replaced_trace_filter_gets_its_cause(ipid, guest, kernel, cpu):
+    kernel.spin(cpu)
+    window = ipid.from_now()
+    guest.run(f"""
+        cd {INSTANCES}; mkdir t
+        for pid in 1 2; do echo "pid == $pid" >t/events/sched/sched_wakeup/filter; done
+        rmdir t
+    """)
+    hits = f"{window} --cpu {cpu} --function trc_read_check_handler"
+    eventually(lambda: list(causes(ipid, hits)) == ["rcu-tasks-trace"], "the grace period's IPIs")
 
 
 def test_ipid_owns_up_to_its_start(stopped_ipid, guest, cpu):

@@ -8,7 +8,7 @@ import pytest
 from support.kernel import INSTANCES
 from support.service import pick, total
 
-pytestmark = pytest.mark.machines("6.12", "patched", "6.1")
+pytestmark = pytest.mark.machines("6.12", "patched", "6.1", "6.18", "newest")
 
 # Few enough that each is kept singly.
 N = 120

@@ -21,3 +21,13 @@ def test_a_held_cpu_gets_exactly_the_ipis_sent(kernel, cpu):
     kernel.send("msr", 30, cpu=cpu, name="calibration")
     kernel.send("static-key", 4, cpu=cpu, name="calibration")
     assert kernel.ipis(cpu) - before == 30 + 4 * 3
+
+
+@pytest.mark.long
+def test_the_spinner_in_system_calls_never_sleeps_and_brings_no_ipi(guest, kernel, cpu):
+    pid = kernel.spin(cpu, in_kernel=True)
+    kernel.settled_ipis(cpu)
+
+    assert guest.run(f"grep ^voluntary_ctxt_switches /proc/{pid}/status").stdout.split()[1] == "0"
+    user, system = map(int, guest.run(f"cut -d' ' -f14,15 /proc/{pid}/stat").stdout.split())
+    assert system > 3 * user
