@@ -27,7 +27,7 @@ static bool read_stat(const char *root, struct thread *thread)
 {
 	AUTO(string) text = read_thread_file(root, thread, "stat");
 	/* The name can hold anything, so only the last parenthesis is sure to end it. */
-	const char *name = text ? strchr(text, '(') : NULL;
+	char *name = text ? strchr(text, '(') : NULL;
 	char *rest = name ? strrchr(name, ')') : NULL;
 	const char *field[STAT_PROCESSOR + 1];
 

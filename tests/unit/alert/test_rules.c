@@ -196,7 +196,7 @@ TEST(the_alerts_of_a_storm_add_up_to_the_storm)
 		assert_memory_equal(reported, sent, sizeof(sent));
 		assert_int_equal(stolen_ns, 50000 * COST_NS);
 		/* Two CPUs, five cooldowns, and in each ten alerts and a summary. */
-		assert_in_range(b->n_alerts, 2 * 5 * 2, 2 * 5 * 11);
+		assert_int_in_range(b->n_alerts, 2 * 5 * 2, 2 * 5 * 11);
 	}
 }
 

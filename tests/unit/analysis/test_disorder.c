@@ -277,18 +277,18 @@ static size_t check_times(const struct play *play)
 			continue;
 		measured++;
 		/* A call that ran before its IPI came also pays for that interrupt. */
-		assert_in_range(hit->ns[MEASURE_STOLEN], 0, 2 * play->longest_ns);
-		assert_in_range(hit->ns[MEASURE_DELAY], 0, s->now_ns - hit->time_ns);
+		assert_int_in_range(hit->ns[MEASURE_STOLEN], 0, 2 * play->longest_ns);
+		assert_int_in_range(hit->ns[MEASURE_DELAY], 0, s->now_ns - hit->time_ns);
 		assert_true(something_began(play, hit->cpu, hit->time_ns + hit->ns[MEASURE_DELAY]));
-		assert_in_range(hit->ns[MEASURE_OSNOISE], 0, play->osnoise_ns[hit->cpu]);
+		assert_int_in_range(hit->ns[MEASURE_OSNOISE], 0, play->osnoise_ns[hit->cpu]);
 		stolen_ns[hit->cpu] += hit->ns[MEASURE_STOLEN];
 		osnoise_ns[hit->cpu] += hit->ns[MEASURE_OSNOISE];
 	}
 	for (unsigned int cpu = 0; cpu < N_CPUS; cpu++) {
-		assert_in_range(stolen_ns[cpu], play->damage ? 0 : play->interrupts_ns[cpu],
-				play->interrupts_ns[cpu]);
-		assert_in_range(osnoise_ns[cpu], play->damage ? 0 : play->osnoise_ns[cpu],
-				play->osnoise_ns[cpu]);
+		assert_int_in_range(stolen_ns[cpu], play->damage ? 0 : play->interrupts_ns[cpu],
+				    play->interrupts_ns[cpu]);
+		assert_int_in_range(osnoise_ns[cpu], play->damage ? 0 : play->osnoise_ns[cpu],
+				    play->osnoise_ns[cpu]);
 	}
 	return measured;
 }
@@ -305,7 +305,7 @@ static void check(unsigned int damage, unsigned int percent_measured)
 		measured += check_times(play);
 		hits += play->scene->n_hits;
 	}
-	assert_in_range(measured * 100 / hits, percent_measured, 100);
+	assert_int_in_range(measured * 100 / hits, percent_measured, 100);
 }
 
 TEST(merged_hits_add_up_to_their_interrupts)

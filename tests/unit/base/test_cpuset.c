@@ -115,7 +115,7 @@ TEST(random_text_never_names_a_cpu_past_the_last)
 
 		random_text(text, sizeof(text), "01239N-,:/ ");
 		if (cpuset_parse(text, 16, &set, &error) == 0)
-			assert_in_range(cpuset_end(&set), 0, 16);
+			assert_int_in_range(cpuset_end(&set), 0, 16);
 	}
 }
 

@@ -133,7 +133,7 @@ TEST(a_printed_duration_reads_back_within_its_rounding)
 		struct error error;
 
 		assert_int_equal(parse_duration(format_duration(ns).text, &parsed, &error), 0);
-		assert_in_range(parsed, ns - ns / 19, ns + ns / 19);
+		assert_int_in_range(parsed, ns - ns / 19, ns + ns / 19);
 	}
 }
 

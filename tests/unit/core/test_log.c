@@ -31,7 +31,7 @@ TEST(a_log_that_takes_nothing_holds_no_one_up_and_every_message_is_written_or_co
 	}
 	log_flush();
 	assert_int_equal(dup2(original, STDERR_FILENO), STDERR_FILENO);
-	assert_in_range(written, 3000, 5000);
+	assert_int_in_range(written, 3000, 5000);
 	assert_int_equal(written + dropped, MESSAGES);
 }
 

@@ -116,8 +116,9 @@ TEST(a_cut_blob_is_refused_and_a_changed_one_is_refused_or_sound)
 		if (merge_exactly(blob, size) == 0) {
 			assert_int_equal(histograms_merge(&read, blob, size), 0);
 			FOREACH (histogram, read.of)
-				assert_in_range(histogram->max_ns, histogram_percentile(histogram, 1000) / 2,
-						histogram_percentile(histogram, 1000) - 1);
+				assert_int_in_range(histogram->max_ns,
+						    histogram_percentile(histogram, 1000) / 2,
+						    histogram_percentile(histogram, 1000) - 1);
 		}
 		histograms_clear(&made);
 		histograms_clear(&read);

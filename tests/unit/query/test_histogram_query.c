@@ -157,8 +157,8 @@ static void check_against_sorted(json_object *answer, const uint64_t *sorted, si
 	FOREACH (percentile, percentiles) {
 		uint64_t bound = json_number(answer, percentile->key);
 
-		assert_in_range(sorted[howmany(count * percentile->per_mille, 1000) - 1], bound / 2,
-				bound - 1);
+		assert_int_in_range(sorted[howmany(count * percentile->per_mille, 1000) - 1], bound / 2,
+				    bound - 1);
 	}
 }
 
@@ -190,7 +190,7 @@ static void check_random_timeline(struct rig *rig, const struct sent *all)
 	AUTO(json) answer = ask_at_random(rig, all, "time", filter);
 	uint64_t reached = json_number(answer, "since_usec"), until = json_number(answer, "until_usec");
 
-	assert_in_range(json_length(json_get(answer, "rows")), 0, 61);
+	assert_int_in_range(json_length(json_get(answer, "rows")), 0, 61);
 	JSON_FOREACH (row, json_get(answer, "rows")) {
 		uint64_t to = json_number(row, "to"), hits = 0;
 

@@ -113,8 +113,8 @@ static void check_random_window(struct rig *rig, const struct sent *all, uint64_
 	uint64_t since = json_number(answer, "since_usec"), until = json_number(answer, "until_usec");
 	struct totals want = { 0 };
 
-	assert_in_range(since, MIN(a, b) - slack_usec + 1, MIN(a, b));
-	assert_in_range(until, MAX(a, b), MAX(a, b) + slack_usec - 1);
+	assert_int_in_range(since, MIN(a, b) - slack_usec + 1, MIN(a, b));
+	assert_int_in_range(until, MAX(a, b), MAX(a, b) + slack_usec - 1);
 	for (const struct sent *sent = all; sent < all + N_SENT; sent++) {
 		const bool passes[] = { true, sent->cpu >= 2, sent->cpu != 2, sent->tid == 100 };
 

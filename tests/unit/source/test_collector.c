@@ -166,7 +166,7 @@ TEST(too_many_waiting_events_lose_their_names_and_none_of_their_count)
 	world.tasks = LOOKUP_RUNNING;
 	call(100000, "ipi_mb");
 	assert_false(drains_all());
-	assert_in_range(analysis_hits(pipeline_analysis(world.rig->pipeline)), 50000, 90000);
+	assert_int_in_range(analysis_hits(pipeline_analysis(world.rig->pipeline)), 50000, 90000);
 	world.tasks = LOOKUP_DONE;
 	assert_hits_by("function", "ipi_mb=100000");
 }

@@ -61,7 +61,7 @@ TEST(any_window_is_exact_whatever_the_clock_and_the_cap_did)
 	}
 	assert_each_bucket_is_the_sum_of_its_finer_ones();
 	assert_no_reference_dangles();
-	assert_in_range(ledger_number("SELECT count(*) FROM thinned"), 1, UINT64_MAX);
+	assert_int_in_range(ledger_number("SELECT count(*) FROM thinned"), 1, INT64_MAX);
 	ledger_jump(ledger, ledger_number("SELECT max(end_usec) FROM coverage") + USEC_PER_DAY);
 	for (int i = 0; i < 200; i++) {
 		uint64_t a = sent[random_below((unsigned int)ledger->hits)],
@@ -179,11 +179,11 @@ TEST(a_flood_of_names_and_stacks_folds_and_spares_known_senders)
 	assert_int_equal(ledger_count(ledger, T0, "", true), ledger->hits);
 	assert_int_equal(ledger_count(ledger, T0, ", 'function': 'ipi_mb'", true), ledger->hits);
 	assert_int_equal(ledger_count(ledger, T0, ", 'comm': 'agent', 'cpu': '2'", true), 60);
-	assert_in_range(ledger_count(ledger, T0, ", 'comm': '[other]'", true), ledger->hits / 2,
-			ledger->hits);
+	assert_int_in_range(ledger_count(ledger, T0, ", 'comm': '[other]'", true), ledger->hits / 2,
+			    ledger->hits);
 	assert_int_equal(ledger_count(ledger, T0, ", 'comm': '*-59-149'", false), 0);
-	assert_in_range(ledger_number("SELECT count(*) FROM single_hits WHERE stack = '[other]'"), 1,
-			ledger->hits);
+	assert_int_in_range(ledger_number("SELECT count(*) FROM single_hits WHERE stack = '[other]'"), 1,
+			    ledger->hits);
 	assert_no_reference_dangles();
 }
 
@@ -207,7 +207,7 @@ TEST(old_senders_go_before_any_total)
 	busy_days(ledger, 120, 4, 25);
 	assert_int_equal(ledger_count(ledger, T0, "", true), ledger->hits);
 	assert_int_equal(ledger_count(ledger, T0 + 110 * USEC_PER_DAY, ", 'comm': 'task-0'", true), 40);
-	assert_in_range(ledger_count(ledger, T0, ", 'comm': 'task-0'", false), 40, 479);
+	assert_int_in_range(ledger_count(ledger, T0, ", 'comm': 'task-0'", false), 40, 479);
 
 	AUTO(json) histogram = ledger_ask(ledger, "Histogram", T0, ledger->span.end_usec, ", 'of': 'stolen'");
 
@@ -223,7 +223,7 @@ TEST(days_that_the_cap_takes_read_as_not_watched)
 	uint64_t first = ledger_number("SELECT min(start_usec) FROM coverage");
 	uint64_t left = 100 * (120 - (first - T0) / USEC_PER_DAY);
 
-	assert_in_range(first, T0 + USEC_PER_DAY, T0 + 90 * USEC_PER_DAY);
+	assert_int_in_range(first, T0 + USEC_PER_DAY, T0 + 90 * USEC_PER_DAY);
 	assert_int_equal(ledger_count(ledger, first, "", true), left);
 	assert_int_equal(ledger_count(ledger, first - 1, "", false), left);
 }
@@ -256,10 +256,10 @@ TEST(alerts_losses_coverage_and_seen_senders_are_bounded)
 
 	assert_contains(json_serialize(json_get(all, "coverage")), "were removed");
 	assert_int_equal(json_number(json_get(all, "coverage"), "lost_events"), rounds * each);
-	assert_in_range(json_length(json_get(all, "rows")), 100, 400);
-	assert_in_range(ledger_number("SELECT count(*) FROM losses"), each, 700);
-	assert_in_range(ledger_number("SELECT count(*) FROM coverage"), each, 700);
-	assert_in_range(ledger_number("SELECT count(*) FROM seen"), 2000, 2200);
+	assert_int_in_range(json_length(json_get(all, "rows")), 100, 400);
+	assert_int_in_range(ledger_number("SELECT count(*) FROM losses"), each, 700);
+	assert_int_in_range(ledger_number("SELECT count(*) FROM coverage"), each, 700);
+	assert_int_in_range(ledger_number("SELECT count(*) FROM seen"), 2000, 2200);
 	assert_int_equal(ledger_count(ledger, T0, "", false), rounds);
 }
 

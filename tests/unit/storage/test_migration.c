@@ -158,8 +158,8 @@ TEST(a_kill_at_any_write_leaves_one_format_whole)
 		(void)assert_whole(300);
 		assert_int_equal(unlink(LEDGER_DATABASE), 0);
 	}
-	assert_in_range(kills_by_format[1], 5, 1000);
-	assert_in_range(kills_by_format[SCHEMA_VERSION], 1, 1000);
+	assert_int_in_range(kills_by_format[1], 5, 1000);
+	assert_int_in_range(kills_by_format[SCHEMA_VERSION], 1, 1000);
 }
 
 TEST(a_full_disk_leaves_format_1_and_counts_wait_for_room)
@@ -213,11 +213,11 @@ TEST(a_large_file_is_read_and_converted_in_little_memory)
 					 &(struct error){ "" }),
 				 0);
 	}
-	assert_in_range(bytes_of_file(LEDGER_DATABASE), 20 * MIB, 64 * MIB);
+	assert_int_in_range(bytes_of_file(LEDGER_DATABASE), 20 * MIB, 64 * MIB);
 	(void)sqlite3_memory_highwater(true);
 	assert_int_equal(assert_whole(100), 1);
 	convert();
-	assert_in_range(sqlite3_memory_highwater(false), 1, 4 * MIB);
+	assert_int_in_range(sqlite3_memory_highwater(false), 1, 4 * MIB);
 	assert_int_equal(assert_whole(100), SCHEMA_VERSION);
 }
 

@@ -60,7 +60,7 @@ TEST(old_buckets_go_and_the_totals_stay)
 		hit_at(rig, T0 + i * step, 0, 1);
 	assert_int_equal(rows_in(rig, "hits_per_second"), 1);
 	assert_int_equal(rows_in(rig, "hits_per_minute"), 5);
-	assert_in_range(rows_in(rig, "hits_per_hour"), 30 * 4, 31 * 4);
+	assert_int_in_range(rows_in(rig, "hits_per_hour"), 30 * 4, 31 * 4);
 	assert_int_equal(rows_in(rig, "hits_per_day"), 40);
 	assert_int_equal(hits_since(rig, T0, true), steps);
 	assert_int_equal(hits_since(rig, T0 + 150 * step, true), 10);
@@ -87,9 +87,9 @@ TEST(the_cap_takes_detail_before_totals)
 	rig->config->max_database_bytes = 2 * MIB;
 	for (uint64_t i = 0; i < rounds; i++) {
 		hit_at(rig, T0 + i * 10 * USEC_PER_MINUTE, 0, senders);
-		assert_in_range(bytes_on_disk(rig), 1, 2 * MIB);
+		assert_int_in_range(bytes_on_disk(rig), 1, 2 * MIB);
 	}
-	assert_in_range(rows_in(rig, "events"), 0, (uint64_t)senders * rounds / 2);
+	assert_int_in_range(rows_in(rig, "events"), 0, (uint64_t)senders * rounds / 2);
 	assert_int_equal(hits_since(rig, T0, true), (uint64_t)senders * rounds);
 }
 
@@ -100,12 +100,12 @@ TEST(a_lowered_cap_shrinks_the_file)
 
 	for (uint64_t i = 0; i < rounds; i++) {
 		if (i == rounds - 5) {
-			assert_in_range(bytes_on_disk(rig), 3 * MIB, UINT64_MAX);
+			assert_int_in_range(bytes_on_disk(rig), 3 * MIB, INT64_MAX);
 			rig->config->max_database_bytes = 2 * MIB;
 		}
 		hit_at(rig, T0 + i * USEC_PER_MINUTE, 0, senders);
 	}
-	assert_in_range(bytes_on_disk(rig), 1, 2 * MIB);
+	assert_int_in_range(bytes_on_disk(rig), 1, 2 * MIB);
 	assert_int_equal(hits_since(rig, T0, true), (uint64_t)senders * rounds);
 }
 

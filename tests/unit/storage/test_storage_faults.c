@@ -120,7 +120,7 @@ TEST(a_batch_that_waits_too_long_counts_the_rest_as_lost)
 		ledger_hit(ledger, i % 4, "agent", NULL);
 		ledger_wait(ledger, USEC_PER_SEC - 1);
 	}
-	assert_in_range(table_count(ledger->batch->buckets), 1, 50000);
+	assert_int_in_range(table_count(ledger->batch->buckets), 1, 50000);
 	ledger_commit(ledger);
 
 	AUTO(json) answer = ledger_ask(ledger, "Top", T0, ledger->span.end_usec, "");
@@ -145,7 +145,7 @@ TEST(a_long_reader_holds_up_commits_and_not_the_cap)
 		r = try_second(ledger);
 	assert_int_equal(r, -EBUSY);
 	assert_contains(ledger->error.text, "a reader holds");
-	assert_in_range(bytes_of_file(LEDGER_DATABASE "-wal"), 1, MIB / 8);
+	assert_int_in_range(bytes_of_file(LEDGER_DATABASE "-wal"), 1, MIB / 8);
 	db_roll_back(reader);
 	record_seconds(ledger, 1);
 	assert_int_equal(ledger_count(ledger, T0, "", true), ledger->hits);

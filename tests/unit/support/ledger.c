@@ -89,9 +89,9 @@ uint64_t bytes_of_file(const char *path)
 void ledger_commit(struct ledger *ledger)
 {
 	assert_string_equal(ledger_try_commit(ledger) ? ledger->error.text : "", "");
-	assert_in_range(bytes_of_file(LEDGER_DATABASE) + bytes_of_file(LEDGER_DATABASE "-wal") +
-				bytes_of_file(LEDGER_DATABASE "-shm"),
-			1, ledger->retention.max_bytes);
+	assert_int_in_range(bytes_of_file(LEDGER_DATABASE) + bytes_of_file(LEDGER_DATABASE "-wal") +
+				    bytes_of_file(LEDGER_DATABASE "-shm"),
+			    1, ledger->retention.max_bytes);
 }
 
 json_object *ledger_ask(struct ledger *ledger, const char *method, uint64_t since_usec, uint64_t until_usec,

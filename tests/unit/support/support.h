@@ -15,6 +15,11 @@
 #include <cmocka.h>
 #pragma pop_macro("fail")
 
+/* cmocka 2 deprecates the name that cmocka 1 has for it. */
+#ifndef assert_int_in_range
+#define assert_int_in_range assert_in_range
+#endif
+
 #define TEST(name) static void name(UNUSED void **state)
 /* Runs a test inside a new, empty folder, which is removed afterwards. */
 #define scratch_test(name) cmocka_unit_test_setup_teardown(name, scratch_enter, scratch_leave)
