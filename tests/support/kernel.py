@@ -68,6 +68,10 @@ class Kernel:
                 return count
         raise AssertionError(f"IPIs keep arriving on CPU {cpu}")
 
+    def preempts_lazily(self):
+        """A kernel whose preemption model is fixed has no such file."""
+        return "(lazy)" in self.guest.run("cat /sys/kernel/debug/sched/preempt", check=False).stdout
+
     def instances(self):
         return self.guest.run(f"ls {INSTANCES}").stdout.split()
 

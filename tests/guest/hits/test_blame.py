@@ -124,9 +124,10 @@ def test_stat_refresh_is_work_from_its_writer(ipid, kernel, guest, cpu):
     """Beside an ordinary task the kworker runs, and the tick has to start."""
     spinner = int(guest.run(f"ipid-workload spin --cpu {cpu} --victim trader").stdout)
     try:
-        kernel.settled_ipis(cpu)
+        before = kernel.settled_ipis(cpu)
         window = ipid.from_now()
         pid = kernel.send("stat-refresh", 1, cpu=cpu, name="refresher")
+        arrived = kernel.ipis(cpu) - before
         rows = events(ipid, f"--cpu {cpu} {window}")
     finally:
         guest.run(f"kill {spinner}")
@@ -139,7 +140,11 @@ def test_stat_refresh_is_work_from_its_writer(ipid, kernel, guest, cpu):
     assert "vmstat_refresh" in work["stack"]
     escorts = {row["function"] for row in rows if row["cause"] == "vmstat-refresh" and row["ipi"]}
     assert "nohz_full_kick_func" in escorts, rows
-    assert escorts & {"sched_ttwu_pending", "reschedule"}, rows
+    if kernel.preempts_lazily():
+        # The kworker may be left to wait for the tick, with no IPI to wake it.
+        assert sum(row["ipi"] for row in rows) == arrived, rows
+    else:
+        assert escorts & {"sched_ttwu_pending", "reschedule"}, rows
     assert {row["cause"] for row in rows if row["comm"] == "refresher"} == {"vmstat-refresh"}
 
 
