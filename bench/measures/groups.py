@@ -34,7 +34,7 @@ def counted(rows: int, *command: str | Path, status: int = 0) -> Run:
 
 def ask(database: Path, question: str) -> Run:
     status = OVER_BUDGET if question.startswith("check") else 0
-    command = (paths.BUILD / "ipictl", *question.split())
+    command: list[str | Path] = [paths.BUILD / "ipictl", *question.split()]
     return counted(QUESTIONS[question], *command, "--db", database, status=status)
 
 
