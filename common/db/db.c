@@ -95,6 +95,9 @@ int db_open_reader(const char *path, sqlite3 **ret, struct error *error)
 	/* On a full disk, an attempt to open the file leaves an empty log behind. */
 	if (r == -EIO && !has_log(path))
 		r = open_checked(path, "immutable=1", &db, error);
+	/* The last to close a database would write the log into it. */
+	if (r == 0 && has_log(path))
+		db_keep_log(db);
 	if (r < 0 || (r = formats_adapt_reader(db, error)) < 0 ||
 	    (r = db_exec(db, "PRAGMA query_only = ON; PRAGMA cache_size = -512", error)) < 0)
 		return r;

@@ -6,6 +6,7 @@ import gzip
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -121,6 +122,21 @@ def test_a_sum_of_time_says_if_cost_was_on_for_a_part_of_one_span(ipictl, sample
     windows = " ".join("..".join(side[1::2]) for side in sides)
     coverage = ipictl.json(f"diff --db {path} {windows}")["coverage"]
     assert (coverage["complete"], coverage["notes"]) == (True, [f"Before: {note}"])
+
+
+def test_a_reader_leaves_the_log_of_a_killed_writer_as_it_is(ipictl, tmp_path):
+    path = unpack("daemon", tmp_path)
+    writer = f"""
+import os, sqlite3
+db = sqlite3.connect({str(path)!r}, isolation_level=None)
+db.executescript("PRAGMA journal_mode = WAL; UPDATE names SET text = 'heir' WHERE text = 'trader'")
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", writer], check=True)
+    files = path, path.with_name(f"{path.name}-wal")
+    before = [file.read_bytes() for file in files]
+    assert "heir" in ipictl.run(f"top --db {path} --by victim").stdout
+    assert [file.read_bytes() for file in files] == before
 
 
 def test_a_read_only_file_in_a_read_only_folder_is_read_as_it_is(bindir, released):
