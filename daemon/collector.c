@@ -11,9 +11,13 @@
 #define EVENTS_PER_DRAIN 100000
 /* Past it the oldest event goes on without its names: the counts matter more. */
 #define WAITING_MAX_BYTES (UINT64_C(8) << 20)
+/* How long the coverage says so. Later hits can inherit what such an event lacks, and each change is a row.
+ */
+#define LATE_NAMES_NS (3 * NSEC_PER_SEC)
 
 struct collector {
 	struct source *source;
+	struct pipeline *pipeline;
 	struct analysis *analysis;
 	struct event_sink sink;
 	struct event_queue waiting;
@@ -26,6 +30,7 @@ struct collector *collector_new(struct source *source, struct pipeline *pipeline
 	struct collector *collector = NEW(struct collector, 1);
 
 	collector->source = source;
+	collector->pipeline = pipeline;
 	collector->analysis = pipeline_analysis(pipeline);
 	collector->sink = pipeline_sink(pipeline);
 	collector->pause_ms = PAUSE_MIN_MS;
@@ -40,15 +45,27 @@ void collector_free(struct collector *collector)
 	free(collector);
 }
 
+static void hand_over(struct collector *collector, const struct event *event, enum lookup names)
+{
+	if (names != LOOKUP_DONE)
+		pipeline_suspend_feature(collector->pipeline, FEATURE_TIMELY_NAMES,
+					 "/proc could not be read in time", event->time_ns + LATE_NAMES_NS);
+	collector->sink.handle(collector->sink.context, event);
+}
+
 static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns)
 {
 	for (const struct event *event; (event = event_queue_first(&collector->waiting));) {
-		bool is_due =
-			event->time_ns < watermark_ns && analysis_is_ready_for(collector->analysis, event);
+		bool is_full = collector->waiting.size > WAITING_MAX_BYTES;
 
-		if (!is_due && collector->waiting.size <= WAITING_MAX_BYTES)
+		if (!is_full && event->time_ns >= watermark_ns)
 			return;
-		collector->sink.handle(collector->sink.context, event);
+
+		enum lookup names = analysis_readiness_for(collector->analysis, event);
+
+		if (!is_full && names == LOOKUP_RUNNING)
+			return;
+		hand_over(collector, event, names);
 		event_queue_drop_first(&collector->waiting);
 	}
 }
@@ -56,9 +73,12 @@ static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns
 static void take_event(void *context, const struct event *event)
 {
 	struct collector *collector = context;
+	enum lookup names = event_queue_first(&collector->waiting)
+				    ? LOOKUP_RUNNING
+				    : analysis_readiness_for(collector->analysis, event);
 
-	if (!event_queue_first(&collector->waiting) && analysis_is_ready_for(collector->analysis, event)) {
-		collector->sink.handle(collector->sink.context, event);
+	if (names != LOOKUP_RUNNING) {
+		hand_over(collector, event, names);
 		return;
 	}
 	analysis_get_ready_for(collector->analysis, event);

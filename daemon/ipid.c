@@ -5,6 +5,7 @@
 #include "daemon/core/log.h"
 #include "daemon/live.h"
 #include "daemon/replay.h"
+#include "daemon/service/reload_request.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -29,6 +30,9 @@ static int run(const struct options *options, struct error *error)
 		return replay_run(options, error);
 	case ACTION_CHECK_CONFIG:
 		return check_config(options, error);
+	case ACTION_RELOAD:
+		reload_keep_mount_namespace();
+		return check_config(options, error) ?: reload_request(options->daemon, error);
 	case ACTION_CLEANUP:
 		return live_clean_up(error);
 	default:

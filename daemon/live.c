@@ -11,9 +11,20 @@
 #include "daemon/host/machine.h"
 #include "daemon/host/proc_tasks.h"
 #include "daemon/service/handover.h"
+#include "daemon/service/last_look.h"
+#include "daemon/service/own_ipis.h"
+#include "daemon/service/program.h"
 #include "daemon/service/signals.h"
 #include "daemon/service/wait_notice.h"
 #include "daemon/source/tracefs/tracefs.h"
+
+/* A later signal can change it only to an earlier one. */
+enum ending {
+	ENDING_STOP,
+	ENDING_RESTART,
+	ENDING_NEW_PROGRAM,
+	ENDING_NONE,
+};
 
 struct live {
 	uv_loop_t loop;
@@ -22,16 +33,29 @@ struct live {
 	struct cpuset allowed;
 	struct machine *machine;
 	struct commit_loop_parts parts;
-	struct commit_loop *beat;
+	struct commit_loop *commits;
 	struct monitor monitor;
 	struct bus_connection *bus;
 	struct signals *signals;
 	struct timer *deadline, *watchdog;
 	uint64_t watchdog_ms;
 
-	bool stopping, restarting;
+	struct program *program;
+	struct last_look *last_look;
+	struct own_ipis own_ipis;
+	/* A copy, as the pipeline outlives the source. */
+	struct capabilities capabilities;
+	/* How the source found the tracing, if it adopted it. */
+	json_object *adopted;
+
+	enum ending ending;
 	uint64_t end_ns;
 };
+
+static unsigned int count_cpus(const struct live *live)
+{
+	return cpuset_end(&live->settings.topology.possible);
+}
 
 static void on_ended(void *context, uint64_t end_ns)
 {
@@ -41,30 +65,58 @@ static void on_ended(void *context, uint64_t end_ns)
 	uv_stop(&live->loop);
 }
 
-static void stop(void *context)
+static void wind_up(void *context)
 {
 	struct live *live = context;
 
-	if (live->stopping)
-		return;
-	live->stopping = true;
-	(void)sd_notify(false, "STOPPING=1");
+	/* Until the new program is ready, the time limit of a start holds in place of the watchdog. */
+	(void)sd_notify(false,
+			live->ending == ENDING_NEW_PROGRAM ? "RELOADING=1\nWATCHDOG_USEC=0" : "STOPPING=1");
 	monitor_stop(&live->monitor);
-	commit_loop_end(live->beat, on_ended, live);
+	commit_loop_end(live->commits, on_ended, live);
+}
+
+static void end(struct live *live, enum ending ending)
+{
+	live->ending = MIN(live->ending, ending);
+	last_look_start(live->last_look, live->ending != ENDING_STOP);
+}
+
+static void on_deadline(void *live)
+{
+	end(live, ENDING_STOP);
+}
+
+static void announce_reloaded(UNUSED void *live)
+{
+	(void)sd_notify(false, "READY=1");
+}
+
+static void go_on_with_reload(void *context, bool has_new_program)
+{
+	struct live *live = context;
+
+	if (live->ending != ENDING_NONE)
+		return;
+	if (!has_new_program) {
+		reconfigure_reload(live->parts.reconfigure, announce_reloaded, live);
+		return;
+	}
+	log_line(LOG_INFO, "%s is new, and takes over.", program_path(live->program));
+	end(live, ENDING_NEW_PROGRAM);
 }
 
 static void on_signal(void *context, int number)
 {
 	struct live *live = context;
 
-	if (live->stopping)
-		return;
-	if (number == SIGHUP) {
-		reconfigure_reload(live->parts.reconfigure);
-		return;
-	}
-	live->restarting = number == SIGUSR1;
-	stop(live);
+	if (number != SIGHUP)
+		end(live, number == SIGUSR1 ? ENDING_RESTART : ENDING_STOP);
+	/* A new program would start its --duration again. */
+	else if (live->settings.options->duration_ns)
+		go_on_with_reload(live, false);
+	else
+		program_look(live->program, go_on_with_reload, live);
 }
 
 static void feed_watchdog(void *context)
@@ -111,6 +163,13 @@ static int open_store(struct live *live, struct error *error)
 	return store_open(live->settings.options->database, STORE_LIVE, &live->parts.store, error);
 }
 
+static int open_source(struct live *live, struct error *error)
+{
+	AUTO(wait_notice) notice = wait_notice_begin(WAITING_FOR_TRACER);
+
+	return source_open_tracefs(count_cpus(live), &live->parts.source, error);
+}
+
 /* Everything that can be refused is checked before the kernel is touched, as that costs IPIs. */
 static int prepare(struct live *live, const struct options *options, struct error *error)
 {
@@ -120,16 +179,13 @@ static int prepare(struct live *live, const struct options *options, struct erro
 	if (r < 0)
 		return r;
 	live->parts.settings = &live->settings;
-	topology_read_affinity(&live->allowed);
+	live->allowed = program_first_affinity();
 	avoid_isolated_cpus(&live->settings.topology, &live->allowed);
 	log_start_thread();
 	/* A descriptor for each CPU. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	if ((r = source_open_tracefs(cpuset_end(&live->settings.topology.possible), &live->parts.source,
-				     error)) < 0)
-		return r;
-	return machine_new(&live->loop, &live->machine, error) ?: open_store(live, error);
+	return open_source(live, error) ?: machine_new(&live->loop, &live->machine, error) ?: open_store(live, error);
 }
 
 static int start_source(struct live *live, struct error *error)
@@ -140,9 +196,20 @@ static int start_source(struct live *live, struct error *error)
 		"that it starts at boot; or list that CPU in Isolated= and, on Linux 6.1, boot with "
 		"ftrace=nop.");
 	struct source_setup setup = { live->settings.config, &live->settings.topology,
-				      machine_symbols(live->machine) };
+				      machine_symbols(live->machine), program_took_over_in_place() };
+	struct source *source = live->parts.source;
+	int r = source->ops->adopt(source, &setup, error);
 
-	return live->parts.source->ops->start(live->parts.source, &setup, error);
+	if (r < 0)
+		return r;
+	if (source->adopted) {
+		live->adopted = source->ops->describe(source);
+		return source->ops->start(source, setup.topology, error);
+	}
+	own_ipis_begin(&live->own_ipis, count_cpus(live));
+	r = source->ops->start(source, setup.topology, error);
+	own_ipis_end(&live->own_ipis);
+	return r;
 }
 
 /* Returns the offset of the stored clock. */
@@ -151,7 +218,7 @@ static int64_t start_pipeline(struct live *live)
 	struct commit_loop_parts *parts = &live->parts;
 	struct pipeline_setup setup = {
 		.host = machine_host(live->machine),
-		.capabilities = &parts->source->capabilities,
+		.capabilities = &live->capabilities,
 		.config = live->settings.config,
 		.topology = &live->settings.topology,
 		.prunes = true,
@@ -159,13 +226,14 @@ static int64_t start_pipeline(struct live *live)
 		.clock_offset_ns = wall_clock_offset_ns(),
 		.alerts = { deliver_alert, live },
 	};
-	AUTO(json) handover = handover_take(parts->store, parts->source, &setup);
+	AUTO(json) handover = handover_take(parts->store, live->adopted, &setup);
 
 	parts->pipeline = pipeline_new(&setup);
+	own_ipis_record(&live->own_ipis, parts->pipeline, setup.start_ns);
 	parts->loss_check =
 		loss_check_new(&live->loop, parts->source, parts->pipeline, setup.topology, handover);
-	parts->stack_throttle = stack_throttle_new(&live->loop, parts->source,
-						   setup.config->stacks ? &setup.topology->watched : NULL);
+	parts->stack_throttle =
+		stack_throttle_new(&live->loop, parts->source, parts->pipeline, setup.config->stacks);
 	store_read_seen(parts->store, pipeline_seen_senders(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
 	handover_clear(pipeline_batch(parts->pipeline));
@@ -182,18 +250,21 @@ static int start_tracing(struct live *live, struct error *error)
 	if (r < 0)
 		return r;
 
+	live->capabilities = parts->source->capabilities;
+
 	int64_t clock_offset_ns = start_pipeline(live);
 
 	if ((r = parts->source->ops->start_rest(parts->source, error)) < 0)
 		return r;
+	analysis_doubt_symbols(pipeline_analysis(parts->pipeline), clock_ns(CLOCK_MONOTONIC));
 	parts->collector = collector_new(parts->source, parts->pipeline);
 	parts->aim = aim_new(loop, parts->source, parts->pipeline, &live->settings.topology);
 	parts->reconfigure =
 		reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline, parts->aim);
 	parts->tamper_check = tamper_check_new(
 		loop, &(struct tamper_check_parts){ parts->source, parts->pipeline, parts->loss_check,
-						    parts->stack_throttle });
-	live->beat = commit_loop_new(loop, parts, clock_offset_ns);
+						    parts->stack_throttle, count_cpus(live) });
+	live->commits = commit_loop_new(loop, parts, clock_offset_ns);
 	return 0;
 }
 
@@ -201,29 +272,69 @@ static void start_serving(struct live *live, const struct options *options)
 {
 	uint64_t watchdog_usec;
 
-	monitor_init(&live->monitor, &live->loop, options->database, live->beat, live->parts.pipeline);
+	monitor_init(&live->monitor, &live->loop, options->database, live->commits, live->parts.pipeline);
 	live->signals = signals_new(&live->loop, on_signal, live);
-	live->deadline = timer_new(&live->loop, stop, live);
+	live->program = program_new(&live->loop, options->argv);
+	live->last_look =
+		last_look_new(&live->loop, live->parts.reconfigure, live->parts.tamper_check, wind_up, live);
+	live->deadline = timer_new(&live->loop, on_deadline, live);
 	live->watchdog = timer_new(&live->loop, feed_watchdog, live);
 	if (options->duration_ns)
 		timer_start(live->deadline, options->duration_ns / NSEC_PER_MSEC);
 	if (sd_watchdog_enabled(false, &watchdog_usec) > 0) {
 		live->watchdog_ms = watchdog_usec / 4000;
+		(void)sd_notifyf(false, "WATCHDOG_USEC=%" PRIu64, watchdog_usec);
 		feed_watchdog(live);
 	}
 	if (options->no_bus)
-		commit_loop_sync(live->beat, true, announce_mark, live);
+		commit_loop_sync(live->commits, true, announce_mark, live);
 	else
 		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
 }
 
+/* First go the stages whose threads use the source. */
+static void end_tracing(struct live *live)
+{
+	AUTO(wait_notice) notice = wait_notice_begin(WAITING_FOR_TRACER);
+	struct commit_loop_parts *parts = &live->parts;
+
+	tamper_check_free(TAKE(parts->tamper_check));
+	aim_free(TAKE(parts->aim));
+	stack_throttle_free(TAKE(parts->stack_throttle));
+	loss_check_free(TAKE(parts->loss_check));
+	if (!parts->source)
+		return;
+	own_ipis_begin(&live->own_ipis, count_cpus(live));
+	parts->source->ops->close(parts->source,
+				  live->ending == ENDING_RESTART || live->ending == ENDING_NEW_PROGRAM);
+	own_ipis_end(&live->own_ipis);
+	parts->source = NULL;
+}
+
+/* The IPIs of a stop come after all else, so they get a last microsecond of coverage to themselves. */
+static int record_stop(struct live *live, struct error *error)
+{
+	uint64_t mark_ns = pipeline_mark(live->parts.pipeline, live->end_ns);
+
+	own_ipis_record(&live->own_ipis, live->parts.pipeline, mark_ns);
+	pipeline_finish(live->parts.pipeline, mark_ns + NSEC_PER_USEC);
+	return commit_loop_commit_rest(live->commits, error);
+}
+
 static int finish(struct live *live, struct error *error)
 {
-	if (live->restarting)
-		handover_leave(live->parts.pipeline, live->parts.loss_check, live->end_ns);
+	if (live->ending != ENDING_STOP)
+		handover_leave(live->parts.pipeline, live->parts.source, live->parts.loss_check,
+			       live->end_ns);
 
-	int r = commit_loop_commit_rest(live->beat, error);
+	/* First, as taking tracing down can hang. */
+	int r = commit_loop_commit_rest(live->commits, error);
 
+	monitor_clear(&live->monitor);
+	bus_connection_free(live->bus);
+	end_tracing(live);
+	if (r == 0 && live->ending == ENDING_STOP && !getenv(PRIVATE_DAEMON_VARIABLE))
+		r = record_stop(live, error);
 	if (r < 0)
 		error_prepend(error, "the latest counts are dropped, and their time counts as not watched");
 	return r;
@@ -233,31 +344,29 @@ static void take_down(struct live *live, bool started)
 {
 	struct commit_loop_parts *parts = &live->parts;
 
-	monitor_clear(&live->monitor);
-	bus_connection_free(live->bus);
+	if (!started)
+		end_tracing(live);
 	timer_free(live->watchdog);
 	timer_free(live->deadline);
+	last_look_free(live->last_look);
+	program_free(live->program);
 	signals_free(live->signals);
-	commit_loop_free(live->beat);
-	tamper_check_free(parts->tamper_check);
+	commit_loop_free(live->commits);
 	reconfigure_free(parts->reconfigure);
-	aim_free(parts->aim);
 	collector_free(parts->collector);
-	stack_throttle_free(parts->stack_throttle);
-	loss_check_free(parts->loss_check);
 	pipeline_free(parts->pipeline);
 	(started ? store_free : store_discard)(parts->store);
-	if (parts->source)
-		parts->source->ops->close(parts->source, live->restarting);
 	machine_free(live->machine);
+	own_ipis_clear(&live->own_ipis);
+	json_object_put(live->adopted);
 	config_free(live->settings.config);
 	(void)loop_close(&live->loop);
 }
 
 int live_run(const struct options *options, struct error *error)
 {
-	struct live live = { 0 };
-	int r = uv_loop_init(&live.loop);
+	struct live live = { .ending = ENDING_NONE };
+	int r = loop_init(&live.loop);
 
 	if (r < 0)
 		return fail(error, r, "cannot make an event loop: %s", uv_strerror(r));
@@ -271,7 +380,15 @@ int live_run(const struct options *options, struct error *error)
 		uv_run(&live.loop, UV_RUN_DEFAULT);
 		r = finish(&live, error);
 	}
+
+	AUTO(string) successor =
+		live.ending == ENDING_NEW_PROGRAM ? xstrdup(program_path(live.program)) : NULL;
+
 	take_down(&live, started);
+	if (successor && r < 0)
+		log_line(LOG_ERR, "%s", error->text);
+	if (successor)
+		return program_run_in_place(successor, options->argv, &live.allowed, error);
 	/* The daemon before may have left its tracing to this one, which will now never read it. */
 	if (!started)
 		(void)live_clean_up(&(struct error){ "" });

@@ -18,8 +18,9 @@ cost, keeps that history in SQLite, and alerts through the journal and D-Bus.
 Ask it with *ipictl*(1).
 
 It needs root, stays in the foreground, and normally runs as _ipid.service_.
-It sends no IPI while it runs, reloads or restarts. Starting and stopping do, because
-the kernel patches its code to switch events on and off.
+It sends no IPI while it runs, reloads or is upgraded by a reload. Starting and
+stopping do, because the kernel patches its code to switch events on and off. A
+restart can send a few, as systemd sets up the unit's sandbox.
 
 # OPTIONS
 
@@ -46,6 +47,10 @@ the kernel patches its code to switch events on and off.
 *--check-config*
 	Test the config and exit.
 
+*--reload* _PID_
+	Test the config, send SIGHUP to that daemon, and exit. The unit runs this for
+	*systemctl reload*.
+
 *--cleanup*
 	Remove what a killed *ipid* left in tracefs, and exit.
 
@@ -58,7 +63,9 @@ the kernel patches its code to switch events on and off.
 # SIGNALS
 
 *SIGHUP* (*systemctl reload*)
-	Read the config again. After an error the old one stays.
+	Read the config again. After an error the old one stays. If the program on
+	disk is new and accepts the config, it takes over in the same process, with no
+	gap; but not with *--duration*.
 
 *SIGUSR1* (*systemctl restart*)
 	Exit, but leave tracing switched on. The next daemon reads what the kernel

@@ -37,11 +37,11 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 
 *Cost=*_BOOL_
 	Trace the receiving CPU too, for victims and times. Default: yes. A change
-	takes effect after *systemctl stop* and *start*, not on a reload or restart.
+	takes effect at the next restart.
 
 *BufferSize=*_SIZE_|*auto*
 	The trace buffer of each CPU that is not isolated. Default: auto. A change
-	takes effect after *systemctl stop* and *start*, not on a reload or restart.
+	takes effect at the next restart.
 
 *Retention=*_TIME_
 	How long the history is kept. Default: 1y.

@@ -54,6 +54,7 @@ static _Noreturn void become_daemon(const struct private_daemon *daemon, const c
 	if (getppid() != parent || log < 0 || dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
 		_exit(EXIT_FAILURE);
 	setenv("NOTIFY_SOCKET", daemon->socket_path, true);
+	setenv(PRIVATE_DAEMON_VARIABLE, "1", true);
 	execl(ipid, ipid, "--no-bus", "--db", daemon->database, cpus ? "--cpus" : NULL, cpus, NULL);
 	dprintf(STDERR_FILENO, "cannot run %s: %m\n", ipid);
 	_exit(EXIT_FAILURE);

@@ -47,6 +47,14 @@ bool cpuset_equal(const struct cpuset *a, const struct cpuset *b)
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
+bool cpuset_includes(const struct cpuset *whole, const struct cpuset *part)
+{
+	struct cpuset rest = *part;
+
+	cpuset_subtract(&rest, whole);
+	return cpuset_is_empty(&rest);
+}
+
 void cpuset_join(struct cpuset *set, const struct cpuset *other)
 {
 	for (size_t i = 0; i < WORDS; i++)

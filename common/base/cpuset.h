@@ -32,6 +32,7 @@ unsigned int cpuset_end(const struct cpuset *set);
 unsigned int cpuset_count(const struct cpuset *set);
 bool cpuset_is_empty(const struct cpuset *set);
 bool cpuset_equal(const struct cpuset *a, const struct cpuset *b);
+bool cpuset_includes(const struct cpuset *whole, const struct cpuset *part);
 void cpuset_join(struct cpuset *set, const struct cpuset *other);
 void cpuset_intersect(struct cpuset *set, const struct cpuset *other);
 void cpuset_subtract(struct cpuset *set, const struct cpuset *other);

@@ -11,6 +11,9 @@
 #define BUS_INTERFACE "io.ipid1.Monitor"
 /* With no bus, the daemon's readiness notice has this key and a mark, for `ipictl check`. */
 #define NOTIFY_MARK "X_IPID_MARK_USEC="
+/* In the environment of that daemon. The IPIs of its stop come after the command, so it does not record them.
+ */
+#define PRIVATE_DAEMON_VARIABLE "IPID_PRIVATE"
 
 DEFINE_AUTO_TYPE(bus_message, sd_bus_message, sd_bus_message_unref);
 

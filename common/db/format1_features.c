@@ -85,6 +85,8 @@ int format1_features(sqlite3 *db, uint64_t start_usec, uint64_t end_usec, unsign
 				set_available(features, proof->feature);
 		}
 	}
+	/* That release waited for every name, however long it took. */
+	set_available(features, FEATURE_TIMELY_NAMES);
 	if (!is_capture)
 		mark_cost_as_varying(features);
 	*ret = xstrdup(json_serialize(features));

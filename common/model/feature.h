@@ -6,7 +6,7 @@
 
 /* X(constant, name, whether Cost=no turns it off, what an answer lacks without it) */
 #define FEATURES(X)                                                                                          \
-	X(COST, "cost", true, "no victim and no times")                                                      \
+	X(COST, "cost", true, "hits have no victim and no cost")                                             \
 	X(HANDLER_TIMES, "handler_times", true, "calls served by one interrupt share it equally")            \
 	X(OSNOISE, "osnoise", true, "no osnoise_ns")                                                         \
 	X(TASK_NAMES, "task_names", false, "a task goes by one name, even if it had several")                \
@@ -16,7 +16,8 @@
 	X(WORK, "work_items", false, "work items are not seen, and a kworker stays the sender")              \
 	X(DELAYED_WORK, "delayed_work", false, "whoever armed delayed work is not known")                    \
 	X(STACKS, "stacks", false, "a hit gets its function's general cause")                                \
-	X(MODULES, "modules", false, "modules that are loaded later have no symbols")
+	X(MODULES, "modules", false, "modules that are loaded later have no symbols")                        \
+	X(TIMELY_NAMES, "timely_names", false, "some hits lack the names of their tasks or functions")
 
 enum feature {
 #define X(constant, ...) FEATURE_##constant,

@@ -13,7 +13,8 @@
  */
 #define HIT_FIELDS(X)                                                                                        \
 	X(KIND, "kind", "Kind", "KIND", KIND_CHOICES, .value = kind_name)                                    \
-	X(FUNCTION, "function", "Function", "FUNCTION", "what the CPU was made to run", )                    \
+	X(FUNCTION, "function", "Function", "FUNCTION", "what the CPU was made to run",                      \
+	  .needs = FEATURE_BIT(FEATURE_CALLS_WITHOUT_IPI))                                                   \
 	X(CALLSITE, "callsite", "Callsite", "CALLSITE", "the kernel function that sent it", )                \
 	X(CONTEXT, "context", "Context", "CONTEXT", "task, softirq, hardirq or nmi, on the sending CPU",     \
 	  .value = context_name)                                                                             \
@@ -24,7 +25,8 @@
 	X(CONTAINER, "container", "Container", "CONTAINER", "the sender's container ID", OF_OWNER)           \
 	X(VIA, "via", "Via", "VIA", "the work function through which a kworker sent it",                     \
 	  .needs = FEATURE_BIT(FEATURE_WORK))                                                                \
-	X(CAUSE, "cause", "Cause", "CAUSE", "an id from the cause catalogue, or unknown", )                  \
+	X(CAUSE, "cause", "Cause", "CAUSE", "an id from the cause catalogue, or unknown",                    \
+	  .needs = FEATURE_BIT(FEATURE_STACKS) | FEATURE_BIT(FEATURE_CALLS_WITHOUT_IPI))                     \
 	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU", .has_blanks = true,  \
 	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))
 
@@ -53,7 +55,7 @@ struct field_info {
 	bool has_blanks;
 	/* Tasks choose its values freely, so it is the first to become [other] when room runs out. */
 	bool can_flood;
-	/* The features without which it is unknown, by FEATURE_BIT(). */
+	/* The features without which it can be unknown, by FEATURE_BIT(). */
 	unsigned int needs;
 	/* For a field with a fixed set of values: each of them, and NULL past the last. */
 	const char *(*value)(size_t index);

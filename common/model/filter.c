@@ -6,7 +6,7 @@
 #include "common/base/names.h"
 #include "common/base/text.h"
 
-static void add_pattern(struct globs *globs, const char *pattern)
+void globs_add_one(struct globs *globs, const char *pattern)
 {
 	char escaped[NAME_MAX_BYTES];
 
@@ -39,14 +39,14 @@ int globs_add(struct globs *globs, enum field field, const char *list, struct er
 
 	/* A task's name may itself hold a comma, or start with a blank. */
 	if (fields[field].has_blanks && (strchr(list, ',') || !streq(list, rest)))
-		add_pattern(globs, list);
+		globs_add_one(globs, list);
 	while (rest) {
 		const char *pattern = text_trim(strsep(&rest, fields[field].has_blanks ? "," : ", \t"));
 
 		if (*pattern && check_closed_set(field, pattern, error) < 0)
 			return -EINVAL;
 		if (*pattern)
-			add_pattern(globs, pattern);
+			globs_add_one(globs, pattern);
 		if (globs->count > FILTER_GLOBS_MAX)
 			return fail(error, -EINVAL, "more than %d globs for one field", FILTER_GLOBS_MAX);
 	}

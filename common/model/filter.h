@@ -21,6 +21,7 @@ struct filter {
 
 /* Adds a list that is split at commas, and at blanks unless the field's values can hold them. */
 int globs_add(struct globs *globs, enum field field, const char *list, struct error *error);
+void globs_add_one(struct globs *globs, const char *pattern);
 void globs_clear(struct globs *globs);
 /* An unknown value matches "-" alone. */
 bool globs_match(const struct globs *globs, const char *value);

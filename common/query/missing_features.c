@@ -15,12 +15,16 @@ struct search {
 	void *context;
 	const struct query *query;
 	sqlite3_stmt *losses;
+	enum feature feature;
+	/* For a filter on the cause: the functions whose hits might have passed it, had they had a stack. */
+	struct globs stack_functions;
 
 	/* From the first to the last of the periods that were found. */
 	struct period found;
 	char reason[sizeof((struct features){ 0 }.missing[0])];
-	/* The same for the spans in which the feature may have come and gone. */
-	struct period varying;
+	/* In order, the spans for which only the hits can tell. */
+	struct period *varying;
+	size_t n_varying;
 	char varying_reason[sizeof((struct features){ 0 }.missing[0])];
 };
 
@@ -39,43 +43,89 @@ static void report(struct search *search, uint64_t from_usec, uint64_t to_usec, 
 		search->visit(search->context, from_usec, to_usec);
 }
 
+static bool is_for_hits_to_tell(const struct search *search, const struct span_feature *span)
+{
+	/* Without these, only some hits lack something. */
+	if (search->feature == FEATURE_STACKS || search->feature == FEATURE_TIMELY_NAMES ||
+	    (search->feature == FEATURE_CALLS_WITHOUT_IPI && search->field != FIELD_KIND))
+		return true;
+	/* Without its feature a kind leaves no hits to go by. */
+	return span->state == FEATURE_MAY_HAVE_VARIED && search->field != FIELD_KIND;
+}
+
 static void judge_span(void *context, const struct span_feature *span)
 {
 	struct search *search = context;
 
 	if (span->state == FEATURE_WAS_ON)
 		return;
-	/* Without its feature a kind leaves no hits to go by. */
-	if (span->state != FEATURE_MAY_HAVE_VARIED || search->field == FIELD_KIND) {
+	if (!is_for_hits_to_tell(search, span)) {
 		report(search, span->from_usec, span->to_usec, span->reason);
 		return;
 	}
-	widen(&search->varying, span->from_usec, span->to_usec);
+	search->varying = grow(search->varying, search->n_varying, sizeof(*search->varying));
+	search->varying[search->n_varying++] = (struct period){ span->from_usec, span->to_usec };
 	if (span->reason)
 		(void)snprintf(search->varying_reason, sizeof(search->varying_reason), "%s", span->reason);
 }
 
-/* A hit of the kind `other` has no arrival that is traced, so it lacks the same fields with any features. */
+static bool may_be_missed(const struct search *search, const struct sender *sender)
+{
+	const char *const *field = sender->field;
+
+	/* Of some kernels, only the event for a queued call names its function. */
+	if (search->feature == FEATURE_CALLS_WITHOUT_IPI &&
+	    !(streq(field[FIELD_KIND], kinds[KIND_CALL].name) && streq(field[FIELD_CAUSE], CAUSE_UNKNOWN)))
+		return false;
+	if (search->field != FIELD_CAUSE)
+		/* A hit of the kind `other` has no arrival that is traced, so it never has a victim. */
+		return !field[search->field] &&
+		       (search->field != FIELD_VICTIM || !streq(field[FIELD_KIND], kinds[KIND_OTHER].name));
+	if (globs_match(&search->query->request->filter.only[FIELD_CAUSE], field[FIELD_CAUSE]))
+		return false;
+	return search->feature == FEATURE_STACKS
+		       ? globs_match(&search->stack_functions, field[FIELD_FUNCTION])
+		       : !field[FIELD_FUNCTION];
+}
+
+/* The part of the bucket's time, from first to last, that lies in those spans. */
+static struct period overlap(const struct search *search, const struct totals *totals)
+{
+	struct period found = { 0 };
+	size_t low = 0, high = search->n_varying;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (search->varying[middle].to_usec <= totals->first_usec)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < search->n_varying && search->varying[low].from_usec <= totals->last_usec; low++)
+		widen(&found, MAX(search->varying[low].from_usec, totals->first_usec),
+		      MIN(search->varying[low].to_usec, totals->last_usec + 1));
+	return found;
+}
+
 static int judge_bucket(void *context, const struct bucket *bucket)
 {
 	struct search *search = context;
-	const char *const *field = bucket->sender->field;
-	uint64_t from_usec = MAX(search->varying.from_usec, bucket->totals.first_usec);
-	uint64_t to_usec = MIN(search->varying.to_usec, bucket->totals.last_usec + 1);
+	struct period period = overlap(search, &bucket->totals);
 
-	if (field[search->field] || from_usec >= to_usec || streq(field[FIELD_KIND], kinds[KIND_OTHER].name))
+	if (period.from_usec >= period.to_usec || !may_be_missed(search, bucket->sender))
 		return 0;
 
 	/* Lost events explain it too, and the coverage says so already. */
-	int r = db_step(search->query->db, db_bind(search->losses, "nn", from_usec, to_usec),
+	int r = db_step(search->query->db, db_bind(search->losses, "nn", period.from_usec, period.to_usec),
 			search->query->error);
 
 	if (r == 0)
-		report(search, from_usec, to_usec, search->varying_reason);
+		report(search, period.from_usec, period.to_usec, search->varying_reason);
 	return MIN(r, 0);
 }
 
-/* Where the span does not tell, the hits do: the filter can miss only those whose value is unknown. */
+/* Where the span does not tell, the hits do. */
 static int judge_by_hits(const struct query *query, struct search *search)
 {
 	AUTO(statement) losses = db_prepare(query->db, SELECT_LOSSES);
@@ -95,10 +145,12 @@ static unsigned int needs_of(const struct query *query, enum field field)
 	const struct globs *globs = &query->request->filter.only[field];
 
 	/* A filter that takes unknown values misses nothing. */
-	if (!globs->count || globs_match(globs, NULL))
+	if (!globs->count || (field != FIELD_CAUSE && globs_match(globs, NULL)))
 		return 0;
 
-	unsigned int needs = fields[field].needs;
+	/* A field with a fixed set of values is never looked up. */
+	unsigned int needs =
+		fields[field].needs | (fields[field].value ? 0 : FEATURE_BIT(FEATURE_TIMELY_NAMES));
 
 	FOREACH (kind, kinds)
 		if (field == FIELD_KIND && globs_match(globs, kind->name))
@@ -114,15 +166,44 @@ static int read_spans(const struct query *query, enum feature feature, span_feat
 				  visit, context, query->error);
 }
 
+static void find_stack_functions(const struct query *query, struct globs *functions)
+{
+	AUTO(string) text = db_fact(query->db, "causes");
+	AUTO(json) catalogue = text ? json_tokener_parse(text) : NULL;
+
+	if (!json_object_is_type(catalogue, json_type_object))
+		return;
+	json_object_object_foreach (catalogue, id, cause)
+		if (globs_match(&query->request->filter.only[FIELD_CAUSE], id))
+			JSON_FOREACH (function, json_get(cause, "stack_functions"))
+				globs_add_one(functions, json_object_get_string(function) ?: "");
+}
+
+static int search_feature(const struct query *query, struct search *search)
+{
+	int r = read_spans(query, search->feature, judge_span, search);
+
+	if (r == 0 && search->n_varying) {
+		if (search->feature == FEATURE_STACKS)
+			find_stack_functions(query, &search->stack_functions);
+		r = judge_by_hits(query, search);
+	}
+	globs_clear(&search->stack_functions);
+	free(TAKE(search->varying));
+	search->n_varying = 0;
+	search->varying_reason[0] = '\0';
+	return r;
+}
+
 static int search_field(const struct query *query, struct search *search)
 {
 	unsigned int needs = needs_of(query, search->field);
 	int r = 0;
 
-	for (enum feature feature = 0; r == 0 && feature < N_FEATURES; feature++)
-		if (needs & FEATURE_BIT(feature))
-			r = read_spans(query, feature, judge_span, search);
-	return r == 0 && search->varying.to_usec ? judge_by_hits(query, search) : r;
+	for (search->feature = 0; r == 0 && search->feature < N_FEATURES; search->feature++)
+		if (needs & FEATURE_BIT(search->feature))
+			r = search_feature(query, search);
+	return r;
 }
 
 int missing_features_find(struct query *query, period_visitor *visit, void *context)

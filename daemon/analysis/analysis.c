@@ -62,6 +62,10 @@ void analysis_free(struct analysis *analysis)
 
 void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, const struct cpuset *isolated)
 {
+	/* Its switches may not have been traced meanwhile. */
+	CPUSET_FOREACH (cpu, watched)
+		if (cpu < analysis->basics.n_cpus && !is_watched(&analysis->basics, cpu))
+			work_forget(analysis->work, cpu);
 	analysis->basics.watched = *watched;
 	analysis->basics.isolated = *isolated;
 }
@@ -87,9 +91,21 @@ void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *fa
 	tasks_add(((struct analysis *)analysis)->basics.tasks, tid, facts);
 }
 
-bool analysis_is_ready_for(struct analysis *analysis, const struct event *event)
+struct hit analysis_own_hit(struct analysis *analysis)
 {
-	return is_ready_for(&analysis->basics, analysis->work, event);
+	const struct basics *basics = &analysis->basics;
+	struct origin origin = blame_event(analysis->blame, &(struct event){ .tid = basics->host.own_pid });
+	struct hit hit = { .ipi = true };
+
+	hit_set_origin(&hit, &origin);
+	hit.sender.field[FIELD_KIND] = names_pin(basics->names, kinds[KIND_CALL].name);
+	hit.sender.field[FIELD_CAUSE] = names_pin(basics->names, CAUSE_OWN);
+	return hit;
+}
+
+enum lookup analysis_readiness_for(struct analysis *analysis, const struct event *event)
+{
+	return readiness_for(&analysis->basics, analysis->work, event);
 }
 
 void analysis_get_ready_for(struct analysis *analysis, const struct event *event)
@@ -108,9 +124,14 @@ static void start_afresh(struct analysis *analysis, unsigned int cpu)
 	tasks_forget(analysis->basics.tasks);
 }
 
-static void note_new_module(const struct basics *basics, const struct event *event)
+void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns)
 {
-	functions_start_afresh(basics->functions, basics->host.prepare_symbols ? event->time_ns : 0);
+	const struct basics *basics = &analysis->basics;
+
+	functions_start_afresh(basics->functions,
+			       basics->host.prepare_symbols
+				       ? MAX(time_ns, functions_unread_module_ns(basics->functions))
+				       : 0);
 	stacks_forget(basics->stacks);
 }
 
@@ -159,10 +180,12 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 		work_note_switch(analysis->work, event);
 		break;
 	case EVENT_MODULE:
-		note_new_module(&analysis->basics, event);
+		analysis_doubt_symbols(analysis, event->time_ns);
 		break;
 	case EVENT_LOSS:
 		start_afresh(analysis, event->cpu);
+		if (analysis->basics.host.prepare_symbols)
+			analysis_doubt_symbols(analysis, event->time_ns);
 		break;
 	default:
 		tasks_handle(analysis->basics.tasks, event);

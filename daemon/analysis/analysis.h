@@ -28,11 +28,14 @@ void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
 void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context);
 void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *facts);
 
+/* Up to `time_ns` a module may have been loaded with no event to tell. */
+void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns);
+
 /*
  * With a host that looks things up on other threads: whether the next event can be handled with all that it
  * needs, and a hint of one that waits behind it. An event that is handled regardless may lack names.
  */
-bool analysis_is_ready_for(struct analysis *analysis, const struct event *event);
+enum lookup analysis_readiness_for(struct analysis *analysis, const struct event *event);
 void analysis_get_ready_for(struct analysis *analysis, const struct event *event);
 /* Events come in time order. */
 void analysis_handle(struct analysis *analysis, const struct event *event);
@@ -43,6 +46,8 @@ void analysis_flush(struct analysis *analysis);
 
 /* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
+/* What is known of an IPI that the daemon sent with no event. It has no time and no CPU. */
+struct hit analysis_own_hit(struct analysis *analysis);
 /* The hits made so far, reported or not. */
 uint64_t analysis_hits(const struct analysis *analysis);
 /* Also forgets what it had worked out about names that may now be swept. */

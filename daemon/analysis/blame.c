@@ -15,12 +15,19 @@ struct waiting_origin {
 	struct origin origin;
 };
 
-/* By the kworker's tid. */
-struct running_work {
-	uint64_t tid;
+struct running_item {
+	uint64_t token;
 	const char *function;
 	/* Its `known` is false if the queue event was not seen. */
 	struct origin origin;
+};
+
+/* By the kworker's tid. */
+struct running_work {
+	uint64_t tid;
+	/* A BH workqueue runs its items in a softirq, which can come in the middle of a kworker's own. */
+	struct running_item item, interrupted;
+	bool is_nested;
 };
 
 struct blame {
@@ -75,9 +82,11 @@ static struct origin task_origin(struct blame *blame, uint32_t tid)
 	};
 }
 
-static const struct running_work *running_work(const struct blame *blame, const struct event *event)
+static const struct running_item *running_item(const struct blame *blame, const struct event *event)
 {
-	return event->context == CONTEXT_TASK ? table_find(blame->running, &(uint64_t){ event->tid }) : NULL;
+	const struct running_work *work = table_find(blame->running, &(uint64_t){ event->tid });
+
+	return work ? &work->item : NULL;
 }
 
 struct origin blame_event(struct blame *blame, const struct event *event)
@@ -86,13 +95,27 @@ struct origin blame_event(struct blame *blame, const struct event *event)
 	if (event->context != CONTEXT_TASK)
 		return (struct origin){ .known = true, .comm = blame->interrupt_comms[event->context] };
 
-	const struct running_work *work = running_work(blame, event);
+	const struct running_item *work = running_item(blame, event);
 	bool acts_for_other = work && work->origin.known && event->context_basis != CONTEXT_NOT_KNOWN;
 	struct origin origin = acts_for_other ? work->origin : task_origin(blame, event->tid);
 
 	origin.via = work ? work->function : NULL;
 	origin.hops += work != NULL;
 	return origin;
+}
+
+void hit_set_origin(struct hit *hit, const struct origin *origin)
+{
+	const char **field = hit->sender.field;
+
+	field[FIELD_COMM] = origin->comm;
+	field[FIELD_CGROUP] = origin->owner.cgroup;
+	field[FIELD_UNIT] = origin->owner.unit;
+	field[FIELD_POD] = origin->owner.pod;
+	field[FIELD_CONTAINER] = origin->owner.container;
+	field[FIELD_VIA] = origin->via;
+	hit->pid = origin->pid;
+	hit->tid = origin->tid;
 }
 
 static struct origin take_origin(struct table *table, uint64_t token)
@@ -140,18 +163,38 @@ struct origin blame_queue_work(struct blame *blame, const struct event *event)
 
 static void start_work(struct blame *blame, const struct event *event)
 {
+	bool is_nested = table_find(blame->running, &(uint64_t){ event->tid });
 	struct running_work *work = table_put_evicting(blame->running, &(uint64_t){ event->tid });
+	struct running_item item = { event->token,
+				     functions_find(blame->basics->functions, event->function).name,
+				     take_origin(blame->queued, event->token) };
 
-	work->function = functions_find(blame->basics->functions, event->function).name;
-	work->origin = take_origin(blame->queued, event->token);
 	/* An item that queued itself runs on the kernel's own account. */
-	if (work->origin.hops >= HOPS_MAX || (work->function && work->origin.via == work->function))
-		work->origin = (struct origin){ 0 };
+	if (item.origin.hops >= HOPS_MAX || (item.function && item.origin.via == item.function))
+		item.origin = (struct origin){ 0 };
+	/* In task context nothing nests, so the end of the item before was not recorded. */
+	work->is_nested =
+		is_nested && (event->context != CONTEXT_TASK || event->context_basis != CONTEXT_FROM_FLAGS);
+	work->interrupted = work->item;
+	work->item = item;
+}
+
+static void end_work(struct blame *blame, const struct event *event)
+{
+	struct running_work *work = table_find(blame->running, &(uint64_t){ event->tid });
+
+	if (!work)
+		return;
+	if (work->is_nested && work->item.token == event->token) {
+		work->item = work->interrupted;
+		work->is_nested = false;
+	} else if (event->context == CONTEXT_TASK || work->item.token == event->token) {
+		table_remove(blame->running, work);
+	}
 }
 
 void blame_handle(struct blame *blame, const struct event *event)
 {
-	struct running_work *work;
 	struct origin origin;
 
 	switch (event->type) {
@@ -168,8 +211,7 @@ void blame_handle(struct blame *blame, const struct event *event)
 		start_work(blame, event);
 		break;
 	default:
-		if ((work = table_find(blame->running, &(uint64_t){ event->tid })))
-			table_remove(blame->running, work);
+		end_work(blame, event);
 		break;
 	}
 }
@@ -186,8 +228,10 @@ void blame_mark_names(const struct blame *blame)
 		mark_origin(&armed->origin);
 	TABLE_FOREACH (struct waiting_origin, queued, blame->queued)
 		mark_origin(&queued->origin);
-	TABLE_FOREACH (struct running_work, work, blame->running)
-		mark_origin(&work->origin);
+	TABLE_FOREACH (struct running_work, work, blame->running) {
+		mark_origin(&work->item.origin);
+		mark_origin(&work->interrupted.origin);
+	}
 	for (unsigned int cpu = 0; cpu < blame->basics->n_cpus; cpu++)
 		mark_origin(&blame->expired[cpu]);
 }

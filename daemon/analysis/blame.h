@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/analysis/basics.h"
+#include "daemon/core/hit.h"
 
 /* Whom to blame. */
 struct origin {
@@ -17,6 +18,8 @@ struct origin {
 	struct owner owner;
 	uint32_t pid, tid;
 };
+
+void hit_set_origin(struct hit *hit, const struct origin *origin);
 
 struct blame;
 

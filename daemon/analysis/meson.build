@@ -10,6 +10,7 @@ daemon_sources += files(
   'owner.c',
   'pending.c',
   'readiness.c',
+  'renames.c',
   'report.c',
   'stacks.c',
   'tasks.c',

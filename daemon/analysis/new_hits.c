@@ -31,20 +31,6 @@ void new_hits_free(struct new_hits *hits)
 	free(hits);
 }
 
-static void set_origin(struct hit *hit, const struct origin *origin)
-{
-	const char **field = hit->sender.field;
-
-	field[FIELD_COMM] = origin->comm;
-	field[FIELD_CGROUP] = origin->owner.cgroup;
-	field[FIELD_UNIT] = origin->owner.unit;
-	field[FIELD_POD] = origin->owner.pod;
-	field[FIELD_CONTAINER] = origin->owner.container;
-	field[FIELD_VIA] = origin->via;
-	hit->pid = origin->pid;
-	hit->tid = origin->tid;
-}
-
 struct pending *new_hits_add(struct new_hits *hits, const struct event *event, const struct origin *origin,
 			     unsigned int cpu, enum kind kind, const char *function)
 {
@@ -70,7 +56,7 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	field[FIELD_CALLSITE] = functions_find_caller(hits->basics->functions, event->callsite).name;
 	if (event->context_basis != CONTEXT_NOT_KNOWN)
 		field[FIELD_CONTEXT] = hits->context_names[event->context];
-	set_origin(&pending->hit, origin);
+	hit_set_origin(&pending->hit, origin);
 	cause_assign(hits->causes, pending, event);
 	hits->total++;
 	pending_queue_add(&hits->uncounted, pending);

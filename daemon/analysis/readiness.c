@@ -18,20 +18,26 @@ static bool involves_tasks(const struct event *event)
 	}
 }
 
-/* Each look-up is started, even if an earlier one is not done. */
-static bool has_tasks(const struct basics *basics, const struct work_items *work, const struct event *event)
+static enum lookup both(enum lookup one, enum lookup other)
 {
-	bool ready = tasks_prepare(basics->tasks, event->tid, event->time_ns);
+	return one == LOOKUP_RUNNING || other == LOOKUP_DONE ? one : other;
+}
+
+/* Each look-up is started, even if an earlier one is not done. */
+static enum lookup prepare_tasks(const struct basics *basics, const struct work_items *work,
+				 const struct event *event)
+{
+	enum lookup lookup = tasks_prepare(basics->tasks, event->tid, event->time_ns);
 	uint32_t victim;
 
 	if (event->type == EVENT_FORK)
-		ready &= tasks_prepare_fork(basics->tasks, event);
+		lookup = both(lookup, tasks_prepare_fork(basics->tasks, event));
 	else if (event->task)
-		ready &= tasks_prepare(basics->tasks, (uint32_t)event->task, event->time_ns);
+		lookup = both(lookup, tasks_prepare(basics->tasks, (uint32_t)event->task, event->time_ns));
 	if (event_type_makes_hits(event->type) && is_watched(basics, event->target) &&
 	    work_running_task(work, (unsigned int)event->target, &victim))
-		ready &= tasks_prepare(basics->tasks, victim, event->time_ns);
-	return ready;
+		lookup = both(lookup, tasks_prepare(basics->tasks, victim, event->time_ns));
+	return lookup;
 }
 
 static bool may_be_in_module(const struct host *host, uint64_t address)
@@ -52,12 +58,12 @@ static bool may_name_module(const struct basics *basics, const struct event *eve
 
 /* Reading the symbols takes long, and few modules ever send an IPI, so it waits for an event that needs them.
  */
-static bool has_symbols(const struct basics *basics, const struct event *event)
+static enum lookup prepare_symbols(const struct basics *basics, const struct event *event)
 {
 	uint64_t module_ns = functions_unread_module_ns(basics->functions);
 
 	if (!module_ns || !may_name_module(basics, event))
-		return true;
+		return LOOKUP_DONE;
 
 	enum lookup lookup = basics->host.prepare_symbols(basics->host.context, module_ns);
 
@@ -65,23 +71,23 @@ static bool has_symbols(const struct basics *basics, const struct event *event)
 		functions_start_afresh(basics->functions, 0);
 		stacks_forget(basics->stacks);
 	}
-	return lookup != LOOKUP_RUNNING;
+	return lookup;
 }
 
-bool is_ready_for(const struct basics *basics, const struct work_items *work, const struct event *event)
+enum lookup readiness_for(const struct basics *basics, const struct work_items *work,
+			  const struct event *event)
 {
 	if (!basics->host.prepare_task)
-		return true;
+		return LOOKUP_DONE;
 
-	bool ready = !involves_tasks(event) || has_tasks(basics, work, event);
+	enum lookup tasks = involves_tasks(event) ? prepare_tasks(basics, work, event) : LOOKUP_DONE;
 
-	return has_symbols(basics, event) && ready;
+	return both(tasks, prepare_symbols(basics, event));
 }
 
 void get_ready_for(const struct basics *basics, const struct event *event)
 {
-	if (event->type == EVENT_LOSS)
-		tasks_expect_loss(basics->tasks);
+	tasks_look_ahead(basics->tasks, event);
 	if (!basics->host.prepare_task || !involves_tasks(event))
 		return;
 	tasks_expect(basics->tasks, event->tid, event->time_ns);

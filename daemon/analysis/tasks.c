@@ -5,6 +5,7 @@
 
 #include "common/base/table.h"
 #include "common/base/times.h"
+#include "daemon/analysis/renames.h"
 
 /* Past it the oldest task is forgotten, and looked up again if it sends. */
 #define TASKS_MAX 131072
@@ -22,10 +23,21 @@ struct populated {
 	struct owner owner;
 };
 
+/* From an exit event that is yet to be handled, for a task that /proc no longer has. */
+struct last_name {
+	uint64_t tid;
+	const char *comm;
+};
+
 struct tasks {
 	struct names *names;
 	const struct host *host;
-	struct table *living, *exited, *populated;
+	struct table *living, *exited, *populated, *last_names;
+	struct renames *renames;
+	/* Whether any rename has come that named no task. */
+	bool renames_are_vague;
+	/* Of the latest event that named a task. */
+	uint64_t now_ns;
 	struct task idle;
 	/* The latest answer; most events come from the task that made the one before. */
 	struct task *latest;
@@ -42,6 +54,8 @@ struct tasks *tasks_new(struct names *names, const struct host *host)
 	tasks->living = table_new(sizeof(uint32_t), sizeof(struct task), TASKS_MAX);
 	tasks->exited = table_new(sizeof(uint32_t), sizeof(struct task), EXITED_MAX);
 	tasks->populated = table_new(sizeof(uint64_t), sizeof(struct populated), FORKING_MAX);
+	tasks->last_names = table_new(sizeof(uint64_t), sizeof(struct last_name), EXITED_MAX);
+	tasks->renames = renames_new();
 	tasks->idle = (struct task){ .comm = names_pin(names, "[idle]"), .comm_is_firm = true };
 	tasks->latest = &tasks->idle;
 	return tasks;
@@ -54,6 +68,8 @@ void tasks_free(struct tasks *tasks)
 	table_free(tasks->living);
 	table_free(tasks->exited);
 	table_free(tasks->populated);
+	table_free(tasks->last_names);
+	renames_free(tasks->renames);
 	free(tasks);
 }
 
@@ -62,19 +78,40 @@ static struct owner owner_in(struct tasks *tasks, const struct task_facts *facts
 	return *facts->cgroup ? owner_from_cgroup(tasks->names, facts->cgroup) : (struct owner){ 0 };
 }
 
+static void set_name(const struct tasks *tasks, struct task *task, const char *comm)
+{
+	task->comm = comm;
+	task->comm_is_firm = true;
+	task->named_ns = tasks->now_ns;
+	task->doubted_comm = NULL;
+}
+
 static void set_facts(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
 {
 	struct task *task = tasks->latest = table_put_evicting(tasks->living, &tid);
 
 	task->pid = facts->pid;
+	task->has_threads = facts->has_threads;
 	task->owner = owner_in(tasks, facts);
-	task->comm = names_intern_bytes(tasks->names, facts->comm, sizeof(facts->comm));
-	task->comm_is_firm = true;
+	set_name(tasks, task, names_intern_bytes(tasks->names, facts->comm, sizeof(facts->comm)));
+}
+
+static void doubt_name(struct tasks *tasks, struct task *task)
+{
+	if (!task->comm || !renames_took_away(tasks->renames, task->pid, task->comm, task->named_ns))
+		return;
+	task->doubted_comm = TAKE(task->comm);
+	task->comm_is_firm = false;
+	task->awaits_lookup = true;
 }
 
 void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts)
 {
-	if (!table_find(tasks->living, &tid))
+	struct task *known = table_find(tasks->living, &tid);
+
+	if (known)
+		known->has_threads |= facts->has_threads;
+	else
 		set_facts(tasks, tid, facts);
 }
 
@@ -83,6 +120,7 @@ void tasks_list(struct tasks *tasks, task_visitor *visit, void *context)
 	struct task_facts facts;
 
 	TABLE_FOREACH (struct task, task, tasks->living) {
+		doubt_name(tasks, task);
 		if (!task->comm_is_firm)
 			continue;
 		facts.pid = task->pid;
@@ -102,24 +140,43 @@ static struct task *ask_host(struct tasks *tasks, uint32_t tid)
 	return table_put_evicting(tasks->living, &tid);
 }
 
+/*
+ * The host's answer is from later than the event. It holds for the event only if it is the name that the task
+ * had, or one that was given out since: any other is from a rename that is yet to come.
+ */
+static void settle_doubt(struct tasks *tasks, struct task *task)
+{
+	const struct last_name *last = table_find(tasks->last_names, &(uint64_t){ task->tid });
+	const char *comm = last ? last->comm : NULL;
+	struct task_facts facts = { 0 };
+
+	if (!comm && tasks->host->describe_task(tasks->host->context, task->tid, &facts))
+		comm = names_intern_bytes(tasks->names, facts.comm, sizeof(facts.comm));
+	if (comm &&
+	    (comm == task->doubted_comm || renames_gave(tasks->renames, task->pid, comm, task->named_ns)))
+		set_name(tasks, task, comm);
+	task->awaits_lookup = comm && task->doubted_comm;
+}
+
 static struct task *find_known(struct tasks *tasks, uint32_t tid)
 {
+	struct task *task = tasks->latest;
+
 	if (tid == 0)
 		return &tasks->idle;
-	if (tasks->latest->tid == tid)
-		return tasks->latest;
-
-	struct task *task = table_find(tasks->living, &tid) ?: table_find(tasks->exited, &tid);
-
-	if (task)
-		tasks->latest = task;
-	return task;
+	if (task->tid != tid && !(task = table_find(tasks->living, &tid) ?: table_find(tasks->exited, &tid)))
+		return NULL;
+	if (tasks->renames_are_vague)
+		doubt_name(tasks, task);
+	return tasks->latest = task;
 }
 
 struct task *tasks_find(struct tasks *tasks, uint32_t tid)
 {
 	struct task *task = find_known(tasks, tid);
 
+	if (task && task->doubted_comm && !tasks->host->prepare_task)
+		settle_doubt(tasks, task);
 	if (task)
 		return task;
 	if (!tasks->host->prepare_task)
@@ -137,18 +194,24 @@ static bool needs_lookup(struct tasks *tasks, uint32_t tid)
 	return !task || task->awaits_lookup;
 }
 
-bool tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
+enum lookup tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
 {
-	if (!needs_lookup(tasks, tid))
-		return true;
+	struct task *task = find_known(tasks, tid);
+
+	if (task && !task->awaits_lookup)
+		return LOOKUP_DONE;
 
 	enum lookup lookup = tasks->host->prepare_task(tasks->host->context, tid, time_ns);
 
-	if (lookup == LOOKUP_DONE) {
+	if (lookup != LOOKUP_DONE)
+		return lookup;
+	if (task && task->doubted_comm) {
+		settle_doubt(tasks, task);
+	} else {
 		tasks->latest = ask_host(tasks, tid);
 		tasks->latest->awaits_lookup = false;
 	}
-	return lookup != LOOKUP_RUNNING;
+	return LOOKUP_DONE;
 }
 
 static enum lookup prepare_child(struct tasks *tasks, const struct event *fork)
@@ -159,9 +222,9 @@ static enum lookup prepare_child(struct tasks *tasks, const struct event *fork)
 				  : LOOKUP_DONE;
 }
 
-bool tasks_prepare_fork(struct tasks *tasks, const struct event *event)
+enum lookup tasks_prepare_fork(struct tasks *tasks, const struct event *event)
 {
-	return !(event->flags & CLONE_INTO_CGROUP) || prepare_child(tasks, event) != LOOKUP_RUNNING;
+	return event->flags & CLONE_INTO_CGROUP ? prepare_child(tasks, event) : LOOKUP_DONE;
 }
 
 void tasks_expect(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
@@ -170,14 +233,20 @@ void tasks_expect(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
 		tasks->host->expect_task(tasks->host->context, tid, time_ns);
 }
 
-void tasks_expect_loss(struct tasks *tasks)
-{
-	tasks->loss_is_ahead = true;
-}
-
 static const char *intern(struct tasks *tasks, struct bytes name)
 {
 	return names_intern_bytes(tasks->names, name.data, name.size);
+}
+
+void tasks_look_ahead(struct tasks *tasks, const struct event *event)
+{
+	tasks->loss_is_ahead |= event->type == EVENT_LOSS;
+	if (event->type != EVENT_EXIT || !event->name.data || !tasks->renames_are_vague)
+		return;
+
+	struct last_name *last = table_put_evicting(tasks->last_names, &(uint64_t){ event->tid });
+
+	last->comm = intern(tasks, event->name);
 }
 
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
@@ -259,36 +328,58 @@ static struct owner owner_of_child(struct tasks *tasks, const struct event *even
 static void handle_fork(struct tasks *tasks, const struct event *event)
 {
 	uint32_t tid = (uint32_t)event->task;
-	struct task child = *tasks_find(tasks, event->tid);
+	bool is_thread = event->flags & CLONE_THREAD;
+	struct task *parent = tasks_find(tasks, event->tid);
+	struct task child = { .tid = tid,
+			      .pid = is_thread ? parent->pid : tid,
+			      .awaits_lookup = parent->awaits_lookup && !parent->doubted_comm,
+			      .has_threads = is_thread,
+			      .moved_ns = event->time_ns };
 
-	child.tid = tid;
+	parent->has_threads |= is_thread;
 	child.owner = owner_of_child(tasks, event);
-	child.moved_ns = event->time_ns;
-	if (!(event->flags & CLONE_THREAD))
-		child.pid = tid;
-	child.comm = intern(tasks, event->name);
-	child.comm_is_firm = true;
+	set_name(tasks, &child, intern(tasks, event->name));
 	tasks->latest = table_put_evicting(tasks->living, &tid);
 	*tasks->latest = child;
+}
+
+/* A source that knows no processes still tells, by the old name, that it was another task. */
+static bool may_be_for_other(const struct task *renamer, const char *old_comm)
+{
+	return renamer->has_threads || (!renamer->pid && renamer->comm && renamer->comm != old_comm);
 }
 
 static void handle_rename(struct tasks *tasks, const struct event *event)
 {
 	uint32_t tid = (uint32_t)event->task ?: event->tid;
 	struct task *task = tasks_find(tasks, tid);
+	const char *comm = intern(tasks, event->name);
+	const char *old_comm = !event->task && event->old_name.data ? intern(tasks, event->old_name) : NULL;
 
-	if (tid != 0) {
-		task->comm = intern(tasks, event->name);
-		task->comm_is_firm = true;
+	if (tid == 0)
+		return;
+	if (!old_comm || !may_be_for_other(task, old_comm)) {
+		set_name(tasks, task, comm);
+		return;
 	}
+	tasks->renames_are_vague = true;
+	if (!renames_add(tasks->renames, task->pid, old_comm, comm, event->time_ns))
+		tasks_forget(tasks);
 }
 
 static void handle_exit(struct tasks *tasks, const struct event *event)
 {
 	struct task *task = table_find(tasks->living, &event->tid);
+	struct last_name *last = table_find(tasks->last_names, &(uint64_t){ event->tid });
 
+	if (last)
+		table_remove(tasks->last_names, last);
 	if (!task)
 		return;
+	if (tasks->renames_are_vague && event->name.data) {
+		set_name(tasks, task, intern(tasks, event->name));
+		task->awaits_lookup = false;
+	}
 	tasks->latest = table_put_evicting(tasks->exited, &event->tid);
 	table_touch(tasks->exited, tasks->latest);
 	*tasks->latest = *task;
@@ -300,12 +391,17 @@ static void glimpse_name(struct tasks *tasks, uint32_t tid, struct bytes name)
 {
 	struct task *task = tasks_find(tasks, tid);
 
-	if (!task->comm_is_firm)
+	if (task->doubted_comm) {
+		set_name(tasks, task, intern(tasks, name));
+		task->awaits_lookup = false;
+	} else if (!task->comm_is_firm) {
 		task->comm = intern(tasks, name);
+	}
 }
 
 void tasks_handle(struct tasks *tasks, const struct event *event)
 {
+	tasks->now_ns = event->time_ns;
 	switch (event->type) {
 	case EVENT_FORK:
 		handle_fork(tasks, event);
@@ -336,6 +432,8 @@ void tasks_forget(struct tasks *tasks)
 	table_clear(tasks->living);
 	table_clear(tasks->exited);
 	table_clear(tasks->populated);
+	table_clear(tasks->last_names);
+	renames_clear(tasks->renames);
 	tasks->loss_is_ahead = false;
 	tasks->latest = &tasks->idle;
 }
@@ -344,6 +442,7 @@ static void mark_table(const struct table *table)
 {
 	TABLE_FOREACH (struct task, task, table) {
 		names_mark(task->comm);
+		names_mark(task->doubted_comm);
 		owner_mark_names(&task->owner);
 	}
 }
@@ -352,6 +451,9 @@ void tasks_mark_names(const struct tasks *tasks)
 {
 	mark_table(tasks->living);
 	mark_table(tasks->exited);
+	renames_mark_names(tasks->renames);
+	TABLE_FOREACH (struct last_name, last, tasks->last_names)
+		names_mark(last->comm);
 	TABLE_FOREACH (struct populated, populated, tasks->populated)
 		owner_mark_names(&populated->owner);
 }

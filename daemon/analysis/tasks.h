@@ -19,6 +19,11 @@ struct task {
 	bool comm_is_firm;
 	/* The host has yet to answer for it. */
 	bool awaits_lookup;
+	/* When the name was last certain. While a rename that named no task puts it in doubt, it moves here.
+	 */
+	uint64_t named_ns;
+	const char *doubted_comm;
+	bool has_threads;
 	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
 	struct owner owner;
 	uint64_t moved_ns;
@@ -35,11 +40,12 @@ struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
 /* Unless the task is known already. */
 void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts);
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context);
-/* For a host that has to be asked ahead. The first two return false while its answer is worth waiting for. */
-bool tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns);
-bool tasks_prepare_fork(struct tasks *tasks, const struct event *event);
+/* For a host that has to be asked ahead. The first two say how far its answer is. */
+enum lookup tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns);
+enum lookup tasks_prepare_fork(struct tasks *tasks, const struct event *event);
 void tasks_expect(struct tasks *tasks, uint32_t tid, uint64_t time_ns);
-void tasks_expect_loss(struct tasks *tasks);
+/* For an EVENT_LOSS or EVENT_EXIT that waits behind other events. */
+void tasks_look_ahead(struct tasks *tasks, const struct event *event);
 void tasks_handle(struct tasks *tasks, const struct event *event);
 /* After lost events nothing that they said can be relied on. */
 void tasks_forget(struct tasks *tasks);

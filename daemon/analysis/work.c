@@ -117,7 +117,7 @@ void work_end(struct work_items *items, const struct event *event)
 	struct pending *pending;
 
 	TAILQ_FOREACH (pending, &items->cpus[event->cpu].running_work, by_target)
-		if (pending->worker == event->tid) {
+		if (pending->worker == event->tid && pending->token == event->token) {
 			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
 			pending->hit.measured |= MEASURED_COST;
 			pending_set_place(pending, NULL);

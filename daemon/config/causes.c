@@ -360,6 +360,11 @@ json_object *causes_describe(const struct causes *causes)
 
 		JSON_FOREACH (path, cause->settings)
 			json_push_text(settings, "%s", json_object_get_string(path));
+
+		json_object *functions = json_set(entry, "stack_functions", json_new_array());
+
+		for (size_t j = 0; cause->frames.count && j < cause->functions.count; j++)
+			json_push_text(functions, "%s", cause->functions.patterns[j]);
 	}
 	return all;
 }

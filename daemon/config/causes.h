@@ -5,6 +5,9 @@
 #include "common/base/json.h"
 #include "common/model/field.h"
 
+/* The shipped cause of the IPIs with which ipid switches events on and off. */
+#define CAUSE_OWN "ipid-start"
+
 /* What is known about a hit. NULL is unknown. */
 struct evidence {
 	const char *function, *callsite, *via;
@@ -25,6 +28,7 @@ DEFINE_AUTO(causes, causes_free);
 const char *causes_match(const struct causes *causes, const struct evidence *evidence);
 /*
  * An object with a member for each id: `step` (a few words for a chain, such as "static key"),
- * `explanation`, `remedy` and `settings` (an array of the files that hold what the remedy changes).
+ * `explanation`, `remedy`, `settings` (an array of the files that hold what the remedy changes) and
+ * `stack_functions` (an array of globs: the functions whose hits can need a stack to get this cause).
  */
 json_object *causes_describe(const struct causes *causes);

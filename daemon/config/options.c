@@ -19,6 +19,7 @@ static const char help[] =
 	"  --duration TIME   stop after TIME, such as 30s\n"
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
 	"  --check-config    test the config and exit\n"
+	"  --reload PID      the same, then tell that ipid to reload; for the unit\n"
 	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
 	"  --help            this text\n"
 	"  --version         print the version\n\n"
@@ -27,17 +28,12 @@ static const char help[] =
 	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
 
 static const struct option known_options[] = {
-	{ "config", required_argument, NULL, 'c' },
-	{ "db", required_argument, NULL, 'd' },
-	{ "cpus", required_argument, NULL, 'C' },
-	{ "no-bus", no_argument, NULL, 'n' },
-	{ "duration", required_argument, NULL, 't' },
-	{ "from", required_argument, NULL, 'f' },
-	{ "check-config", no_argument, NULL, 'k' },
-	{ "cleanup", no_argument, NULL, 'x' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
-	{ 0 },
+	{ "config", required_argument, NULL, 'c' },   { "db", required_argument, NULL, 'd' },
+	{ "cpus", required_argument, NULL, 'C' },     { "no-bus", no_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 't' }, { "from", required_argument, NULL, 'f' },
+	{ "check-config", no_argument, NULL, 'k' },   { "reload", required_argument, NULL, 'r' },
+	{ "cleanup", no_argument, NULL, 'x' },        { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },        { 0 },
 };
 
 static int unknown_option(const char *argument, struct error *error)
@@ -51,6 +47,18 @@ static int unknown_option(const char *argument, struct error *error)
 	error_format(error, "'%s' is not an option (see ipid --help)", argument);
 	suggestion_explain(&nearest, "--", error);
 	return -EINVAL;
+}
+
+static int take_reload(struct options *options, struct error *error)
+{
+	char *end;
+	long pid = strtol(optarg, &end, 10);
+
+	if (*end || pid < 1 || pid > INT_MAX)
+		return fail(error, -EINVAL, "--reload: '%.40s' is not a process id", optarg);
+	options->action = ACTION_RELOAD;
+	options->daemon = (pid_t)pid;
+	return 0;
 }
 
 static int take_option(struct options *options, int letter, const char *argument, struct error *error)
@@ -79,6 +87,8 @@ static int take_option(struct options *options, int letter, const char *argument
 	case 'k':
 		options->action = ACTION_CHECK_CONFIG;
 		return 0;
+	case 'r':
+		return take_reload(options, error);
 	case 'x':
 		options->action = ACTION_CLEANUP;
 		return 0;
@@ -96,7 +106,7 @@ static int take_option(struct options *options, int letter, const char *argument
 
 int options_parse(int argc, char **argv, struct options *ret, struct error *error)
 {
-	struct options options = { 0 };
+	struct options options = { .argv = argv };
 	int letter, r;
 
 	opterr = 0;

@@ -10,6 +10,7 @@ struct options {
 		ACTION_REPLAY,
 		ACTION_CHECK_CONFIG,
 		ACTION_CLEANUP,
+		ACTION_RELOAD,
 		/* --help or --version was answered. */
 		ACTION_NONE,
 	} action;
@@ -18,6 +19,10 @@ struct options {
 	bool no_bus;
 	/* 0 is for ever. */
 	uint64_t duration_ns;
+	/* For --reload. */
+	pid_t daemon;
+	/* The command line itself. */
+	char **argv;
 };
 
 int options_parse(int argc, char **argv, struct options *ret, struct error *error);

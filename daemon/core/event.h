@@ -27,8 +27,12 @@ enum event_type {
 	EVENT_SWITCH,
 	/* The running task made `task`, `name`, with the clone flags in `flags`. */
 	EVENT_FORK,
-	/* `task` is now `name`. A task of 0 is the running one. */
+	/*
+	 * `task` is now `name`. A task of 0 is the running one or, if there is an `old_name`, any thread of
+	 * its process that had that name.
+	 */
 	EVENT_RENAME,
+	/* The running task, `name`, ends. */
 	EVENT_EXIT,
 	/* `task` moved to the cgroup `name`, in the hierarchy `token`. For a process's first thread, all its
 	 * threads did. */

@@ -7,6 +7,8 @@
 /* What is not known stays zero. */
 struct task_facts {
 	uint32_t pid;
+	/* Its process has more than one. */
+	bool has_threads;
 	/* 15 bytes, each of which may be escaped. */
 	char comm[64];
 	char cgroup[NAME_MAX_BYTES];

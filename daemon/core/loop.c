@@ -58,6 +58,13 @@ void close_and_free(void *handle)
 	uv_close(handle, free_data);
 }
 
+int loop_init(uv_loop_t *loop)
+{
+	/* libuv 1.45 to 1.48 would make an io_uring, and the machine's first one flips a static key on every
+	 * CPU. */
+	return setenv("UV_USE_IO_URING", "0", true) < 0 ? negative_errno() : uv_loop_init(loop);
+}
+
 int loop_close(uv_loop_t *loop)
 {
 	(void)uv_run(loop, UV_RUN_NOWAIT);

@@ -16,6 +16,7 @@ void timer_start(struct timer *timer, uint64_t delay_ms);
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);
 
+int loop_init(uv_loop_t *loop);
 /* Closes a libuv handle, and then frees what its `data` points to. */
 void close_and_free(void *handle);
 /* After every handle was closed: lets libuv finish with them. Fails if one is still open. */

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/machine.h"
 
+#include <dirent.h>
 #include <unistd.h>
 
+#include "common/base/hash.h"
 #include "common/base/times.h"
 #include "daemon/core/log.h"
 #include "daemon/core/worker.h"
@@ -18,6 +20,8 @@ struct symbols {
 	struct kallsyms *table;
 	/* When the reading began. */
 	uint64_t read_ns;
+	/* As identify_modules(), just before. */
+	uint64_t modules;
 };
 
 struct machine {
@@ -30,14 +34,33 @@ struct machine {
 	bool reading;
 	struct work work;
 	struct symbols fresh;
+	int result;
 	struct error error;
 };
 
+/* Changes with every load or unload, as sysfs gives each new folder a new inode. 0 if it cannot be told. */
+static uint64_t identify_modules(void)
+{
+	DIR *folder = opendir("/sys/module");
+	uint64_t sum = 0;
+
+	if (!folder)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		sum += XXH3_64bits(&entry->d_ino, sizeof(entry->d_ino));
+	closedir(folder);
+	return sum;
+}
+
+/* Every loss of events puts the symbols in doubt, and a storm must not have them read over and over. */
 static void read_symbols(void *context)
 {
 	struct machine *machine = context;
 
-	(void)kallsyms_load(SYMBOLS_PATH, &machine->fresh.table, &machine->error);
+	machine->fresh.modules = identify_modules();
+	machine->result = machine->fresh.modules && machine->fresh.modules == machine->symbols.modules
+				  ? 0
+				  : kallsyms_load(SYMBOLS_PATH, &machine->fresh.table, &machine->error);
 }
 
 static void after_reading(void *context)
@@ -45,18 +68,25 @@ static void after_reading(void *context)
 	struct machine *machine = context;
 
 	machine->reading = false;
-	if (!machine->fresh.table) {
+	if (machine->result < 0) {
 		machine->failed_ns = machine->fresh.read_ns;
 		log_line(LOG_WARNING, "Functions in modules have no names: %s", machine->error.text);
 		return;
 	}
-	kallsyms_free(machine->symbols.table);
-	machine->symbols = (struct symbols){ TAKE(machine->fresh.table), machine->fresh.read_ns };
+	if (machine->fresh.table) {
+		kallsyms_free(machine->symbols.table);
+		machine->symbols.table = TAKE(machine->fresh.table);
+	}
+	machine->symbols.read_ns = machine->fresh.read_ns;
+	machine->symbols.modules = machine->fresh.modules;
 }
 
 int machine_new(uv_loop_t *loop, struct machine **ret, struct error *error)
 {
 	struct symbols symbols = { .read_ns = clock_ns(CLOCK_MONOTONIC) };
+
+	symbols.modules = identify_modules();
+
 	int r = kallsyms_load(SYMBOLS_PATH, &symbols.table, error);
 
 	if (r < 0)

@@ -54,6 +54,7 @@ bool proc_describe_task(uint32_t tid, struct task_facts *facts)
 	if (!comm || !*comm || !tgid)
 		return false;
 	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
+	facts->has_threads = !strstr(status, "\nThreads:\t1\n");
 	memcpy(facts->comm, comm, MIN(own_name_length(comm), TASK_NAME_MAX));
 	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
 	return true;

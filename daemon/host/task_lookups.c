@@ -12,8 +12,8 @@
 #define TASKS_PER_ROUND 32
 /* A round that takes longer is stuck behind a lock, and events stop waiting for it. */
 #define ROUND_PATIENCE_NS (2 * NSEC_PER_SEC)
-/* An answer serves only events from before it was read, so an old one is of no use. */
-#define KEEP_MS 2000
+/* An answer serves only events from before it was read, and none waits longer than this. */
+#define KEEP_MS 10000
 
 struct answer {
 	uint32_t tid;
@@ -25,7 +25,12 @@ struct answer {
 
 struct entry {
 	struct answer answer;
-	bool is_wanted;
+	enum need {
+		NEED_NONE,
+		NEED_LATER,
+		/* The next event waits for it. */
+		NEED_NOW,
+	} need;
 };
 
 struct task_lookups {
@@ -51,11 +56,17 @@ static void read_round(void *context)
 	}
 }
 
-static void start_round(struct task_lookups *lookups)
+static void add_to_round(struct task_lookups *lookups, enum need need)
 {
 	TABLE_FOREACH (struct entry, entry, lookups->entries)
-		if (entry->is_wanted && lookups->round_size < TASKS_PER_ROUND)
+		if (entry->need == need && lookups->round_size < TASKS_PER_ROUND)
 			lookups->round[lookups->round_size++] = (struct answer){ .tid = entry->answer.tid };
+}
+
+static void start_round(struct task_lookups *lookups)
+{
+	add_to_round(lookups, NEED_NOW);
+	add_to_round(lookups, NEED_LATER);
 	if (lookups->round_size == 0) {
 		timer_start(lookups->expiry, KEEP_MS);
 		return;
@@ -105,9 +116,9 @@ void task_lookups_free(struct task_lookups *lookups)
 	free(lookups);
 }
 
-static void want(struct task_lookups *lookups, struct entry *entry)
+static void want(struct task_lookups *lookups, struct entry *entry, enum need need)
 {
-	entry->is_wanted = true;
+	entry->need = MAX(entry->need, need);
 	if (lookups->round_size == 0)
 		start_round(lookups);
 }
@@ -118,7 +129,7 @@ enum lookup task_lookups_prepare(struct task_lookups *lookups, uint32_t tid, uin
 
 	if (entry->answer.read_ns > since_ns)
 		return LOOKUP_DONE;
-	want(lookups, entry);
+	want(lookups, entry, NEED_NOW);
 	return clock_ns(CLOCK_MONOTONIC) - lookups->round_started_ns < ROUND_PATIENCE_NS ? LOOKUP_RUNNING
 											 : LOOKUP_OVERDUE;
 }
@@ -128,7 +139,7 @@ void task_lookups_expect(struct task_lookups *lookups, uint32_t tid, uint64_t si
 	struct entry *entry = table_put(lookups->entries, &tid);
 
 	if (entry && entry->answer.read_ns <= since_ns)
-		want(lookups, entry);
+		want(lookups, entry, NEED_LATER);
 }
 
 bool task_lookups_describe(struct task_lookups *lookups, uint32_t tid, struct task_facts *facts)

@@ -20,6 +20,11 @@ struct pipeline {
 	struct stored_clock clock;
 	struct spans spans;
 	struct batch *batch;
+	struct suspension {
+		/* NULL while the feature is not suspended. */
+		const char *cause;
+		uint64_t until_ns;
+	} suspensions[N_FEATURES];
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
 	uint64_t reached_ns, settled_ns;
@@ -77,6 +82,9 @@ static void handle_event(void *context, const struct event *event)
 		pipeline->events++;
 	if (pipeline->latest_ns)
 		pipeline->latest_ns[event->cpu] = event->time_ns;
+	/* A source goes on taking stacks where to stop would send IPIs. */
+	else if (event->type == EVENT_STACK && !pipeline->setup.config->stacks)
+		return;
 	analysis_handle(pipeline->analysis, event);
 }
 
@@ -167,12 +175,34 @@ static void follow_features(struct pipeline *pipeline)
 		features_turn_off(&features, FEATURE_STACKS, "Stacks=no");
 	if (pipeline->reached_ns < pipeline->setup.capabilities->cost_since_ns)
 		features_turn_off_cost(&features);
+	for (enum feature feature = 0; feature < N_FEATURES; feature++)
+		if (pipeline->suspensions[feature].cause)
+			features_turn_off(&features, feature, "%s", pipeline->suspensions[feature].cause);
 	if (memcmp(&features, &pipeline->spans.current.features, sizeof(features)) == 0)
 		return;
 	/* What a capture turns out to lack, it lacked from its start. */
 	if (!pipeline->setup.from_capture)
 		spans_cut(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->reached_ns));
 	pipeline->spans.current.features = features;
+}
+
+void pipeline_suspend_feature(struct pipeline *pipeline, enum feature feature, const char *cause,
+			      uint64_t until_ns)
+{
+	bool is_news = !pipeline->suspensions[feature].cause;
+
+	pipeline->suspensions[feature] = (struct suspension){ cause, until_ns };
+	if (is_news)
+		follow_features(pipeline);
+}
+
+static void end_suspensions(struct pipeline *pipeline)
+{
+	FOREACH (suspension, pipeline->suspensions)
+		if (suspension->cause && suspension->until_ns <= pipeline->reached_ns) {
+			suspension->cause = NULL;
+			follow_features(pipeline);
+		}
 }
 
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
@@ -202,6 +232,11 @@ void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns)
 		handle_event(pipeline, &(struct event){ .type = EVENT_LOSS, .cpu = cpu, .time_ns = now_ns });
 }
 
+bool pipeline_is_paused(const struct pipeline *pipeline)
+{
+	return pipeline->spans.paused;
+}
+
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
 {
 	struct span *span = &pipeline->spans.current;
@@ -220,6 +255,14 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	*pipeline->batch->topology = *topology;
 }
 
+void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, uint64_t since_ns)
+{
+	spans_cut_back(&pipeline->spans, pipeline->batch,
+		       pipeline_usec(pipeline, MIN(since_ns, pipeline->settled_ns)));
+	cpuset_subtract(&pipeline->spans.current.watched, cpus);
+	cpuset_join(&pipeline->spans.current.isolated, cpus);
+}
+
 const struct cpuset *pipeline_watched(const struct pipeline *pipeline)
 {
 	return &pipeline->spans.current.watched;
@@ -228,7 +271,7 @@ const struct cpuset *pipeline_watched(const struct pipeline *pipeline)
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)
 {
 	spans_record(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->settled_ns));
-	stored_clock_step(&pipeline->clock, offset_ns);
+	stored_clock_step(&pipeline->clock, pipeline->settled_ns, offset_ns);
 	pipeline->spans.current.start_usec = pipeline_usec(pipeline, pipeline->settled_ns);
 }
 
@@ -238,6 +281,7 @@ uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns)
 
 	pipeline->reached_ns = MAX(pipeline->reached_ns, now_ns);
 	pipeline->settled_ns = MAX(pipeline->settled_ns, settled_ns);
+	end_suspensions(pipeline);
 	rules_advance(pipeline->rules, pipeline->settled_ns);
 	return pipeline->settled_ns;
 }
@@ -275,6 +319,19 @@ void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64
 	batch_add_interrupts(pipeline->batch,
 			     stored_clock_bucket_start(&pipeline->clock, time_ns - NSEC_PER_USEC), cpu,
 			     kernel_ipis);
+}
+
+void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns, uint64_t count)
+{
+	struct hit hit = analysis_own_hit(pipeline->analysis);
+
+	hit.time_ns = time_ns;
+	hit.cpu = cpu;
+	hit.isolated = cpuset_has(&pipeline->spans.current.isolated, cpu);
+	if (!cpuset_has(pipeline_watched(pipeline), cpu))
+		return;
+	rollup_add_untraced(pipeline->rollup, pipeline->batch, &hit, count);
+	pipeline_add_interrupts(pipeline, cpu, time_ns + NSEC_PER_USEC, count);
 }
 
 static json_object *describe_status(const struct pipeline *pipeline)

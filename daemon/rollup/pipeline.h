@@ -44,14 +44,24 @@ void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 /* As rulebook_set(); or with no keys, rulebook_remove(). */
 int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error);
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology);
+/*
+ * Just before that: whether these CPUs were isolated is not known from `since_ns` on. So for that time they
+ * count as isolated and not watched, which makes an answer about them incomplete.
+ */
+void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, uint64_t since_ns);
 const struct cpuset *pipeline_watched(const struct pipeline *pipeline);
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);
+
+/* Live only: the feature is off from now until the drain reaches `until_ns`. `cause` is a constant. */
+void pipeline_suspend_feature(struct pipeline *pipeline, enum feature feature, const char *cause,
+			      uint64_t until_ns);
 
 /* Live only: events may have gone unseen from `since_ns` on, though coverage may be on record for that time.
  */
 void pipeline_pause(struct pipeline *pipeline, uint64_t since_ns);
 void pipeline_resume(struct pipeline *pipeline, uint64_t now_ns);
+bool pipeline_is_paused(const struct pipeline *pipeline);
 
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is in a batch. */
 uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns);
@@ -66,6 +76,9 @@ void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t fro
 /* What the kernel counted just before `time_ns`. */
 void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
 			     uint64_t kernel_ipis);
+
+/* IPIs that the daemon sent itself, and that have no event. */
+void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns, uint64_t count);
 
 /* The totals since the start, for the caller to free before the pipeline. */
 struct counts *pipeline_count(struct pipeline *pipeline);

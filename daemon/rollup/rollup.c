@@ -78,7 +78,7 @@ static bool is_kept_singly(struct rollup *rollup, struct batch_bucket *bucket, c
 
 bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news)
 {
-	uint64_t usec = stored_usec(rollup->clock, hit->time_ns);
+	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
 				  hit->isolated, hit->sender };
@@ -99,9 +99,25 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 	if (!(news & NEWS_HIT) || is_kept_singly(rollup, bucket, hit, usec)) {
 		struct single single = { *hit, news };
 
-		single.hit.time_ns = stored_ns(rollup->clock, hit->time_ns);
+		single.hit.time_ns = stored_ns_then(rollup->clock, hit->time_ns);
 		batch_add_single(batch, &single);
 	}
 	/* A sender can be new only with the first hit of its bucket. */
 	return (news & NEWS_HIT) && bucket && bucket->totals.hits == 1 && is_new_sender(rollup, batch, hit);
+}
+
+void rollup_add_untraced(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t count)
+{
+	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
+	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
+				  hit->isolated, hit->sender };
+	struct totals totals = { .hits = count,
+				 .ipis = count,
+				 .first_usec = usec,
+				 .last_usec = usec,
+				 .pid = hit->pid,
+				 .tid = hit->tid };
+
+	(void)batch_add_hits(batch, &key, &totals, rollup->other);
+	batch_add_interrupts(batch, key.start_usec, hit->cpu, count);
 }

@@ -14,10 +14,15 @@ void spans_cut(struct spans *spans, struct batch *batch, uint64_t usec)
 	spans->current.start_usec = MAX(spans->current.start_usec, usec);
 }
 
-void spans_pause(struct spans *spans, struct batch *batch, uint64_t usec)
+void spans_cut_back(struct spans *spans, struct batch *batch, uint64_t usec)
 {
 	/* An empty span would be left out, and so not correct what is stored of this one. */
-	spans_record(spans, batch, MAX(usec, spans->current.start_usec + 1));
+	spans_cut(spans, batch, MAX(usec, spans->current.start_usec + 1));
+}
+
+void spans_pause(struct spans *spans, struct batch *batch, uint64_t usec)
+{
+	spans_cut_back(spans, batch, usec);
 	spans->paused = true;
 }
 

@@ -5,12 +5,18 @@
 #include "daemon/core/worker.h"
 
 #define RETRY_NS (3 * NSEC_PER_SEC)
+/* Each filter that is replaced takes a grace period. */
+#define PATIENCE_NS (10 * NSEC_PER_SEC)
 
 struct aim {
 	struct source *source;
 	struct pipeline *pipeline;
 	/* The second is the pipeline's. It watches other CPUs while the source is being aimed. */
 	struct topology wanted, in_force;
+	/* When `wanted` was found, until the drain has passed that moment; then 0. */
+	uint64_t found_ns;
+	struct cpuset changed;
+	uint64_t changed_since_ns;
 	/* The CPUs whose events certainly come, from that moment on. */
 	struct cpuset aimed;
 	uint64_t aimed_ns, retry_ns;
@@ -20,7 +26,8 @@ struct aim {
 	/* With the worker while `changing`. */
 	bool changing;
 	struct work work;
-	struct cpuset next;
+	uint64_t started_ns;
+	struct topology next;
 	int result;
 	struct error error;
 };
@@ -29,7 +36,8 @@ static void aim_source(void *context)
 {
 	struct aim *aim = context;
 
-	aim->result = aim->source->ops->aim(aim->source, &aim->next, &aim->error);
+	aim->result = aim->source->ops->aim(aim->source, &aim->next.watched, &aim->error);
+	aim->source->ops->add_online_cpus(aim->source, &aim->next);
 }
 
 static void after_aiming(void *context)
@@ -42,7 +50,7 @@ static void after_aiming(void *context)
 		aim->retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
 		return;
 	}
-	aim->aimed = aim->next;
+	aim->aimed = aim->next.watched;
 	aim->aimed_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -53,7 +61,7 @@ struct aim *aim_new(uv_loop_t *loop, struct source *source, struct pipeline *pip
 
 	aim->source = source;
 	aim->pipeline = pipeline;
-	aim->wanted = aim->in_force = *topology;
+	aim->wanted = aim->in_force = aim->next = *topology;
 	aim->aimed = topology->watched;
 	aim->worker = worker_new(loop, "ipid-aim");
 	aim->work = (struct work){ .run = aim_source, .done = after_aiming, .context = aim };
@@ -72,8 +80,6 @@ static void put_in_force(struct aim *aim, const struct cpuset *watched)
 	struct topology topology = aim->wanted;
 
 	topology.watched = *watched;
-	if (memcmp(&topology, &aim->in_force, sizeof(topology)) == 0)
-		return;
 	if (!cpuset_equal(watched, &aim->in_force.watched)) {
 		AUTO(string) cpus = cpuset_describe(watched);
 
@@ -83,44 +89,78 @@ static void put_in_force(struct aim *aim, const struct cpuset *watched)
 	pipeline_set_topology(aim->pipeline, &topology);
 }
 
-static bool is_subset(const struct cpuset *part, const struct cpuset *whole)
-{
-	struct cpuset rest = *part;
-
-	cpuset_subtract(&rest, whole);
-	return cpuset_is_empty(&rest);
-}
-
 static void start_aiming(struct aim *aim, const struct cpuset *cpus)
 {
-	aim->next = *cpus;
+	aim->next = aim->wanted;
+	aim->next.watched = *cpus;
+	aim->started_ns = clock_ns(CLOCK_MONOTONIC);
+	aim->retry_ns = 0;
 	cpuset_intersect(&aim->aimed, cpus);
 	aim->changing = true;
 	worker_submit(aim->worker, &aim->work);
 }
 
-void aim_advance(struct aim *aim)
+static bool watches_wanted_cpus(const struct aim *aim)
 {
-	const struct cpuset *wanted = &aim->wanted.watched;
-
-	if (aim->changing || (!aim->retry_ns && cpuset_equal(wanted, &aim->in_force.watched) &&
-			      cpuset_equal(wanted, &aim->aimed)))
-		return;
-	if (is_subset(wanted, &aim->aimed) && pipeline_reached_ns(aim->pipeline) >= aim->aimed_ns)
-		put_in_force(aim, wanted);
-
-	struct cpuset needed = *wanted;
-
-	cpuset_join(&needed, &aim->in_force.watched);
-	if (aim->retry_ns ? clock_ns(CLOCK_MONOTONIC) < aim->retry_ns : cpuset_equal(&needed, &aim->aimed))
-		return;
-	aim->retry_ns = 0;
-	start_aiming(aim, &needed);
+	return cpuset_equal(&aim->wanted.watched, &aim->in_force.watched);
 }
 
-void aim_at(struct aim *aim, const struct topology *topology)
+static bool has_events_of_wanted_cpus(const struct aim *aim)
 {
+	return cpuset_includes(&aim->aimed, &aim->wanted.watched) &&
+	       pipeline_reached_ns(aim->pipeline) >= aim->aimed_ns;
+}
+
+static void tell_pipeline(struct aim *aim)
+{
+	bool is_news = aim->found_ns;
+
+	if (pipeline_reached_ns(aim->pipeline) < aim->found_ns)
+		return;
+	if (!cpuset_is_empty(&aim->changed))
+		pipeline_doubt_cpus(aim->pipeline, &aim->changed, aim->changed_since_ns);
+	aim->changed = (struct cpuset){ 0 };
+	aim->found_ns = 0;
+	if (has_events_of_wanted_cpus(aim))
+		put_in_force(aim, &aim->wanted.watched);
+	else if (is_news)
+		put_in_force(aim, &aim->in_force.watched);
+}
+
+static bool needs_aiming(const struct aim *aim, const struct cpuset *needed)
+{
+	if (aim->retry_ns)
+		return clock_ns(CLOCK_MONOTONIC) >= aim->retry_ns;
+	return !cpuset_equal(needed, &aim->aimed) || !cpuset_equal(&aim->wanted.online, &aim->next.online);
+}
+
+void aim_advance(struct aim *aim)
+{
+	struct cpuset needed = aim->wanted.watched;
+
+	if (aim->found_ns || !watches_wanted_cpus(aim))
+		tell_pipeline(aim);
+	cpuset_join(&needed, &aim->in_force.watched);
+	if (!aim->changing && needs_aiming(aim, &needed))
+		start_aiming(aim, &needed);
+}
+
+void aim_at(struct aim *aim, const struct topology *topology, const struct cpuset *changed, uint64_t since_ns)
+{
+	if (cpuset_is_empty(&aim->changed))
+		aim->changed_since_ns = since_ns;
+	cpuset_join(&aim->changed, changed);
 	aim->wanted = *topology;
-	aim_advance(aim);
-	put_in_force(aim, &aim->in_force.watched);
+	aim->found_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+enum lookup aim_progress(const struct aim *aim)
+{
+	if (aim->found_ns)
+		return LOOKUP_RUNNING;
+	if (watches_wanted_cpus(aim))
+		return LOOKUP_DONE;
+	if (aim->retry_ns || (aim->changing && clock_ns(CLOCK_MONOTONIC) - aim->started_ns > PATIENCE_NS))
+		return LOOKUP_OVERDUE;
+	return LOOKUP_RUNNING;
 }

@@ -18,6 +18,11 @@ struct aim *aim_new(uv_loop_t *loop, struct source *source, struct pipeline *pip
 		    const struct topology *topology);
 void aim_free(struct aim *aim);
 
-void aim_at(struct aim *aim, const struct topology *topology);
+/* The CPUs in `changed` became isolated, or stopped being so, at some unknown moment after `since_ns`. */
+void aim_at(struct aim *aim, const struct topology *topology, const struct cpuset *changed,
+	    uint64_t since_ns);
 /* After each drain. */
 void aim_advance(struct aim *aim);
+/* Whether the pipeline has the latest topology. It is overdue once it only lacks CPUs that the source does.
+ */
+enum lookup aim_progress(const struct aim *aim);

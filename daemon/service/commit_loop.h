@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The live daemon's beat: drain the source, check for loss, and commit what was checked. */
+/* What the live daemon does over and over: drain the source, check for loss, and commit what was checked. */
 #pragma once
 
 #include "daemon/collector.h"
@@ -25,19 +25,20 @@ struct commit_loop;
 
 struct commit_loop *commit_loop_new(uv_loop_t *loop, const struct commit_loop_parts *parts,
 				    int64_t clock_offset_ns);
-void commit_loop_free(struct commit_loop *beat);
+void commit_loop_free(struct commit_loop *commits);
 
 /*
  * Makes a mark, and calls `done` once every hit before it is in the database, or with the reason why the
  * commit failed. Without `stores` it waits only until they are counted. One at a time.
  */
 typedef void commit_loop_done(void *context, uint64_t mark_usec, const char *failure);
-void commit_loop_sync(struct commit_loop *beat, bool stores, commit_loop_done *done, void *context);
+void commit_loop_sync(struct commit_loop *commits, bool stores, commit_loop_done *done, void *context);
 /* As pipeline_count(). */
-struct counts *commit_loop_count(struct commit_loop *beat);
+struct counts *commit_loop_count(struct commit_loop *commits);
 
 /* Takes in the last events, and then calls `ended` with the time at which coverage ends. A mark is dropped.
  */
-void commit_loop_end(struct commit_loop *beat, void (*ended)(void *context, uint64_t end_ns), void *context);
+void commit_loop_end(struct commit_loop *commits, void (*ended)(void *context, uint64_t end_ns),
+		     void *context);
 /* After that, and after the loop has stopped: commits what is left, on this thread. */
-int commit_loop_commit_rest(struct commit_loop *beat, struct error *error);
+int commit_loop_commit_rest(struct commit_loop *commits, struct error *error);

@@ -97,13 +97,21 @@ void committer_start(struct committer *committer)
 	worker_submit(committer->worker, &committer->work);
 }
 
-int committer_finish(struct committer *committer, struct error *error)
+static int store_now(struct committer *committer, struct error *error)
 {
 	int r = committer->batch ? store_commit(committer->store, committer->batch, error) : 0;
 
+	if (r == 0)
+		batch_free(TAKE(committer->batch));
+	return r;
+}
+
+int committer_finish(struct committer *committer, struct error *error)
+{
+	int r = store_now(committer, error);
+
 	if (r < 0)
 		return r;
-	batch_free(committer->batch);
 	committer->batch = pipeline_take_batch(committer->pipeline);
-	return store_commit(committer->store, committer->batch, error);
+	return store_now(committer, error);
 }

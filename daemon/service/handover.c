@@ -28,12 +28,18 @@ static void note_task(void *tasks, uint32_t tid, const struct task_facts *facts)
 		tasks, json_length(tasks) < TASKS_MAX ? json_length(tasks) : tid % TASKS_MAX, task);
 }
 
-void handover_leave(struct pipeline *pipeline, const struct loss_check *loss_check, uint64_t end_ns)
+void handover_leave(struct pipeline *pipeline, struct source *source, const struct loss_check *loss_check,
+		    uint64_t end_ns)
 {
+	/* What someone else has done to the tracing is not repaired yet. */
+	if (pipeline_is_paused(pipeline))
+		return;
+
 	json_object *note = json_set(pipeline_batch(pipeline)->facts, FACT, json_new_object());
 	AUTO(string) tracing = describe_tracing(pipeline_watched(pipeline));
 
 	json_set_text(note, "tracing", tracing);
+	json_set(note, "source", source->ops->describe(source));
 	json_set_number(note, "end_ns", end_ns);
 	json_set_number(note, "end_usec", pipeline_usec(pipeline, end_ns));
 	loss_check_hand_over(loss_check, note);
@@ -55,12 +61,25 @@ static bool use_up(struct store *store)
 	return store_commit(store, batch, &(struct error){ "" }) == 0;
 }
 
-json_object *handover_take(struct store *store, const struct source *source, struct pipeline_setup *setup)
+/* Another version may describe other things, so only those that both name count. */
+static bool is_as_it_was_left(json_object *note, json_object *found)
+{
+	json_object_object_foreach (found, key, value) {
+		const char *left = json_text(json_get(note, "source"), key);
+
+		if (left && !streq(left, json_object_get_string(value)))
+			return false;
+	}
+	return true;
+}
+
+json_object *handover_take(struct store *store, json_object *adopted, struct pipeline_setup *setup)
 {
 	AUTO(json) note = store_fact(store, FACT);
 	AUTO(string) tracing = describe_tracing(&setup->topology->watched);
 
-	if (!note || !use_up(store) || !source->adopted || !streq(json_text(note, "tracing"), tracing))
+	if (!note || !use_up(store) || !adopted || !is_as_it_was_left(note, adopted) ||
+	    !streq(json_text(note, "tracing"), tracing))
 		return NULL;
 	setup->start_ns = json_number(note, "end_ns");
 

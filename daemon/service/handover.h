@@ -8,9 +8,11 @@
 #include "daemon/service/loss_check.h"
 #include "daemon/store.h"
 
-void handover_leave(struct pipeline *pipeline, const struct loss_check *loss_check, uint64_t end_ns);
-/* The note, if it is for this tracing and these CPUs; then `setup` starts where it ends. Else NULL. */
-json_object *handover_take(struct store *store, const struct source *source, struct pipeline_setup *setup);
+void handover_leave(struct pipeline *pipeline, struct source *source, const struct loss_check *loss_check,
+		    uint64_t end_ns);
+/* The note, if it is for this tracing and these CPUs; then `setup` starts where it ends. Else NULL. `adopted`
+ * is how the source found the tracing, or NULL if it started afresh. */
+json_object *handover_take(struct store *store, json_object *adopted, struct pipeline_setup *setup);
 /* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
 void handover_restore_tasks(json_object *note, struct analysis *analysis);
 /* For the first batch, in case the disk failed when the note was taken. */

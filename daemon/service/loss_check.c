@@ -125,9 +125,15 @@ void loss_check_hand_over(const struct loss_check *check, json_object *handover)
 	for (const struct account *account = check->accounts; account < check->accounts + check->n_cpus;
 	     account++) {
 		json_object *one = json_push(accounts, json_new_object());
+		unsigned int cpu = (unsigned int)(account - check->accounts);
+		uint64_t later_sends =
+			analysis_sends_to(pipeline_analysis(check->pipeline), cpu) - account->sends;
 
 		json_set_known(one, "reading", account->has_reading, account->reading);
-		json_set(one, "balance", must(json_object_new_int64(account->balance)));
+		/* The next daemon will see the interrupts of the sends since the last comparison, but not
+		 * their events. */
+		json_set(one, "balance",
+			 must(json_object_new_int64(account->balance - (int64_t)later_sends)));
 		json_set_number(one, "lost", account->lost);
 	}
 }

@@ -7,6 +7,7 @@
 
 /* cpuset partitions and the kubelet give no notice of a change. */
 #define READ_INTERVAL_MS 3000
+#define READ_PATIENCE_NS (3 * NSEC_PER_SEC)
 
 struct reconfigure {
 	struct settings *settings;
@@ -16,10 +17,15 @@ struct reconfigure {
 	struct timer *timer;
 	struct worker *worker;
 	bool reload_wanted;
+	void (*reloaded)(void *context);
+	void *context;
+	/* When the latest reading that is in force began. */
+	uint64_t read_ns;
 	struct error logged;
 
 	/* With the worker while `reading`. The settings do not change meanwhile, so it may read them too. */
 	bool reading, reloads;
+	uint64_t started_ns;
 	struct work work;
 	struct settings_reading found;
 };
@@ -52,11 +58,25 @@ static void adopt_config(struct reconfigure *reconfigure, struct config *config)
 	AUTO(config) old = reconfigure->settings->config;
 
 	if (config->cost != old->cost || config->buffer_bytes != old->buffer_bytes)
-		log_line(LOG_NOTICE, "Cost= and BufferSize= take effect after a stop and a start, as "
-				     "changing them can disturb CPUs.");
+		log_line(LOG_NOTICE, "Cost= and BufferSize= take effect at the next restart, as changing "
+				     "them can disturb CPUs.");
 	pipeline_set_config(reconfigure->pipeline, config);
 	reconfigure->settings->config = config;
 	log_line(LOG_INFO, "The config was read again.");
+}
+
+static void adopt_topology(struct reconfigure *reconfigure, const struct topology *topology)
+{
+	struct topology before = reconfigure->settings->topology;
+	struct cpuset changed = { 0 };
+
+	/* What the config changes, it changes now. When the machine changed is not known. */
+	topology_set_configured(&before, &topology->isolated_by[ISOLATED_BY_CONFIG]);
+	CPUSET_FOREACH (cpu, &topology->possible)
+		if (cpuset_has(&before.isolated, cpu) != cpuset_has(&topology->isolated, cpu))
+			cpuset_add(&changed, cpu);
+	reconfigure->settings->topology = *topology;
+	aim_at(reconfigure->aim, topology, &changed, reconfigure->read_ns);
 }
 
 static void after_reading(void *context)
@@ -71,11 +91,12 @@ static void after_reading(void *context)
 		log_line(LOG_ERR, "%s; the old config stays", found->config_error.text);
 	if (found->config)
 		adopt_config(reconfigure, TAKE(found->config));
-	if (has_new_topology(reconfigure)) {
-		reconfigure->settings->topology = found->topology;
-		aim_at(reconfigure->aim, &found->topology);
-	}
+	if (has_new_topology(reconfigure))
+		adopt_topology(reconfigure, &found->topology);
+	reconfigure->read_ns = reconfigure->started_ns;
 	timer_start(reconfigure->timer, reconfigure->reload_wanted ? 0 : READ_INTERVAL_MS);
+	if (reconfigure->reloads && !reconfigure->reload_wanted)
+		reconfigure->reloaded(reconfigure->context);
 }
 
 static void start_reading(void *context)
@@ -84,7 +105,9 @@ static void start_reading(void *context)
 
 	reconfigure->reloads = reconfigure->reload_wanted;
 	reconfigure->reload_wanted = false;
+	timer_stop(reconfigure->timer);
 	reconfigure->reading = true;
+	reconfigure->started_ns = clock_ns(CLOCK_MONOTONIC);
 	worker_submit(reconfigure->worker, &reconfigure->work);
 }
 
@@ -115,9 +138,21 @@ void reconfigure_free(struct reconfigure *reconfigure)
 	free(reconfigure);
 }
 
-void reconfigure_reload(struct reconfigure *reconfigure)
+void reconfigure_reload(struct reconfigure *reconfigure, void (*done)(void *context), void *context)
 {
+	reconfigure->reloaded = done;
+	reconfigure->context = context;
 	reconfigure->reload_wanted = true;
 	if (!reconfigure->reading)
 		timer_start(reconfigure->timer, 0);
+}
+
+enum lookup reconfigure_read_after(struct reconfigure *reconfigure, uint64_t time_ns)
+{
+	if (reconfigure->read_ns >= time_ns)
+		return aim_progress(reconfigure->aim) == LOOKUP_RUNNING ? LOOKUP_RUNNING : LOOKUP_DONE;
+	if (!reconfigure->reading)
+		start_reading(reconfigure);
+	return clock_ns(CLOCK_MONOTONIC) - reconfigure->started_ns < READ_PATIENCE_NS ? LOOKUP_RUNNING
+										      : LOOKUP_OVERDUE;
 }

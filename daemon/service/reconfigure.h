@@ -13,8 +13,10 @@ struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, 
 				    struct pipeline *pipeline, struct aim *aim);
 void reconfigure_free(struct reconfigure *reconfigure);
 
-/* Reads the config again. A bad one is logged, and the old one stays. */
-void reconfigure_reload(struct reconfigure *reconfigure);
+/* Reads the config again. A bad one is logged, and the old one stays. Calls that overlap share one `done`. */
+void reconfigure_reload(struct reconfigure *reconfigure, void (*done)(void *context), void *context);
+/* Sees to it that a reading starts after `time_ns`, and says whether the pipeline has what it found. */
+enum lookup reconfigure_read_after(struct reconfigure *reconfigure, uint64_t time_ns);
 
 /* Moves the daemon's threads off the isolated CPUs. */
 void avoid_isolated_cpus(const struct topology *topology, const struct cpuset *allowed);

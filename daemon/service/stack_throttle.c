@@ -11,8 +11,11 @@
 
 struct stack_throttle {
 	struct source *source;
+	struct pipeline *pipeline;
 	uint64_t second_start_ns, hits_before, calm_from_ns;
 	bool may_be_off;
+	/* Why the pipeline was told that there are no stacks, or NULL. */
+	const char *suspension;
 	struct error logged;
 	struct worker *worker;
 
@@ -20,6 +23,7 @@ struct stack_throttle {
 	bool changing, on;
 	struct cpuset cpus;
 	struct work work;
+	int result;
 	struct error error;
 };
 
@@ -28,8 +32,8 @@ static void tell_source(void *context)
 	struct stack_throttle *throttle = context;
 	struct source *source = throttle->source;
 
-	if (source->ops->take_stacks(source, throttle->on ? &throttle->cpus : NULL, &throttle->error) == 0)
-		throttle->error.text[0] = '\0';
+	throttle->result =
+		source->ops->take_stacks(source, throttle->on ? &throttle->cpus : NULL, &throttle->error);
 }
 
 static void after_change(void *context)
@@ -37,7 +41,13 @@ static void after_change(void *context)
 	struct stack_throttle *throttle = context;
 
 	throttle->changing = false;
-	log_once(&throttle->logged, LOG_WARNING, throttle->error.text);
+	log_once(&throttle->logged, LOG_WARNING, throttle->result < 0 ? throttle->error.text : "");
+	if (throttle->on && throttle->result != 0)
+		pipeline_suspend_feature(throttle->pipeline, FEATURE_STACKS,
+					 "not every watched CPU got stacks", UINT64_MAX);
+	else if (throttle->on && throttle->suspension)
+		pipeline_suspend_feature(throttle->pipeline, FEATURE_STACKS, TAKE(throttle->suspension),
+					 clock_ns(CLOCK_MONOTONIC));
 }
 
 static void choose(struct stack_throttle *throttle, const struct cpuset *cpus)
@@ -49,15 +59,16 @@ static void choose(struct stack_throttle *throttle, const struct cpuset *cpus)
 	throttle->changing = true;
 }
 
-struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source,
-					  const struct cpuset *watched)
+struct stack_throttle *stack_throttle_new(uv_loop_t *loop, struct source *source, struct pipeline *pipeline,
+					  bool wanted)
 {
 	struct stack_throttle *throttle = NEW(struct stack_throttle, 1);
 
 	throttle->source = source;
+	throttle->pipeline = pipeline;
 	throttle->worker = worker_new(loop, "ipid-stacks");
 	throttle->work = (struct work){ .run = tell_source, .done = after_change, .context = throttle };
-	choose(throttle, watched);
+	choose(throttle, wanted ? pipeline_watched(pipeline) : NULL);
 	tell_source(throttle);
 	after_change(throttle);
 	return throttle;
@@ -89,14 +100,18 @@ static bool is_in_storm(struct stack_throttle *throttle, uint64_t hits, uint64_t
 	return now_ns < throttle->calm_from_ns;
 }
 
-void stack_throttle_observe(struct stack_throttle *throttle, const struct cpuset *watched, uint64_t hits,
-			    uint64_t now_ns)
+void stack_throttle_observe(struct stack_throttle *throttle, bool wanted)
 {
-	const struct cpuset *cpus = is_in_storm(throttle, hits, now_ns) ? NULL : watched;
+	struct pipeline *pipeline = throttle->pipeline;
+	bool in_storm = is_in_storm(throttle, analysis_hits(pipeline_analysis(pipeline)),
+				    pipeline_reached_ns(pipeline));
+	const struct cpuset *cpus = wanted && !in_storm ? pipeline_watched(pipeline) : NULL;
 	bool is_set = cpus ? throttle->on && cpuset_equal(cpus, &throttle->cpus) : !throttle->on;
 
 	if (throttle->changing || (is_set && !throttle->may_be_off))
 		return;
+	throttle->suspension = in_storm ? "a storm had paused the stacks" : "the stacks were being set up";
+	pipeline_suspend_feature(pipeline, FEATURE_STACKS, throttle->suspension, UINT64_MAX);
 	choose(throttle, cpus);
 	worker_submit(throttle->worker, &throttle->work);
 }

@@ -4,6 +4,7 @@
 #include "daemon/core/log.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/worker.h"
+#include "daemon/service/own_ipis.h"
 
 #define CHECK_INTERVAL_MS 3000
 /* Whoever changed the tracing may not be done, and each repair can cost every CPU some IPIs. */
@@ -32,6 +33,7 @@ struct tamper_check {
 	struct work work;
 	enum step step;
 	uint64_t started_ns;
+	struct own_ipis own_ipis;
 	int result;
 	struct error error;
 };
@@ -41,12 +43,15 @@ static void take_step(void *context)
 	struct tamper_check *check = context;
 	struct source *source = check->parts.source;
 
-	if (check->step == STEP_CHECK)
+	if (check->step == STEP_CHECK) {
 		check->result = source->ops->check(source, &check->error);
-	else if (check->step == STEP_REPAIR)
+	} else if (check->step == STEP_REPAIR) {
+		own_ipis_begin(&check->own_ipis, check->parts.n_cpus);
 		check->result = source->ops->repair(source, &check->error);
-	else
+		own_ipis_end(&check->own_ipis);
+	} else {
 		check->result = source->ops->resume(source, &check->error);
+	}
 }
 
 static void stop_counting_as_watched(struct tamper_check *check, const struct error *finding)
@@ -65,6 +70,7 @@ static void watch_again(struct tamper_check *check)
 {
 	check->intact_ns = clock_ns(CLOCK_MONOTONIC);
 	pipeline_resume(check->parts.pipeline, check->intact_ns);
+	own_ipis_record(&check->own_ipis, check->parts.pipeline, check->intact_ns);
 	loss_check_start_afresh(check->parts.loss_check, check->intact_ns);
 	stack_throttle_set_again(check->parts.stack_throttle);
 	check->next = STEP_CHECK;
@@ -137,6 +143,7 @@ void tamper_check_free(struct tamper_check *check)
 		return;
 	worker_free(check->worker);
 	timer_free(check->timer);
+	own_ipis_clear(&check->own_ipis);
 	free(check);
 }
 

@@ -14,6 +14,7 @@ struct tamper_check_parts {
 	struct pipeline *pipeline;
 	struct loss_check *loss_check;
 	struct stack_throttle *stack_throttle;
+	unsigned int n_cpus;
 };
 
 struct tamper_check;

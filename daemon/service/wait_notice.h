@@ -4,6 +4,11 @@
 
 #include "common/base/util.h"
 
+#define WAITING_FOR_TRACER                                                                                   \
+	"Waiting for the kernel's tracing lock. Another tracer holds it, most likely to resize its "         \
+	"buffers, which needs a moment on each CPU; a real-time task may be holding one. Pause that task "   \
+	"once."
+
 struct wait_notice;
 
 /* `message` is logged if wait_notice_end() has not come within a few seconds. It must last until then. */

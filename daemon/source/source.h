@@ -16,6 +16,9 @@ struct source_setup {
 	const struct config *config;
 	const struct topology *topology;
 	const struct kallsyms *symbols;
+	/* For an upgrade, which must send no IPI: adopted tracing stays as it is, whatever the config asks.
+	 */
+	bool keeps_tracing;
 };
 
 struct drained {
@@ -26,11 +29,14 @@ struct drained {
 };
 
 struct source_ops {
-	/*
-	 * Before the loop runs; both can wait for long. start() adopts what the previous daemon left, or sets
-	 * tracing up, and sends are seen from then on. So start_rest() has its IPIs on record as ipid's own.
-	 */
-	int (*start)(struct source *source, const struct source_setup *setup, struct error *error);
+	/* Before the loop runs, in this order. Each can wait for long. */
+
+	/* Takes over the tracing that the previous daemon left, or gets ready to start afresh. It sends no
+	 * IPI. */
+	int (*adopt)(struct source *source, const struct source_setup *setup, struct error *error);
+	/* Sends are seen from its end on. Unless tracing was adopted, its own IPIs have no events. */
+	int (*start)(struct source *source, const struct topology *topology, struct error *error);
+	/* Switches on what no hit's sender or cost depends on. */
 	int (*start_rest)(struct source *source, struct error *error);
 
 	/* On the loop. None of these ever waits. */
@@ -51,7 +57,10 @@ struct source_ops {
 
 	/* From now on the events that concern these CPUs come, and perhaps others. */
 	int (*aim)(struct source *source, const struct cpuset *cpus, struct error *error);
-	/* For hits on these CPUs, or with NULL for none. */
+	/* After CPUs have come online. */
+	void (*add_online_cpus)(struct source *source, const struct topology *topology);
+	/* For hits on these CPUs, or with NULL for none. Where a change would send IPIs it may take more; or
+	 * fewer, and then it returns 1. */
 	int (*take_stacks)(struct source *source, const struct cpuset *cpus, struct error *error);
 	/* Whether tracing is still as it was set up; if not, -ESTALE and what was found. */
 	int (*check)(struct source *source, struct error *finding);
@@ -59,6 +68,9 @@ struct source_ops {
 	int (*repair)(struct source *source, struct error *error);
 	int (*resume)(struct source *source, struct error *error);
 
+	/* Before start(), or after the loop: how it found the tracing, or has it now, as an object of texts.
+	 */
+	json_object *(*describe)(struct source *source);
 	/* Frees it. With `hand_over` the kernel goes on tracing, for the next daemon to adopt. */
 	void (*close)(struct source *source, bool hand_over);
 };

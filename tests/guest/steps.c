@@ -120,6 +120,13 @@ static void start_sibling(const char *name)
 		err(EXIT_FAILURE, "thread");
 }
 
+static void name_sibling(const char *name)
+{
+	errno = pthread_setname_np(sibling, name);
+	if (errno)
+		err(EXIT_FAILURE, "name");
+}
+
 static void finish_sibling(const char *unused)
 {
 	(void)unused;
@@ -152,6 +159,7 @@ static const struct step {
 	{ "fork-into=", fork_into, "FOLDER: goes on as a child that is born in that cgroup" },
 	{ "fork-as=", fork_as, "PID: goes on as a child with that pid" },
 	{ "sibling=", start_sibling, "NAME: starts a thread that waits" },
+	{ "name-sibling=", name_sibling, "NAME: renames that thread" },
 	{ "sibling-sends", finish_sibling, ": lets that thread send once and end" },
 	{ "vfree=", free_kernel_memory, "MEGABYTES: has a kworker free that much vmalloc space" },
 	{ 0 },

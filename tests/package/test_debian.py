@@ -102,7 +102,7 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
         kernel.spin(cpu)
     kernel.settled_ipis(target)
     before = kernel.settled_ipis(bystander)
-    window, old_daemon = ipid.from_now(), ipid.property("MainPID")
+    window, old_program = ipid.from_now(), ipid.program()[0]
     guest.write("/run/sender.py", SENDER)
     guest.run(f"(python3 /run/sender.py {target} >/run/sent; touch /run/done) >/dev/null 2>&1 &")
     eventually(lambda: ipid.top("--comm steady"), "the sender's first hit", 60)
@@ -111,10 +111,12 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     guest.run("touch /run/stop; until [ -e /run/done ]; do sleep 0.1; done")
 
     sent = json.loads(guest.run("cat /run/sent").stdout)
-    down, up = (int(ipid.property(f"Active{edge}TimestampMonotonic")) for edge in ("Exit", "Enter"))
+    log = guest.run("journalctl -b -q -u ipid -o json -g 'takes over|^Watching'").stdout
+    down, up = (int(json.loads(line)["__MONOTONIC_TIMESTAMP"]) for line in log.splitlines()[-2:])
     answer = ipid.ask(f"top {window} --isolated")
     assert "+next" in guest.run("dpkg-query --show ipid").stdout
-    assert ipid.property("MainPID") not in ("0", old_daemon)
+    running, on_disk = ipid.program()
+    assert running == on_disk != old_program
     assert any(down < time < up for time in sent)
     assert answer["coverage"]["complete"], answer
     assert unit_state(guest, "ipid-exporter") == ["disabled", "inactive"]

@@ -51,8 +51,12 @@ def test_installs_and_then_replaces_a_running_daemon(tmp_path):
         )
         assert_does_the_main_job(guest)
 
-        window, old_daemon = ipid.from_now(), ipid.property("MainPID")
+        window, daemon, old_program = ipid.from_now(), ipid.property("MainPID"), ipid.program()[0]
+        # meson installs only what is newer.
+        guest.run("touch -d 2020-01-01 /usr/bin/ipid")
         guest.run(f"mv /root/out-of-reach {clone}; {clone}/tools/install", timeout=INSTALL_SECONDS)
-        assert ipid.property("MainPID") not in ("0", old_daemon)
+        running, on_disk = ipid.program()
+        assert running == on_disk != old_program
+        assert ipid.property("MainPID") == daemon
         assert ipid.ask(f"top {window}")["coverage"]["complete"]
         assert kernel.instances() == ["ipid"]

@@ -51,6 +51,15 @@ class Service:
     def property(self, name):
         return self.guest.run(f"systemctl show --value -p {name} ipid").stdout.strip()
 
+    def program(self):
+        """The inode of the program that the daemon runs, and that of the one on disk."""
+        files = f"/proc/{self.property('MainPID')}/exe /usr/bin/ipid"
+        return self.guest.run(f"stat -L -c %i {files}").stdout.split()
+
+    def replace_program(self, source="/usr/bin/ipid"):
+        """As a package manager does: a new file takes the name."""
+        self.guest.run(f"cp {source} /usr/bin/ipid.new; mv /usr/bin/ipid.new /usr/bin/ipid")
+
     def add_config(self, text):
         """For the daemon's next start, until the test ends."""
         self._configured = True

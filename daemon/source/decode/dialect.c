@@ -69,7 +69,7 @@ bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *r
 	if (!had_events[FEATURE_SENDS] && !had_events[FEATURE_CALLS_WITHOUT_IPI])
 		return false;
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
-		if (!had_events[feature] && feature != FEATURE_MODULES)
+		if (!had_events[feature] && feature != FEATURE_MODULES && feature != FEATURE_TIMELY_NAMES)
 			features_turn_off(&dialect->capabilities.features, feature,
 					  "the capture holds none of its events");
 	if (!had_events[FEATURE_SENDS])

@@ -23,19 +23,54 @@ struct buffer_sizes buffer_sizes_plan(const struct config *config, const struct 
 	if (!config->buffer_bytes &&
 	    (kb <= KERNEL_DEFAULT_BUFFER_KB || cpuset_equal(&senders, &topology->online)))
 		return (struct buffer_sizes){ 0 };
-	return (struct buffer_sizes){ senders, kb };
+	/* With equal sizes, an isolated CPU that comes online gets a buffer of that size, and needs no
+	 * resizing. */
+	if (!config->buffer_bytes && !cpuset_includes(&topology->online, &topology->isolated))
+		return (struct buffer_sizes){ 0 };
+	return (struct buffer_sizes){ .cpus = senders, .kb = kb };
+}
+
+static char *size_file(unsigned int cpu)
+{
+	return xasprintf("per_cpu/cpu%u/buffer_size_kb", cpu);
+}
+
+static void resize(struct instance *instance, unsigned int cpu, uint64_t kb)
+{
+	AUTO(string) file = size_file(cpu);
+	AUTO(string) text = xasprintf("%" PRIu64, kb);
+	struct error error;
+
+	/* Linux 6.18 makes it read-only. */
+	instance_make_writable(instance, file);
+	if (instance_write(instance, file, text, &error) < 0)
+		log_line(LOG_WARNING, "cannot give CPU %u a trace buffer of %s KiB: %s", cpu, text,
+			 error.text);
 }
 
 void buffer_sizes_apply(const struct buffer_sizes *sizes, struct instance *instance)
 {
-	AUTO(string) kb = xasprintf("%" PRIu64, sizes->kb);
-	struct error error;
+	CPUSET_FOREACH (cpu, &sizes->cpus)
+		resize(instance, cpu, sizes->kb);
+}
 
-	CPUSET_FOREACH (cpu, &sizes->cpus) {
-		AUTO(string) file = xasprintf("per_cpu/cpu%u/buffer_size_kb", cpu);
+void buffer_sizes_follow(struct buffer_sizes *sizes, struct instance *instance,
+			 const struct topology *topology)
+{
+	struct cpuset added = topology->online;
 
-		if (instance_write(instance, file, kb, &error) < 0)
-			log_line(LOG_WARNING, "cannot give CPU %u a trace buffer of %s KiB: %s", cpu, kb,
-				 error.text);
+	cpuset_subtract(&added, &sizes->seen);
+	cpuset_join(&sizes->seen, &added);
+	CPUSET_FOREACH (cpu, &added) {
+		if (!sizes->kb)
+			continue;
+		if (cpuset_has(&topology->isolated, cpu))
+			log_line(
+				LOG_WARNING,
+				"CPU %u came online with a tiny trace buffer, and resizing it could wait for "
+				"ever. If events are lost there, stop and start ipid.",
+				cpu);
+		else
+			resize(instance, cpu, sizes->kb);
 	}
 }

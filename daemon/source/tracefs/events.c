@@ -3,19 +3,17 @@
 
 #include <pthread.h>
 
-#include "common/base/text.h"
-#include "daemon/source/tracefs/filters.h"
+#include "daemon/core/log.h"
+#include "daemon/source/tracefs/aiming.h"
+#include "daemon/source/tracefs/grace_period.h"
 
 /* One event of the kernel's. It can have several uses, each a row of the event table. */
 struct traced_event {
 	const struct event_spec *first_use;
-	char *enable_file, *filter_file, *trigger_file;
-	/* The uses that the features need. With none, the event stays off. */
-	struct event_use *uses;
-	size_t n_uses;
+	char *enable_file;
+	/* Its uses are those that the features need. With none, the event stays off. */
+	struct aimed_event aimed;
 	bool late, makes_hits, only_for_cost;
-	/* The filter that it was given, or NULL. */
-	char *filter;
 };
 
 struct traced_events {
@@ -23,7 +21,9 @@ struct traced_events {
 	struct traced_event *all;
 	size_t count;
 	struct cpuset possible;
-	bool has_cost;
+	bool has_cost, changes_always_interrupt;
+	/* What was last said of CPUs without stacks. */
+	struct error logged;
 	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
 	uint64_t queue_handler;
 	/* Keeps each event's `filter` the same as the kernel's, for a check on another thread. */
@@ -39,15 +39,16 @@ static uint64_t address_of_only_function(const struct event_spec *spec, const st
 	return spec->only_function ? kallsyms_address_of(symbols, spec->only_function) : 0;
 }
 
-static struct traced_event describe_event(const struct event_spec *first_use, const struct dialect *dialect,
-					  const struct kallsyms *symbols)
+static struct traced_event describe_event(struct instance *instance, const struct event_spec *first_use,
+					  const struct dialect *dialect, const struct kallsyms *symbols)
 {
 	AUTO(string) folder = xasprintf("events/%s/%s", first_use->system, first_use->name);
 	struct traced_event event = {
 		.first_use = first_use,
 		.enable_file = xasprintf("%s/enable", folder),
-		.filter_file = xasprintf("%s/filter", folder),
-		.trigger_file = xasprintf("%s/trigger", folder),
+		.aimed = { .instance = instance,
+			   .filter_file = xasprintf("%s/filter", folder),
+			   .trigger_file = xasprintf("%s/trigger", folder) },
 		.late = true,
 		.only_for_cost = true,
 	};
@@ -56,12 +57,13 @@ static struct traced_event describe_event(const struct event_spec *first_use, co
 		event.late &= spec->late;
 		if (!dialect_has(dialect, spec->feature) || !dialect_has_event(dialect, spec))
 			continue;
-		event.uses = grow(event.uses, event.n_uses, sizeof(*event.uses));
-		event.uses[event.n_uses++] =
+		event.aimed.uses = grow(event.aimed.uses, event.aimed.n_uses, sizeof(*event.aimed.uses));
+		event.aimed.uses[event.aimed.n_uses++] =
 			(struct event_use){ spec, address_of_only_function(spec, symbols) };
 		event.makes_hits |= event_spec_makes_hits(spec);
 		event.only_for_cost &= feature_info[spec->feature].costs_target;
 	}
+	event.aimed.filter = aiming_read_filter(&event.aimed);
 	return event;
 }
 
@@ -74,6 +76,7 @@ struct traced_events *traced_events_new(struct instance *instance, struct dialec
 	events->possible = *possible;
 	events->has_cost = dialect_has(dialect, FEATURE_COST);
 	events->queue_handler = kallsyms_address_of(symbols, "generic_smp_call_function_single_interrupt");
+	events->changes_always_interrupt = grace_period_always_interrupts(symbols);
 	pthread_mutex_init(&events->filters_lock, NULL);
 	EVENT_SPEC_FOREACH (spec)
 		if (spec->only_function && !address_of_only_function(spec, symbols))
@@ -83,7 +86,7 @@ struct traced_events *traced_events_new(struct instance *instance, struct dialec
 	/* Stacks come by a trigger, and their event has no switch. */
 	EVENT_SPEC_FOREACH (spec)
 		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK)
-			events->all[events->count++] = describe_event(spec, dialect, symbols);
+			events->all[events->count++] = describe_event(instance, spec, dialect, symbols);
 	return events;
 }
 
@@ -93,10 +96,10 @@ void traced_events_free(struct traced_events *events)
 		return;
 	TRACED_EVENT_FOREACH (event, events) {
 		free(event->enable_file);
-		free(event->filter_file);
-		free(event->trigger_file);
-		free(event->uses);
-		free(event->filter);
+		free(event->aimed.filter_file);
+		free(event->aimed.trigger_file);
+		free(event->aimed.uses);
+		free(event->aimed.filter);
 	}
 	pthread_mutex_destroy(&events->filters_lock);
 	free(events->all);
@@ -111,7 +114,7 @@ static bool is_on(const struct traced_events *events, const struct traced_event 
 bool traced_events_are_on(const struct traced_events *events, bool for_cost)
 {
 	TRACED_EVENT_FOREACH (event, events)
-		if (event->n_uses && event->only_for_cost == for_cost && !is_on(events, event))
+		if (event->aimed.n_uses && event->only_for_cost == for_cost && !is_on(events, event))
 			return false;
 	return true;
 }
@@ -119,7 +122,7 @@ bool traced_events_are_on(const struct traced_events *events, bool for_cost)
 /* Each change costs every CPU some IPIs, so an event that is as it should be is left alone. */
 static int switch_event(struct traced_events *events, const struct traced_event *event, struct error *error)
 {
-	bool wanted = event->n_uses > 0;
+	bool wanted = event->aimed.n_uses > 0;
 
 	if (is_on(events, event) == wanted)
 		return 0;
@@ -140,93 +143,80 @@ int traced_events_switch(struct traced_events *events, enum event_stage stage, s
 	return r;
 }
 
-/* NULL is none. */
-static int set_filter(struct traced_events *events, struct traced_event *event, const char *filter,
-		      struct error *error)
+static bool changes_are_silent(const struct traced_events *events)
 {
-	pthread_mutex_lock(&events->filters_lock);
-
-	int r = instance_write(events->instance, event->filter_file, filter ?: "0", error);
-
-	if (r == 0) {
-		free(event->filter);
-		event->filter = filter ? xstrdup(filter) : NULL;
-	}
-	pthread_mutex_unlock(&events->filters_lock);
-	return r;
-}
-
-static int aim_event(struct traced_events *events, struct traced_event *event, const struct filter_cpus *cpus,
-		     struct error *error)
-{
-	int r = 0;
-
-	/* A filter that passes everything still costs each event a copy. */
-	if (!filter_is_needed(event->uses, event->n_uses, cpus))
-		return set_filter(events, event, NULL, error);
-	for (enum filter_form form = 0; form < N_FILTER_FORMS; form++) {
-		AUTO(string) filter = filter_for(event->uses, event->n_uses, cpus, form);
-
-		if (filter && (r = set_filter(events, event, filter, error)) == 0)
-			break;
-	}
-	return r;
+	return !events->changes_always_interrupt && !grace_period_is_expedited();
 }
 
 int traced_events_aim(struct traced_events *events, const struct cpuset *cpus, struct error *error)
 {
 	struct cpuset unwatched = events->possible;
 	struct filter_cpus aim = { .watched = cpus };
+	bool silent = changes_are_silent(events), interrupted = false;
 	int r = 0;
 
 	/* With Cost=no, kworkers are followed only where that traces no watched CPU, if there is such a
 	 * place. */
 	cpuset_subtract(&unwatched, cpus);
-	if (!events->has_cost)
-		aim.kworkers = cpuset_is_empty(&unwatched) ? &events->possible : &unwatched;
-	TRACED_EVENT_FOREACH (event, events)
-		if (r == 0 && event->n_uses)
-			r = aim_event(events, event, &aim, error);
-	return r;
-}
-
-static int add_trigger(struct traced_events *events, const struct traced_event *event,
-		       const struct cpuset *cpus, struct error *error)
-{
-	int r = 0;
-
-	for (enum filter_form form = 0; form < N_FILTER_FORMS; form++) {
-		AUTO(string) trigger =
-			stack_trigger_for(event->uses, event->n_uses, cpus, form, events->queue_handler);
-
-		if (trigger &&
-		    (r = instance_append(events->instance, event->trigger_file, trigger, error)) == 0)
-			break;
+	if (!events->has_cost && !cpuset_is_empty(&unwatched))
+		aim.kworkers = &unwatched;
+	TRACED_EVENT_FOREACH (event, events) {
+		if (r < 0 || !event->aimed.n_uses)
+			continue;
+		pthread_mutex_lock(&events->filters_lock);
+		r = aiming_set_filter(&event->aimed, &aim, silent, error);
+		pthread_mutex_unlock(&events->filters_lock);
+		interrupted |= r > 0;
 	}
-	return r < 0 ? fail_within(error, r, "cannot take stacks") : 0;
+	if (interrupted)
+		log_line(LOG_WARNING,
+			 "ipid had to widen its trace filters, for which this kernel sends RCU's IPIs "
+			 "to busy CPUs. They now let every CPU through, so that will not happen again.");
+	return MIN(r, 0);
 }
 
 int traced_events_take_stacks(struct traced_events *events, const struct cpuset *cpus, struct error *error)
 {
-	struct error ignored;
+	bool silent = changes_are_silent(events), lacks_cpus = false;
 	int result = 0;
 
 	TRACED_EVENT_FOREACH (event, events) {
-		if (!event->makes_hits)
-			continue;
-		(void)instance_append(events->instance, event->trigger_file, "!stacktrace", &ignored);
-		if (cpus)
-			result = add_trigger(events, event, cpus, error) ?: result;
+		int r = event->makes_hits ? aiming_set_trigger(&event->aimed, cpus, events->queue_handler,
+							       silent, error)
+					  : 0;
+
+		lacks_cpus |= r > 0;
+		result = r < 0 ? r : result;
 	}
-	return result;
+	if (cpus)
+		log_once(&events->logged, LOG_NOTICE,
+			 lacks_cpus ? "Hits on the CPUs that were added have no stacks until ipid is stopped "
+				      "and started: on "
+				      "this kernel, changing where stacks are taken would send IPIs."
+				    : "");
+	return result ?: lacks_cpus;
+}
+
+json_object *traced_events_describe(struct traced_events *events)
+{
+	json_object *filters = json_new_object();
+
+	/* A filter that is being changed is not known, and then none is told. */
+	if (pthread_mutex_trylock(&events->filters_lock) != 0)
+		return filters;
+	TRACED_EVENT_FOREACH (event, events)
+		if (event->aimed.n_uses && !event->only_for_cost)
+			json_set_text(filters, event->aimed.filter_file, event->aimed.filter ?: "");
+	pthread_mutex_unlock(&events->filters_lock);
+	return filters;
 }
 
 static bool has_its_filter(struct traced_events *events, const struct traced_event *event)
 {
 	pthread_mutex_lock(&events->filters_lock);
 
-	AUTO(string) found = instance_read(events->instance, event->filter_file);
-	bool same = found && streq(text_trim(found), event->filter ?: "none");
+	AUTO(string) found = aiming_read_filter(&event->aimed);
+	bool same = streq(found, event->aimed.filter);
 
 	pthread_mutex_unlock(&events->filters_lock);
 	return same;
@@ -237,7 +227,7 @@ int traced_events_check(struct traced_events *events, struct error *finding)
 	TRACED_EVENT_FOREACH (event, events) {
 		const struct event_spec *spec = event->first_use;
 
-		if (!event->n_uses)
+		if (!event->aimed.n_uses)
 			continue;
 		if (!is_on(events, event))
 			return fail(finding, -ESTALE, "%s:%s is off", spec->system, spec->name);
@@ -253,8 +243,8 @@ int traced_events_repair(struct traced_events *events, struct error *error)
 
 	pthread_mutex_lock(&events->filters_lock);
 	TRACED_EVENT_FOREACH (event, events)
-		if (r == 0 && event->n_uses)
-			r = instance_write(events->instance, event->filter_file, event->filter ?: "0", error);
+		if (r == 0 && event->aimed.n_uses)
+			r = aiming_restore_filter(&event->aimed, error);
 	pthread_mutex_unlock(&events->filters_lock);
 	if (r < 0)
 		return r;

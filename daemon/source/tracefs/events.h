@@ -14,7 +14,8 @@ enum event_stage {
 
 struct traced_events;
 
-/* It turns off, in `dialect`, the features whose events cannot be filtered. It does not touch the kernel. */
+/* It turns off, in `dialect`, the features whose events cannot be filtered. It changes nothing in the kernel.
+ */
 struct traced_events *traced_events_new(struct instance *instance, struct dialect *dialect,
 					const struct cpuset *possible, const struct kallsyms *symbols);
 void traced_events_free(struct traced_events *events);
@@ -26,6 +27,7 @@ int traced_events_switch(struct traced_events *events, enum event_stage stage, s
 
 /* As in struct source_ops. */
 int traced_events_aim(struct traced_events *events, const struct cpuset *cpus, struct error *error);
+json_object *traced_events_describe(struct traced_events *events);
 int traced_events_take_stacks(struct traced_events *events, const struct cpuset *cpus, struct error *error);
 int traced_events_check(struct traced_events *events, struct error *finding);
 int traced_events_repair(struct traced_events *events, struct error *error);

@@ -3,7 +3,6 @@
 
 /* The kernel takes less than a page. */
 #define FILTER_MAX_BYTES 4000
-#define PASS_ALL "common_pid >= 0"
 
 static char *comparisons(const char *field, const struct cpuset *cpus)
 {
@@ -31,7 +30,7 @@ static char *test_cpus(const struct event_spec *spec, enum event_scope scope, co
 	AUTO(string) list = cpuset_format(cpus);
 
 	if (form == FILTER_ALWAYS || scope == SCOPE_EVERYWHERE)
-		return xstrdup(PASS_ALL);
+		return xstrdup(FILTER_PASS_ALL);
 	/* For one CPU a comparison is as cheap, and a mask is rare enough to need no filter. */
 	if (form == FILTER_CPU_LIST)
 		return cpuset_count(cpus) > 1 ? xasprintf("%s & CPUS{%s}", cpu_field(spec, scope), list)
@@ -53,7 +52,8 @@ static bool add_alternative(char **filter, char *test)
 
 static bool is_on_every_cpu(const struct event_spec *spec, const struct filter_cpus *cpus)
 {
-	return spec->scope == SCOPE_EVERYWHERE || (spec->scope == SCOPE_KWORKERS && !cpus->kworkers);
+	return spec->scope == SCOPE_EVERYWHERE ||
+	       !(spec->scope == SCOPE_KWORKERS ? cpus->kworkers : cpus->watched);
 }
 
 bool filter_is_needed(const struct event_use *uses, size_t n_uses, const struct filter_cpus *cpus)
@@ -109,4 +109,27 @@ char *stack_trigger_for(const struct event_use *uses, size_t n_uses, const struc
 		    !add_alternative(&filter, test_hit(use->spec, watched, form, queue_handler)))
 			return NULL;
 	return filter ? xasprintf("stacktrace if %s", filter) : NULL;
+}
+
+struct cpuset filter_named_cpus(const char *text)
+{
+	const char *list = strstr(text, "CPUS{");
+	struct cpuset cpus = { 0 };
+	struct error ignored;
+
+	if (list) {
+		list += strlen("CPUS{");
+
+		AUTO(string) copy = must(strndup(list, strcspn(list, "}")));
+
+		(void)cpuset_parse(copy, CPUS_MAX, &cpus, &ignored);
+	}
+	for (const char *from = text, *to; (from = strstr(from, " >= ")) && (to = strstr(from, " <= "));
+	     from = to) {
+		unsigned long last = MIN(strtoul(to + strlen(" <= "), NULL, 10), CPUS_MAX);
+
+		for (unsigned long cpu = strtoul(from + strlen(" >= "), NULL, 10); cpu <= last; cpu++)
+			cpuset_add(&cpus, (unsigned int)cpu);
+	}
+	return cpus;
 }

@@ -15,15 +15,18 @@ enum filter_form {
 	N_FILTER_FORMS,
 };
 
+#define FILTER_PASS_ALL "common_pid >= 0"
+
 struct event_use {
 	const struct event_spec *spec;
 	/* The address of its `only_function`, or 0. */
 	uint64_t function;
 };
 
+/* NULL is every CPU. */
 struct filter_cpus {
 	const struct cpuset *watched;
-	/* For SCOPE_KWORKERS; NULL is everywhere. */
+	/* For SCOPE_KWORKERS. */
 	const struct cpuset *kworkers;
 };
 
@@ -35,3 +38,5 @@ char *filter_for(const struct event_use *uses, size_t n_uses, const struct filte
 /* The trigger that takes the stack of each such event which makes a hit. NULL likewise. */
 char *stack_trigger_for(const struct event_use *uses, size_t n_uses, const struct cpuset *watched,
 			enum filter_form form, uint64_t queue_handler);
+/* The CPUs that the text of such a filter or trigger names. */
+struct cpuset filter_named_cpus(const char *text);

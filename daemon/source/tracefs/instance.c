@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -123,6 +124,14 @@ int instance_write(const struct instance *instance, const char *file, const char
 	return tracefs_instance_file_write(instance->handle, file, text) < 0
 		       ? fail_to_write(file, text, error)
 		       : 0;
+}
+
+void instance_make_writable(const struct instance *instance, const char *file)
+{
+	char *path = must(tracefs_instance_get_file(instance->handle, file));
+
+	(void)chmod(path, 0640);
+	tracefs_put_tracing_file(path);
 }
 
 int instance_append(const struct instance *instance, const char *file, const char *text, struct error *error)

@@ -23,6 +23,8 @@ int instance_open_file(const struct instance *instance, const char *file);
 /* NULL if it is empty or cannot be read. */
 char *instance_read(const struct instance *instance, const char *file);
 bool instance_file_has(const struct instance *instance, const char *file, const char *part);
+/* Modes bind the daemon, which has no CAP_DAC_OVERRIDE. */
+void instance_make_writable(const struct instance *instance, const char *file);
 int instance_write(const struct instance *instance, const char *file, const char *text, struct error *error);
 /* For a trigger: opening its file in the usual way would remove all of them. */
 int instance_append(const struct instance *instance, const char *file, const char *text, struct error *error);

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'aiming.c',
   'buffer_sizes.c',
   'buffers.c',
   'events.c',
   'filters.c',
+  'grace_period.c',
   'instance.c',
   'probes.c',
   'tracefs.c',

@@ -21,7 +21,7 @@ struct tracefs_source {
 	struct dialect dialect;
 	bool uses_probes;
 
-	/* From start() on. */
+	/* From adopt() on. */
 	struct buffer_sizes sizes;
 	struct traced_events *events;
 	struct buffers *buffers;
@@ -94,7 +94,22 @@ static int open_file(void *instance, const char *file)
 	return instance_open_file(instance, file);
 }
 
-static int start(struct source *base, const struct source_setup *setup, struct error *error)
+static void keep_to_running_events(struct tracefs_source *source, const struct config *config)
+{
+	EVENT_SPEC_FOREACH (spec) {
+		AUTO(string) file = xasprintf("events/%s/%s/enable", spec->system, spec->name);
+
+		if (spec->type != EVENT_STACK && spec->feature != FEATURE_SENDS &&
+		    dialect_has_event(&source->dialect, spec) &&
+		    !instance_file_has(source->instance, file, "1"))
+			features_turn_off(&source->dialect.capabilities.features, spec->feature, "%s",
+					  feature_info[spec->feature].costs_target && !config->cost
+						  ? "Cost=no"
+						  : "its events wait for a restart");
+	}
+}
+
+static int adopt(struct source *base, const struct source_setup *setup, struct error *error)
 {
 	struct tracefs_source *source = tracefs_of(base);
 	const struct topology *topology = setup->topology;
@@ -104,24 +119,34 @@ static int start(struct source *base, const struct source_setup *setup, struct e
 
 	if (r < 0)
 		return r;
-	if (!setup->config->cost)
+
+	bool is_intact = existed && instance_check(source->instance, &finding) == 0;
+
+	if (is_intact && setup->keeps_tracing)
+		keep_to_running_events(source, setup->config);
+	else if (!setup->config->cost)
 		features_turn_off_cost(&source->dialect.capabilities.features);
 	source->events =
 		traced_events_new(source->instance, &source->dialect, &topology->possible, setup->symbols);
 	base->capabilities = source->dialect.capabilities;
-	base->adopted = existed && instance_check(source->instance, &finding) == 0;
+	base->adopted = is_intact && traced_events_are_on(source->events, false);
 	if (!base->adopted && (r = instance_halt_and_empty(source->instance, error)) < 0)
 		return r;
 	source->sizes = buffer_sizes_plan(setup->config, topology);
-	if (!base->adopted || setup->config->buffer_bytes)
+	source->sizes.seen = topology->online;
+	if (!base->adopted || (setup->config->buffer_bytes && !setup->keeps_tracing))
 		buffer_sizes_apply(&source->sizes, source->instance);
-	if ((r = traced_events_aim(source->events, &topology->watched, error)) < 0)
-		return r;
-	base->adopted &= traced_events_are_on(source->events, false);
+	return 0;
+}
 
+static int start(struct source *base, const struct topology *topology, struct error *error)
+{
+	struct tracefs_source *source = tracefs_of(base);
 	bool gains_cost = base->adopted && !traced_events_are_on(source->events, true);
+	int r = traced_events_aim(source->events, &topology->watched, error)
+			?: traced_events_switch(source->events, EVENTS_EARLY, error);
 
-	if ((r = traced_events_switch(source->events, EVENTS_EARLY, error)) < 0)
+	if (r < 0)
 		return r;
 	if (gains_cost)
 		base->capabilities.cost_since_ns = clock_ns(CLOCK_MONOTONIC);
@@ -168,9 +193,19 @@ static int aim(struct source *base, const struct cpuset *cpus, struct error *err
 	return traced_events_aim(tracefs_of(base)->events, cpus, error);
 }
 
+static void add_online_cpus(struct source *base, const struct topology *topology)
+{
+	buffer_sizes_follow(&tracefs_of(base)->sizes, tracefs_of(base)->instance, topology);
+}
+
 static int take_stacks(struct source *base, const struct cpuset *cpus, struct error *error)
 {
 	return traced_events_take_stacks(tracefs_of(base)->events, cpus, error);
+}
+
+static json_object *describe(struct source *base)
+{
+	return traced_events_describe(tracefs_of(base)->events);
 }
 
 static int check(struct source *base, struct error *finding)
@@ -224,6 +259,7 @@ static void close_source(struct source *base, bool hand_over)
 }
 
 static const struct source_ops ops = {
+	.adopt = adopt,
 	.start = start,
 	.start_rest = start_rest,
 	.drain = drain,
@@ -232,7 +268,9 @@ static const struct source_ops ops = {
 	.quick_check = quick_check,
 	.read_afresh = read_afresh,
 	.aim = aim,
+	.add_online_cpus = add_online_cpus,
 	.take_stacks = take_stacks,
+	.describe = describe,
 	.check = check,
 	.repair = repair,
 	.resume = resume,

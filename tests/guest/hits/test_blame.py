@@ -320,3 +320,18 @@ def test_follow_starts_from_now_and_ends_with_its_reader(guest, cpu, form, headi
     """).stdout.splitlines()
     assert first.startswith(heading)
     assert "piped-new" in second
+
+
+@pytest.mark.machines("6.12", "6.18", "newest")
+@pytest.mark.parametrize("first_name", ["unnamed", "main"])
+def test_a_thread_that_names_another_keeps_its_own_name(ipid, steps, first_name):
+    """From Linux 6.14 to 6.19 the event does not say whose name changed."""
+    window = ipid.from_now()
+    steps(
+        f"name=main sibling={first_name} sleep=300 send=2 name-sibling=lcore send=3"
+        " sibling-sends sleep=300"
+    )
+    assert pick(ipid.top(f"{window} {READS} --by comm"), "comm", "hits") == [
+        ("lcore", 1),
+        ("main", 5),
+    ]

@@ -142,3 +142,49 @@ def test_another_tracer_that_hangs_does_not_hold_it_up(ipid, kernel, guest, cpu,
     guest.run(f"test ! -e {scratch}/resized")
     kernel.stop_spinners()
     guest.run(f"until test -e {scratch}/resized; do sleep 0.1; done")
+
+
+def test_a_restart_behind_such_a_tracer_says_why_it_waits(ipid, kernel, guest, cpu, scratch):
+    kernel.spin(cpu)
+    window, daemon = ipid.from_now(), ipid.property("MainPID")
+    guest.run(f"""
+        (echo 1600 >{TRACEFS}/buffer_size_kb; touch {scratch}/resized) >/dev/null 2>&1 &
+        sleep 2
+        systemctl restart --no-block ipid
+    """)
+    eventually(lambda: "tracing lock" in ipid.property("StatusText"), "the reason", 30)
+    kernel.send("msr", 8, cpu=cpu, name="restart-waits")
+    assert total(ipid.top(f"{window} --comm restart-waits")) == 8
+    assert "Another tracer" in guest.run("journalctl -b -q -u ipid -n 5").stdout
+
+    kernel.stop_spinners()
+    guest.run("systemctl start ipid")
+    assert ipid.property("MainPID") not in ("0", daemon)
+    assert ipid.ask(f"top {window}")["coverage"]["complete"]
+
+
+def test_a_change_between_two_daemons_is_a_gap(ipid, guest):
+    """Work items are not in /proc/interrupts, so nothing else would tell."""
+    window = ipid.from_now()
+    drop_in = "/run/systemd/system/ipid.service.d/tamper.conf"
+    change = f"echo cpu==1 >{OWN}/events/workqueue/workqueue_queue_work/filter"
+    guest.write(drop_in, f"[Service]\nExecStartPre=/bin/sh -c '{change}'\n")
+    try:
+        guest.run("systemctl daemon-reload")
+        ipid.systemctl("restart")
+    finally:
+        guest.run(f"rm {drop_in}; systemctl daemon-reload")
+    assert not ipid.ask(f"top {window}")["coverage"]["complete"]
+
+
+@pytest.mark.machines("6.12", "6.18")
+def test_a_cpu_that_first_comes_online_later_gets_a_whole_buffer(stopped_ipid, guest):
+    def kilobytes(cpu):
+        return int(guest.run(f"cat {OWN}/per_cpu/cpu{cpu}/buffer_size_kb").stdout.split()[0])
+
+    try:
+        guest.run(f"echo 0 >{CPUS}/cpu1/online")
+        stopped_ipid.systemctl("start")
+    finally:
+        guest.run(f"echo 1 >{CPUS}/cpu1/online")
+    eventually(lambda: kilobytes(1) >= kilobytes(0) >= 8192, "the buffer", 20)

@@ -71,3 +71,25 @@ def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, source):
     # What counts is that the CPU was isolated at the time of the hit.
     rows = ipid.top(f"--isolated --comm to-{source} --function '__rdmsr*'")
     assert pick(rows, "cpu", "hits") == [(SPARE_CPU, 8)]
+
+
+@pytest.mark.parametrize("cpus", ["isolated", "all"])
+def test_a_check_right_after_the_change_sees_the_new_cpu(ipid, guest, cpus):
+    isolate, release = SOURCES["cpuset"]
+    ipid.configure(f"[Daemon]\nCPUs={cpus}\n")
+    before = ipid.from_now()
+    reads = f"ipid-workload msr --count 20 --cpu {SPARE_CPU} --name at-once"
+    try:
+        gate = f"ipictl check --isolated --comm at-once --max-ipis 0 --json -- {reads}"
+        result = guest.run(f"({isolate}) >/dev/null\n{gate}", check=False)
+        across = ipid.ask(f"top {before} --isolated")
+    finally:
+        guest.run(release)
+
+    assert result.status == 2, result
+    answer = json.loads(result.stdout)
+    assert sum(row["hits"] for row in answer["rows"] if row["function"].startswith("__rdmsr")) == 20
+    assert answer["coverage"]["complete"], answer
+    # When the CPU became isolated is not known.
+    assert not across["coverage"]["complete"], across
+    assert ipid.ask(f"top {before} --cpu 2")["coverage"]["complete"]

@@ -6,6 +6,9 @@ import json
 import pytest
 
 from support.service import assert_one_line_error
+from vm import paths
+
+CAPTURES = paths.TOP / "tests/replay/captures"
 
 
 @pytest.fixture
@@ -31,6 +34,21 @@ def test_the_verdict_is_the_status_and_the_first_word(ipictl, check, budget, sta
     assert (result.status, first.partition(":")[0]) == (status, word)
     assert "| hits=50" in first
     assert any("barrier" in line for line in table)
+
+
+def test_a_cause_that_needs_stacks_cannot_be_judged_without_them(ipictl):
+    gate = f"check --from {CAPTURES / 'instance-v6.dat'} --max-hits 0 --cause"
+    result = ipictl.run(f"{gate} tlb-munmap")
+    assert result.status == 3
+    assert "The filter on cause can miss hits" in result.stdout
+    assert ipictl.run(f"{gate} livepatch").status == 0
+
+
+@pytest.mark.parametrize("option", ["--function flush_tlb_func", "--cause user-tlb-flush"])
+def test_calls_whose_function_was_not_recorded_cannot_be_ruled_out(ipictl, option):
+    gate = f"check --from {CAPTURES / 'sends-only.dat'} --max-hits 0 {option}"
+    assert ipictl.run(gate).status == 3
+    assert ipictl.run(f"{gate} --kind resched").status == 0
 
 
 def test_a_limit_cuts_the_offenders_and_not_the_sums(ipictl, full_db):

@@ -474,6 +474,57 @@ TEST(a_stack_that_found_no_room_for_its_name_gets_it_later)
 	functions_free(functions);
 }
 
+TEST(a_bh_item_does_not_end_the_item_that_it_interrupts)
+{
+	AUTO(scene) s = scene_with_agent();
+
+	queue_work(s, UNBOUND, WORK, "netstamp_clear");
+	start_work(s, WORK, "netstamp_clear");
+	scene_on(s, 0, KWORKER, CONTEXT_SOFTIRQ);
+	emit_item(s, EVENT_WORK_START, OTHER_WORK, "usb_giveback_urb_bh");
+	emit_item(s, EVENT_WORK_END, OTHER_WORK, "usb_giveback_urb_bh");
+	send_as(s, KWORKER);
+	scene_finish(s, 1);
+	assert_sender(s->hits[0], "agent", AGENT, AGENT);
+	assert_field(s->hits[0], VIA, "netstamp_clear");
+}
+
+/* As Linux 6.18 has it: the event does not say whose name it is. */
+static void rename_some_thread(struct scene *s, const char *from, const char *to)
+{
+	scene_emit(s, (struct event){ .type = EVENT_RENAME,
+				      .old_name = { from, strlen(from) },
+				      .name = { to, strlen(to) } });
+}
+
+TEST(a_thread_that_names_another_is_not_given_that_name)
+{
+	AUTO(scene) s = scene_with_agent();
+
+	scene_fork(s, THREAD, "agent", CLONE_THREAD);
+	scene_describe(s, THREAD, AGENT, "lcore");
+	rename_some_thread(s, "agent", "lcore");
+	send_as(s, AGENT);
+	send_as(s, THREAD);
+	scene_finish(s, 2);
+	assert_sender(s->hits[0], "agent", AGENT, AGENT);
+	assert_sender(s->hits[1], "lcore", AGENT, THREAD);
+}
+
+TEST(a_process_of_one_thread_can_name_only_itself)
+{
+	AUTO(scene) s = scene_with_agent();
+
+	scene_fork(s, CHILD, "agent", 0);
+	scene_on(s, 0, CHILD, CONTEXT_TASK);
+	rename_some_thread(s, "agent", "helper");
+	send_as(s, CHILD);
+	send_as(s, AGENT);
+	scene_finish(s, 2);
+	assert_sender(s->hits[0], "helper", CHILD, CHILD);
+	assert_sender(s->hits[1], "agent", AGENT, AGENT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -499,6 +550,9 @@ int main(void)
 		cmocka_unit_test(every_hit_of_a_mask_gets_the_stack_even_with_no_arrival_to_wait_for),
 		cmocka_unit_test(a_stack_that_found_no_room_for_its_name_gets_it_later),
 		cmocka_unit_test(a_new_module_gives_old_addresses_new_names),
+		cmocka_unit_test(a_bh_item_does_not_end_the_item_that_it_interrupts),
+		cmocka_unit_test(a_thread_that_names_another_is_not_given_that_name),
+		cmocka_unit_test(a_process_of_one_thread_can_name_only_itself),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,7 +64,7 @@ TEST(every_method_goes_by_the_spans_of_its_window)
 		assert_true(is_complete(ledger, *method, 0, 2, ", 'comm': 'agent'"));
 		assert_true(is_complete(ledger, *method, 0, 2, ", 'victim': 'trader,-'"));
 	}
-	assert_note(ledger, 0, VICTIM, "Switched=off: no victim");
+	assert_note(ledger, 0, VICTIM, "Switched=off: hits have no victim");
 }
 
 static bool remarks_on_cost(struct ledger *ledger, uint64_t first, uint64_t last)
@@ -96,6 +96,10 @@ TEST(each_field_and_kind_needs_the_feature_of_its_row)
 
 	for (enum feature feature = 0; feature < N_FEATURES; feature++) {
 		record_without(ledger, feature);
+		/* For these the hits tell, which other tests cover. */
+		if (feature == FEATURE_STACKS || feature == FEATURE_TIMELY_NAMES ||
+		    feature == FEATURE_CALLS_WITHOUT_IPI)
+			continue;
 		for (enum field field = FIELD_KIND + 1; field < N_FIELDS; field++) {
 			AUTO(string) keys = xasprintf(", '%s': '*'", fields[field].key);
 

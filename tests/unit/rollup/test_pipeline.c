@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/core/loop.h"
+#include "daemon/service/loss_check.h"
 #include "tests/unit/support/rig.h"
 
 #define T0 (20000 * USEC_PER_DAY)
@@ -314,6 +316,109 @@ TEST(only_unreadable_events_count_as_lost_without_the_audit)
 	assert_int_equal(json_number(json_get(answer, "coverage"), "lost_events"), 2);
 }
 
+TEST(a_cost_that_comes_after_a_step_of_the_clock_finds_its_hit)
+{
+	AUTO(rig) rig = rig_new(T0);
+	struct scene *s = rig->scene;
+
+	scene_describe(s, 100, 100, "agent");
+	scene_on(s, 3, 200, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_leave(s, VECTOR_CALL);
+	scene_on(s, 0, 100, CONTEXT_TASK);
+	scene_call(s, 2, "ipi_mb", 1);
+	rig_at(rig, T0 + 2 * USEC_PER_SEC);
+	rig_commit(rig);
+	pipeline_set_clock_offset(rig->pipeline, (int64_t)(USEC_PER_DAY * NSEC_PER_USEC));
+	scene_on(s, 2, 200, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_run(s, "ipi_mb", 1, 5000);
+	scene_leave(s, VECTOR_CALL);
+	rig_at(rig, T0 + 4 * USEC_PER_SEC);
+	rig_commit(rig);
+
+	assert_int_equal(db_query_number(rig->db, "SELECT count(*) FROM hits_per_day"), 1);
+	assert_int_equal(db_query_number(rig->db, "SELECT stolen_ns FROM hits_per_day"), 5000 + 2 * STEP_NS);
+}
+
+static bool is_complete(struct rig *rig, uint64_t from_second, uint64_t to_second, const char *keys)
+{
+	AUTO(json) answer = rig_ask(rig, "Top", "{'since_usec': %" PRIu64 ", 'until_usec': %" PRIu64 ", %s}",
+				    T0 + from_second * USEC_PER_SEC, T0 + to_second * USEC_PER_SEC, keys);
+
+	return json_flag(json_get(answer, "coverage"), "complete");
+}
+
+static void commit_at(struct rig *rig, uint64_t second)
+{
+	rig_at(rig, T0 + second * USEC_PER_SEC);
+	rig_commit(rig);
+}
+
+TEST(the_time_in_which_a_cpu_may_have_become_isolated_is_incomplete_for_it_alone)
+{
+	AUTO(rig) rig = rig_new(T0);
+	struct cpuset changed = cpus_of("1");
+
+	commit_at(rig, 20);
+	pipeline_doubt_cpus(rig->pipeline, &changed, (T0 + 10 * USEC_PER_SEC) * NSEC_PER_USEC);
+	rig->topology.isolated = cpus_of("1-3");
+	pipeline_set_topology(rig->pipeline, &rig->topology);
+	commit_at(rig, 30);
+
+	assert_true(is_complete(rig, 0, 10, "'isolated': true"));
+	assert_false(is_complete(rig, 10, 20, "'isolated': true"));
+	assert_true(is_complete(rig, 10, 20, "'cpu': '2-3'"));
+	assert_true(is_complete(rig, 20, 30, "'isolated': true"));
+}
+
+TEST(a_filter_on_a_cause_can_miss_only_hits_that_lacked_a_stack_to_get_it)
+{
+	AUTO(rig) rig = rig_new(T0);
+	struct error error;
+
+	assert_int_equal(causes_load(NULL, &rig->config->causes, &error), 0);
+	pipeline_set_config(rig->pipeline, rig->config);
+	scene_on(rig->scene, 0, 100, CONTEXT_TASK);
+	for (uint64_t second = 0; second < 30; second += 10) {
+		if (second == 10)
+			pipeline_suspend_feature(rig->pipeline, FEATURE_STACKS, "a storm",
+						 (T0 + 20 * USEC_PER_SEC) * NSEC_PER_USEC);
+		scene_call(rig->scene, 2, "do_sync_core", 1);
+		commit_at(rig, second + 10);
+	}
+
+	assert_true(is_complete(rig, 0, 10, "'cause': 'static-key'"));
+	assert_false(is_complete(rig, 10, 20, "'cause': 'static-key'"));
+	assert_true(is_complete(rig, 20, 30, "'cause': 'static-key'"));
+	assert_true(is_complete(rig, 0, 30, "'cause': 'static-key,text-patch'"));
+	assert_true(is_complete(rig, 0, 30, "'cause': 'tlb-munmap'"));
+	assert_true(is_complete(rig, 0, 30, "'cause': 'static-key', 'cpu': '3'"));
+}
+
+/* Their interrupts are counted after the handover, and their events are gone by then. */
+TEST(sends_after_the_last_comparison_are_handed_over_as_credit)
+{
+	AUTO(rig) rig = rig_new(T0);
+	AUTO(json) note = json_new_object();
+	uv_loop_t loop;
+
+	assert_int_equal(loop_init(&loop), 0);
+
+	struct loss_check *check =
+		loss_check_new(&loop, &(struct source){ 0 }, rig->pipeline, &rig->topology, NULL);
+
+	for (int i = 0; i < 3; i++)
+		scene_call(rig->scene, 2, "ipi_mb", 1);
+	pipeline_finish(rig->pipeline, rig->scene->now_ns);
+	loss_check_hand_over(check, note);
+	loss_check_free(check);
+	assert_int_equal(loop_close(&loop), 0);
+	assert_int_equal(json_object_get_int64(json_get(
+				 json_object_array_get_idx(json_get(note, "accounts"), 2), "balance")),
+			 -3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -327,6 +432,10 @@ int main(void)
 		scratch_test(work_that_is_queued_again_waits_afresh),
 		scratch_test(work_on_a_housekeeping_cpu_is_not_stuck),
 		scratch_test(osnoise_is_joined_from_either_side_of_the_exit),
+		scratch_test(a_cost_that_comes_after_a_step_of_the_clock_finds_its_hit),
+		scratch_test(the_time_in_which_a_cpu_may_have_become_isolated_is_incomplete_for_it_alone),
+		scratch_test(a_filter_on_a_cause_can_miss_only_hits_that_lacked_a_stack_to_get_it),
+		scratch_test(sends_after_the_last_comparison_are_handed_over_as_credit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

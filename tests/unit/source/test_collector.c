@@ -116,6 +116,13 @@ static void assert_hits_by(const char *field, const char *expected)
 	assert_string_equal(text, expected);
 }
 
+static bool is_complete(const char *keys)
+{
+	AUTO(json) answer = rig_ask(world.rig, "Top", "{%s}", keys);
+
+	return json_flag(json_get(answer, "coverage"), "complete");
+}
+
 static void call(size_t count, const char *function)
 {
 	while (count-- > 0)
@@ -159,6 +166,8 @@ TEST(a_task_is_unknown_only_while_the_host_is_stuck)
 	world.tasks = LOOKUP_DONE;
 	call(2, "ipi_mb");
 	assert_hits_by("comm", "-=3 agent=2");
+	assert_false(is_complete("'comm': 'agent'"));
+	assert_true(is_complete("'function': 'ipi_mb'"));
 }
 
 TEST(too_many_waiting_events_lose_their_names_and_none_of_their_count)
@@ -169,6 +178,7 @@ TEST(too_many_waiting_events_lose_their_names_and_none_of_their_count)
 	assert_int_in_range(analysis_hits(pipeline_analysis(world.rig->pipeline)), 50000, 90000);
 	world.tasks = LOOKUP_DONE;
 	assert_hits_by("function", "ipi_mb=100000");
+	assert_false(is_complete("'comm': 'agent'"));
 }
 
 TEST(only_an_address_in_a_module_waits_for_the_symbols)
@@ -186,6 +196,8 @@ TEST(only_an_address_in_a_module_waits_for_the_symbols)
 	world.symbols = LOOKUP_DONE;
 	call(2, "ack_kick");
 	assert_hits_by("function", "ipi_mb=4 -=3 ack_kick=2");
+	assert_false(is_complete("'function': 'ack_kick'"));
+	assert_true(is_complete("'comm': 'agent'"));
 }
 
 TEST(the_pause_shortens_with_the_bytes_that_a_drain_finds)
@@ -199,6 +211,17 @@ TEST(the_pause_shortens_with_the_bytes_that_a_drain_finds)
 	assert_int_equal(collector_pause_ms(world.collector), 5);
 }
 
+TEST(lost_events_may_have_told_of_a_module)
+{
+	call(1, "ack_kick");
+	assert_true(drains_all());
+	assert_int_equal(world.symbol_requests, 0);
+	scene_lose(world.rig->scene, 5);
+	call(1, "ack_kick");
+	assert_true(drains_all());
+	assert_int_equal(world.symbol_requests, 1);
+}
+
 #define world_test(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(void)
@@ -210,6 +233,7 @@ int main(void)
 		world_test(too_many_waiting_events_lose_their_names_and_none_of_their_count),
 		world_test(only_an_address_in_a_module_waits_for_the_symbols),
 		world_test(the_pause_shortens_with_the_bytes_that_a_drain_finds),
+		world_test(lost_events_may_have_told_of_a_module),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,12 +42,28 @@ TEST(no_cpus_or_too_many_ranges_leave_the_filter_that_passes_all)
 	}
 }
 
+TEST(a_filter_gives_back_its_cpus)
+{
+	static const enum filter_form forms[] = { FILTER_CPU_LIST, FILTER_COMPARISONS };
+	struct event_spec spec = { .scope = SCOPE_TARGET, .field = { [SLOT_TARGET] = "cpu" } };
+	struct cpuset cpus = cpus_of("0,2-5,70");
+
+	FOREACH (form, forms) {
+		AUTO(string) text = filter_for(&(struct event_use){ &spec, 0 }, 1,
+					       &(struct filter_cpus){ .watched = &cpus }, *form);
+		struct cpuset named = filter_named_cpus(text);
+
+		assert_true(cpuset_equal(&named, &cpus));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cpu_list_tests_the_field_of_the_scope),
 		cmocka_unit_test(comparisons_cover_each_range_but_no_mask),
 		cmocka_unit_test(no_cpus_or_too_many_ranges_leave_the_filter_that_passes_all),
+		cmocka_unit_test(a_filter_gives_back_its_cpus),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

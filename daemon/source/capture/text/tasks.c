@@ -100,8 +100,10 @@ void text_tasks_follow(struct text_tasks *tasks, const struct event *event)
 	struct named_task *task =
 		table_find(tasks->table, &(uint32_t){ (uint32_t)event->task ?: event->tid });
 
+	/* Where the event does not say whom it renamed, only the task's own lines tell. */
 	if (task)
-		task->current = comm_of(event->name, false);
+		task->current =
+			!event->task && event->old_name.data ? task->read : comm_of(event->name, false);
 }
 
 bool text_tasks_describe(const struct text_tasks *tasks, uint32_t tid, struct task_facts *facts)
