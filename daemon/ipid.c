@@ -32,6 +32,7 @@ static int run(const struct options *options, struct error *error)
 		return check_config(options, error);
 	case ACTION_RELOAD:
 		reload_keep_mount_namespace();
+		reload_take_rights_of(options->daemon);
 		return check_config(options, error) ?: reload_request(options->daemon, error);
 	case ACTION_CLEANUP:
 		return live_clean_up(error);

@@ -88,6 +88,27 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 		       : !field[FIELD_FUNCTION];
 }
 
+/* A look-up that is late leaves out several names at once, so one filter must not hide what another misses.
+ */
+static bool can_lack_too(const struct search *search, enum field field)
+{
+	return search->feature == FEATURE_TIMELY_NAMES && field != search->field && !fields[field].value;
+}
+
+static bool may_pass_other_filters(const struct search *search, const struct sender *sender)
+{
+	for (enum field field = 0; field < N_FIELDS; field++) {
+		const struct globs *globs = &search->query->request->filter.only[field];
+		const char *value = sender->field[field];
+
+		if (can_lack_too(search, field) && globs->count &&
+		    sender->field[field == FIELD_CAUSE ? FIELD_FUNCTION : field] &&
+		    !globs_match(globs, value))
+			return false;
+	}
+	return true;
+}
+
 /* The part of the bucket's time, from first to last, that lies in those spans. */
 static struct period overlap(const struct search *search, const struct totals *totals)
 {
@@ -113,7 +134,8 @@ static int judge_bucket(void *context, const struct bucket *bucket)
 	struct search *search = context;
 	struct period period = overlap(search, &bucket->totals);
 
-	if (period.from_usec >= period.to_usec || !may_be_missed(search, bucket->sender))
+	if (period.from_usec >= period.to_usec || !may_be_missed(search, bucket->sender) ||
+	    !may_pass_other_filters(search, bucket->sender))
 		return 0;
 
 	/* Lost events explain it too, and the coverage says so already. */
@@ -132,7 +154,9 @@ static int judge_by_hits(const struct query *query, struct search *search)
 	struct request other_filters = *query->request;
 	struct query wider = *query;
 
-	other_filters.filter.only[search->field] = (struct globs){ 0 };
+	for (enum field field = 0; field < N_FIELDS; field++)
+		if (field == search->field || can_lack_too(search, field))
+			other_filters.filter.only[field] = (struct globs){ 0 };
 	wider.request = &other_filters;
 	search->query = query;
 	search->losses = losses;

@@ -103,7 +103,7 @@ void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
 /* A span that is left out reads as time not watched, which errs on the safe side. */
 void batch_add_span(struct batch *batch, const struct span *span)
 {
-	if (span->end_usec <= span->start_usec || batch->n_spans == SPANS_MAX)
+	if (span->end_usec == span->start_usec || batch->n_spans == SPANS_MAX)
 		return;
 	batch->spans = grow(batch->spans, batch->n_spans, sizeof(*span));
 	batch->spans[batch->n_spans++] = *span;

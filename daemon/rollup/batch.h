@@ -98,6 +98,7 @@ struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key
 				    const struct totals *totals, const char *other);
 void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
+/* One that ends before it starts takes that time back from the spans before it. */
 void batch_add_span(struct batch *batch, const struct span *span);
 /* Only for the first hit of a bucket, which bounds their number. */
 void batch_add_seen(struct batch *batch, uint64_t digest);

@@ -257,8 +257,9 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 
 void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, uint64_t since_ns)
 {
-	spans_cut_back(&pipeline->spans, pipeline->batch,
-		       pipeline_usec(pipeline, MIN(since_ns, pipeline->settled_ns)));
+	spans_cut_back(
+		&pipeline->spans, pipeline->batch,
+		pipeline_usec(pipeline, MAX(pipeline->setup.start_ns, MIN(since_ns, pipeline->settled_ns))));
 	cpuset_subtract(&pipeline->spans.current.watched, cpus);
 	cpuset_join(&pipeline->spans.current.isolated, cpus);
 }
@@ -266,6 +267,11 @@ void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, u
 const struct cpuset *pipeline_watched(const struct pipeline *pipeline)
 {
 	return &pipeline->spans.current.watched;
+}
+
+const struct cpuset *pipeline_isolated(const struct pipeline *pipeline)
+{
+	return &pipeline->spans.current.isolated;
 }
 
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)

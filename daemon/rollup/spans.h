@@ -14,7 +14,8 @@ struct spans {
 void spans_record(struct spans *spans, struct batch *batch, uint64_t end_usec);
 /* Ends the growing span, and starts a like one for the caller to change. */
 void spans_cut(struct spans *spans, struct batch *batch, uint64_t usec);
-/* The same at an earlier time, even where a batch has already said more of the growing span. */
+/* The same at an earlier time, even where a batch has already said more of the growing span. What it takes
+ * from earlier spans counts as not watched. */
 void spans_cut_back(struct spans *spans, struct batch *batch, uint64_t usec);
 /* Nothing counts as watched from `usec` on, even where an earlier batch said so. */
 void spans_pause(struct spans *spans, struct batch *batch, uint64_t usec);

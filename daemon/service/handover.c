@@ -37,8 +37,10 @@ void handover_leave(struct pipeline *pipeline, struct source *source, const stru
 
 	json_object *note = json_set(pipeline_batch(pipeline)->facts, FACT, json_new_object());
 	AUTO(string) tracing = describe_tracing(pipeline_watched(pipeline));
+	AUTO(string) isolated = cpuset_format(pipeline_isolated(pipeline));
 
 	json_set_text(note, "tracing", tracing);
+	json_set_text(note, "isolated", isolated);
 	json_set(note, "source", source->ops->describe(source));
 	json_set_number(note, "end_ns", end_ns);
 	json_set_number(note, "end_usec", pipeline_usec(pipeline, end_ns));
@@ -77,9 +79,13 @@ json_object *handover_take(struct store *store, json_object *adopted, struct pip
 {
 	AUTO(json) note = store_fact(store, FACT);
 	AUTO(string) tracing = describe_tracing(&setup->topology->watched);
+	AUTO(string) isolated = cpuset_format(&setup->topology->isolated);
 
 	if (!note || !use_up(store) || !adopted || !is_as_it_was_left(note, adopted) ||
 	    !streq(json_text(note, "tracing"), tracing))
+		return NULL;
+	/* The first release's note does not say. */
+	if (!streq(json_text(note, "isolated") ?: isolated, isolated))
 		return NULL;
 	setup->start_ns = json_number(note, "end_ns");
 

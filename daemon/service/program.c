@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/service/program.h"
 
+#include <signal.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/times.h"
 #include "common/machine/topology.h"
 #include "daemon/core/log.h"
 #include "daemon/core/worker.h"
 
+#define TRIAL_PATIENCE_NS (30 * NSEC_PER_SEC)
+#define TRIAL_POLL_USEC 10000
 #define RUNNING "/proc/self/exe"
 /* The affinity itself cannot be put back, as the process might then run on an isolated CPU. */
 #define AFFINITY_VARIABLE "IPID_FIRST_AFFINITY"
@@ -36,13 +40,25 @@ static bool was_replaced(const char *path)
 	       (running.st_dev != on_disk.st_dev || running.st_ino != on_disk.st_ino);
 }
 
+static bool ends_well(pid_t child)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TRIAL_PATIENCE_NS;
+	int status = -1;
+
+	while (waitpid(child, &status, WNOHANG) == 0) {
+		if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+			kill(child, SIGKILL);
+		usleep(TRIAL_POLL_USEC);
+	}
+	return status == 0;
+}
+
 static bool passes_trial(const struct program *program)
 {
-	int status = -1;
 	pid_t child;
 	int code = posix_spawn(&child, program->path, NULL, NULL, program->trial, environ);
 
-	if (code == 0 && waitpid(child, &status, 0) == child && status == 0)
+	if (code == 0 && ends_well(child))
 		return true;
 	log_line(LOG_ERR, "%s is new, but %s; the old program goes on.", program->path,
 		 code ? strerror(code) : "fails with --check-config");
@@ -75,6 +91,12 @@ struct program *program_new(uv_loop_t *loop, char **argv)
 
 	if (readlink(RUNNING, program->path, sizeof(program->path) - 1) < 0)
 		program->path[0] = '\0';
+
+	/* It was replaced while the daemon started. */
+	char *suffix = strrchr(program->path, ' ');
+
+	if (streq(suffix, " (deleted)"))
+		*suffix = '\0';
 	while (argv[argc])
 		argc++;
 	program->trial = NEW(char *, argc + 2);

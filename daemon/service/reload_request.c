@@ -2,7 +2,11 @@
 #include "daemon/service/reload_request.h"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
 #include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -18,6 +22,17 @@ void reload_keep_mount_namespace(void)
 	if (fd >= 0)
 		(void)sd_pid_notify_with_fds(0, false, "FDSTORE=1\nFDNAME=reload\nFDPOLL=0", &fd, 1);
 	close_fd(&fd);
+}
+
+void reload_take_rights_of(pid_t daemon)
+{
+	AUTO(string) folder = xasprintf("/proc/%d", (int)daemon);
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct stat status;
+
+	if (stat(folder, &status) == 0 && setgroups(0, NULL) == 0 && setgid(status.st_gid) == 0)
+		(void)syscall(SYS_capset,
+			      &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3, 0 }, none);
 }
 
 int reload_request(pid_t daemon, struct error *error)

@@ -21,7 +21,7 @@ struct traced_events {
 	struct traced_event *all;
 	size_t count;
 	struct cpuset possible;
-	bool has_cost, changes_always_interrupt;
+	bool leaves_unused_on, has_cost, changes_always_interrupt;
 	/* What was last said of CPUs without stacks. */
 	struct error logged;
 	/* The address of generic_smp_call_function_single_interrupt(), or 0. */
@@ -106,6 +106,11 @@ void traced_events_free(struct traced_events *events)
 	free(events);
 }
 
+void traced_events_leave_unused_on(struct traced_events *events)
+{
+	events->leaves_unused_on = true;
+}
+
 static bool is_on(const struct traced_events *events, const struct traced_event *event)
 {
 	return instance_file_has(events->instance, event->enable_file, "1");
@@ -124,7 +129,7 @@ static int switch_event(struct traced_events *events, const struct traced_event 
 {
 	bool wanted = event->aimed.n_uses > 0;
 
-	if (is_on(events, event) == wanted)
+	if (is_on(events, event) == wanted || (!wanted && events->leaves_unused_on))
 		return 0;
 	return instance_write(events->instance, event->enable_file, wanted ? "1" : "0", error);
 }

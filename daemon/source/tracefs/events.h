@@ -25,6 +25,8 @@ bool traced_events_are_on(const struct traced_events *events, bool for_cost);
 /* Turns on those that the features need, and off the others. */
 int traced_events_switch(struct traced_events *events, enum event_stage stage, struct error *error);
 
+/* From now on no event is switched off, as that sends IPIs. */
+void traced_events_leave_unused_on(struct traced_events *events);
 /* As in struct source_ops. */
 int traced_events_aim(struct traced_events *events, const struct cpuset *cpus, struct error *error);
 json_object *traced_events_describe(struct traced_events *events);

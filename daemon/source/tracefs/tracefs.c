@@ -128,6 +128,8 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 		features_turn_off_cost(&source->dialect.capabilities.features);
 	source->events =
 		traced_events_new(source->instance, &source->dialect, &topology->possible, setup->symbols);
+	if (setup->keeps_tracing)
+		traced_events_leave_unused_on(source->events);
 	base->capabilities = source->dialect.capabilities;
 	base->adopted = is_intact && traced_events_are_on(source->events, false);
 	if (!base->adopted && (r = instance_halt_and_empty(source->instance, error)) < 0)

@@ -3,7 +3,9 @@
 
 import pytest
 
+from support.kernel import INSTANCES
 from support.service import DROP_IN, pick
+from support.waiting import eventually
 
 KEPT = "/root/ipid.kept"
 
@@ -42,6 +44,44 @@ def test_a_new_program_switches_no_event(ipid, kernel, guest, cpu, before, after
     assert cost["available"] or "wait for a restart" in cost["reason"]
     assert cost["available"] == (before == "yes")
     assert ipid.property("WatchdogUSec") == "30s"
+
+
+def test_a_reload_fails_on_a_config_that_the_daemon_may_not_read(ipid, guest):
+    ipid.add_config("[Rule private]\nHits=5\n")
+    guest.run(f"chown nobody {DROP_IN}; chmod 600 {DROP_IN}")
+    assert guest.run("systemctl reload ipid", check=False).status != 0
+    guest.run(f"chgrp ipid {DROP_IN}; chmod 640 {DROP_IN}; systemctl reload ipid")
+
+
+@pytest.mark.long
+def test_a_new_program_that_lacks_one_event_leaves_the_others_on(ipid, kernel, guest, cpu):
+    """As when a new version needs one more."""
+    kernel.spin(cpu)
+    ipid.replace_program()
+    daemon = ipid.property("MainPID")
+    event = f"{INSTANCES}/ipid/events/irq_vectors/irq_work_exit/enable"
+    guest.run(f"kill -STOP {daemon}; echo 0 >{event}")
+    ipis = kernel.settled_ipis(cpu)
+    guest.run(f"kill -HUP {daemon}; kill -CONT {daemon}")
+    eventually(lambda: len(set(ipid.program())) == 1, "the new program", 30)
+    eventually(lambda: guest.run("ipictl status", check=False).status == 0, "the bus name", 30)
+
+    assert "wait for a restart" in ipid.ask("status")["features"]["cost"]["reason"]
+    assert kernel.ipis(cpu) == ipis
+    ipid.systemctl("restart")
+
+
+@pytest.mark.long
+def test_a_program_that_is_replaced_during_the_start_is_still_new(stopped_ipid, guest):
+    guest.run("""
+        systemctl start --no-block ipid
+        until pgrep -x ipid >/dev/null; do :; done
+        cp /usr/bin/ipid /usr/bin/ipid.new; mv /usr/bin/ipid.new /usr/bin/ipid
+        systemctl start ipid
+        systemctl reload ipid
+    """)
+    running, on_disk = stopped_ipid.program()
+    assert running == on_disk
 
 
 def test_a_reload_returns_once_the_config_is_in_force(ipid, guest):

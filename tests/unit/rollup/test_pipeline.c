@@ -419,6 +419,26 @@ TEST(sends_after_the_last_comparison_are_handed_over_as_credit)
 			 -3);
 }
 
+TEST(a_doubt_reaches_back_over_a_change_of_features_but_not_before_the_start)
+{
+	AUTO(rig) rig = rig_new(T0);
+	struct cpuset changed = cpus_of("1");
+
+	commit_at(rig, 10);
+	rig_restart(rig, T0 + 10 * USEC_PER_SEC);
+	commit_at(rig, 20);
+	rig_configure(rig, "[Daemon]\nStacks=no\n");
+	commit_at(rig, 30);
+	pipeline_doubt_cpus(rig->pipeline, &changed, 0);
+	pipeline_set_topology(rig->pipeline, &rig->topology);
+	commit_at(rig, 40);
+
+	assert_true(is_complete(rig, 0, 10, "'isolated': true"));
+	assert_false(is_complete(rig, 10, 20, "'isolated': true"));
+	assert_false(is_complete(rig, 21, 30, "'isolated': true"));
+	assert_true(is_complete(rig, 30, 40, "'isolated': true"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -436,6 +456,7 @@ int main(void)
 		scratch_test(the_time_in_which_a_cpu_may_have_become_isolated_is_incomplete_for_it_alone),
 		scratch_test(a_filter_on_a_cause_can_miss_only_hits_that_lacked_a_stack_to_get_it),
 		scratch_test(sends_after_the_last_comparison_are_handed_over_as_credit),
+		scratch_test(a_doubt_reaches_back_over_a_change_of_features_but_not_before_the_start),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

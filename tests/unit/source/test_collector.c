@@ -168,6 +168,8 @@ TEST(a_task_is_unknown_only_while_the_host_is_stuck)
 	assert_hits_by("comm", "-=3 agent=2");
 	assert_false(is_complete("'comm': 'agent'"));
 	assert_true(is_complete("'function': 'ipi_mb'"));
+	assert_false(is_complete("'comm': 'agent', 'unit': 'agent.service'"));
+	assert_true(is_complete("'comm': 'agent', 'function': 'do_sync_core'"));
 }
 
 TEST(too_many_waiting_events_lose_their_names_and_none_of_their_count)
