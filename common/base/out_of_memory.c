@@ -55,14 +55,15 @@ void out_of_memory(void)
 	_exit(status);
 }
 
-/* AddressSanitizer has its own allocator. clang does not announce it as gcc does. */
+/* The sanitizers have their own allocator. clang does not announce them as gcc does. */
 #ifdef __has_feature
-#if __has_feature(address_sanitizer)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 #define HAS_OWN_ALLOCATOR
 #endif
 #endif
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(HAS_OWN_ALLOCATOR) && !defined(__clang_analyzer__)
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(HAS_OWN_ALLOCATOR) &&        \
+	!defined(__clang_analyzer__)
 /*
  * Libraries do not all report a failed allocation. json-c leaves a piece out of the text that it writes,
  * SQLite gives NULL for a value, and libuv aborts. json-c has no hook for its allocator, so these three

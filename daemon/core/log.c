@@ -34,8 +34,7 @@ static struct {
 	/* A message stays first until it is written. */
 	TAILQ_HEAD(, message) messages;
 	uint64_t bytes, dropped;
-} queue = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-	    .messages = TAILQ_HEAD_INITIALIZER(queue.messages) };
+} queue = { PTHREAD_MUTEX_INITIALIZER, .messages = TAILQ_HEAD_INITIALIZER(queue.messages) };
 
 static struct message *message_new(int priority, const char *text)
 {
@@ -147,6 +146,7 @@ static void submit(struct message *message)
 
 void log_start_thread(void)
 {
+	pthread_cond_init(&queue.changed, NULL);
 	queue.has_thread = true;
 	pthread_detach(thread_start("ipid-log", write_queue, NULL));
 }

@@ -32,6 +32,10 @@ class Kernel:
             done
         """)
 
+    def let_rcu_threads_run(self):
+        """On PREEMPT_RT without nohz_full, no grace period ends while they are kept from a CPU."""
+        self.guest.run("for pid in $(pgrep '^rcuc/' || true); do chrt --fifo --pid 99 $pid; done")
+
     def send(self, mode, count, *, cpu, name, victim="victim"):
         """Runs a mode of tests/guest/workload.c and returns the sender's pid."""
         names = shlex.join(["--name", name, "--victim", victim])

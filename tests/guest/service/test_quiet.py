@@ -85,6 +85,7 @@ def upgrade(ipid, guest, other):
 def noise_of(actions, ipid, kernel, guest, in_kernel):
     """For each action that added IPIs to a busy CPU: how many, and what ipid says of them."""
     busy, other = kernel.isolated
+    kernel.let_rcu_threads_run()
     kernel.spin(busy, in_kernel=in_kernel)
     noise = {}
     for action in actions:
