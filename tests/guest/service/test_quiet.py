@@ -131,7 +131,9 @@ def test_the_ipis_of_a_start_and_a_stop_are_named_as_its_own(ipid, kernel, guest
         counts.append(kernel.settled_ipis(cpu))
         rows = ipid.top(f"--db {DATABASE} {window} --cpu {cpu} --cause ipid-start --by unit")
         # The rest are the few of the unit's sandbox and of the instance's buffers.
-        assert 0.9 * (counts[-1] - counts[0]) <= total(rows, "ipis") <= counts[-1] - counts[0], counts
+        assert 0.9 * (counts[-1] - counts[0]) <= total(rows, "ipis") <= counts[-1] - counts[0], (
+            counts
+        )
         assert [row["unit"] for row in rows] == ["ipid.service"]
 
 
