@@ -15,7 +15,10 @@ def test_a_new_program_takes_over_in_place_with_no_gap(ipid, kernel, guest, cpu)
     allowed = kernel.thread_cpus(daemon)
     ipid.replace_program()
     guest.run(f"""
-        for _ in {{1..20}}; do ipid-workload msr --count 5 --cpu {cpu} --name across; sleep 0.1; done &
+        for _ in {{1..20}}; do
+            ipid-workload msr --count 5 --cpu {cpu} --name across
+            sleep 0.1
+        done &
         systemctl reload ipid
         wait
     """)
