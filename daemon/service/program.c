@@ -19,7 +19,7 @@
 #define AFFINITY_VARIABLE "IPID_FIRST_AFFINITY"
 
 struct program {
-	char path[PATH_MAX];
+	char *path;
 	/* The daemon's command line, with --check-config. */
 	char **trial;
 	struct worker *worker;
@@ -31,6 +31,17 @@ struct program {
 	bool looking, is_new;
 	struct work work;
 };
+
+static char *read_own_path(void)
+{
+	char path[PATH_MAX] = "";
+	char *suffix = readlink(RUNNING, path, sizeof(path) - 1) < 0 ? NULL : strrchr(path, ' ');
+
+	/* It was replaced while the daemon started. */
+	if (suffix && streq(suffix, " (deleted)"))
+		*suffix = '\0';
+	return xstrdup(path);
+}
 
 static bool was_replaced(const char *path)
 {
@@ -89,14 +100,7 @@ struct program *program_new(uv_loop_t *loop, char **argv)
 	struct program *program = NEW(struct program, 1);
 	size_t argc = 0;
 
-	if (readlink(RUNNING, program->path, sizeof(program->path) - 1) < 0)
-		program->path[0] = '\0';
-
-	/* It was replaced while the daemon started. */
-	char *suffix = strrchr(program->path, ' ');
-
-	if (streq(suffix, " (deleted)"))
-		*suffix = '\0';
+	program->path = read_own_path();
 	while (argv[argc])
 		argc++;
 	program->trial = NEW(char *, argc + 2);
@@ -112,6 +116,7 @@ void program_free(struct program *program)
 	if (!program)
 		return;
 	worker_free(program->worker);
+	free(program->path);
 	free(program->trial);
 	free(program);
 }

@@ -2,14 +2,13 @@
 #include "daemon/source/tracefs/grace_period.h"
 
 /*
- * From Linux 6.13 tracepoints are guarded by RCU Tasks Trace in place of SRCU, and up to 6.19 that sends
- * IPIs. Distributions backport, so this goes by the function that those IPIs run, and the one that SRCU
- * needed.
+ * Up to Linux 6.12 tracepoints are guarded by plain SRCU, whose grace period is silent. Later kernels use RCU
+ * Tasks Trace, and then fast SRCU with expedited RCU, and both send IPIs. Distributions backport, so this
+ * goes by a function that only the first way has.
  */
 bool grace_period_always_interrupts(const struct kallsyms *symbols)
 {
-	return kallsyms_address_of(symbols, "trc_read_check_handler") &&
-	       !kallsyms_address_of(symbols, "srcu_free_old_probes");
+	return !kallsyms_address_of(symbols, "srcu_free_old_probes");
 }
 
 static bool is_set(const char *path)
