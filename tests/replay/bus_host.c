@@ -24,23 +24,23 @@ static void say(void *line)
 
 static void on_synced(void *context)
 {
-	const struct commit_loop *beat = context;
+	const struct commit_loop *commits = context;
 
 	say("mark");
-	beat->done(beat->context, beat->end_usec, NULL);
+	commits->done(commits->context, commits->end_usec, NULL);
 }
 
 /* With no totals in memory, Counters reads the database. */
-struct counts *commit_loop_count(UNUSED struct commit_loop *beat)
+struct counts *commit_loop_count(UNUSED struct commit_loop *commits)
 {
 	return NULL;
 }
 
-void commit_loop_sync(struct commit_loop *beat, UNUSED bool stores, commit_loop_done *done, void *context)
+void commit_loop_sync(struct commit_loop *commits, UNUSED bool stores, commit_loop_done *done, void *context)
 {
-	beat->done = done;
-	beat->context = context;
-	timer_start(beat->timer, 0);
+	commits->done = done;
+	commits->context = context;
+	timer_start(commits->timer, 0);
 }
 
 static void on_signal(void *loop, UNUSED int number)
@@ -57,12 +57,12 @@ int main(int argc, char **argv)
 	if (argc != 2 || db_open_reader(argv[1], &db, &error) < 0)
 		return 2;
 
-	struct commit_loop beat = { .end_usec = query_now_usec(db),
-				    .timer = timer_new(loop, on_synced, &beat) };
+	struct commit_loop commits = { .end_usec = query_now_usec(db),
+				       .timer = timer_new(loop, on_synced, &commits) };
 	struct monitor monitor;
 
 	signals_hold();
-	monitor_init(&monitor, loop, argv[1], &beat, NULL);
+	monitor_init(&monitor, loop, argv[1], &commits, NULL);
 
 	struct bus_connection *link = bus_serve(loop, &monitor, say, "ready");
 	struct signals *signals = signals_new(loop, on_signal, loop);
@@ -72,6 +72,6 @@ int main(int argc, char **argv)
 	monitor_clear(&monitor);
 	bus_connection_free(link);
 	signals_free(signals);
-	timer_free(beat.timer);
+	timer_free(commits.timer);
 	return loop_close(loop) < 0;
 }
