@@ -69,7 +69,9 @@ def test_known_ipis_give_the_same_rows(ipid, kernel, guest):
     # Setting up the two threads that take turns adds at most two.
     for cpu in kernel.isolated:
         *row, _, _, _ = send("reschedule", 40, cpu, "trader")
-        (found,) = ipid.top(f"{start} --cpu {cpu} --comm d{cpu}-reschedule --kind resched")
+        hits = f"{start} --cpu {cpu} --comm d{cpu}-reschedule --kind resched"
+        # Not by cause, as those two may have their own.
+        (found,) = ipid.top(f"{hits} --by cpu,kind,function,comm")
         assert pick([found], *COLUMNS[:5]) == [tuple(row)]
         assert 40 <= found["hits"] == found["ipis"] <= 40 + 2
 

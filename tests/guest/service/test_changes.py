@@ -177,14 +177,29 @@ def test_a_change_between_two_daemons_is_a_gap(ipid, guest):
     assert not ipid.ask(f"top {window}")["coverage"]["complete"]
 
 
-@pytest.mark.machines("6.12", "6.18")
-def test_a_cpu_that_first_comes_online_later_gets_a_whole_buffer(stopped_ipid, guest):
-    def kilobytes(cpu):
-        return int(guest.run(f"cat {OWN}/per_cpu/cpu{cpu}/buffer_size_kb").stdout.split()[0])
+def buffer_kilobytes(guest, cpu):
+    return int(guest.run(f"cat {OWN}/per_cpu/cpu{cpu}/buffer_size_kb").stdout.split()[0])
 
+
+@pytest.mark.machines("6.12", "6.18")
+def test_a_housekeeping_cpu_gets_a_large_buffer(ipid, guest):
+    assert buffer_kilobytes(guest, 0) >= 8192
+
+
+@pytest.mark.machines("6.1-wide")
+def test_a_cpu_that_first_comes_online_later_gets_a_whole_buffer(stopped_ipid, guest, cpu):
+    """The kernel gives it two pages if the others' sizes differ, whatever buffer_size_kb says."""
+    ipid = stopped_ipid
+    ipid.configure("[Daemon]\nBufferSize=4M\n")
+    daemon = ipid.property("MainPID")
     try:
-        guest.run(f"echo 0 >{CPUS}/cpu1/online")
-        stopped_ipid.systemctl("start")
+        guest.run(f"echo 1 >{CPUS}/cpu2/online")
+        eventually(lambda: online(ipid, 2), "the new CPU", 20)
+        window = ipid.from_now()
+        guest.run(f"""
+            sleep 1; kill -STOP {daemon}
+            ipid-workload msr --count 500 --from 2 --cpu {cpu} --name late
+        """)
     finally:
-        guest.run(f"echo 1 >{CPUS}/cpu1/online")
-    eventually(lambda: kilobytes(1) >= kilobytes(0) >= 8192, "the buffer", 20)
+        guest.run(f"kill -CONT {daemon}; echo 0 >{CPUS}/cpu2/online")
+    assert total(ipid.top(f"{window} --comm late --function '__rdmsr*'")) == 500
