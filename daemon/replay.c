@@ -20,8 +20,8 @@ static void count_missing_events_as_lost(const struct capture *capture, struct p
 		uint64_t missing = capture_count_missing(capture, cpu);
 
 		if (missing)
-			pipeline_add_loss(pipeline, cpu, capture_first_ns(capture), capture_last_ns(capture),
-					  missing, 0);
+			pipeline_add_loss(pipeline, CLASS_SENT, cpu, capture_first_ns(capture),
+					  capture_last_ns(capture), missing, 0);
 	}
 }
 
@@ -61,6 +61,9 @@ int replay_run(const struct options *options, struct error *error)
 		cpuset_add(&topology.possible, cpu);
 	if (!options->cpus)
 		config->cpus.mode = CPUS_ALL;
+	/* What they cost was paid when they were recorded. */
+	if (config->noise == NOISE_ISOLATED)
+		config->noise = NOISE_ALL;
 	topology_apply_config(&topology, config);
 
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){

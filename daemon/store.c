@@ -177,8 +177,9 @@ static void remember(struct store *store, const struct batch *batch)
 		*store->state->topology = *batch->topology;
 	}
 	store->latest_hit_usec = 0;
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
-		store->latest_hit_usec = MAX(store->latest_hit_usec, bucket->totals.last_usec);
+	FOREACH (part, batch->of)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+			store->latest_hit_usec = MAX(store->latest_hit_usec, bucket->totals.last_usec);
 }
 
 /* The last commit can have held hits from after its coverage, and those are gone too. */

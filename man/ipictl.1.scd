@@ -125,6 +125,9 @@ unknown value. These are also the fields of *--by* and of rules.
 *--victim* _GLOBS_
 	The task that was running on the CPU, or [idle].
 
+*--irq* _GLOBS_
+	The number of a device interrupt.
+
 ## Output
 
 *--by* _FIELDS_

@@ -77,12 +77,12 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 
 ## Filters
 
-*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*
+*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*
 	Globs, separated by commas. The hit's field must match one of them. *ipictl*(1)
 	describes the fields. A lone - matches an unknown value, and an empty value
 	clears the list.
 
-*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*
+*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*
 	A hit that matches one of these globs is left out.
 
 ## Other keys

@@ -43,7 +43,7 @@ static void mark_cost_as_varying(json_object *features)
 	FOREACH (info, feature_info) {
 		json_object *entry = json_get(features, info->name);
 
-		if (!info->costs_target)
+		if (!info->costs_target || feature_is_local((enum feature)(info - feature_info)))
 			continue;
 		if (!json_object_is_type(entry, json_type_object))
 			entry = json_set(features, info->name, json_new_object());

@@ -9,47 +9,10 @@
 #include "common/db/formats.h"
 
 #include "common/db/format1.h"
-#include "common/db/format1_features.h"
+#include "common/db/format2.h"
 #include "common/db/migration.h"
 #include "common/db/schema.h"
 #include "common/model/measure.h"
-
-static int store_span_features(sqlite3 *db, struct error *error)
-{
-	AUTO(statement) spans = db_prepare(db, "SELECT start_usec, end_usec FROM coverage");
-	AUTO(statement) add = db_prepare(db, "INSERT OR IGNORE INTO names (text) VALUES (?)");
-	AUTO(statement) set = db_prepare(
-		db,
-		"UPDATE coverage SET features = (SELECT id FROM names WHERE text = ?) WHERE start_usec = ?");
-	int r;
-
-	while ((r = db_step(db, spans, error)) > 0) {
-		uint64_t start_usec = db_number(spans, 0);
-		AUTO(string) features = NULL;
-
-		if ((r = format1_features(db, start_usec, db_number(spans, 1), ~0U, &features, error)) < 0 ||
-		    (r = db_step(db, db_bind(add, "s", features), error)) < 0 ||
-		    (r = db_step(db, db_bind(set, "sn", features, start_usec), error)) < 0)
-			break;
-	}
-	return r;
-}
-
-/* `features` is an id in `names`. */
-static int format2_convert(sqlite3 *db, struct error *error)
-{
-	int r = db_exec(db, "ALTER TABLE coverage ADD COLUMN features INTEGER NOT NULL DEFAULT 0", error);
-
-	if (r < 0)
-		return r;
-
-	/* On a full disk the daemon tries each second, so that has to show before the hits are read. */
-	int result = sqlite3_db_cacheflush(db);
-
-	if (result != SQLITE_OK && result != SQLITE_BUSY)
-		return fail(error, -EIO, "%s: %s", sqlite3_db_filename(db, "main"), sqlite3_errstr(result));
-	return store_span_features(db, error);
-}
 
 static migration_step *const steps[] = { format1_create, format2_convert };
 
@@ -124,10 +87,14 @@ int formats_upgrade(sqlite3 *db, struct error *error)
 /* A temporary view hides the table of its name. Once the table has the column, `*` gives it first. */
 int formats_adapt_reader(sqlite3 *db, struct error *error)
 {
+	bool is_format1 = db_query_number(db, "PRAGMA user_version") == 1;
+
 	FOREACH (table, growing_tables) {
 		AUTO(string) columns = NULL;
 
 		list_missing(db, table, true, &columns);
+		if (is_format1 && streq(table->name, "events"))
+			append(&columns, ", 0 AS local");
 		if (!columns)
 			continue;
 
@@ -138,5 +105,5 @@ int formats_adapt_reader(sqlite3 *db, struct error *error)
 		if (r < 0)
 			return r;
 	}
-	return 0;
+	return is_format1 ? format2_adapt_reader(db, error) : 0;
 }

@@ -4,6 +4,7 @@ common_sources += files(
   'dbcopy.c',
   'format1.c',
   'format1_features.c',
+  'format2.c',
   'formats.c',
   'migration.c',
   'schema.c',

@@ -12,3 +12,21 @@ uint64_t sender_digest(const uint64_t *name_ids, size_t n_fields)
 		n_fields--;
 	return XXH3_64bits(name_ids, n_fields * sizeof(*name_ids)) & INT32_MAX;
 }
+
+char *sql_for_class(enum hit_class class, const char *sql)
+{
+	char *text = NULL;
+
+	for (;;) {
+		size_t length = strcspn(sql, "@#");
+
+		append(&text, "%.*s", (int)length, sql);
+		sql += length;
+		if (!*sql)
+			return text;
+		if (*sql++ == '@')
+			append(&text, "%s", class == CLASS_LOCAL ? "local_" : "");
+		else
+			append(&text, "%s", class == CLASS_LOCAL ? "interrupts" : "ipis");
+	}
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/model/field.h"
+#include "common/model/kind.h"
 
 #define SCHEMA_VERSION 2
 /* "ipid" in ASCII. */
@@ -18,11 +19,17 @@ extern const uint64_t tier_span_usec[N_TIERS];
 #define SQL_PLACEHOLDER_(...) ", ?"
 #define SQL_SENDER_PLACEHOLDERS HIT_FIELDS(SQL_PLACEHOLDER_)
 
-/* The span of the finest tier that is whole at the time ?1. */
+/*
+ * Each class of hits has its own buckets, thinned, interrupts and losses. In SQL for either class, @ stands
+ * before such a table's name, and # for the `ipis` or `interrupts` in kernel_# and untraced_#. To be freed.
+ */
+char *sql_for_class(enum hit_class class, const char *sql);
+
+/* For sql_for_class(). The span of the finest tier that is whole at the time ?1. */
 #define SQL_FINEST_SPAN_AT                                                                                   \
-	"SELECT ifnull(max(tiers.span_usec), 1000000) FROM tiers CROSS JOIN thinned"                         \
+	"SELECT ifnull(max(tiers.span_usec), 1000000) FROM tiers CROSS JOIN @thinned AS thinned"             \
 	" ON thinned.span_usec = tiers.span_usec AND start_usec = ?1 - ?1 % tiers.span_usec"
-#define SQL_THIN "INSERT OR IGNORE INTO thinned VALUES (?, ?)"
+#define SQL_THIN "INSERT OR IGNORE INTO @thinned VALUES (?, ?)"
 
 /* Some alerts before this time were removed to make room. */
 #define FACT_ALERTS_DROPPED "alerts_dropped_until_usec"

@@ -25,11 +25,13 @@ struct topology {
 	struct cpuset isolated;
 	/* The CPUs that the program reports on. */
 	struct cpuset watched;
+	/* Those of them whose local hits are wanted. */
+	struct cpuset noise;
 };
 
 /*
- * Reads all but ISOLATED_BY_CONFIG, `isolated` and `watched`. `root` goes before every path: "" for this
- * machine. Safe on any thread. `previous` may be NULL.
+ * Reads all but ISOLATED_BY_CONFIG, `isolated`, `watched` and `noise`. `root` goes before every path: "" for
+ * this machine. Safe on any thread. `previous` may be NULL.
  *
  * Fails only if the CPUs themselves cannot be read. A source that is there but cannot be read or parsed
  * keeps its CPUs from `previous` and is described in `warning`, whose text is otherwise empty.

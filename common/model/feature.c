@@ -29,6 +29,13 @@ void features_turn_off_cost(struct features *features)
 			features_turn_off(features, feature, "Cost=no");
 }
 
+void features_turn_off_local(struct features *features, const char *cause)
+{
+	for (enum feature feature = 0; feature < N_FEATURES; feature++)
+		if (feature_is_local(feature))
+			features_turn_off(features, feature, "%s", cause);
+}
+
 void features_turn_on(struct features *features, enum feature feature)
 {
 	memset(features->missing[feature], 0, sizeof(features->missing[feature]));

@@ -17,7 +17,12 @@
 	X(DELAYED_WORK, "delayed_work", false, "whoever armed delayed work is not known")                    \
 	X(STACKS, "stacks", false, "a hit gets its function's general cause")                                \
 	X(MODULES, "modules", false, "modules that are loaded later have no symbols")                        \
-	X(TIMELY_NAMES, "timely_names", false, "some hits lack the names of their tasks or functions")
+	X(TIMELY_NAMES, "timely_names", false, "some hits lack the names of their tasks or functions")       \
+	X(TIMERS, "timers", true, "ticks and timers are not seen")                                           \
+	X(IRQS, "irqs", true, "device interrupts are not seen")                                              \
+	X(SOFTIRQS, "softirqs", true, "softirqs are not seen")                                               \
+	X(NMIS, "nmis", true, "NMIs are not seen")                                                           \
+	X(PREEMPTIONS, "preemptions", true, "tasks that take the CPU are not seen")
 
 enum feature {
 #define X(constant, ...) FEATURE_##constant,
@@ -28,6 +33,12 @@ enum feature {
 
 /* For sets of features. */
 #define FEATURE_BIT(feature) (1U << (feature))
+
+/* Those for local hits come last. Noise=no turns them off. */
+static inline bool feature_is_local(enum feature feature)
+{
+	return feature >= FEATURE_TIMERS;
+}
 
 struct feature_info {
 	const char *name;
@@ -53,6 +64,7 @@ static inline bool features_have(const struct features *features, enum feature f
 void features_turn_off(struct features *features, enum feature feature, const char *cause, ...) PRINTF(3);
 /* All that Cost=no turns off. */
 void features_turn_off_cost(struct features *features);
+void features_turn_off_local(struct features *features, const char *cause);
 void features_turn_on(struct features *features, enum feature feature);
 
 /* The `features` of a status: for each name, `available` and, if it is not, `reason`. */

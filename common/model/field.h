@@ -23,12 +23,13 @@
 	X(UNIT, "unit", "Unit", "UNIT", "the sender's systemd unit", OF_OWNER)                               \
 	X(POD, "pod", "Pod", "POD", "the sender's pod UID", OF_OWNER)                                        \
 	X(CONTAINER, "container", "Container", "CONTAINER", "the sender's container ID", OF_OWNER)           \
-	X(VIA, "via", "Via", "VIA", "the work function through which a kworker sent it",                     \
+	X(VIA, "via", "Via", "VIA", "the work item, timer, handler or softirq that sent it",                 \
 	  .needs = FEATURE_BIT(FEATURE_WORK))                                                                \
 	X(CAUSE, "cause", "Cause", "CAUSE", "an id from the cause catalogue, or unknown",                    \
 	  .needs = FEATURE_BIT(FEATURE_STACKS) | FEATURE_BIT(FEATURE_CALLS_WITHOUT_IPI))                     \
 	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU", .has_blanks = true,  \
-	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))
+	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
+	X(IRQ, "irq", "IRQ", "IRQ", "the number of a device interrupt", .is_number = true)
 
 #define OF_OWNER .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS)
 
@@ -53,6 +54,8 @@ struct field_info {
 	const char *meaning;
 	/* Its values can hold blanks, so only commas separate a list of them. */
 	bool has_blanks;
+	/* It is kept as text like the others, but is a number in answers. */
+	bool is_number;
 	/* Tasks choose its values freely, so it is the first to become [other] when room runs out. */
 	bool can_flood;
 	/* The features without which it can be unknown, by FEATURE_BIT(). */

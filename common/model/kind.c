@@ -14,6 +14,15 @@ const char *kind_name(size_t index)
 	return index < N_KINDS ? kinds[index].name : NULL;
 }
 
+enum kind kind_find(const char *name)
+{
+	enum kind kind = 0;
+
+	while (kind < N_KINDS && !streq(kinds[kind].name, name))
+		kind++;
+	return kind;
+}
+
 const char *context_name(size_t index)
 {
 	return index < N_CONTEXTS ? context_names[index] : NULL;

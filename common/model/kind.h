@@ -5,16 +5,24 @@
 #include "common/model/feature.h"
 
 /* X(constant, name, the feature without which none is seen, meaning) */
-#define NAMED_KINDS(X)                                                                                       \
+#define SENT_KINDS(X)                                                                                        \
 	X(CALL, "call", FEATURE_SENDS, "a function that another CPU had it run")                             \
 	X(RESCHED, "resched", FEATURE_SENDS, "a request to run the scheduler")                               \
 	X(IRQ_WORK, "irq_work", FEATURE_SENDS, "an irq_work, from any CPU")                                  \
-	X(WORK, "work", FEATURE_WORK, "a work item that was queued on it")
-#define HIT_KINDS(X) NAMED_KINDS(X) X(OTHER, "other", FEATURE_SENDS, "a timer broadcast or a stop")
+	X(WORK, "work", FEATURE_WORK, "a work item that was queued on it")                                   \
+	X(OTHER, "other", FEATURE_SENDS, "a timer broadcast or a stop")
+#define LOCAL_KINDS(X)                                                                                       \
+	X(TICK, "tick", FEATURE_TIMERS, "a scheduler tick")                                                  \
+	X(TIMER, "timer", FEATURE_TIMERS, "the callback of any other timer")                                 \
+	X(IRQ, "irq", FEATURE_IRQS, "the handler of a device's or the platform's interrupt")                 \
+	X(SOFTIRQ, "softirq", FEATURE_SOFTIRQS, "one run of a softirq")                                      \
+	X(NMI, "nmi", FEATURE_NMIS, "a non-maskable interrupt")                                              \
+	X(PREEMPT, "preempt", FEATURE_PREEMPTIONS, "another task's turn, while the victim waited")
+#define HIT_KINDS(X) SENT_KINDS(X) LOCAL_KINDS(X)
 
-/* For help: "call, resched, ... or other". It starts past the first comma. */
+/* For help: "call, resched, ...". It starts past the first comma. */
 #define KIND_AFTER_COMMA(constant, name, ...) ", " name
-#define KIND_CHOICES (&(NAMED_KINDS(KIND_AFTER_COMMA) " or other")[2])
+#define KIND_CHOICES (&(HIT_KINDS(KIND_AFTER_COMMA))[2])
 
 enum kind {
 #define X(constant, ...) KIND_##constant,
@@ -23,6 +31,21 @@ enum kind {
 	N_KINDS,
 };
 
+/*
+ * Another CPU or task asks for a sent hit, and a local one starts on the CPU itself. Local hits are far more
+ * numerous, so each class has its own tables and budgets. Only who asks for local hits gets them.
+ */
+enum hit_class {
+	CLASS_SENT,
+	CLASS_LOCAL,
+	N_CLASSES,
+};
+
+static inline enum hit_class class_of_kind(enum kind kind)
+{
+	return kind > KIND_OTHER ? CLASS_LOCAL : CLASS_SENT;
+}
+
 struct kind_info {
 	const char *name;
 	enum feature feature;
@@ -30,6 +53,9 @@ struct kind_info {
 };
 
 extern const struct kind_info kinds[N_KINDS];
+
+/* N_KINDS if there is none of that name. */
+enum kind kind_find(const char *name);
 
 /* Each can interrupt those before it. */
 enum context {

@@ -10,6 +10,8 @@ struct totals {
 	uint64_t stolen_ns, max_ns;
 	uint32_t pid, tid;
 	bool has_cost;
+	/* Hardware interrupts, IPIs included. Hits that share one count it once. */
+	uint64_t interrupts;
 };
 
 static inline void totals_add(struct totals *sum, const struct totals *part)
@@ -24,6 +26,7 @@ static inline void totals_add(struct totals *sum, const struct totals *part)
 	sum->first_usec = is_first ? part->first_usec : MIN(sum->first_usec, part->first_usec);
 	sum->hits += part->hits;
 	sum->ipis += part->ipis;
+	sum->interrupts += part->interrupts;
 	sum->stolen_ns += part->stolen_ns;
 	sum->max_ns = MAX(sum->max_ns, part->max_ns);
 	sum->has_cost |= part->has_cost;

@@ -26,7 +26,8 @@ static uint64_t round_up(uint64_t usec, uint64_t span)
 
 static int read_span(struct query *query, const char *sql, uint64_t from, uint64_t to, uint64_t *ret)
 {
-	AUTO(statement) row = db_prepare(query->db, sql);
+	AUTO(string) text = sql_for_class(CLASS_SENT, sql);
+	AUTO(statement) row = db_prepare(query->db, text);
 	int r = db_step(query->db, db_bind(row, "nn", from, to), query->error);
 
 	*ret = MAX(r > 0 ? db_number(row, 0) : 0, tier_span_usec[0]);

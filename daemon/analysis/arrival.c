@@ -87,6 +87,7 @@ void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint6
 	struct cpu_state *cpu = &arrivals->cpus[pending->hit.cpu];
 
 	cpu->sends += pending->vector != VECTOR_NONE;
+	pending->hit.interrupt = pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
 	/* The case of is_for_later_run(), where the send is seen only after the handler has begun. */
 	if (pending->place == &cpu->serving && cpu->function_first && cpu->function_first != pending &&

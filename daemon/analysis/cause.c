@@ -174,7 +174,7 @@ void cause_assign(struct cause_finder *finder, struct pending *pending, const st
 
 	hit->sender.field[FIELD_CAUSE] = cause;
 	finder->cpus[event->cpu].latest_hit_ns[event->context] = event->time_ns;
-	if (pending->kind == KIND_WORK)
+	if (pending->hit.kind == KIND_WORK)
 		finder->cpus[hit->cpu].latest_work = (struct latest_work){
 			.cause = cause,
 			.function = hit->sender.field[FIELD_FUNCTION],
@@ -204,7 +204,7 @@ static void attach_stack(struct cause_finder *finder, struct pending *pending, c
 	    (!pending->work_cause_unconfirmed || stack_has_frame(stack, "__queue_work")))
 		return;
 	hit->sender.field[FIELD_CAUSE] = look_up(finder, hit);
-	if (pending->kind == KIND_WORK && work->time_ns == hit->time_ns)
+	if (pending->hit.kind == KIND_WORK && work->time_ns == hit->time_ns)
 		work->cause = hit->sender.field[FIELD_CAUSE];
 }
 

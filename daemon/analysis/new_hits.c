@@ -45,8 +45,8 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 		.hit = { .time_ns = event->time_ns,
 			 .cpu = cpu,
 			 .sender_cpu = event->cpu,
+			 .kind = kind,
 			 .isolated = cpuset_has(&hits->basics->isolated, cpu) },
-		.kind = kind,
 	};
 
 	const char **field = pending->hit.sender.field;

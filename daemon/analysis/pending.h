@@ -21,7 +21,6 @@ TAILQ_HEAD(pending_list, pending);
 
 struct pending {
 	struct hit hit;
-	enum kind kind;
 	TAILQ_ENTRY(pending) by_age, by_sender, by_target;
 	/* The lists that by_sender and by_target are in, or NULL. */
 	struct pending_list *open, *place;

@@ -40,8 +40,8 @@ static bool is_overdue(const struct pending_queue *queue, uint64_t age_ns, uint6
 static void report_news(struct reporter *reporter, struct pending *pending)
 {
 	const struct hit *hit = &pending->hit;
-	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | NEWS_MEASURED(hit->measured) |
-			     (pending->is_stuck ? NEWS_STUCK : 0);
+	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->interrupt ? NEWS_INTERRUPT : 0) |
+			     NEWS_MEASURED(hit->measured) | (pending->is_stuck ? NEWS_STUCK : 0);
 	unsigned int news = known & ~pending->reported;
 
 	pending->reported = known;
@@ -73,7 +73,7 @@ static void count(struct reporter *reporter, struct pending *pending)
 	if (is_done(pending))
 		new_hits_recycle(reporter->parts.new_hits, pending);
 	else
-		pending_queue_add(pending->kind == KIND_WORK ? &reporter->late_work : &reporter->late,
+		pending_queue_add(pending->hit.kind == KIND_WORK ? &reporter->late_work : &reporter->late,
 				  pending);
 }
 
@@ -98,8 +98,8 @@ static inline void retire_due(struct reporter *reporter, struct pending_queue *q
 /* A hit with no arrival to wait for is done at once, before the event that brings its stack. */
 static bool is_complete(const struct reporter *reporter, const struct pending *pending)
 {
-	return is_done(pending) &&
-	       !(pending->kind == KIND_OTHER && cause_awaits_stack(reporter->parts.causes, &pending->hit));
+	return is_done(pending) && !(pending->hit.kind == KIND_OTHER &&
+				     cause_awaits_stack(reporter->parts.causes, &pending->hit));
 }
 
 void report_due(struct reporter *reporter, uint64_t now_ns)

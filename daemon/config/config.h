@@ -10,11 +10,19 @@
 /* Set or removed over the bus. They count apart, so that a reload cannot fail because of them. */
 #define BUS_RULES_MAX 256
 
+/* Where local hits are recorded. */
+enum noise_choice {
+	NOISE_ISOLATED,
+	NOISE_ALL,
+	NOISE_NO,
+};
+
 struct config {
 	struct cpu_choice cpus;
 	struct cpuset isolated;
 	bool stacks;
 	bool cost;
+	enum noise_choice noise;
 	/* For each CPU that is not isolated; 0 is `auto`. */
 	uint64_t buffer_bytes;
 	uint64_t max_database_bytes;

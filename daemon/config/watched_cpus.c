@@ -10,4 +10,7 @@ void topology_apply_config(struct topology *topology, const struct config *confi
 		cpuset_intersect(&topology->watched, &config->cpus.list);
 	else if (config->cpus.mode == CPUS_ISOLATED && !cpuset_is_empty(&topology->isolated))
 		topology->watched = topology->isolated;
+	topology->noise = config->noise == NOISE_NO ? (struct cpuset){ 0 } : topology->watched;
+	if (config->noise == NOISE_ISOLATED)
+		cpuset_intersect(&topology->noise, &topology->isolated);
 }

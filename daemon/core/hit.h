@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One request that made one CPU run something: what the analysis hands to the rollup and the rules. */
+/* One thing that one CPU had to run: what the analysis hands to the rollup and the rules. */
 #pragma once
 
 #include "common/base/times.h"
@@ -9,7 +9,7 @@
 #define WORK_STUCK_NS (10 * NSEC_PER_SEC)
 
 struct hit {
-	/* Of the send, on the source's clock. */
+	/* Of the send, or of a local hit's start, on the source's clock. */
 	uint64_t time_ns;
 	unsigned int cpu, sender_cpu;
 	/* 0 is unknown. */
@@ -17,8 +17,12 @@ struct hit {
 	struct sender sender;
 	/* Function names, innermost first, joined by semicolons; NULL if it was not taken. */
 	const char *stack;
+	/* As in `sender`. */
+	enum kind kind;
 	bool isolated;
 	bool ipi;
+	/* It stands for a hardware interrupt. Of hits that share one, only the first does. */
+	bool interrupt;
 	/* The measures that are known, by MEASURE_BIT(). Any other time is 0, or still being added up. */
 	unsigned int measured;
 	uint64_t ns[N_MEASURES];
@@ -27,17 +31,23 @@ struct hit {
 /* What the arrival of a hit tells. */
 #define MEASURED_COST (MEASURE_BIT(MEASURE_STOLEN) | MEASURE_BIT(MEASURE_DELAY))
 
+static inline enum hit_class hit_class(const struct hit *hit)
+{
+	return class_of_kind(hit->kind);
+}
+
 static inline bool hit_has(const struct hit *hit, enum measure measure)
 {
 	return hit->measured & MEASURE_BIT(measure);
 }
 
 /* The news that this set of measures is now known. */
-#define NEWS_MEASURED(set) ((set) << 4)
+#define NEWS_MEASURED(set) ((set) << 5)
 
 /*
  * What a report adds. Each flag is reported at most once for a hit. NEWS_HIT comes first, in time order;
  * the others come with it or, when they took too long, later. The sender is the same in every report.
+ * A local hit has one report, when it ends, so it can come after hits that are up to a second younger.
  */
 enum {
 	NEWS_HIT = 1,
@@ -46,6 +56,7 @@ enum {
 	NEWS_STUCK = 4,
 	/* Added for the rules, with NEWS_HIT: its sender has never hit this CPU before. */
 	NEWS_NEW_SENDER = 8,
+	NEWS_INTERRUPT = 16,
 	NEWS_COST = NEWS_MEASURED(MEASURED_COST),
 	NEWS_OSNOISE = NEWS_MEASURED(MEASURE_BIT(MEASURE_OSNOISE)),
 };

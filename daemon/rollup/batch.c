@@ -15,10 +15,13 @@ struct batch *batch_new(void)
 {
 	struct batch *batch = NEW(struct batch, 1);
 
-	batch->buckets = table_new(sizeof(struct bucket_key), sizeof(struct batch_bucket), BUCKETS_MAX);
-	batch->interrupts = table_new(sizeof(struct interrupts_key), sizeof(struct batch_interrupts),
-				      INTERRUPTS_MAX + CPUS_MAX);
-	batch->losses = table_new(sizeof(uint64_t), sizeof(struct batch_loss), CPUS_MAX);
+	FOREACH (part, batch->of) {
+		part->buckets =
+			table_new(sizeof(struct bucket_key), sizeof(struct batch_bucket), BUCKETS_MAX);
+		part->interrupts = table_new(sizeof(struct interrupts_key), sizeof(struct batch_interrupts),
+					     INTERRUPTS_MAX + CPUS_MAX);
+		part->losses = table_new(sizeof(uint64_t), sizeof(struct batch_loss), CPUS_MAX);
+	}
 	batch->facts = json_new_object();
 	return batch;
 }
@@ -27,15 +30,17 @@ void batch_free(struct batch *batch)
 {
 	if (!batch)
 		return;
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
-		histograms_clear(&bucket->histograms);
-	table_free(batch->buckets);
-	table_free(batch->interrupts);
-	table_free(batch->losses);
+	FOREACH (part, batch->of) {
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+			histograms_clear(&bucket->histograms);
+		table_free(part->buckets);
+		table_free(part->interrupts);
+		table_free(part->losses);
+		free(part->singles);
+	}
 	json_object_put(batch->facts);
 	free(batch->spans);
 	free(batch->seen);
-	free(batch->singles);
 	free(batch->alerts);
 	free(batch->topology);
 	free(batch);
@@ -43,22 +48,26 @@ void batch_free(struct batch *batch)
 
 bool batch_has_news(const struct batch *batch)
 {
-	return table_count(batch->buckets) || table_count(batch->losses) || batch->n_alerts ||
-	       batch->n_spans || batch->topology;
+	FOREACH (part, batch->of)
+		if (table_count(part->buckets) || table_count(part->losses))
+			return true;
+	return batch->n_alerts || batch->n_spans || batch->topology;
 }
 
 bool batch_is_large(const struct batch *batch)
 {
-	return table_count(batch->buckets) >= NAMED_BUCKETS_MAX / 4 || batch->n_alerts >= ALERTS_MAX / 4 ||
-	       batch->n_singles >= SINGLES_MAX / 4;
+	FOREACH (part, batch->of)
+		if (table_count(part->buckets) >= NAMED_BUCKETS_MAX / 4 || part->n_singles >= SINGLES_MAX / 4)
+			return true;
+	return batch->n_alerts >= ALERTS_MAX / 4;
 }
 
 struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
 				    const struct totals *totals, const char *other)
 {
-	struct batch_bucket *bucket = table_count(batch->buckets) < NAMED_BUCKETS_MAX
-					      ? table_put(batch->buckets, key)
-					      : table_find(batch->buckets, key);
+	struct table *buckets = batch->of[key->class].buckets;
+	struct batch_bucket *bucket =
+		table_count(buckets) < NAMED_BUCKETS_MAX ? table_put(buckets, key) : table_find(buckets, key);
 
 	if (bucket) {
 		totals_add(&bucket->totals, totals);
@@ -70,34 +79,38 @@ struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key
 
 	sender_fold(&folded.sender, other);
 	nameless.pid = nameless.tid = 0;
-	if ((bucket = table_put(batch->buckets, &folded)))
+	if ((bucket = table_put(buckets, &folded)))
 		totals_add(&bucket->totals, &nameless);
 	else if (totals->hits)
-		batch_add_loss(batch, &(struct batch_loss){ key->cpu, totals->first_usec,
-							    totals->last_usec + 1, totals->hits, 0 });
+		batch_add_loss(batch,
+			       &(struct batch_loss){ key->cpu, totals->first_usec, totals->last_usec + 1,
+						     totals->hits, 0, key->class });
 	return bucket;
 }
 
 /* Past the limit a count goes to the time at which the limit was reached, so that the totals hold. */
-void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis)
+void batch_add_interrupts(struct batch *batch, enum hit_class class, uint64_t start_usec, unsigned int cpu,
+			  uint64_t counted)
 {
-	if (table_count(batch->interrupts) < INTERRUPTS_MAX)
-		batch->interrupts_usec = start_usec;
+	struct batch_part *part = &batch->of[class];
+
+	if (table_count(part->interrupts) < INTERRUPTS_MAX)
+		part->interrupts_usec = start_usec;
 
 	struct batch_interrupts *entry =
-		table_put(batch->interrupts, &(struct interrupts_key){ batch->interrupts_usec, cpu });
+		table_put(part->interrupts, &(struct interrupts_key){ part->interrupts_usec, cpu });
 
-	entry->kernel_ipis += kernel_ipis;
+	entry->counted += counted;
 }
 
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
 {
-	struct batch_loss *entry = table_put(batch->losses, &loss->cpu);
+	struct batch_loss *entry = table_put(batch->of[loss->class].losses, &loss->cpu);
 
 	entry->start_usec = entry->end_usec ? MIN(entry->start_usec, loss->start_usec) : loss->start_usec;
 	entry->end_usec = MAX(entry->end_usec, MAX(loss->end_usec, loss->start_usec + 1));
 	entry->lost_events += loss->lost_events;
-	entry->untraced_ipis += loss->untraced_ipis;
+	entry->untraced += loss->untraced;
 }
 
 /* A span that is left out reads as time not watched, which errs on the safe side. */
@@ -118,10 +131,12 @@ void batch_add_seen(struct batch *batch, uint64_t digest)
 /* One that is left out shows as `truncated`. Late news must not take the room of new hits. */
 void batch_add_single(struct batch *batch, const struct single *single)
 {
-	if (batch->n_singles >= (single->news & NEWS_HIT ? SINGLES_MAX : SINGLES_MAX / 4))
+	struct batch_part *part = &batch->of[hit_class(&single->hit)];
+
+	if (part->n_singles >= (single->news & NEWS_HIT ? SINGLES_MAX : SINGLES_MAX / 4))
 		return;
-	batch->singles = grow(batch->singles, batch->n_singles, sizeof(*single));
-	batch->singles[batch->n_singles++] = *single;
+	part->singles = grow(part->singles, part->n_singles, sizeof(*single));
+	part->singles[part->n_singles++] = *single;
 }
 
 /* Past the limit an alert is summed into the one before it of its rule and CPU, so that the hits still add
@@ -146,11 +161,13 @@ void batch_add_alert(struct batch *batch, const struct alert *alert)
 
 void batch_mark_names(const struct batch *batch)
 {
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
-		sender_mark_names(&bucket->key.sender);
-	for (size_t i = 0; i < batch->n_singles; i++) {
-		sender_mark_names(&batch->singles[i].hit.sender);
-		names_mark(batch->singles[i].hit.stack);
+	FOREACH (part, batch->of) {
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+			sender_mark_names(&bucket->key.sender);
+		for (size_t i = 0; i < part->n_singles; i++) {
+			sender_mark_names(&part->singles[i].hit.sender);
+			names_mark(part->singles[i].hit.stack);
+		}
 	}
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		sender_mark_names(&batch->alerts[i].top.sender);

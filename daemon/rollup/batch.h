@@ -13,7 +13,9 @@
 struct bucket_key {
 	uint64_t start_usec;
 	uint32_t cpu;
-	uint32_t isolated;
+	uint16_t isolated;
+	/* An enum hit_class. The key is compared as bytes, so it has no padding. */
+	uint16_t class;
 	struct sender sender;
 };
 
@@ -31,14 +33,17 @@ struct interrupts_key {
 
 struct batch_interrupts {
 	struct interrupts_key key;
-	uint64_t kernel_ipis;
+	/* By /proc/interrupts: the IPIs, or for CLASS_LOCAL all other rows. */
+	uint64_t counted;
 };
 
 /* One entry a CPU: further loss widens it. */
 struct batch_loss {
 	uint64_t cpu;
 	uint64_t start_usec, end_usec;
-	uint64_t lost_events, untraced_ipis;
+	/* The second is what the kernel counted, and no event explains. */
+	uint64_t lost_events, untraced;
+	enum hit_class class;
 };
 
 /* A hit to store on its own or, without NEWS_HIT, late news for one that may have been stored. */
@@ -51,7 +56,8 @@ struct single {
 /* A time in which the same CPUs were watched, with the same features. */
 struct span {
 	uint64_t start_usec, end_usec;
-	struct cpuset watched, isolated;
+	/* `noise` has the watched CPUs whose local hits are recorded. */
+	struct cpuset watched, isolated, noise;
 	struct features features;
 };
 
@@ -62,13 +68,18 @@ struct retention {
 	uint64_t keep_usec, max_bytes;
 };
 
-struct batch {
+/* What a batch has of one class of hits. Neither can take the other's room. */
+struct batch_part {
 	struct table *buckets, *interrupts, *losses;
 	uint64_t interrupts_usec;
-	struct span *spans;
-	size_t n_spans;
 	struct single *singles;
 	size_t n_singles;
+};
+
+struct batch {
+	struct batch_part of[N_CLASSES];
+	struct span *spans;
+	size_t n_spans;
 	/* The digests of new senders. */
 	uint64_t *seen;
 	size_t n_seen;
@@ -96,7 +107,8 @@ bool batch_is_large(const struct batch *batch);
  */
 struct batch_bucket *batch_add_hits(struct batch *batch, const struct bucket_key *key,
 				    const struct totals *totals, const char *other);
-void batch_add_interrupts(struct batch *batch, uint64_t start_usec, unsigned int cpu, uint64_t kernel_ipis);
+void batch_add_interrupts(struct batch *batch, enum hit_class class, uint64_t start_usec, unsigned int cpu,
+			  uint64_t counted);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 /* One that ends before it starts takes that time back from the spans before it. */
 void batch_add_span(struct batch *batch, const struct span *span);

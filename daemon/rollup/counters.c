@@ -36,15 +36,15 @@ static size_t place(struct counters *counters, const struct batch_bucket *bucket
 
 static void add_losses(struct shortfall *shortfall, const struct batch *batch)
 {
-	TABLE_FOREACH (struct batch_loss, loss, batch->losses) {
+	TABLE_FOREACH (struct batch_loss, loss, batch->of[CLASS_SENT].losses) {
 		shortfall->on_cpu[loss->cpu].lost_events += loss->lost_events;
-		shortfall->on_cpu[loss->cpu].untraced_ipis += loss->untraced_ipis;
+		shortfall->on_cpu[loss->cpu].untraced_ipis += loss->untraced;
 	}
 }
 
 void counters_add(struct counters *counters, const struct batch *batch)
 {
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets) {
+	TABLE_FOREACH (struct batch_bucket, bucket, batch->of[CLASS_SENT].buckets) {
 		size_t index = place(counters, bucket);
 
 		totals_add(&series_all(counters->set)[index].totals, &bucket->totals);
@@ -87,16 +87,16 @@ void counters_resume(struct counters *counters, uint64_t now_ns)
 struct counts *counters_read(struct counters *counters, const struct batch *open, json_object *status,
 			     uint64_t now_ns, uint64_t now_usec)
 {
-	AUTO(memory) memory = NEW(size_t, table_count(open->buckets));
+	AUTO(memory) memory = NEW(size_t, table_count(open->of[CLASS_SENT].buckets));
 	struct counts *counts = NEW(struct counts, 1);
 	size_t *placed = memory, *used = memory;
 
 	/* Placing them now reserves the series that they will go to when the batch is closed. */
-	TABLE_FOREACH (struct batch_bucket, bucket, open->buckets)
+	TABLE_FOREACH (struct batch_bucket, bucket, open->of[CLASS_SENT].buckets)
 		*placed++ = place(counters, bucket);
 	counts->series = series_copy(counters->set);
 	counts->n_series = series_count(counters->set);
-	TABLE_FOREACH (struct batch_bucket, bucket, open->buckets)
+	TABLE_FOREACH (struct batch_bucket, bucket, open->of[CLASS_SENT].buckets)
 		totals_add(&counts->series[*used++].totals, &bucket->totals);
 
 	extend_pause(counters, now_ns);

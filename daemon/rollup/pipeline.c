@@ -31,7 +31,7 @@ struct pipeline {
 	bool finished;
 	/* For a capture, whose loss is known only from its events: each CPU's latest event. */
 	uint64_t *latest_ns;
-	uint64_t events, lost_events;
+	uint64_t events, lost_events[N_CLASSES];
 };
 
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns)
@@ -64,11 +64,11 @@ static void note_loss(struct pipeline *pipeline, const struct event *loss)
 	rollup_note_unseen(pipeline->rollup, &pipeline->spans.current.watched, loss->time_ns);
 	/* A live source counts its overruns itself. */
 	if (pipeline->latest_ns)
-		pipeline_add_loss(pipeline, loss->cpu,
+		pipeline_add_loss(pipeline, CLASS_SENT, loss->cpu,
 				  pipeline->latest_ns[loss->cpu] ?: pipeline->setup.start_ns, loss->time_ns,
 				  loss->flags ?: 1, 0);
 	else if (loss->token == LOSS_UNREADABLE)
-		pipeline_add_loss(pipeline, loss->cpu, MIN(pipeline->reached_ns, loss->time_ns),
+		pipeline_add_loss(pipeline, CLASS_SENT, loss->cpu, MIN(pipeline->reached_ns, loss->time_ns),
 				  loss->time_ns, loss->flags ?: 1, 0);
 }
 
@@ -247,6 +247,7 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	spans_cut(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->reached_ns));
 	span->watched = topology->watched;
 	span->isolated = topology->isolated;
+	span->noise = topology->noise;
 	analysis_set_cpus(pipeline->analysis, &topology->watched, &topology->isolated);
 	rules_set_any_isolated(pipeline->rules, !cpuset_is_empty(&topology->isolated));
 	counters_set_topology(pipeline->counters, topology);
@@ -261,6 +262,7 @@ void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, u
 		&pipeline->spans, pipeline->batch,
 		pipeline_usec(pipeline, MAX(pipeline->setup.start_ns, MIN(since_ns, pipeline->settled_ns))));
 	cpuset_subtract(&pipeline->spans.current.watched, cpus);
+	cpuset_subtract(&pipeline->spans.current.noise, cpus);
 	cpuset_join(&pipeline->spans.current.isolated, cpus);
 }
 
@@ -310,21 +312,21 @@ uint64_t pipeline_mark(struct pipeline *pipeline, uint64_t now_ns)
 	return stored_clock_mark(&pipeline->clock, now_ns);
 }
 
-void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t from_ns, uint64_t to_ns,
-		       uint64_t lost_events, uint64_t untraced_ipis)
+void pipeline_add_loss(struct pipeline *pipeline, enum hit_class class, unsigned int cpu, uint64_t from_ns,
+		       uint64_t to_ns, uint64_t lost_events, uint64_t untraced)
 {
-	pipeline->lost_events += lost_events;
+	pipeline->lost_events[class] += lost_events;
 	batch_add_loss(pipeline->batch,
 		       &(struct batch_loss){ cpu, pipeline_usec(pipeline, from_ns),
-					     pipeline_usec(pipeline, to_ns), lost_events, untraced_ipis });
+					     pipeline_usec(pipeline, to_ns), lost_events, untraced, class });
 }
 
-void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
-			     uint64_t kernel_ipis)
+void pipeline_add_interrupts(struct pipeline *pipeline, enum hit_class class, unsigned int cpu,
+			     uint64_t time_ns, uint64_t counted)
 {
-	batch_add_interrupts(pipeline->batch,
+	batch_add_interrupts(pipeline->batch, class,
 			     stored_clock_bucket_start(&pipeline->clock, time_ns - NSEC_PER_USEC), cpu,
-			     kernel_ipis);
+			     counted);
 }
 
 void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns, uint64_t count)
@@ -337,7 +339,7 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 	if (!cpuset_has(pipeline_watched(pipeline), cpu))
 		return;
 	rollup_add_untraced(pipeline->rollup, pipeline->batch, &hit, count);
-	pipeline_add_interrupts(pipeline, cpu, time_ns + NSEC_PER_USEC, count);
+	pipeline_add_interrupts(pipeline, CLASS_SENT, cpu, time_ns + NSEC_PER_USEC, count);
 }
 
 static json_object *describe_status(const struct pipeline *pipeline)
@@ -346,14 +348,17 @@ static json_object *describe_status(const struct pipeline *pipeline)
 	json_object *status = json_new_object();
 	AUTO(string) watched = cpuset_format(&span->watched);
 	AUTO(string) isolated = cpuset_format(&span->isolated);
+	AUTO(string) noise = cpuset_format(&span->noise);
 
 	json_set_text(status, "version", IPID_VERSION);
 	json_set_text(status, "dialect", pipeline->setup.capabilities->dialect);
 	json_set(status, "features", features_to_json(&span->features));
 	json_set_text(status, "watched_cpus", watched);
 	json_set_text(status, "isolated_cpus", isolated);
+	json_set_text(status, "noise_cpus", noise);
 	json_set_number(status, "events", pipeline->events);
-	json_set_number(status, "lost_events", pipeline->lost_events);
+	json_set_number(status, "lost_events", pipeline->lost_events[CLASS_SENT]);
+	json_set_number(status, "lost_local_events", pipeline->lost_events[CLASS_LOCAL]);
 	return status;
 }
 

@@ -72,11 +72,11 @@ void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns);
 /* Starts a new bucket at the first whole microsecond from `now_ns` on, and returns that moment. */
 uint64_t pipeline_mark(struct pipeline *pipeline, uint64_t now_ns);
 
-void pipeline_add_loss(struct pipeline *pipeline, unsigned int cpu, uint64_t from_ns, uint64_t to_ns,
-		       uint64_t lost_events, uint64_t untraced_ipis);
+void pipeline_add_loss(struct pipeline *pipeline, enum hit_class class, unsigned int cpu, uint64_t from_ns,
+		       uint64_t to_ns, uint64_t lost_events, uint64_t untraced);
 /* What the kernel counted just before `time_ns`. */
-void pipeline_add_interrupts(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns,
-			     uint64_t kernel_ipis);
+void pipeline_add_interrupts(struct pipeline *pipeline, enum hit_class class, unsigned int cpu,
+			     uint64_t time_ns, uint64_t counted);
 
 /* IPIs that the daemon sent itself, and that have no event. */
 void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t time_ns, uint64_t count);

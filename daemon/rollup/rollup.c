@@ -81,10 +81,11 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
-				  hit->isolated, hit->sender };
+				  hit->isolated, hit_class(hit), hit->sender };
 	struct totals totals = {
 		.hits = !!(news & NEWS_HIT),
 		.ipis = !!(news & NEWS_IPI),
+		.interrupts = !!(news & NEWS_INTERRUPT),
 		.first_usec = usec,
 		.last_usec = usec,
 		.stolen_ns = stolen_ns,
@@ -110,14 +111,15 @@ void rollup_add_untraced(struct rollup *rollup, struct batch *batch, const struc
 {
 	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
 	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
-				  hit->isolated, hit->sender };
+				  hit->isolated, hit_class(hit), hit->sender };
 	struct totals totals = { .hits = count,
 				 .ipis = count,
+				 .interrupts = count,
 				 .first_usec = usec,
 				 .last_usec = usec,
 				 .pid = hit->pid,
 				 .tid = hit->tid };
 
 	(void)batch_add_hits(batch, &key, &totals, rollup->other);
-	batch_add_interrupts(batch, key.start_usec, hit->cpu, count);
+	batch_add_interrupts(batch, CLASS_SENT, key.start_usec, hit->cpu, count);
 }

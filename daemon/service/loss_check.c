@@ -164,10 +164,10 @@ static void compare_interrupts(struct loss_check *check, unsigned int cpu, bool 
 		uint64_t untraced = settle(account, counted, sends - account->sends);
 
 		if (counted)
-			pipeline_add_interrupts(check->pipeline, cpu, reached_ns, counted);
+			pipeline_add_interrupts(check->pipeline, CLASS_SENT, cpu, reached_ns, counted);
 		if (untraced)
-			pipeline_add_loss(check->pipeline, cpu, check->earlier_ns, check->previous_ns, 0,
-					  untraced);
+			pipeline_add_loss(check->pipeline, CLASS_SENT, cpu, check->earlier_ns,
+					  check->previous_ns, 0, untraced);
 		account->unlogged_untraced += untraced;
 	} else {
 		/* The first reading: any of the IPIs sent so far may still be on its way. */
@@ -202,8 +202,8 @@ static void compare_loss(struct loss_check *check, unsigned int cpu)
 		return;
 	if (lost > account->lost) {
 		/* What was overwritten can be later than the drain's watermark. */
-		pipeline_add_loss(check->pipeline, cpu, check->previous_ns, clock_ns(CLOCK_MONOTONIC),
-				  lost - account->lost, 0);
+		pipeline_add_loss(check->pipeline, CLASS_SENT, cpu, check->previous_ns,
+				  clock_ns(CLOCK_MONOTONIC), lost - account->lost, 0);
 		account->unlogged_lost += lost - account->lost;
 	}
 	account->lost = lost;

@@ -14,7 +14,8 @@ uint64_t prune_sql(struct pruning *pruning, const char *sql, const uint64_t *num
 		return 0;
 
 	sqlite3 *db = pruning->db;
-	AUTO(statement) statement = db_prepare(db, sql);
+	AUTO(string) text = sql_for_class(CLASS_SENT, sql);
+	AUTO(statement) statement = db_prepare(db, text);
 	int r = statement && !sqlite3_stmt_readonly(statement) && sqlite3_get_autocommit(db)
 			? dbfile_bound_log(db, pruning->budget.log_bytes, pruning->error)
 			: 0;
@@ -119,7 +120,7 @@ bool prune_fold(struct pruning *pruning, size_t tier, uint64_t *from_usec, uint6
 		pruning,
 		"INSERT INTO buckets SELECT span_usec, start_usec, cpu,"
 		" (SELECT other FROM senders WHERE id = sender), isolated, hits, ipis, first_usec, last_usec,"
-		" NULL, NULL, stolen_ns, max_ns, histograms FROM buckets" IN_BUCKET
+		" NULL, NULL, stolen_ns, max_ns, histograms, interrupts FROM buckets" IN_BUCKET
 		"cpu <= ?3 AND " NAMED SQL_OR_ADD_TO_BUCKET,
 		span, start, last_cpu);
 	(void)PRUNE_SQL(pruning, "DELETE FROM buckets" IN_BUCKET "cpu <= ?3 AND " NAMED, span, start,
@@ -133,10 +134,11 @@ bool prune_fold(struct pruning *pruning, size_t tier, uint64_t *from_usec, uint6
 void prune_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_usec)
 {
 	begin(pruning);
-	(void)PRUNE_SQL(pruning,
-			"INSERT INTO coverage SELECT ?1, end_usec, watched, isolated, features FROM coverage"
-			" WHERE start_usec < ?1 AND end_usec > ?1 ON CONFLICT DO NOTHING",
-			to_usec);
+	(void)PRUNE_SQL(
+		pruning,
+		"INSERT INTO coverage SELECT ?1, end_usec, watched, isolated, features, noise FROM coverage"
+		" WHERE start_usec < ?1 AND end_usec > ?1 ON CONFLICT DO NOTHING",
+		to_usec);
 	(void)PRUNE_SQL(pruning, "DELETE FROM coverage WHERE start_usec >= ?1 AND start_usec < ?2", from_usec,
 			to_usec);
 	(void)PRUNE_SQL(pruning, "UPDATE coverage SET end_usec = ?1 WHERE start_usec < ?1 AND end_usec > ?1",

@@ -45,22 +45,22 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[ADD_SENDER] = "INSERT INTO senders (digest" SQL_SENDER_COLUMNS ", other) VALUES (?" SQL_SENDER_PLACEHOLDERS ", ?)",
 	[FINEST_SPAN] = SQL_FINEST_SPAN_AT,
 	[THIN] = SQL_THIN,
-	[ADD_BUCKET] = "INSERT INTO buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, nullif(?10, 0), nullif(?11, 0),"
-		" iif(?12, ?13, NULL), iif(?12, ?14, NULL), ?15)" SQL_OR_ADD_TO_BUCKET,
-	[ADD_INTERRUPTS] = "INSERT INTO interrupts VALUES (?1, ?2, ?3, ?4)"
-		" ON CONFLICT DO UPDATE SET kernel_ipis = kernel_ipis + ?4",
+	[ADD_BUCKET] = "INSERT INTO @buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, nullif(?10, 0), nullif(?11, 0),"
+		" iif(?12, ?13, NULL), iif(?12, ?14, NULL), ?15, ?16)" SQL_OR_ADD_TO_BUCKET,
+	[ADD_INTERRUPTS] = "INSERT INTO @interrupts VALUES (?1, ?2, ?3, ?4)"
+		" ON CONFLICT DO UPDATE SET kernel_# = kernel_# + ?4",
 	/* Loss that goes on makes a row a minute, not a row a second. */
-	[WIDEN_LOSS] = "UPDATE OR IGNORE losses SET end_usec = ?1, lost_events = lost_events + ?4,"
-		" untraced_ipis = untraced_ipis + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
-	[ADD_LOSS] = "INSERT INTO losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
-		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_ipis = untraced_ipis + ?5",
+	[WIDEN_LOSS] = "UPDATE OR IGNORE @losses SET end_usec = ?1, lost_events = lost_events + ?4,"
+		" untraced_# = untraced_# + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
+	[ADD_LOSS] = "INSERT INTO @losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
+		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_# = untraced_# + ?5",
 	[DELETE_SPANS] = "DELETE FROM coverage WHERE start_usec >= ?1 AND end_usec <= ?2",
 	[SHORTEN_SPANS] = "UPDATE coverage SET end_usec = ?1 WHERE end_usec > ?1 AND end_usec <= ?2",
 	/* What a capture lacks is known only at its end, and then holds for all of it. */
 	[SET_CAPTURE_FEATURES] = "UPDATE coverage SET features = ? WHERE (SELECT value FROM facts WHERE key = 'source') = 'capture'",
 	[EXTEND_SPAN] = "UPDATE coverage SET end_usec = ?2 WHERE end_usec = ?1 AND watched = ?3 AND isolated = ?4"
-		" AND features = ?5 AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
-	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
+		" AND features = ?5 AND noise = ?6 AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
+	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
 		" condition, osnoise_ns, isolated)"
 		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0), ?)",
@@ -97,7 +97,9 @@ struct allowance {
 
 struct writer {
 	sqlite3 *db;
-	sqlite3_stmt *statements[N_STATEMENTS];
+	sqlite3_stmt *prepared[N_CLASSES][N_STATEMENTS];
+	/* Those of the class that is being written. */
+	sqlite3_stmt **statements;
 	struct table *names, *senders;
 	/* Those that the running commit has written to the finest tier. */
 	struct table *rows;
@@ -115,10 +117,10 @@ static const char other[] = NAME_OTHER;
 /* In ADD_SINGLE and AMEND_SINGLE, the measures are the parameters from here on, in their order. */
 #define FIRST_MEASURE_PARAMETER 10
 
-static char *sql_for(enum statement which)
+static char *sql_for(enum hit_class class, enum statement which)
 {
 	if (statement_sql[which])
-		return xstrdup(statement_sql[which]);
+		return sql_for_class(class, statement_sql[which]);
 
 	AUTO(string) columns = xstrdup("ipi");
 	AUTO(string) values = xstrdup("?4");
@@ -133,9 +135,9 @@ static char *sql_for(enum statement which)
 			"UPDATE events SET (%s) = (%s) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
 			columns, values);
 	return xasprintf(
-		"INSERT INTO events (time_ns, cpu, sender, isolated, sender_cpu, pid, tid, stack, %s)"
-		" VALUES (?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, 0), nullif(?9, 0), %s)",
-		columns, values);
+		"INSERT INTO events (time_ns, cpu, sender, isolated, sender_cpu, pid, tid, stack, local, %s)"
+		" VALUES (?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, 0), nullif(?9, 0), %d, %s)",
+		columns, class == CLASS_LOCAL, values);
 }
 
 int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
@@ -144,15 +146,17 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	int r = histogram_sql_register(db, error);
 
 	writer->db = db;
+	writer->statements = writer->prepared[CLASS_SENT];
 	writer->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
 	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
 	writer->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
-	for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
-		AUTO(string) sql = sql_for(which);
+	for (enum hit_class class = 0; class < N_CLASSES; class ++)
+		for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
+			AUTO(string) sql = sql_for(class, which);
 
-		if (!(writer->statements[which] = db_prepare(db, sql)))
-			r = db_fail(db, error);
-	}
+			if (!(writer->prepared[class][which] = db_prepare(db, sql)))
+				r = db_fail(db, error);
+		}
 	if (r < 0)
 		writer_free(writer);
 	else
@@ -164,8 +168,9 @@ void writer_free(struct writer *writer)
 {
 	if (!writer)
 		return;
-	FOREACH (statement, writer->statements)
-		sqlite3_finalize(*statement);
+	FOREACH (of_class, writer->prepared)
+		FOREACH (statement, *of_class)
+			sqlite3_finalize(*statement);
 	table_free(writer->rows);
 	table_free(writer->names);
 	table_free(writer->senders);
@@ -342,23 +347,24 @@ static void write_bucket(struct writer *writer, const struct batch_bucket *bucke
 		totals->max_ns);
 	(void)table_put(writer->rows, &(struct row_key){ key->start_usec, key->cpu, sender.id });
 	histogram_sql_bind(add, 15, &bucket->histograms);
+	sqlite3_bind_int64(add, 16, (sqlite3_int64)totals->interrupts);
 	for (size_t tier = first_tier(writer, key->start_usec, table_count(writer->rows)); tier < N_TIERS;
 	     tier++)
 		run(writer, db_bind(add, "nn", tier_span_usec[tier], start_in_tier(key->start_usec, tier)));
 }
 
-static void write_counts(struct writer *writer, const struct batch *batch)
+static void write_counts(struct writer *writer, const struct batch_part *part)
 {
 	uint64_t number = 0;
 
 	writer->minute_usec = UINT64_MAX;
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->buckets)
+	TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
 		write_bucket(writer, bucket);
-	TABLE_FOREACH (struct batch_interrupts, entry, batch->interrupts)
+	TABLE_FOREACH (struct batch_interrupts, entry, part->interrupts)
 		for (size_t tier = first_tier(writer, entry->key.start_usec, number++ / 4); tier < N_TIERS;
 		     tier++)
 			RUN(writer, ADD_INTERRUPTS, "nnnn", tier_span_usec[tier],
-			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->kernel_ipis);
+			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->counted);
 }
 
 /* There are only a few sets of features, so they need no allowance. */
@@ -379,6 +385,7 @@ static void write_span(struct writer *writer, const struct span *span, struct wr
 {
 	AUTO(string) watched = cpuset_format(&span->watched);
 	AUTO(string) isolated = cpuset_format(&span->isolated);
+	AUTO(string) noise = cpuset_format(&span->noise);
 	uint64_t features = features_id(writer, &span->features);
 	uint64_t from_usec = span->start_usec == written->start_usec
 				     ? MAX(span->start_usec, written->end_usec)
@@ -392,18 +399,19 @@ static void write_span(struct writer *writer, const struct span *span, struct wr
 	}
 	if (from_usec >= span->end_usec)
 		return;
-	RUN(writer, EXTEND_SPAN, "nnssn", from_usec, span->end_usec, watched, isolated, features);
+	RUN(writer, EXTEND_SPAN, "nnssns", from_usec, span->end_usec, watched, isolated, features, noise);
 	if (sqlite3_changes(writer->db) == 0)
-		RUN(writer, ADD_SPAN, "nnssn", from_usec, span->end_usec, watched, isolated, features);
+		RUN(writer, ADD_SPAN, "nnssns", from_usec, span->end_usec, watched, isolated, features,
+		    noise);
 	*written = (struct written){ span->start_usec, span->end_usec };
 }
 
-static void write_losses(struct writer *writer, const struct batch *batch)
+static void write_losses(struct writer *writer, const struct batch_part *part)
 {
-	TABLE_FOREACH (struct batch_loss, loss, batch->losses)
+	TABLE_FOREACH (struct batch_loss, loss, part->losses)
 		for (enum statement which = WIDEN_LOSS; which <= ADD_LOSS; which++) {
 			RUN(writer, which, "nnnnn", loss->end_usec, loss->cpu, loss->start_usec,
-			    loss->lost_events, loss->untraced_ipis);
+			    loss->lost_events, loss->untraced);
 			if (sqlite3_changes(writer->db) > 0)
 				break;
 		}
@@ -440,14 +448,25 @@ static void write_alert(struct writer *writer, const struct alert *alert)
 	    alert->osnoise_ns, (uint64_t)alert->isolated);
 }
 
-/* Where a commit has no room for all, the newest are kept. */
+/* Where a commit has no room for all single hits or alerts, the newest are kept. */
+static void write_class(struct writer *writer, const struct batch *batch, enum hit_class class)
+{
+	const struct batch_part *part = &batch->of[class];
+
+	writer->statements = writer->prepared[class];
+	write_counts(writer, part);
+	write_losses(writer, part);
+	for (size_t i = 0; i < part->n_singles; i++)
+		if (!(part->singles[i].news & NEWS_HIT) ||
+		    part->n_singles - i <= 2 * writer->budget.rows_per_commit)
+			write_single(writer, &part->singles[i]);
+	table_clear(writer->rows);
+}
+
 static void write_lists(struct writer *writer, const struct batch *batch)
 {
 	uint64_t most = writer->budget.rows_per_commit;
 
-	for (size_t i = 0; i < batch->n_singles; i++)
-		if (!(batch->singles[i].news & NEWS_HIT) || batch->n_singles - i <= 2 * most)
-			write_single(writer, &batch->singles[i]);
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		if (batch->n_alerts - i <= most / 2)
 			write_alert(writer, &batch->alerts[i]);
@@ -488,14 +507,13 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
 		else
 			RUN(writer, DELETE_FACT, "s", key);
-	write_counts(writer, batch);
+	for (enum hit_class class = 0; class < N_CLASSES; class ++)
+		write_class(writer, batch, class);
 	for (size_t i = 0; i < batch->n_spans; i++)
 		write_span(writer, &batch->spans[i], &after);
-	write_losses(writer, batch);
 	write_lists(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);
-	table_clear(writer->rows);
 	table_clear(writer->names);
 	table_clear(writer->senders);
 

@@ -51,10 +51,11 @@ static void add_sender(struct simulation *simulation, struct batch *batch, uint6
 		uint64_t hits = 1 + (hour_usec / USEC_PER_HOUR + cpu + number) % 5,
 			 each_ns = 1000 + 300 * hits;
 		struct totals totals = { hits,    hits,          usec,          usec + hits, hits * each_ns,
-					 each_ns, 1000 + number, 1000 + number, true };
+					 each_ns, 1000 + number, 1000 + number, true,        hits };
 		struct batch_bucket *bucket = batch_add_hits(
-			batch, &(struct bucket_key){ usec, cpu, true, simulation->senders[number] }, &totals,
-			NAME_OTHER);
+			batch,
+			&(struct bucket_key){ usec, cpu, true, CLASS_SENT, simulation->senders[number] },
+			&totals, NAME_OTHER);
 
 		for (uint64_t i = 0; bucket && i < hits; i++) {
 			histogram_add(&bucket->histograms.of[MEASURE_STOLEN], each_ns);
@@ -62,7 +63,7 @@ static void add_sender(struct simulation *simulation, struct batch *batch, uint6
 			histogram_add(&bucket->histograms.of[MEASURE_GAP],
 				      i ? NSEC_PER_USEC : 100 * NSEC_PER_SEC);
 		}
-		batch_add_interrupts(batch, hour_usec, cpu, hits);
+		batch_add_interrupts(batch, CLASS_SENT, hour_usec, cpu, hits);
 		simulation->hits += hits;
 		simulation->stolen_ns += totals.stolen_ns;
 	}

@@ -307,7 +307,7 @@ TEST(a_cost_can_come_late)
 	(void)scene_wait(s, NSEC_PER_SEC);
 	serve(s, 2, TRADER, "ipi_mb", 1, 5000);
 	scene_finish(s, 1);
-	assert_int_equal(s->hits[0].first_news, NEWS_HIT | NEWS_IPI);
+	assert_int_equal(s->hits[0].first_news, NEWS_HIT | NEWS_IPI | NEWS_INTERRUPT);
 	assert_true(hit_has(&s->hits[0].hit, MEASURE_STOLEN));
 	assert_int_equal(s->hits[0].hit.ns[MEASURE_STOLEN], 5000 + 2 * STEP_NS);
 	assert_int_equal(s->hits[0].hit.ns[MEASURE_DELAY], NSEC_PER_SEC + 3 * STEP_NS);

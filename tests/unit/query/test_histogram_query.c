@@ -277,7 +277,7 @@ TEST(a_timeline_tells_quiet_from_unwatched)
 	watch_at(rig, AT(6), "3");
 	call_at(rig, AT(6) + 5, 3);
 	watch_at(rig, AT(7), "2-3");
-	pipeline_add_loss(rig->pipeline, 0, AT(8) * NSEC_PER_USEC, AT(9) * NSEC_PER_USEC, 3, 0);
+	pipeline_add_loss(rig->pipeline, CLASS_SENT, 0, AT(8) * NSEC_PER_USEC, AT(9) * NSEC_PER_USEC, 3, 0);
 	commit_at(rig, AT(10));
 	assert_timeline(rig, "2", "1 0 1? -? -? 0 -? 0 0? 0");
 	assert_timeline(rig, "2-3", "1 0 1? -? -? 0 1? 0 0? 0");

@@ -280,11 +280,11 @@ TEST(lost_events_concern_every_cpu_and_untraced_ipis_only_their_own)
 	AUTO(rig) rig = rig_new(T0);
 
 	for (int second = 10; second < 13; second++) {
-		pipeline_add_loss(rig->pipeline, 0, AT(second) * NSEC_PER_USEC,
+		pipeline_add_loss(rig->pipeline, CLASS_SENT, 0, AT(second) * NSEC_PER_USEC,
 				  AT(second + 1) * NSEC_PER_USEC, 50, 0);
 		commit_at(rig, AT(second + 1));
 	}
-	pipeline_add_loss(rig->pipeline, 3, AT(20) * NSEC_PER_USEC, AT(21) * NSEC_PER_USEC, 0, 7);
+	pipeline_add_loss(rig->pipeline, CLASS_SENT, 3, AT(20) * NSEC_PER_USEC, AT(21) * NSEC_PER_USEC, 0, 7);
 	commit_at(rig, AT(30));
 
 	AUTO(json) all = rig_ask(rig, "Top", "{'cpu': '2'}");
@@ -306,8 +306,8 @@ TEST(cpus_sets_the_kernels_count_beside_its_own)
 
 	call_at(rig, AT(1), 2);
 	scene_queue(rig->scene, 2, "ipi_mb", 2);
-	pipeline_add_interrupts(rig->pipeline, 2, AT(2) * NSEC_PER_USEC, 4);
-	pipeline_add_interrupts(rig->pipeline, 2, AT(3) * NSEC_PER_USEC, 100);
+	pipeline_add_interrupts(rig->pipeline, CLASS_SENT, 2, AT(2) * NSEC_PER_USEC, 4);
+	pipeline_add_interrupts(rig->pipeline, CLASS_SENT, 2, AT(3) * NSEC_PER_USEC, 100);
 	commit_at(rig, AT(5));
 
 	AUTO(json) answer = rig_ask(rig, "Cpus", "{" WINDOW "}", AT(0), AT(2));

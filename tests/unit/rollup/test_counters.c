@@ -213,9 +213,9 @@ TEST(all_that_was_missed_shows)
 	assert_exposed(rig, "ipid_coverage_complete 1");
 	assert_false(is_complete(rig, "{'cpu': '0'}"));
 
-	pipeline_add_loss(rig->pipeline, 2, s->now_ns, s->now_ns, 0, 4);
+	pipeline_add_loss(rig->pipeline, CLASS_SENT, 2, s->now_ns, s->now_ns, 0, 4);
 	assert_true(is_complete(rig, "{'cpu': '3'}"));
-	pipeline_add_loss(rig->pipeline, 0, s->now_ns, s->now_ns, 9, 0);
+	pipeline_add_loss(rig->pipeline, CLASS_SENT, 0, s->now_ns, s->now_ns, 9, 0);
 	for (int round = 0; round < 2; round++) {
 		assert_exposed(rig, "ipid_untraced_ipis_total{cpu=\"2\"} 4");
 		assert_exposed(rig, "ipid_lost_events_total 9");

@@ -243,7 +243,8 @@ TEST(alerts_losses_coverage_and_seen_senders_are_bounded)
 									.time_usec = usec,
 									.hits = 1,
 									.top.sender = hit.sender });
-			batch_add_loss(ledger->batch, &(struct batch_loss){ i, usec, usec + 1, 1, 0 });
+			batch_add_loss(ledger->batch,
+				       &(struct batch_loss){ i, usec, usec + 1, 1, 0, CLASS_SENT });
 			batch_add_seen(ledger->batch, round * each + i);
 			ledger_wait(ledger, USEC_PER_SEC);
 			ledger_jump(ledger, ledger->span.end_usec + 1);

@@ -106,8 +106,8 @@ static uint64_t assert_whole(unsigned int seconds)
 	assert_true(ledger_number("SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
 	assert_int_equal(ledger_number("SELECT sum(hits) FROM hits_per_second WHERE comm = 'agent'"),
 			 seconds);
-	assert_int_equal(ledger_number("SELECT count(*) FROM pragma_table_info('coverage')"),
-			 format == 1 ? 4 : 5);
+	assert_int_equal(ledger_number("SELECT count(*) FROM pragma_table_info('coverage', 'main')"),
+			 format == 1 ? 4 : 6);
 	if (format > 1)
 		assert_int_equal(ledger_number("SELECT count(*) FROM coverage JOIN names ON id = features"),
 				 seconds);

@@ -116,11 +116,11 @@ TEST(a_batch_that_waits_too_long_counts_the_rest_as_lost)
 	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, 2 * MIB);
 
 	for (unsigned int i = 0; i < 60000; i++) {
-		batch_add_interrupts(ledger->batch, ledger->span.end_usec, i % 4, 1);
+		batch_add_interrupts(ledger->batch, CLASS_SENT, ledger->span.end_usec, i % 4, 1);
 		ledger_hit(ledger, i % 4, "agent", NULL);
 		ledger_wait(ledger, USEC_PER_SEC - 1);
 	}
-	assert_int_in_range(table_count(ledger->batch->buckets), 1, 50000);
+	assert_int_in_range(table_count(ledger->batch->of[CLASS_SENT].buckets), 1, 50000);
 	ledger_commit(ledger);
 
 	AUTO(json) answer = ledger_ask(ledger, "Top", T0, ledger->span.end_usec, "");

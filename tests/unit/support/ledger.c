@@ -53,8 +53,9 @@ struct hit ledger_hit(struct ledger *ledger, unsigned int cpu, const char *comm,
 		.stack = stack ? names_pin(ledger->names, stack) : NULL,
 	};
 	struct batch_bucket *bucket = batch_add_hits(
-		ledger->batch, &(struct bucket_key){ usec - usec % USEC_PER_SEC, cpu, false, hit.sender },
-		&(struct totals){ 1, 1, usec, usec, 700, 700, 100, 100, true }, NAME_OTHER);
+		ledger->batch,
+		&(struct bucket_key){ usec - usec % USEC_PER_SEC, cpu, false, CLASS_SENT, hit.sender },
+		&(struct totals){ 1, 1, usec, usec, 700, 700, 100, 100, true, 1 }, NAME_OTHER);
 
 	if (bucket)
 		histogram_add(&bucket->histograms.of[MEASURE_STOLEN], 700);

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "common/db/format2.h"
+
+#include "common/db/format1_features.h"
+
+/* clang-format off */
+#define SENDER_COLUMNS "kind, function, callsite, context, comm, cgroup, unit, pod, container, via, cause, victim"
+#define IRQ_COLUMN "(SELECT text + 0 FROM names WHERE id = (SELECT irq FROM senders WHERE id = sender)) AS irq"
+#define LOCAL_VIEW(tier, span) \
+	"CREATE VIEW local_hits_per_" tier " AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time," \
+	" start_usec, cpu, isolated, " SENDER_COLUMNS ", " IRQ_COLUMN ", hits, interrupts, stolen_ns, max_ns," \
+	" first_usec, last_usec, pid, tid FROM local_buckets JOIN sender_names ON sender_names.id = sender" \
+	" WHERE span_usec = " span ";\n"
+#define SINGLE_VIEW(name, columns, condition) \
+	"CREATE VIEW " name " AS SELECT datetime(time_ns / 1000000000, 'unixepoch') AS time," \
+	" time_ns / 1000 AS time_usec, cpu, isolated, " SENDER_COLUMNS ", " columns \
+	" FROM events JOIN sender_names ON sender_names.id = sender WHERE " condition ";\n"
+
+static const char changes[] =
+	/* `features` is an id in `names`. `noise` is NULL where only IPIs were checked against /proc/interrupts. */
+	"ALTER TABLE coverage ADD COLUMN features INTEGER NOT NULL DEFAULT 0;\n"
+	"ALTER TABLE coverage ADD COLUMN noise TEXT;\n"
+	/* NULL is the same as `ipis`. */
+	"ALTER TABLE buckets ADD COLUMN interrupts INTEGER;\n"
+	"ALTER TABLE events ADD COLUMN local INTEGER NOT NULL DEFAULT 0;\n"
+	"CREATE TABLE local_thinned (span_usec INTEGER, start_usec INTEGER,\n"
+	" PRIMARY KEY (span_usec, start_usec)) WITHOUT ROWID;\n"
+	"CREATE TABLE local_buckets (span_usec INTEGER, start_usec INTEGER, cpu INTEGER, sender INTEGER,\n"
+	" isolated INTEGER, hits INTEGER NOT NULL, ipis INTEGER NOT NULL, first_usec INTEGER NOT NULL,\n"
+	" last_usec INTEGER NOT NULL, pid INTEGER, tid INTEGER, stolen_ns INTEGER, max_ns INTEGER,\n"
+	" histograms BLOB, interrupts INTEGER,\n"
+	" PRIMARY KEY (span_usec, start_usec, cpu, sender, isolated)) WITHOUT ROWID;\n"
+	/* All rows of /proc/interrupts but those that `interrupts` has. */
+	"CREATE TABLE local_interrupts (span_usec INTEGER, start_usec INTEGER, cpu INTEGER,\n"
+	" kernel_interrupts INTEGER NOT NULL, PRIMARY KEY (span_usec, start_usec, cpu)) WITHOUT ROWID;\n"
+	"CREATE TABLE local_losses (end_usec INTEGER, cpu INTEGER, start_usec INTEGER NOT NULL,\n"
+	" lost_events INTEGER NOT NULL, untraced_interrupts INTEGER NOT NULL,\n"
+	" PRIMARY KEY (end_usec, cpu)) WITHOUT ROWID;\n"
+	"DROP VIEW single_hits;\n"
+	SINGLE_VIEW("single_hits", "sender_cpu, pid, tid, ipi, delay_ns, stolen_ns, osnoise_ns,"
+		    " (SELECT text FROM names WHERE names.id = events.stack) AS stack", "NOT local")
+	SINGLE_VIEW("single_local_hits", IRQ_COLUMN ", pid, tid, stolen_ns, elapsed_ns", "local")
+	LOCAL_VIEW("second", "1000000")
+	LOCAL_VIEW("minute", "60000000")
+	LOCAL_VIEW("hour", "3600000000")
+	LOCAL_VIEW("day", "86400000000");
+
+/* A temporary view hides the table of its name. */
+static const char stand_ins[] =
+	"CREATE TEMP VIEW coverage AS SELECT *, NULL AS noise FROM main.coverage;"
+	"CREATE TEMP VIEW buckets AS SELECT *, NULL AS interrupts FROM main.buckets;"
+	"CREATE TEMP VIEW local_thinned AS SELECT * FROM thinned WHERE 0;"
+	"CREATE TEMP VIEW local_buckets AS SELECT * FROM temp.buckets WHERE 0;"
+	"CREATE TEMP VIEW local_interrupts (span_usec, start_usec, cpu, kernel_interrupts)"
+	" AS SELECT * FROM interrupts WHERE 0;"
+	"CREATE TEMP VIEW local_losses (end_usec, cpu, start_usec, lost_events, untraced_interrupts)"
+	" AS SELECT * FROM losses WHERE 0;";
+/* clang-format on */
+
+static int store_span_features(sqlite3 *db, struct error *error)
+{
+	AUTO(statement) spans = db_prepare(db, "SELECT start_usec, end_usec FROM coverage");
+	AUTO(statement) add = db_prepare(db, "INSERT OR IGNORE INTO names (text) VALUES (?)");
+	AUTO(statement) set = db_prepare(
+		db,
+		"UPDATE coverage SET features = (SELECT id FROM names WHERE text = ?) WHERE start_usec = ?");
+	int r;
+
+	while ((r = db_step(db, spans, error)) > 0) {
+		uint64_t start_usec = db_number(spans, 0);
+		AUTO(string) features = NULL;
+
+		if ((r = format1_features(db, start_usec, db_number(spans, 1), ~0U, &features, error)) < 0 ||
+		    (r = db_step(db, db_bind(add, "s", features), error)) < 0 ||
+		    (r = db_step(db, db_bind(set, "sn", features, start_usec), error)) < 0)
+			break;
+	}
+	return r;
+}
+
+int format2_convert(sqlite3 *db, struct error *error)
+{
+	int r = db_exec(db, changes, error);
+
+	if (r < 0)
+		return r;
+	/* On a full disk the daemon tries each second, so that has to show before the hits are read. */
+	int result = sqlite3_db_cacheflush(db);
+	if (result != SQLITE_OK && result != SQLITE_BUSY)
+		return fail(error, -EIO, "%s: %s", sqlite3_db_filename(db, "main"), sqlite3_errstr(result));
+	return store_span_features(db, error);
+}
+
+int format2_adapt_reader(sqlite3 *db, struct error *error)
+{
+	return db_exec(db, stand_ins, error);
+}
