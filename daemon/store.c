@@ -161,10 +161,14 @@ void store_read_seen(struct store *store, struct seen_senders *seen_senders)
 		return;
 
 	sqlite3 *db = reader ?: store->file.db;
-	AUTO(statement) digests = db_prepare(db, "SELECT digest FROM seen ORDER BY id");
 
-	while (db_step(db, digests, &ignored) > 0)
-		(void)seen_senders_add(seen_senders, db_number(digests, 0));
+	for (enum hit_class which = 0; which < N_CLASSES; which++) {
+		AUTO(string) sql = sql_for_class(which, "SELECT digest FROM @seen ORDER BY id");
+		AUTO(statement) digests = db_prepare(db, sql);
+
+		while (db_step(db, digests, &ignored) > 0)
+			(void)seen_senders_add(seen_senders, which, db_number(digests, 0));
+	}
 }
 
 static void remember(struct store *store, const struct batch *batch)

@@ -36,6 +36,7 @@ static const char changes[] =
 	"CREATE TABLE local_losses (end_usec INTEGER, cpu INTEGER, start_usec INTEGER NOT NULL,\n"
 	" lost_events INTEGER NOT NULL, untraced_interrupts INTEGER NOT NULL,\n"
 	" PRIMARY KEY (end_usec, cpu)) WITHOUT ROWID;\n"
+	"CREATE TABLE local_seen (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL);\n"
 	"DROP VIEW single_hits;\n"
 	SINGLE_VIEW("single_hits", "sender_cpu, pid, tid, ipi, delay_ns, stolen_ns, osnoise_ns,"
 		    " (SELECT text FROM names WHERE names.id = events.stack) AS stack", "NOT local")
@@ -50,6 +51,7 @@ static const char stand_ins[] =
 	"CREATE TEMP VIEW coverage AS SELECT *, NULL AS noise FROM main.coverage;"
 	"CREATE TEMP VIEW buckets AS SELECT *, NULL AS interrupts FROM main.buckets;"
 	"CREATE TEMP VIEW local_thinned AS SELECT * FROM thinned WHERE 0;"
+	"CREATE TEMP VIEW local_seen AS SELECT * FROM seen WHERE 0;"
 	"CREATE TEMP VIEW local_buckets AS SELECT * FROM temp.buckets WHERE 0;"
 	"CREATE TEMP VIEW local_interrupts (span_usec, start_usec, cpu, kernel_interrupts)"
 	" AS SELECT * FROM interrupts WHERE 0;"

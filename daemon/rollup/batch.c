@@ -37,10 +37,10 @@ void batch_free(struct batch *batch)
 		table_free(part->interrupts);
 		table_free(part->losses);
 		free(part->singles);
+		free(part->seen);
 	}
 	json_object_put(batch->facts);
 	free(batch->spans);
-	free(batch->seen);
 	free(batch->alerts);
 	free(batch->topology);
 	free(batch);
@@ -122,10 +122,12 @@ void batch_add_span(struct batch *batch, const struct span *span)
 	batch->spans[batch->n_spans++] = *span;
 }
 
-void batch_add_seen(struct batch *batch, uint64_t digest)
+void batch_add_seen(struct batch *batch, enum hit_class class, uint64_t digest)
 {
-	batch->seen = grow(batch->seen, batch->n_seen, sizeof(digest));
-	batch->seen[batch->n_seen++] = digest;
+	struct batch_part *part = &batch->of[class];
+
+	part->seen = grow(part->seen, part->n_seen, sizeof(digest));
+	part->seen[part->n_seen++] = digest;
 }
 
 /* One that is left out shows as `truncated`. Late news must not take the room of new hits. */

@@ -23,8 +23,9 @@ struct batch_bucket {
 	struct bucket_key key;
 	struct totals totals;
 	struct histograms histograms;
-	/* No more of its hits are kept singly. */
+	/* No more of its hits are kept singly, unless a local one takes longer than all that were refused. */
 	bool has_enough_singles;
+	uint64_t longest_refused_ns;
 };
 
 struct interrupts_key {
@@ -74,15 +75,15 @@ struct batch_part {
 	uint64_t interrupts_usec;
 	struct single *singles;
 	size_t n_singles;
+	/* The digests of new senders. */
+	uint64_t *seen;
+	size_t n_seen;
 };
 
 struct batch {
 	struct batch_part of[N_CLASSES];
 	struct span *spans;
 	size_t n_spans;
-	/* The digests of new senders. */
-	uint64_t *seen;
-	size_t n_seen;
 	struct alert *alerts;
 	size_t n_alerts;
 	/* NULL if it has not changed. */
@@ -113,7 +114,7 @@ void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 /* One that ends before it starts takes that time back from the spans before it. */
 void batch_add_span(struct batch *batch, const struct span *span);
 /* Only for the first hit of a bucket, which bounds their number. */
-void batch_add_seen(struct batch *batch, uint64_t digest);
+void batch_add_seen(struct batch *batch, enum hit_class class, uint64_t digest);
 void batch_add_single(struct batch *batch, const struct single *single);
 void batch_add_alert(struct batch *batch, const struct alert *alert);
 void batch_mark_names(const struct batch *batch);

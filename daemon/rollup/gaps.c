@@ -9,14 +9,16 @@ struct cpu_gaps {
 };
 
 struct gaps {
+	enum hit_class class;
 	unsigned int n_cpus;
 	struct cpu_gaps *cpus;
 };
 
-struct gaps *gaps_new(unsigned int n_cpus)
+struct gaps *gaps_new(enum hit_class class, unsigned int n_cpus)
 {
 	struct gaps *gaps = NEW(struct gaps, 1);
 
+	gaps->class = class;
 	gaps->n_cpus = n_cpus;
 	gaps->cpus = NEW(struct cpu_gaps, n_cpus);
 	return gaps;
@@ -47,6 +49,11 @@ bool gaps_measure(struct gaps *gaps, unsigned int cpu, uint64_t time_ns, uint64_
 		return false;
 
 	struct cpu_gaps *state = &gaps->cpus[cpu];
+
+	/* A hit that nested in this one was reported first, and the next gap starts there. */
+	if (gaps->class == CLASS_LOCAL && time_ns < state->previous_ns)
+		return false;
+
 	bool is_broken = state->last_break_ns && time_ns >= state->first_break_ns;
 	/* A capture's clocks can disagree between CPUs. */
 	bool is_known = state->has_previous && !is_broken && time_ns >= state->previous_ns;

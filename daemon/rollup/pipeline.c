@@ -61,7 +61,7 @@ static void raise_alert(void *context, struct alert *alert)
 static void note_loss(struct pipeline *pipeline, const struct event *loss)
 {
 	/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
-	rollup_note_unseen(pipeline->rollup, &pipeline->spans.current.watched, loss->time_ns);
+	rollup_note_unseen(pipeline->rollup, CLASS_SENT, &pipeline->spans.current.watched, loss->time_ns);
 	/* A live source counts its overruns itself. */
 	if (pipeline->latest_ns)
 		pipeline_add_loss(pipeline, CLASS_SENT, loss->cpu,
@@ -243,7 +243,7 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	struct cpuset added = topology->watched;
 
 	cpuset_subtract(&added, &span->watched);
-	rollup_note_unseen(pipeline->rollup, &added, pipeline->reached_ns);
+	rollup_note_unseen(pipeline->rollup, CLASS_SENT, &added, pipeline->reached_ns);
 	spans_cut(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->reached_ns));
 	span->watched = topology->watched;
 	span->isolated = topology->isolated;

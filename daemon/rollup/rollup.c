@@ -4,11 +4,18 @@
 #include "daemon/rollup/gaps.h"
 #include "daemon/rollup/sampler.h"
 
+/* Hits that share a sampling budget, and have their gaps measured between them: all sent ones, or a local
+ * kind. */
+struct hit_group {
+	struct sampler *sampler;
+	struct gaps *gaps;
+};
+
 struct rollup {
 	const struct stored_clock *clock;
 	const char *other;
-	struct sampler *sampler;
-	struct gaps *gaps;
+	/* That of the sent hits is first. */
+	struct hit_group groups[N_KINDS - KIND_OTHER];
 	struct seen_senders *seen_senders;
 };
 
@@ -16,16 +23,22 @@ struct rollup *rollup_new(struct names *names, const struct stored_clock *clock,
 {
 	struct rollup *rollup = NEW(struct rollup, 1);
 
-	*rollup = (struct rollup){ clock, names_pin(names, NAME_OTHER), sampler_new(), gaps_new(n_cpus),
-				   seen_senders_new() };
+	*rollup = (struct rollup){ clock, names_pin(names, NAME_OTHER), .seen_senders = seen_senders_new() };
+	FOREACH (group, rollup->groups) {
+		enum hit_class class = group == rollup->groups ? CLASS_SENT : CLASS_LOCAL;
+
+		*group = (struct hit_group){ sampler_new(class), gaps_new(class, n_cpus) };
+	}
 	return rollup;
 }
 
 void rollup_free(struct rollup *rollup)
 {
 	seen_senders_free(rollup->seen_senders);
-	gaps_free(rollup->gaps);
-	sampler_free(rollup->sampler);
+	FOREACH (group, rollup->groups) {
+		gaps_free(group->gaps);
+		sampler_free(group->sampler);
+	}
 	free(rollup);
 }
 
@@ -34,18 +47,26 @@ struct seen_senders *rollup_seen_senders(struct rollup *rollup)
 	return rollup->seen_senders;
 }
 
-void rollup_note_unseen(struct rollup *rollup, const struct cpuset *cpus, uint64_t time_ns)
+void rollup_note_unseen(struct rollup *rollup, enum hit_class class, const struct cpuset *cpus,
+			uint64_t time_ns)
 {
-	gaps_break(rollup->gaps, cpus, time_ns);
+	FOREACH (group, rollup->groups)
+		if (class == CLASS_SENT || group != rollup->groups)
+			gaps_break(group->gaps, cpus, time_ns);
+}
+
+static const struct hit_group *group_of(const struct rollup *rollup, const struct hit *hit)
+{
+	return &rollup->groups[hit_class(hit) == CLASS_SENT ? 0 : hit->kind - KIND_OTHER];
 }
 
 static bool is_new_sender(struct rollup *rollup, struct batch *batch, const struct hit *hit)
 {
 	uint64_t digest = digest_sender(hit, digest_function(hit));
-	bool is_new = seen_senders_add(rollup->seen_senders, digest);
+	bool is_new = seen_senders_add(rollup->seen_senders, hit_class(hit), digest);
 
 	if (is_new)
-		batch_add_seen(batch, digest);
+		batch_add_seen(batch, hit_class(hit), digest);
 	return is_new;
 }
 
@@ -67,12 +88,17 @@ static void add_times(struct gaps *gaps, struct histograms *histograms, const st
 static bool is_kept_singly(struct rollup *rollup, struct batch_bucket *bucket, const struct hit *hit,
 			   uint64_t usec)
 {
-	if (bucket && bucket->has_enough_singles)
+	uint64_t stolen_ns = hit->ns[MEASURE_STOLEN];
+
+	if (bucket && bucket->has_enough_singles &&
+	    (hit_class(hit) == CLASS_SENT || stolen_ns <= bucket->longest_refused_ns))
 		return false;
-	if (sampler_admits(rollup->sampler, hit, usec))
+	if (sampler_admits(group_of(rollup, hit)->sampler, hit, usec))
 		return true;
-	if (bucket)
+	if (bucket) {
 		bucket->has_enough_singles = bucket->key.sender.field[FIELD_COMM] != rollup->other;
+		bucket->longest_refused_ns = stolen_ns;
+	}
 	return false;
 }
 
@@ -96,7 +122,7 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 	};
 	struct batch_bucket *bucket = batch_add_hits(batch, &key, &totals, rollup->other);
 
-	add_times(rollup->gaps, bucket ? &bucket->histograms : NULL, hit, news);
+	add_times(group_of(rollup, hit)->gaps, bucket ? &bucket->histograms : NULL, hit, news);
 	if (!(news & NEWS_HIT) || is_kept_singly(rollup, bucket, hit, usec)) {
 		struct single single = { *hit, news };
 

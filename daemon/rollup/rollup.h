@@ -17,5 +17,9 @@ struct seen_senders *rollup_seen_senders(struct rollup *rollup);
 bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news);
 /* IPIs like this one that only /proc/interrupts told of. They have no times, and none is kept singly. */
 void rollup_add_untraced(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t count);
-/* Hits on these CPUs may have gone unseen up to `time_ns`, so no gap between hits is measured across it. */
-void rollup_note_unseen(struct rollup *rollup, const struct cpuset *cpus, uint64_t time_ns);
+/*
+ * Hits on these CPUs may have gone unseen up to `time_ns`, so no gap between hits is measured across it.
+ * Local hits need the events of sent ones too, so CLASS_SENT breaks every gap, and CLASS_LOCAL only its own.
+ */
+void rollup_note_unseen(struct rollup *rollup, enum hit_class class, const struct cpuset *cpus,
+			uint64_t time_ns);

@@ -5,12 +5,14 @@
 #include "daemon/core/hit.h"
 
 #define KEPT_PER_SENDER 200
+/* Sent hits share the first. Each local kind has the second to itself. */
 #define KEPT_PER_MINUTE 20000
+#define KEPT_PER_LOCAL_KIND 3000
 
 struct sampler;
 
-struct sampler *sampler_new(void);
+struct sampler *sampler_new(enum hit_class class);
 void sampler_free(struct sampler *sampler);
 
-/* Hits come in time order; `usec` is on the stored clock. */
+/* Takes hits in the order of their reports; `usec` is the hit's time on the stored clock. */
 bool sampler_admits(struct sampler *sampler, const struct hit *hit, uint64_t usec);

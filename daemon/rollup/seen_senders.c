@@ -5,10 +5,10 @@
 #include "common/base/table.h"
 
 struct seen_senders {
-	struct table *seen;
+	struct table *seen[N_CLASSES];
 };
 
-static uint64_t digest_with(uint64_t digest, const char *name)
+uint64_t digest_with(uint64_t digest, const char *name)
 {
 	return XXH3_64bits_withSeed(name, name ? strlen(name) : 0, digest);
 }
@@ -28,18 +28,22 @@ struct seen_senders *seen_senders_new(void)
 {
 	struct seen_senders *seen_senders = NEW(struct seen_senders, 1);
 
-	seen_senders->seen = table_new(sizeof(uint64_t), sizeof(uint64_t), SEEN_MAX);
+	FOREACH (seen, seen_senders->seen)
+		*seen = table_new(sizeof(uint64_t), sizeof(uint64_t), SEEN_MAX);
 	return seen_senders;
 }
 
 void seen_senders_free(struct seen_senders *seen_senders)
 {
 	if (seen_senders)
-		table_free(seen_senders->seen);
+		FOREACH (seen, seen_senders->seen)
+			table_free(*seen);
 	free(seen_senders);
 }
 
-bool seen_senders_add(struct seen_senders *seen_senders, uint64_t digest)
+bool seen_senders_add(struct seen_senders *seen_senders, enum hit_class class, uint64_t digest)
 {
-	return !table_find(seen_senders->seen, &digest) && table_put_evicting(seen_senders->seen, &digest);
+	struct table *seen = seen_senders->seen[class];
+
+	return !table_find(seen, &digest) && table_put_evicting(seen, &digest);
 }

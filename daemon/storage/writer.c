@@ -65,7 +65,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 		" condition, osnoise_ns, isolated)"
 		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0), ?)",
 	[DROP_ALERTS] = SQL_DROP_ALERTS_UNTIL,
-	[ADD_SEEN] = "INSERT INTO seen (digest) VALUES (?)",
+	[ADD_SEEN] = "INSERT INTO @seen (digest) VALUES (?)",
 	[ADD_CPU] = "INSERT INTO cpus VALUES (?, iif(?, ?, NULL), ?, ?, ?)",
 	[SET_FACT] = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2",
 	[DELETE_FACT] = "DELETE FROM facts WHERE key = ?",
@@ -460,10 +460,12 @@ static void write_class(struct writer *writer, const struct batch *batch, enum h
 		if (!(part->singles[i].news & NEWS_HIT) ||
 		    part->n_singles - i <= 2 * writer->budget.rows_per_commit)
 			write_single(writer, &part->singles[i]);
+	for (size_t i = part->n_seen - MIN(part->n_seen, writer->budget.seen); i < part->n_seen; i++)
+		RUN(writer, ADD_SEEN, "n", part->seen[i]);
 	table_clear(writer->rows);
 }
 
-static void write_lists(struct writer *writer, const struct batch *batch)
+static void write_alerts(struct writer *writer, const struct batch *batch)
 {
 	uint64_t most = writer->budget.rows_per_commit;
 
@@ -472,8 +474,6 @@ static void write_lists(struct writer *writer, const struct batch *batch)
 			write_alert(writer, &batch->alerts[i]);
 		else
 			RUN(writer, DROP_ALERTS, "n", batch->alerts[i].time_usec + 1);
-	for (size_t i = batch->n_seen - MIN(batch->n_seen, writer->budget.seen); i < batch->n_seen; i++)
-		RUN(writer, ADD_SEEN, "n", batch->seen[i]);
 }
 
 static void write_topology(struct writer *writer, const struct topology *topology)
@@ -511,7 +511,7 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 		write_class(writer, batch, class);
 	for (size_t i = 0; i < batch->n_spans; i++)
 		write_span(writer, &batch->spans[i], &after);
-	write_lists(writer, batch);
+	write_alerts(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);
 	table_clear(writer->names);

@@ -2,4 +2,5 @@
 unit_tests += [
   'rollup/counters',
   'rollup/pipeline',
+  'rollup/rollup',
 ]

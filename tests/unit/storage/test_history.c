@@ -245,7 +245,7 @@ TEST(alerts_losses_coverage_and_seen_senders_are_bounded)
 									.top.sender = hit.sender });
 			batch_add_loss(ledger->batch,
 				       &(struct batch_loss){ i, usec, usec + 1, 1, 0, CLASS_SENT });
-			batch_add_seen(ledger->batch, round * each + i);
+			batch_add_seen(ledger->batch, CLASS_SENT, round * each + i);
 			ledger_wait(ledger, USEC_PER_SEC);
 			ledger_jump(ledger, ledger->span.end_usec + 1);
 		}
