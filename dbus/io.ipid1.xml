@@ -12,26 +12,32 @@
     large, runs too long, or comes from a client with too many calls open or too many replies
     unread fails with LimitsExceeded; docs/limits.md has the figures.
 
-    A hit is one request that made one CPU run something. Not every hit needs an IPI of its own.
+    A hit is one interruption of one CPU. Another CPU or task asks for a sent hit, though not every
+    one needs an IPI of its own. A local hit starts on the CPU itself. An answer has only sent hits,
+    unless `all` is set or a filter names a local kind or cause exactly; a glob does not.
+
     A query sees every hit up to its call. Keys are those of ipictl's JSON; an unknown value is
     an absent key. Keys that end in _usec are microseconds, from the Unix epoch if they are a
     moment; those in _ns are nanoseconds. Clients should ignore keys that they do not know.
 
-    The fields of a hit, each a string but for cpu:
+    The fields of a hit, each a string but for cpu and irq:
       cpu        u  The CPU that was hit.
-      kind          call, resched, irq_work, work or other.
+      kind          Sent: call, resched, irq_work, work or other.
+                    Local: tick, timer, irq, softirq, nmi or preempt.
       function      What the CPU was made to run.
       callsite      The kernel function that sent it.
       context       task, softirq, hardirq or nmi, on the sending CPU.
       comm          The sending thread's name; [softirq], [hardirq] or [nmi] for an interrupt.
       cgroup, unit, pod, container
                     The sender's cgroup path, and the unit, pod UID and container ID in it.
-      via           The work function through which a kworker sent it for someone else.
+      via           The work item, timer, handler or softirq that sent it.
       cause         An id from the cause catalogue, or unknown.
       victim        The task that was running on the CPU, or [idle].
+      irq        u  The number of a device interrupt. As a filter, a number or a list of globs.
 
     The keys of a query, all optional. An unknown key or a wrong value is an error.
       isolated    b   Only CPUs that were isolated at the time of the hit.
+      all         b   Local hits too.
       cpu         s   A CPU list, such as "2-3".
       since_usec  t   The start of the window. By default it is the last hour.
       until_usec  t   Its end.
@@ -55,6 +61,13 @@
         untraced_ipis  t
         cpus           s   The CPUs that the answer is about.
         notes          as  What is missing, in words. A complete answer can have notes too.
+      and, in an answer about hits:
+        all                  b  The answer takes in local hits.
+        noise_cpus           s  The CPUs asked about whose local hits were recorded at some time.
+        other_interruptions  t  The local hits on these CPUs that the answer leaves out for its
+                                scope. Absent, not 0, if some were not recorded.
+        untraced_interrupts  t  Those other than IPIs that the kernel counted and ipid did not see.
+                                Absent if the kernel's count is not on record.
   -->
   <interface name="io.ipid1.Monitor">
     <!--
@@ -71,8 +84,32 @@
         first_usec  t
         last_usec   t
         pid, tid    u  The latest sender.
+        interrupts  t  Hardware interrupts, IPIs included. Hits that share one count it once.
     -->
     <method name="Top">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Noise:
+      @query: See above; it takes no `by`, and always has local hits.
+      @rows: One for each CPU that is asked about.
+      @meta: See above.
+
+      All that interrupted each CPU. Where local hits were not recorded, a value that would be 0
+      is absent. A row has:
+        cpu                u
+        interrupts         t      The hardware interrupts that ipid saw, IPIs included.
+        kernel_interrupts  t      Those that /proc/interrupts counted in the same period.
+        stolen_ns, max_ns  t      As for Top.
+        kinds              a{sv}  Under the name of each kind: hits, stolen_ns and max_ns.
+        victim             s      The task that was hit most often.
+        mostly             a{sv}  The sender and cause that took most time: comm, unit, cause,
+                                  hits, stolen_ns, and function for a local hit other than preempt.
+    -->
+    <method name="Noise">
       <arg name="query" type="a{sv}" direction="in"/>
       <arg name="rows" type="aa{sv}" direction="out"/>
       <arg name="meta" type="a{sv}" direction="out"/>
@@ -128,6 +165,7 @@
         remedy       s
         settings     aa{sv}  Each file that the remedy concerns, and its present value if it can
                              be read. An empty list has the type as.
+        interrupts   t
     -->
     <method name="Why">
       <arg name="query" type="a{sv}" direction="in"/>
@@ -188,6 +226,7 @@
         hits         t   In the window; absent for a CPU that is not watched.
         ipis         t   The IPIs that ipid traced in the window.
         kernel_ipis  t   Those that /proc/interrupts counted in the same period.
+        interrupts   t   As for Top.
     -->
     <method name="Cpus">
       <arg name="query" type="a{sv}" direction="in"/>
@@ -305,6 +344,9 @@
         isolated_cpus   s
         events          t      Trace events read.
         lost_events     t
+        noise_cpus      s      The CPUs whose local hits are recorded.
+        lost_local_events
+                        t      Lost events of local hits, which lost_events leaves out.
         database_bytes  t
         coverage        a{sv}  As in meta.
     -->

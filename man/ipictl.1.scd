@@ -15,8 +15,10 @@ ipictl - say who interrupts which CPU
 # DESCRIPTION
 
 *ipictl* asks *ipid*(8), which answers root and the group *ipid*, or it reads a
-database or a capture. A _hit_ is one request that made one CPU run something;
-most hits take an inter-processor interrupt (IPI). Every answer says whether
+database or a capture. A _hit_ is one interruption of one CPU. A _sent_ hit is a
+request from another CPU or task, and most take an inter-processor interrupt
+(IPI). A _local_ hit starts on the CPU itself: a tick, a timer, a device's
+interrupt, a softirq, an NMI or another task's turn. Every answer says whether
 events were lost or time went unwatched.
 
 Options stand before or after the verb, and are not abbreviated.
@@ -26,6 +28,10 @@ Options stand before or after the verb, and are not abbreviated.
 
 *top*
 	Who hits which CPU. On a terminal it is live: *?* lists the keys, *q* quits.
+
+*noise*
+	For each CPU, all that interrupted it by kind, the time that it lost, and who
+	took most. It says whether the kernel counted interrupts that ipid did not see.
 
 *events*
 	Single hits; with *--json* or *--csv*, each with its stack.
@@ -95,11 +101,17 @@ Options stand before or after the verb, and are not abbreviated.
 
 ## Filters
 
-Each takes globs, separated by commas. Repeats add up, and a lone - matches an
+*--all*
+	Take in local hits too. Without it, an answer has only sent hits, unless
+	*--kind* or *--cause* names a local one exactly; a glob does not. The last
+	line says how many were left out. *noise* always has them.
+
+Each of the others takes globs, separated by commas. Repeats add up, and a lone - matches an
 unknown value. These are also the fields of *--by* and of rules.
 
 *--kind* _GLOBS_
-	call, resched, irq_work, work or other.
+	Sent: call, resched, irq_work, work or other. Local: tick, timer, irq, softirq,
+	nmi or preempt.
 
 *--function* _GLOBS_
 	What the CPU was made to run.
@@ -117,7 +129,7 @@ unknown value. These are also the fields of *--by* and of rules.
 	The sender's cgroup path, and the systemd unit, pod UID and container ID in it.
 
 *--via* _GLOBS_
-	The work function through which a kworker sent it.
+	The work item, timer, handler or softirq that sent it.
 
 *--cause* _GLOBS_
 	An id from the cause catalogue, or unknown.
@@ -219,7 +231,8 @@ _/etc/default/ipid-exporter_
 
 ```
 ipictl top --isolated
-ipictl why --cpu 2
+ipictl noise --isolated
+ipictl why --all --cpu 2
 ipictl events --since 03:10 --until 03:11
 ipictl top --from trace.dat --by unit --json
 ipictl check --isolated --max-ipis 0 -- ./latency-test

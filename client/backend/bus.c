@@ -59,6 +59,20 @@ int bus_connect(sd_bus **ret, struct error *error)
 	return r < 0 ? fail_no_bus(r, error) : 0;
 }
 
+/* The bus leaves unknown values out. `all` is there whenever these belong to the coverage. */
+static void restore_nulls(json_object *coverage)
+{
+	static const char *const keys[] = { "other_interruptions", "untraced_interrupts" };
+
+	FOREACH (key, keys)
+		if (json_get(coverage, "all")) {
+			json_object *value = json_object_get(json_get(coverage, *key));
+
+			json_object_object_del(coverage, *key);
+			json_set(coverage, *key, value);
+		}
+}
+
 static int read_answer(sd_bus_message *reply, bool has_rows, json_object **ret)
 {
 	AUTO(json) rows = NULL;
@@ -69,6 +83,7 @@ static int read_answer(sd_bus_message *reply, bool has_rows, json_object **ret)
 		return -EBADMSG;
 	if (has_rows)
 		json_set(answer, "rows", TAKE(rows));
+	restore_nulls(json_get(answer, "coverage"));
 	*ret = TAKE(answer);
 	return 0;
 }

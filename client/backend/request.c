@@ -41,6 +41,8 @@ int request_build(const struct cli_options *options, uint64_t now_usec, json_obj
 		return r;
 	if (options->isolated)
 		json_set_bool(request, "isolated", true);
+	if (options->all)
+		json_set_bool(request, "all", true);
 	if (options->cpu)
 		json_set_text(request, "cpu", options->cpu);
 	if (options->by)
@@ -90,4 +92,13 @@ void answer_cut(json_object *answer, uint64_t limit)
 		return;
 	rows_cut(rows, limit);
 	json_set_bool(answer, "truncated", true);
+}
+
+json_object *answer_with_nulls(json_object *object, const char *const *keys)
+{
+	json_object *whole = json_new_object();
+
+	for (; *keys; keys++)
+		json_set(whole, *keys, json_object_get(json_get(object, *keys)));
+	return whole;
 }

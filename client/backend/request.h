@@ -17,3 +17,5 @@ int request_lazy_answer(const struct cli_options *options, const char *method, j
 /* For a verb that works on all rows and shows some. 0 is no limit. */
 uint64_t request_row_limit(const struct cli_options *options);
 void answer_cut(json_object *answer, uint64_t limit);
+/* A copy of a nested object with these keys, which end with NULL. The bus leaves out those that are null. */
+json_object *answer_with_nulls(json_object *object, const char *const *keys);

@@ -162,6 +162,8 @@ static int parse_budget(struct cli_options *options, const char *name, const cha
 const struct option_info option_table[] = {
 	{ "isolated", NULL, "only CPUs that were isolated at the time", TAKES_CPUS, SETS(isolated) },
 	{ "cpu", "LIST", "only these CPUs, such as 2-3", TAKES_CPUS, CALLS(parse_cpu) },
+	{ "all", NULL, "local hits too: ticks, timers, IRQs, softirqs, NMIs, other tasks", TAKES_SCOPE,
+	  SETS(all) },
 	{ "since", "TIME", "5min, today, 03:10, ... (the last hour; all of a file)", TAKES_WINDOW,
 	  SETS(since) },
 	{ "until", "TIME", "the end of the window (now)", TAKES_WINDOW, SETS(until) },

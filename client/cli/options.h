@@ -20,9 +20,10 @@ enum option_group {
 	TAKES_EXPORT = 1 << 10,
 	TAKES_METRICS = 1 << 11,
 	TAKES_BUDGET = 1 << 12,
+	TAKES_SCOPE = 1 << 13,
 	/* Not options: a command after `--`; one or two words. */
-	TAKES_COMMAND = 1 << 13,
-	TAKES_OPERANDS = 1 << 14,
+	TAKES_COMMAND = 1 << 14,
+	TAKES_OPERANDS = 1 << 15,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -40,7 +41,7 @@ struct cli_options {
 	/* The groups of which an option was given. */
 	unsigned int given;
 	bool help, version;
-	bool isolated;
+	bool isolated, all;
 	/* Still text, because `N`, `all` and `5min` take their meaning from the source. */
 	char *cpu;
 	const char *since, *until;

@@ -31,8 +31,8 @@ static void print_field(json_object *value)
 {
 	AUTO(string) list = NULL;
 
-	if (json_length(value) &&
-	    json_object_is_type(json_object_array_get_idx(value, 0), json_type_object)) {
+	if (json_object_is_type(json_length(value) ? json_object_array_get_idx(value, 0) : value,
+				json_type_object)) {
 		print_text(json_serialize(value));
 		return;
 	}

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* CSV as RFC 4180 has it. Null is an empty field, a list is joined with commas, and a list of objects is
- * JSON. */
+/* CSV as RFC 4180 has it. Null is an empty field, a list is joined with commas, and objects are JSON. */
 #pragma once
 
 #include "common/base/json.h"

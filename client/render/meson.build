@@ -2,6 +2,8 @@
 client_sources += files(
   'bar.c',
   'csv.c',
+  'hint.c',
+  'noise_table.c',
   'paragraphs.c',
   'render.c',
   'table.c',

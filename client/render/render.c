@@ -8,6 +8,7 @@
 #include "common/base/rows.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
 
 /* The notes, each after a blank. */
 static char *notes_text(json_object *coverage)
@@ -34,12 +35,33 @@ static void print_window(const struct cli_options *options, json_object *answer)
 		       length.text);
 }
 
-void render_coverage(const struct cli_options *options, json_object *answer, const char *hint)
+char *render_left_out(json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	uint64_t others = json_number(coverage, "other_interruptions");
+	uint64_t untraced = answer_has_local(answer) ? 0 : json_number(coverage, "untraced_interrupts");
+	char *text = xstrdup("");
+
+	if (others)
+		append(&text, " %" PRIu64 " other interruption%s left out; --all shows %s.", others,
+		       others == 1 ? " is" : "s are", others == 1 ? "it" : "them");
+	if (untraced)
+		append(&text,
+		       " The kernel counted %" PRIu64
+		       " more interrupt%s that ipid did not see; `ipictl noise` says where.",
+		       untraced, plural(untraced));
+	return text;
+}
+
+static void print_coverage(const struct cli_options *options, json_object *answer, const char *if_complete,
+			   const char *hint)
 {
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
 	AUTO(string) notes = notes_text(coverage);
+	AUTO(string) left_out = render_left_out(answer);
 
+	append(&notes, "%s", left_out);
 	if (hint)
 		append(&notes, " %s", hint);
 	print_window(options, answer);
@@ -50,7 +72,12 @@ void render_coverage(const struct cli_options *options, json_object *answer, con
 	else if (json_number(coverage, "observed_usec") == 0)
 		printf(". Nothing watched.%s\n", notes);
 	else
-		printf(". Watched all of it, nothing lost.%s\n", notes);
+		printf(". %s%s\n", if_complete ?: "Watched all of it, nothing lost.", notes);
+}
+
+void render_coverage(const struct cli_options *options, json_object *answer, const char *hint)
+{
+	print_coverage(options, answer, NULL, hint);
 }
 
 static void print_cut(FILE *out, const char *prefix, json_object *answer)
@@ -149,7 +176,7 @@ void render_rows(const struct cli_options *options, json_object *answer, const s
 		render_cut(answer);
 		if (view->summary)
 			puts(view->summary);
-		render_coverage(options, answer, view->hint);
+		print_coverage(options, answer, view->if_complete, view->hint);
 	}
 }
 

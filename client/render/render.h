@@ -19,5 +19,7 @@ void render_coverage(const struct cli_options *options, json_object *answer, con
 const char *render_no_hits(const struct cli_options *options);
 /* The hits that an answer lacks for any reason but its limit, in one line; or "". To be freed. */
 char *render_shortfall(json_object *answer);
+/* What an answer of sent hits leaves out, in sentences that each follow a blank; or "". To be freed. */
+char *render_left_out(json_object *answer);
 /* Of standard output, in columns; 0 if that is not a terminal. */
 size_t render_terminal_width(void);

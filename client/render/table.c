@@ -10,6 +10,7 @@
 #include "common/base/rows.h"
 #include "common/base/times.h"
 #include "common/model/column.h"
+#include "common/query/answer.h"
 
 /* libsmartcols holds all that it prints, so a long table is printed in parts. */
 #define ROWS_AT_ONCE 1000
@@ -94,19 +95,23 @@ void view_add_stream(struct view *view, const struct cli_options *options,
 
 bool view_shows_field(const struct cli_options *options, const char *key)
 {
-	/* The function implies the kind, so the default table saves the room. */
-	return field_has_key(key) && (!streq(key, "kind") || cli_options_group_by(options, key));
+	/* The function of a sent hit implies its kind, so the default table saves the room. */
+	return field_has_key(key) &&
+	       (!streq(key, "kind") || options->all || cli_options_group_by(options, key));
 }
 
 void view_add_groups(struct view *view, const struct cli_options *options, json_object *answer)
 {
-	static const char *const measures[] = { "hits", "ipis", "stolen_ns", "max_ns" };
 	const struct column *order = column_find(cli_options_sort_key(options));
 
 	if (!options->by || cli_options_group_by(options, "cpu"))
 		view_add(view, "cpu");
-	FOREACH (key, measures)
-		view_add(view, *key);
+	view_add(view, "hits");
+	view_add(view, "ipis");
+	if (answer_has_local(answer) || streq(cli_options_sort_key(options), "interrupts"))
+		view_add(view, "interrupts");
+	view_add(view, "stolen_ns");
+	view_add(view, "max_ns");
 	if (order && order->type == COLUMN_TIME)
 		view_add(view, order->key);
 	JSON_FOREACH (column, json_get(answer, "columns")) {

@@ -23,6 +23,8 @@ struct view {
 	const char *if_empty;
 	/* Optional: prints a row that does not suit a table, in place of the columns. */
 	void (*print_row)(json_object *row);
+	/* Optional: what the last line says of complete coverage. */
+	const char *if_complete;
 	/* Optional: a sentence that ends the last line. */
 	const char *hint;
 	/* Optional: a line below the table. */

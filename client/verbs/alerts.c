@@ -46,7 +46,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_alerts = {
 	.name = "alerts",
 	.summary = "What the rules have raised",
-	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_RULE | TAKES_FOLLOW,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_RULE | TAKES_FOLLOW,
 	.run = run,
 	.examples = {
 		{ "--follow", "alerts as they are raised" },

@@ -292,7 +292,7 @@ const struct verb verb_check = {
 	.summary = "Whether the hits stay within a budget; exits with 0, 2 (over it) or 3 (cannot tell)",
 	.operands = "[-- COMMAND...]",
 	.error_status = VERDICT_UNKNOWN,
-	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_BUDGET | TAKES_COMMAND,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING | TAKES_BUDGET | TAKES_COMMAND,
 	.run = run,
 	.examples = {
 		{ "--isolated --max-ipis 0 -- ./latency-test", "fail if any IPI comes while the test runs" },

@@ -153,10 +153,10 @@ static json_object *make_row(const void *data, size_t index)
 	for (size_t i = 0; i < json_length(comparison->keys); i++) {
 		const char *key = field_key(comparison, i);
 
-		if (streq(key, "cpu") && group->names[i])
-			json_set_number(row, key, strtoull(group->names[i], NULL, 10));
-		else
-			json_set_text(row, key, group->names[i]);
+		FOREACH (field, fields)
+			if (streq(field->key, key))
+				json_set(row, key,
+					 field_to_json((enum field)(field - fields), group->names[i]));
 	}
 	json_set_text(row, measures[CHANGE], name_change(comparison, group));
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
@@ -168,9 +168,20 @@ static json_object *make_row(const void *data, size_t index)
 	return row;
 }
 
+/* As in the coverage of one side, a 0 has to be certain. */
+static void add_local_sum(json_object *coverage, json_object *const *answers, const char *key)
+{
+	json_object *before = json_get(answers[BEFORE], "coverage"),
+		    *after = json_get(answers[AFTER], "coverage");
+	uint64_t sum = json_number(before, key) + json_number(after, key);
+
+	json_set_known(coverage, key, sum || (json_get(before, key) && json_get(after, key)), sum);
+}
+
 static void describe_sides(json_object *answer, json_object *const *answers)
 {
 	static const char *const sums[] = { "observed_usec", "lost_events", "untraced_ipis" };
+	static const char *const local_sums[] = { "other_interruptions", "untraced_interrupts" };
 	static const char *const edges[] = { "since_usec", "until_usec", "coverage" };
 	json_object *coverage = json_set(answer, "coverage", json_new_object());
 	json_object *notes = json_new_array();
@@ -190,6 +201,8 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 			json_push_text(notes, "%s: %s", i ? "After" : "Before", json_object_get_string(note));
 	}
 	json_set(coverage, "notes", notes);
+	FOREACH (key, local_sums)
+		add_local_sum(coverage, answers, *key);
 }
 
 /* strverscmp() puts the numbers of CPUs in order too. */

@@ -13,7 +13,8 @@ static int run(const struct cli_options *options, struct error *error)
 	if (r < 0)
 		return r;
 	JSON_FOREACH (column, json_get(answer, "columns"))
-		view_add(&view, json_object_get_string(column));
+		if (options->all || !streq(json_object_get_string(column), "interrupts"))
+			view_add(&view, json_object_get_string(column));
 	render_rows(options, answer, &view);
 	return 0;
 }
@@ -21,7 +22,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_cpus = {
 	.name = "cpus",
 	.summary = "Which CPUs are watched and isolated, and their IPIs",
-	.takes = TAKES_QUERY,
+	.takes = TAKES_QUERY | TAKES_SCOPE,
 	.run = run,
 	.examples = {
 		{ "--since today", "ipid's count of IPIs beside the kernel's" },

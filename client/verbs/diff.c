@@ -265,7 +265,7 @@ const struct verb verb_diff = {
 	.name = "diff",
 	.summary = "What changed between two windows, databases or captures",
 	.operands = "BEFORE [AFTER]",
-	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS,
 	.run = run,
 	.examples = {
 		{ "--isolated 14:30", "the time since a change at 14:30, against as long before it" },

@@ -82,7 +82,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_export = {
 	.name = "export",
 	.summary = "A report, a trace, flame-graph stacks or a copy of the database",
-	.takes = TAKES_CPUS | TAKES_WINDOW | TAKES_FILTERS | TAKES_SOURCE | TAKES_EXPORT,
+	.takes = TAKES_CPUS | TAKES_SCOPE | TAKES_WINDOW | TAKES_FILTERS | TAKES_SOURCE | TAKES_EXPORT,
 	.run = run,
 	.examples = {
 		{ "--isolated --since today --output report.html", "one page to attach to a ticket" },

@@ -130,7 +130,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_hist = {
 	.name = "hist",
 	.summary = "How long hits take, how far apart they are, and when they come",
-	.takes = TAKES_QUERY | TAKES_FILTERS | TAKES_MEASURE,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_MEASURE,
 	.run = run,
 	.examples = {
 		{ "--isolated", "the time that each hit took from the isolated CPUs" },

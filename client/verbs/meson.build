@@ -2,6 +2,7 @@
 # In the order of --help. Each has a NAME.c that defines verb_NAME.
 verb_names = [
   'top',
+  'noise',
   'events',
   'why',
   'hist',

@@ -8,11 +8,8 @@
 static void restore_nulls(json_object *list, const char *const *keys)
 {
 	for (size_t i = 0; i < json_length(list); i++) {
-		json_object *whole = json_new_object();
+		json_object *whole = answer_with_nulls(json_object_array_get_idx(list, i), keys);
 
-		for (const char *const *key = keys; *key; key++)
-			json_set(whole, *key,
-				 json_object_get(json_get(json_object_array_get_idx(list, i), *key)));
 		if (json_object_array_put_idx(list, i, whole) < 0)
 			must(NULL);
 	}
@@ -40,7 +37,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_why = {
 	.name = "why",
 	.summary = "What causes the hits, and what to change",
-	.takes = TAKES_QUERY | TAKES_FILTERS,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS,
 	.run = run,
 	.examples = {
 		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },

@@ -181,3 +181,14 @@ bool locale_is_utf8(void)
 		freelocale(locale);
 	return is_utf8;
 }
+
+char *shell_quote(const char *text)
+{
+	const char *quote = !*text || strpbrk(text, " \t\n!\"#$&'()*;<>?[\\]`{|}~") ? "'" : "";
+	char *word = xstrdup(quote);
+
+	for (; *text; text++)
+		append(&word, *text == '\'' ? "'\\'%c" : "%c", *text);
+	append(&word, "%s", quote);
+	return word;
+}

@@ -11,6 +11,8 @@
 size_t text_escape(char *out, size_t size, const char *text, size_t length);
 /* Cuts blanks from both ends, in place. */
 char *text_trim(char *text);
+/* In a form that a shell reads back as one word. To be freed. */
+char *shell_quote(const char *text);
 /* Of the user's locale, as the environment sets it. */
 bool locale_is_utf8(void);
 

@@ -7,6 +7,8 @@
 #include "common/model/measure.h"
 
 static const struct column columns[] = {
+	/* Before its row from the field table, which would make it text. */
+	{ "irq", "IRQ", COLUMN_ID },
 /* clang-format off */
 #define X(constant, key, rule_key, heading, ...) { key, heading, COLUMN_TEXT },
 	HIT_FIELDS(X)
@@ -60,6 +62,10 @@ static const struct column columns[] = {
 	{ "isolated", "ISOLATED", COLUMN_BOOL },
 	{ "isolated_by", "ISOLATED BY", COLUMN_LIST },
 	{ "kernel_ipis", "KERNEL IPIS", COLUMN_COUNT },
+	{ "interrupts", "INTERRUPTS", COLUMN_COUNT },
+	{ "kernel_interrupts", "KERNEL", COLUMN_COUNT },
+	{ "kinds", "KINDS", COLUMN_LIST },
+	{ "mostly", "MOSTLY", COLUMN_LIST },
 };
 
 const struct column *column_find(const char *key)

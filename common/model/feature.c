@@ -22,6 +22,14 @@ void features_turn_off(struct features *features, enum feature feature, const ch
 		       feature_info[feature].consequence);
 }
 
+/* No consequence has a colon. */
+size_t feature_cause_length(const char *reason)
+{
+	const char *colon = strrchr(reason, ':');
+
+	return colon ? (size_t)(colon - reason) : strlen(reason);
+}
+
 void features_turn_off_cost(struct features *features)
 {
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)

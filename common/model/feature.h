@@ -60,6 +60,9 @@ static inline bool features_have(const struct features *features, enum feature f
 	return !features->missing[feature][0];
 }
 
+/* Of the cause that such a reason starts with. */
+size_t feature_cause_length(const char *reason);
+
 /* A feature that is off already keeps its first cause. */
 void features_turn_off(struct features *features, enum feature feature, const char *cause, ...) PRINTF(3);
 /* All that Cost=no turns off. */

@@ -67,3 +67,5 @@ struct field_info {
 extern const struct field_info fields[N_FIELDS + 1];
 
 bool field_has_key(const char *key);
+/* A value as answers have it. NULL if it is unknown, as is a number that was folded into [other]. */
+json_object *field_to_json(enum field field, const char *value);

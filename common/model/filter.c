@@ -21,7 +21,12 @@ static int check_closed_set(enum field field, const char *pattern, struct error 
 	AUTO(string) values = NULL;
 	const char *value;
 
-	if (!fields[field].value || streq(pattern, "-") || streq(pattern, NAME_OTHER))
+	if (streq(pattern, "-") || streq(pattern, NAME_OTHER))
+		return 0;
+	if (fields[field].is_number && !strpbrk(pattern, "*?[") && pattern[strspn(pattern, "0123456789")])
+		return fail(error, -EINVAL, "'%.60s' is not a number; a name is matched by function",
+			    pattern);
+	if (!fields[field].value)
 		return 0;
 	for (size_t i = 0; (value = fields[field].value(i)); i++) {
 		if (fnmatch(pattern, value, FNM_NOESCAPE) == 0)
@@ -101,6 +106,16 @@ bool filter_passes(const struct filter *filter, const struct sender *sender)
 			return false;
 	}
 	return true;
+}
+
+bool filter_names_local_kind(const struct filter *filter)
+{
+	const struct globs *globs = &filter->only[FIELD_KIND];
+
+	for (size_t i = 0; i < globs->count; i++)
+		if (kind_is_local(globs->patterns[i]))
+			return true;
+	return false;
 }
 
 void filter_clear(struct filter *filter)

@@ -27,4 +27,6 @@ void globs_clear(struct globs *globs);
 bool globs_match(const struct globs *globs, const char *value);
 
 bool filter_passes(const struct filter *filter, const struct sender *sender);
+/* Whether it asks for a local kind by its exact name, which brings local hits in. No glob does. */
+bool filter_names_local_kind(const struct filter *filter);
 void filter_clear(struct filter *filter);

@@ -23,6 +23,13 @@ enum kind kind_find(const char *name)
 	return kind;
 }
 
+bool kind_is_local(const char *name)
+{
+	enum kind kind = kind_find(name);
+
+	return kind < N_KINDS && class_of_kind(kind) == CLASS_LOCAL;
+}
+
 const char *context_name(size_t index)
 {
 	return index < N_CONTEXTS ? context_names[index] : NULL;

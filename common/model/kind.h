@@ -56,6 +56,8 @@ extern const struct kind_info kinds[N_KINDS];
 
 /* N_KINDS if there is none of that name. */
 enum kind kind_find(const char *name);
+/* False for a sent kind, and for a name that is no kind. */
+bool kind_is_local(const char *name);
 
 /* Each can interrupt those before it. */
 enum context {

@@ -14,5 +14,11 @@ enum interval_state {
 	INTERVAL_UNWATCHED = 'u',
 };
 
+/* Whether it takes in local hits. */
+static inline bool answer_has_local(json_object *answer)
+{
+	return json_flag(json_get(answer, "coverage"), "all");
+}
+
 /* Makes an answer's coverage incomplete, for the reason given. */
 void answer_mark_incomplete(json_object *answer, const char *note);

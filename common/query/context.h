@@ -13,11 +13,16 @@ struct piece {
 	uint64_t span_usec, from_usec, to_usec;
 };
 
+/* They hold each hit of a window once, and at its edges hits outside it too. */
+struct pieces {
+	struct piece at[2 * N_TIERS];
+	size_t count;
+};
+
 struct window {
 	uint64_t since_usec, until_usec;
-	/* They hold each hit of the window once, and at its edges hits outside it too. */
-	struct piece pieces[2 * N_TIERS];
-	size_t n_pieces;
+	/* Each class is thinned apart from the other. One that the query leaves out has no pieces. */
+	struct pieces pieces[N_CLASSES];
 };
 
 struct query {
@@ -27,6 +32,8 @@ struct query {
 	uint64_t live_usec;
 	bool from_capture;
 	const struct request *request;
+	/* Whether the answer takes in local hits. */
+	bool with_local;
 	struct window window;
 
 	struct names *names;
@@ -40,3 +47,16 @@ struct query {
 	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */
 	uint64_t undecided_hits;
 };
+
+/* The classes of hits that the answer takes in. */
+#define FOREACH_CLASS(class, query)                                                                          \
+	for (enum hit_class(class) = CLASS_SENT;                                                             \
+	     (class) <= ((query)->with_local ? CLASS_LOCAL : CLASS_SENT); (class)++)
+
+/* As db_prepare(), with the SQL of sql_for_class(). */
+static inline sqlite3_stmt *query_prepare(const struct query *query, enum hit_class class, const char *sql)
+{
+	AUTO(string) text = sql_for_class(class, sql);
+
+	return db_prepare(query->db, text);
+}

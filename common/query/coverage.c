@@ -2,6 +2,7 @@
 #include "common/query/coverage.h"
 
 #include "common/base/times.h"
+#include "common/query/local_coverage.h"
 
 static void add_absence(struct coverage *coverage, uint64_t from, uint64_t to)
 {
@@ -21,12 +22,8 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 	    cpuset_parse(db_text(span, 3) ?: "", CPUS_MAX, &isolated, query->error) < 0)
 		return fail_within(query->error, -EBADMSG, "the coverage table is damaged");
 
-	struct cpuset asked = query->request->only_isolated ? isolated : watched;
+	struct cpuset asked = request_asked_cpus(query->request, &watched, &isolated);
 
-	if (query->request->has_cpus)
-		asked = query->request->cpus;
-	if (query->request->only_isolated)
-		cpuset_intersect(&asked, &isolated);
 	cpuset_join(&coverage->asked, &asked);
 
 	cpuset_intersect(&watched, &asked);
@@ -182,6 +179,21 @@ int coverage_add(struct query *query)
 	return 0;
 }
 
+static int limit_to_local(const struct query *part, struct part_coverage *coverage)
+{
+	struct local_coverage local;
+	int r = local_coverage_read(part, &local);
+
+	if (r < 0)
+		return r;
+
+	struct cpuset lacking = local_coverage_lacking(&local);
+
+	coverage->complete &= cpuset_is_empty(&lacking);
+	cpuset_subtract(&coverage->complete_cpus, &lacking);
+	return 0;
+}
+
 int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec,
 		     struct part_coverage *ret)
 {
@@ -209,5 +221,5 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 		ret->complete_cpus = coverage.always;
 		cpuset_subtract(&ret->complete_cpus, &coverage.unexplained);
 	}
-	return 0;
+	return query->with_local ? limit_to_local(&part, ret) : 0;
 }

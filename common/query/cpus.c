@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/cpus.h"
 
+#include "common/query/kernel_counts.h"
 #include "common/query/listing.h"
 #include "common/query/scan.h"
 
@@ -44,29 +45,20 @@ static int read_cpus(struct query *query, struct cpu_rows *rows)
 	return r;
 }
 
+static void add_kernel_ipis(void *context, unsigned int cpu, uint64_t count)
+{
+	struct cpu_rows *rows = context;
+
+	if (cpu < rows->count) {
+		rows->at[cpu].kernel_ipis += count;
+		rows->at[cpu].has_kernel_ipis = true;
+	}
+}
+
 static int read_kernel_ipis(struct query *query, struct cpu_rows *rows)
 {
-	AUTO(statement) select =
-		db_prepare(query->db, "SELECT cpu, kernel_ipis FROM interrupts"
-				      " WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?");
-	const struct window *window = &query->window;
-	int r = 0;
-
-	for (const struct piece *piece = window->pieces; r == 0 && piece < window->pieces + window->n_pieces;
-	     piece++) {
-		/* Only the finest tier is split at marks. */
-		bool split = piece->span_usec == tier_span_usec[0];
-
-		db_bind(select, "nnn", piece->span_usec,
-			split ? MAX(piece->from_usec, window->since_usec) : piece->from_usec,
-			MIN(piece->to_usec, window->until_usec));
-		while ((r = db_step(query->db, select, query->error)) > 0)
-			if (db_number(select, 0) < rows->count) {
-				rows->at[db_number(select, 0)].kernel_ipis += db_number(select, 1);
-				rows->at[db_number(select, 0)].has_kernel_ipis = true;
-			}
-	}
-	return r;
+	return kernel_counts_visit(query, CLASS_SENT, query->window.since_usec, query->window.until_usec,
+				   add_kernel_ipis, rows);
 }
 
 static int add_bucket(void *context, const struct bucket *bucket)
@@ -99,6 +91,7 @@ static json_object *cpu_cell(const void *source, const char *key)
 		{ "isolated", true, row->isolated },
 		{ "hits", counted, row->totals.hits },
 		{ "ipis", counted, row->totals.ipis },
+		{ "interrupts", counted, row->totals.interrupts },
 		{ "kernel_ipis", row->has_kernel_ipis, row->kernel_ipis },
 		{ 0 },
 	};
@@ -112,8 +105,8 @@ int query_cpus(struct query *query)
 	struct cpu_rows rows = { NEW(struct cpu_row, count), count };
 	struct listing listing = {
 		.columns = { "cpu", "online", "watched", "isolated", "isolated_by", "hits", "ipis",
-			     "kernel_ipis" },
-		.n_columns = 8,
+			     "kernel_ipis", "interrupts" },
+		.n_columns = 9,
 		.default_sort = "cpu",
 		.rows = NEW(void *, count),
 		.cell = cpu_cell,

@@ -229,9 +229,9 @@ json_object *pick_cell(const char *key, const struct number_cell *numbers, const
 					    ? json_object_new_boolean(numbers->value != 0)
 					    : json_object_new_uint64(numbers->value));
 		}
-	for (size_t i = 0; sender && i < N_FIELDS; i++)
-		if (sender->field[i] && streq(fields[i].key, key))
-			return must(json_object_new_string(sender->field[i]));
+	for (enum field field = 0; sender && field < N_FIELDS; field++)
+		if (sender->field[field] && streq(fields[field].key, key))
+			return field_to_json(field, sender->field[field]);
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "common/db/span_features.h"
 #include "common/query/answer.h"
 #include "common/query/scan.h"
+#include "common/query/scope.h"
 
 #define SELECT_LOSSES "SELECT 1 FROM losses WHERE end_usec > ? AND start_usec < ? AND lost_events"
 
@@ -88,6 +89,15 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 		       : !field[FIELD_FUNCTION];
 }
 
+/* A local hit has no stack, and only a preemption is sure to have a task as its sender. */
+static bool may_affect_local(const struct search *search, const struct sender *sender)
+{
+	if (search->feature != FEATURE_TIMELY_NAMES)
+		return false;
+	return search->field == FIELD_FUNCTION || search->field == FIELD_CAUSE ||
+	       search->field == FIELD_VICTIM || streq(sender->field[FIELD_KIND], kinds[KIND_PREEMPT].name);
+}
+
 /* A look-up that is late leaves out several names at once, so one filter must not hide what another misses.
  */
 static bool can_lack_too(const struct search *search, enum field field)
@@ -134,6 +144,8 @@ static int judge_bucket(void *context, const struct bucket *bucket)
 	struct search *search = context;
 	struct period period = overlap(search, &bucket->totals);
 
+	if (bucket->class == CLASS_LOCAL && !may_affect_local(search, bucket->sender))
+		return 0;
 	if (period.from_usec >= period.to_usec || !may_be_missed(search, bucket->sender) ||
 	    !may_pass_other_filters(search, bucket->sender))
 		return 0;
@@ -172,12 +184,18 @@ static unsigned int needs_of(const struct query *query, enum field field)
 	if (!globs->count || (field != FIELD_CAUSE && globs_match(globs, NULL)))
 		return 0;
 
+	if (field == FIELD_IRQ)
+		return query->with_local ? FEATURE_BIT(FEATURE_IRQS) : 0;
+	if (field == FIELD_CAUSE && scope_count_local_causes(query) == globs->count)
+		return FEATURE_BIT(FEATURE_TIMELY_NAMES);
+
 	/* A field with a fixed set of values is never looked up. */
 	unsigned int needs =
 		fields[field].needs | (fields[field].value ? 0 : FEATURE_BIT(FEATURE_TIMELY_NAMES));
 
 	FOREACH (kind, kinds)
-		if (field == FIELD_KIND && globs_match(globs, kind->name))
+		if (field == FIELD_KIND && globs_match(globs, kind->name) &&
+		    (query->with_local || !feature_is_local(kind->feature)))
 			needs |= FEATURE_BIT(kind->feature);
 	/* Every answer from such a capture says so, whatever its filters. */
 	return query->from_capture ? needs & ~FEATURE_BIT(FEATURE_SENDS) : needs;
@@ -256,15 +274,17 @@ static void add_note(const struct query *query, const struct search *search)
 /* A capture without send events cannot tell which hits were IPIs. */
 static void mark_missing_sends(struct query *query)
 {
-	static const char *const keys[] = { "ipi", "ipis" };
+	static const char *const keys[] = { "ipi", "ipis", "interrupts" };
+	/* The interrupts of local hits are known all the same. */
+	const char *const *end = keys + ARRAY_SIZE(keys) - query->with_local;
 
 	answer_mark_incomplete(query->answer,
 			       "Reschedules, and irq_work that a CPU sent itself, are missing.");
 	JSON_FOREACH (row, json_get(query->answer, "rows"))
-		FOREACH (key, keys)
+		for (const char *const *key = keys; key < end; key++)
 			if (json_get(row, *key))
 				json_set(row, *key, NULL);
-	FOREACH (key, keys)
+	for (const char *const *key = keys; key < end; key++)
 		if (query->packed)
 			packed_rows_blank(query->packed, *key);
 }

@@ -9,9 +9,12 @@
 #include "common/query/dropped.h"
 #include "common/query/events.h"
 #include "common/query/histogram.h"
+#include "common/query/local_coverage.h"
 #include "common/query/missing_features.h"
 #include "common/query/misspelt.h"
+#include "common/query/noise.h"
 #include "common/query/rules.h"
+#include "common/query/scope.h"
 #include "common/query/status.h"
 #include "common/query/top.h"
 #include "common/query/why.h"
@@ -19,20 +22,30 @@
 
 #define QUERY_NAMES_MAX 262144
 
-static const struct {
+enum scope {
+	/* Its answer is of sent hits, unless the request asks for local ones. */
+	SCOPE_AS_ASKED,
+	SCOPE_ALL,
+	/* Its rows are no hits, so it leaves none out. A request for local hits only widens its coverage. */
+	SCOPE_NO_HITS,
+};
+
+static const struct method {
 	const char *name;
 	int (*answer)(struct query *query);
+	enum scope scope;
 } methods[] = {
-	{ "Top", query_top },
-	{ "Events", query_events },
-	{ "Why", query_why },
-	{ "Histogram", query_histogram },
-	{ "Cpus", query_cpus },
-	{ "Alerts", query_alerts },
-	{ "Rules", query_rules },
-	{ "Counters", query_counters },
+	{ "Top", query_top, SCOPE_AS_ASKED },
+	{ "Noise", query_noise, SCOPE_ALL },
+	{ "Events", query_events, SCOPE_AS_ASKED },
+	{ "Why", query_why, SCOPE_AS_ASKED },
+	{ "Histogram", query_histogram, SCOPE_AS_ASKED },
+	{ "Cpus", query_cpus, SCOPE_AS_ASKED },
+	{ "Alerts", query_alerts, SCOPE_NO_HITS },
+	{ "Rules", query_rules, SCOPE_NO_HITS },
+	{ "Counters", query_counters, SCOPE_AS_ASKED },
 	/* Last, as it has no rows. */
-	{ "Status", query_status },
+	{ "Status", query_status, SCOPE_NO_HITS },
 };
 
 const char *query_method_name(size_t index)
@@ -60,13 +73,15 @@ bool query_is_later_page(json_object *request, uint64_t usec)
 	return request_cursor_end(request, &until_usec) && until_usec <= usec;
 }
 
-static int add_caveats(struct query *query, const char *method)
+static int add_caveats(struct query *query, const struct method *method)
 {
 	int r = misspelt_add_remark(query) ?: coverage_add(query);
 
+	if (r == 0 && (query->with_local || method->scope != SCOPE_NO_HITS))
+		r = local_coverage_add(query);
 	if (r < 0)
 		return r;
-	dropped_add_notes(query, method);
+	dropped_add_notes(query, method->name);
 	return missing_features_add_notes(query);
 }
 
@@ -80,23 +95,30 @@ static int parse(const struct query *query, json_object *keys, struct request *r
 	return keys ? request_parse(request, keys, bounds, query->error) : 0;
 }
 
-static int answer_request(struct query *query, const char *method)
+static int answer_method(struct query *query, const struct method *method)
 {
+	int r;
+
 	query->from_capture = is_from_capture(query->db);
-
-	int r = window_resolve(query);
-
-	if (r < 0)
+	query->with_local = method->scope == SCOPE_ALL || scope_asks_for_local(query);
+	if (method->scope == SCOPE_AS_ASKED && !query->with_local && (r = scope_check_sent_kinds(query)) < 0)
 		return r;
-	if (query->request->rules.count && !streq(method, "Alerts") && !streq(method, "Rules"))
+	if ((r = window_resolve(query)) < 0)
+		return r;
+	if (query->request->rules.count && !streq(method->name, "Alerts") && !streq(method->name, "Rules"))
 		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
 	json_set_number(query->answer, "since_usec", query->window.since_usec);
 	json_set_number(query->answer, "until_usec", query->window.until_usec);
 	json_set_bool(query->answer, "truncated", false);
-	FOREACH (known, methods)
-		if (streq(known->name, method))
-			return known->answer(query) ?: add_caveats(query, method);
-	return fail(query->error, -EINVAL, "there is no query named %s", method);
+	return method->answer(query) ?: add_caveats(query, method);
+}
+
+static int answer_request(struct query *query, const char *name)
+{
+	FOREACH (method, methods)
+		if (streq(method->name, name))
+			return answer_method(query, method);
+	return fail(query->error, -EINVAL, "there is no query named %s", name);
 }
 
 /* A name that found no room became [other], and so may have missed its filter. */

@@ -2,7 +2,7 @@
 /*
  * Queries on a database. The daemon runs them for bus clients, and ipictl runs the same code on a file.
  *
- * A request is a JSON object with the keys of the bus: `isolated`, `cpu`, `since_usec`, `until_usec`,
+ * A request is a JSON object with the keys of the bus: `isolated`, `all`, `cpu`, `since_usec`, `until_usec`,
  * `by` (an array), `sort` (a column's key; a leading + is ascending, - descending), `limit`, `cursor`,
  * `of` for a histogram, and a list of globs under `rule` and each field's key.
  *

@@ -26,6 +26,12 @@ static int set_isolated(const struct parser *parser, json_object *value)
 	return 0;
 }
 
+static int set_all(const struct parser *parser, json_object *value)
+{
+	parser->request->all = json_object_get_boolean(value);
+	return 0;
+}
+
 static int set_whole(const struct parser *parser, json_object *value)
 {
 	parser->request->whole = json_object_get_boolean(value);
@@ -147,6 +153,7 @@ static const struct request_key {
 	int (*set)(const struct parser *parser, json_object *value);
 } request_keys[] = {
 	{ "isolated", json_type_boolean, set_isolated },
+	{ "all", json_type_boolean, set_all },
 	{ "cpu", json_type_string, set_cpu },
 	{ "since_usec", json_type_int, set_since },
 	{ "until_usec", json_type_int, set_until },
@@ -178,6 +185,8 @@ static int check_key(const char *key, struct error *error)
 
 static int add_globs(struct globs *globs, enum field field, json_object *value, struct error *error)
 {
+	if (fields[field].is_number && json_object_is_type(value, json_type_int))
+		return globs_add(globs, field, json_object_get_string(value), error);
 	if (!json_object_is_type(value, json_type_array))
 		return expect(value, json_type_string, error)
 			       ?: globs_add(globs, field, json_object_get_string(value), error);
@@ -220,4 +229,16 @@ void request_clear(struct request *request)
 {
 	filter_clear(&request->filter);
 	globs_clear(&request->rules);
+}
+
+struct cpuset request_asked_cpus(const struct request *request, const struct cpuset *watched,
+				 const struct cpuset *isolated)
+{
+	struct cpuset asked = request->only_isolated ? *isolated : *watched;
+
+	if (request->has_cpus)
+		asked = request->cpus;
+	if (request->only_isolated)
+		cpuset_intersect(&asked, isolated);
+	return asked;
 }

@@ -8,6 +8,8 @@
 
 struct request {
 	bool only_isolated;
+	/* Local hits too. A filter can also bring them in: see scope.h. */
+	bool all;
 	/* For Events: every stored hit, with its exact time, and in pages from a file too. */
 	bool whole;
 	bool has_cpus, has_since, has_until;
@@ -44,6 +46,10 @@ int request_parse(struct request *request, json_object *keys, struct request_bou
 void request_clear(struct request *request);
 /* Whether the keys have a cursor whose window has an end. */
 bool request_cursor_end(json_object *keys, uint64_t *ret_usec);
+
+/* The CPUs that it is about at a time when these were watched and isolated. */
+struct cpuset request_asked_cpus(const struct request *request, const struct cpuset *watched,
+				 const struct cpuset *isolated);
 
 static inline bool request_wants_cpu(const struct request *request, unsigned int cpu)
 {

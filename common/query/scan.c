@@ -2,6 +2,7 @@
 #include "common/query/scan.h"
 
 #include "common/query/senders.h"
+#include "common/query/window.h"
 
 static struct totals read_totals(sqlite3_stmt *row)
 {
@@ -15,6 +16,7 @@ static struct totals read_totals(sqlite3_stmt *row)
 		.has_cost = !db_is_null(row, 8),
 		.stolen_ns = db_number(row, 8),
 		.max_ns = db_number(row, 9),
+		.interrupts = db_number(row, 10),
 	};
 }
 
@@ -36,28 +38,28 @@ static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *
 	return r;
 }
 
-static int scan(struct query *query, bool with_histograms, bucket_visitor *visit, void *context)
+static int scan_class(struct query *query, enum hit_class class, bool with_histograms, bucket_visitor *visit,
+		      void *context)
 {
 	AUTO(senders) senders = senders_new(query);
 	AUTO(string) sql = xasprintf(
-		"SELECT cpu, sender, hits, ipis, first_usec, last_usec, pid, tid, stolen_ns, max_ns%s"
-		" FROM buckets WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?%s",
+		"SELECT cpu, sender, hits, ipis, first_usec, last_usec, pid, tid, stolen_ns, max_ns,"
+		" ifnull(interrupts, ipis)%s"
+		" FROM @buckets WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?%s",
 		with_histograms ? ", histograms" : "", query->request->only_isolated ? " AND isolated" : "");
-	AUTO(statement) rows = db_prepare(query->db, sql);
-	const struct window *window = &query->window;
-	struct bucket bucket = { 0 };
+	AUTO(statement) rows = query_prepare(query, class, sql);
+	const struct pieces *pieces = &query->window.pieces[class];
+	struct bucket bucket = { .class = class };
 	int r = 0;
 
-	query->undecided_hits = 0;
-	for (const struct piece *piece = window->pieces; r == 0 && piece < window->pieces + window->n_pieces;
-	     piece++) {
+	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
 		db_bind(rows, "nnn", piece->span_usec, piece->from_usec, piece->to_usec);
 		while ((r = db_step(query->db, rows, query->error)) > 0) {
 			r = take_row(query, senders, rows, &bucket);
 			if (r > 0 && with_histograms) {
 				/* Fetching a blob can change its size, so that comes second. */
-				bucket.histograms = sqlite3_column_blob(rows, 10);
-				bucket.histograms_size = (size_t)sqlite3_column_bytes(rows, 10);
+				bucket.histograms = sqlite3_column_blob(rows, 11);
+				bucket.histograms_size = (size_t)sqlite3_column_bytes(rows, 11);
 			}
 			if (r > 0)
 				r = visit(context, &bucket);
@@ -65,6 +67,16 @@ static int scan(struct query *query, bool with_histograms, bucket_visitor *visit
 				return r;
 		}
 	}
+	return r;
+}
+
+static int scan(struct query *query, bool with_histograms, bucket_visitor *visit, void *context)
+{
+	int r = 0;
+
+	query->undecided_hits = 0;
+	FOREACH_CLASS (class, query)
+		r = r ?: scan_class(query, class, with_histograms, visit, context);
 	return r;
 }
 
@@ -76,4 +88,25 @@ int scan_buckets(struct query *query, bucket_visitor *visit, void *context)
 int scan_histograms(struct query *query, bucket_visitor *visit, void *context)
 {
 	return scan(query, true, visit, context);
+}
+
+int scan_count_local(const struct query *query, uint64_t *ret)
+{
+	struct query local = *query;
+	const struct window *window = &local.window;
+	const struct pieces *pieces = &window->pieces[CLASS_LOCAL];
+	AUTO(statement) rows = db_prepare(
+		query->db, "SELECT cpu, hits FROM local_buckets WHERE span_usec = ? AND start_usec >= ?"
+			   " AND start_usec < ? AND last_usec >= ? AND first_usec < ? AND isolated >= ?");
+	int r = window_choose_pieces(&local, CLASS_LOCAL);
+
+	*ret = 0;
+	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
+		db_bind(rows, "nnnnnn", piece->span_usec, piece->from_usec, piece->to_usec,
+			window->since_usec, window->until_usec, (uint64_t)query->request->only_isolated);
+		while ((r = db_step(query->db, rows, query->error)) > 0)
+			if (request_wants_cpu(query->request, (unsigned int)db_number(rows, 0)))
+				*ret += db_number(rows, 1);
+	}
+	return r;
 }

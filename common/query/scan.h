@@ -7,6 +7,7 @@
 
 struct bucket {
 	unsigned int cpu;
+	enum hit_class class;
 	const struct sender *sender;
 	struct totals totals;
 	/* From scan_histograms(): the blob of common/model/histogram.h, not yet checked. */
@@ -20,3 +21,8 @@ typedef int bucket_visitor(void *context, const struct bucket *bucket);
 int scan_buckets(struct query *query, bucket_visitor *visit, void *context);
 /* The same, with each bucket's histograms. */
 int scan_histograms(struct query *query, bucket_visitor *visit, void *context);
+/*
+ * All local hits on the query's CPUs, whatever its scope and filters. A row with hits on both sides of an
+ * edge counts whole.
+ */
+int scan_count_local(const struct query *query, uint64_t *ret);

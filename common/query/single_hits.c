@@ -13,7 +13,8 @@ static sqlite3_stmt *select_where(const struct query *query, const char *conditi
 
 	FOREACH (measure, measure_info)
 		append(&sql, ", %s", measure->stored & IN_SINGLE_HITS ? measure->column : "NULL");
-	append(&sql, " FROM events WHERE NOT local AND isolated >= ?1 AND %s", condition);
+	append(&sql, " FROM events WHERE %sisolated >= ?1 AND %s", query->with_local ? "" : "NOT local AND ",
+	       condition);
 	return db_prepare(query->db, sql);
 }
 

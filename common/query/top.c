@@ -60,6 +60,7 @@ static json_object *group_cell(const void *row, const char *key)
 	const struct number_cell numbers[] = {
 		{ "hits", true, totals->hits },
 		{ "ipis", true, totals->ipis },
+		{ "interrupts", true, totals->interrupts },
 		{ "cpu", true, group->cpu },
 		{ "stolen_ns", totals->has_cost, totals->stolen_ns },
 		{ "max_ns", totals->has_cost, totals->max_ns },
@@ -91,8 +92,8 @@ static int compare_groups(const void *left, const void *right)
 
 int top_answer(struct query *query, const struct top_source *source)
 {
-	static const char *const totals[] = { "hits",       "ipis",      "stolen_ns", "max_ns",
-					      "first_usec", "last_usec", "pid",       "tid" };
+	static const char *const totals[] = { "hits",      "ipis", "stolen_ns", "max_ns",    "first_usec",
+					      "last_usec", "pid",  "tid",       "interrupts" };
 	const enum field *by = query->request->n_by ? query->request->by : source->default_by;
 	size_t n_by = query->request->n_by ?: source->n_default_by;
 	struct listing listing = { .default_sort = source->default_sort,

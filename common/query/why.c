@@ -220,6 +220,7 @@ static json_object *cause_cell(const void *row, const char *key)
 	const struct number_cell numbers[] = {
 		{ "hits", true, cause->totals.hits },
 		{ "ipis", true, cause->totals.ipis },
+		{ "interrupts", true, cause->totals.interrupts },
 		{ "stolen_ns", cause->totals.has_cost, cause->totals.stolen_ns },
 		{ 0 },
 	};
@@ -237,9 +238,9 @@ static int compare_causes(const void *left, const void *right)
 
 static int answer_causes(struct why *why)
 {
-	static const char *const columns[] = { "cause",       "hits",    "ipis",    "stolen_ns",
-					       "cpus",        "senders", "chain",   "stack",
-					       "explanation", "remedy",  "settings" };
+	static const char *const columns[] = { "cause",       "hits",    "ipis",     "stolen_ns",
+					       "cpus",        "senders", "chain",    "stack",
+					       "explanation", "remedy",  "settings", "interrupts" };
 	struct listing listing = { .default_sort = "hits", .cell = cause_cell };
 	AUTO(memory) rows = listing.rows = NEW(void *, table_count(why->causes));
 	AUTO(string) stored = db_fact(why->query->db, "causes");

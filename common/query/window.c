@@ -24,10 +24,10 @@ static uint64_t round_up(uint64_t usec, uint64_t span)
 	return round_down(usec + span - 1, span);
 }
 
-static int read_span(struct query *query, const char *sql, uint64_t from, uint64_t to, uint64_t *ret)
+static int read_span(struct query *query, enum hit_class class, const char *sql, uint64_t from, uint64_t to,
+		     uint64_t *ret)
 {
-	AUTO(string) text = sql_for_class(CLASS_SENT, sql);
-	AUTO(statement) row = db_prepare(query->db, text);
+	AUTO(statement) row = query_prepare(query, class, sql);
 	int r = db_step(query->db, db_bind(row, "nn", from, to), query->error);
 
 	*ret = MAX(r > 0 ? db_number(row, 0) : 0, tier_span_usec[0]);
@@ -35,17 +35,19 @@ static int read_span(struct query *query, const char *sql, uint64_t from, uint64
 }
 
 /* 1 if a row of the tier has hits on both sides of the edge. */
-static int is_straddled(struct query *query, uint64_t span, uint64_t edge)
+static int is_straddled(struct query *query, enum hit_class class, uint64_t span, uint64_t edge)
 {
 	AUTO(statement) rows =
-		db_prepare(query->db, "SELECT 1 FROM buckets WHERE span_usec = ?1 AND start_usec >= ?2"
-				      " AND start_usec < ?3 AND first_usec < ?3 AND last_usec >= ?3");
+		query_prepare(query, class,
+			      "SELECT 1 FROM @buckets WHERE span_usec = ?1 AND start_usec >= ?2"
+			      " AND start_usec < ?3 AND first_usec < ?3 AND last_usec >= ?3");
 
 	return db_step(query->db, db_bind(rows, "nnn", span, round_down(edge, span), edge), query->error);
 }
 
 /* Rounding stops where the edge's coverage does, or it would add time in which nothing was watched. */
-static int round_within_coverage(struct query *query, uint64_t span, uint64_t *edge, uint64_t rounded)
+static int round_within_coverage(struct query *query, enum hit_class class, uint64_t span, uint64_t *edge,
+				 uint64_t rounded)
 {
 	AUTO(statement) around =
 		db_prepare(query->db, "SELECT max(start_usec, min(end_usec, ?2)) FROM coverage"
@@ -53,20 +55,38 @@ static int round_within_coverage(struct query *query, uint64_t span, uint64_t *e
 	int r = db_step(query->db, db_bind(around, "nn", *edge, rounded), query->error);
 
 	*edge = rounded;
-	if (r > 0 && (r = is_straddled(query, span, db_number(around, 0))) == 0)
+	if (r > 0 && (r = is_straddled(query, class, span, db_number(around, 0))) == 0)
 		*edge = db_number(around, 0);
 	return MIN(r, 0);
 }
 
-static int settle_edge(struct query *query, uint64_t *edge, uint64_t (*round)(uint64_t, uint64_t))
+typedef uint64_t rounding(uint64_t usec, uint64_t span);
+
+static int settle_for_class(struct query *query, enum hit_class class, uint64_t *edge, rounding *round)
 {
 	uint64_t span;
-	int r = read_span(query, SQL_FINEST_SPAN_AT, *edge, 0, &span) ?: is_straddled(query, span, *edge);
+	int r = read_span(query, class, SQL_FINEST_SPAN_AT, *edge, 0, &span)
+			?: is_straddled(query, class, span, *edge);
 
-	return r > 0 ? round_within_coverage(query, span, edge, round(*edge, span)) : r;
+	return r > 0 ? round_within_coverage(query, class, span, edge, round(*edge, span)) : r;
 }
 
-static void cover(struct window *window, const struct finest *finest, size_t tier, uint64_t from, uint64_t to)
+/* An edge that moved for one class can land inside a coarser bucket of the other, once for each tier. */
+static int settle_edge(struct query *query, uint64_t *edge, rounding *round)
+{
+	for (size_t turn = 0; turn < N_TIERS; turn++) {
+		int r = settle_for_class(query, CLASS_SENT, edge, round);
+		uint64_t for_sent = *edge;
+
+		if (r == 0 && query->with_local)
+			r = settle_for_class(query, CLASS_LOCAL, edge, round);
+		if (r < 0 || *edge == for_sent)
+			return r;
+	}
+	return 0;
+}
+
+static void cover(struct pieces *pieces, const struct finest *finest, size_t tier, uint64_t from, uint64_t to)
 {
 	uint64_t span = tier_span_usec[tier];
 	/* Where the finer tier is gone, the bucket around the edge has to serve. */
@@ -78,31 +98,46 @@ static void cover(struct window *window, const struct finest *finest, size_t tie
 	if (from >= to)
 		return;
 	if (first >= last && tier > 0) {
-		cover(window, finest, tier - 1, from, to);
+		cover(pieces, finest, tier - 1, from, to);
 		return;
 	}
-	if (window->n_pieces < ARRAY_SIZE(window->pieces))
-		window->pieces[window->n_pieces++] = (struct piece){ span, first, last };
+	if (pieces->count < ARRAY_SIZE(pieces->at))
+		pieces->at[pieces->count++] = (struct piece){ span, first, last };
 	if (has_finer_at_from)
-		cover(window, finest, tier - 1, from, first);
+		cover(pieces, finest, tier - 1, from, first);
 	if (has_finer_at_to)
-		cover(window, finest, tier - 1, last, to);
+		cover(pieces, finest, tier - 1, last, to);
 }
 
 /* `span_at_until` is that of a tier which may serve at the end although finer ones are there; or 0. */
-static int choose_pieces(struct query *query, size_t coarsest_tier, uint64_t span_at_until)
+static int choose_pieces(struct query *query, enum hit_class class, size_t coarsest_tier,
+			 uint64_t span_at_until)
 {
 	struct window *window = &query->window;
 	struct finest finest;
 	int r;
 
-	if ((r = read_span(query, SQL_FINEST_SPAN_AT, window->since_usec, 0, &finest.at_since)) < 0 ||
-	    (r = read_span(query, SQL_FINEST_SPAN_AT, window->until_usec, 0, &finest.at_until)) < 0)
+	if ((r = read_span(query, class, SQL_FINEST_SPAN_AT, window->since_usec, 0, &finest.at_since)) < 0 ||
+	    (r = read_span(query, class, SQL_FINEST_SPAN_AT, window->until_usec, 0, &finest.at_until)) < 0)
 		return r;
 	finest.at_until = MAX(finest.at_until, span_at_until);
-	window->n_pieces = 0;
-	cover(window, &finest, coarsest_tier, window->since_usec, window->until_usec);
+	window->pieces[class].count = 0;
+	cover(&window->pieces[class], &finest, coarsest_tier, window->since_usec, window->until_usec);
 	return 0;
+}
+
+static int choose_all_pieces(struct query *query, size_t coarsest_tier)
+{
+	int r = 0;
+
+	FOREACH_CLASS (class, query)
+		r = r ?: choose_pieces(query, class, coarsest_tier, 0);
+	return r;
+}
+
+int window_choose_pieces(struct query *query, enum hit_class class)
+{
+	return choose_pieces(query, class, N_TIERS - 1, 0);
 }
 
 /* `first` is where the records start. */
@@ -154,7 +189,7 @@ int window_resolve(struct query *query)
 	if ((r = fill_in_defaults(query, first)) < 0 ||
 	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
 	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
-	    (r = choose_pieces(query, N_TIERS - 1, 0)) < 0)
+	    (r = choose_all_pieces(query, N_TIERS - 1)) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
 	if (!query->request->has_since && first <= window->until_usec)
@@ -162,31 +197,43 @@ int window_resolve(struct query *query)
 	return 0;
 }
 
-int window_coarsen_end(struct query *query)
+static int coarsen_end(struct query *query, enum hit_class class)
 {
 	for (size_t tier = N_TIERS - 1; tier > 0; tier--) {
-		int r = is_straddled(query, tier_span_usec[tier], query->window.until_usec);
+		int r = is_straddled(query, class, tier_span_usec[tier], query->window.until_usec);
 
 		if (r <= 0)
-			return r ?: choose_pieces(query, N_TIERS - 1, tier_span_usec[tier]);
+			return r ?: choose_pieces(query, class, N_TIERS - 1, tier_span_usec[tier]);
 	}
 	return 0;
+}
+
+int window_coarsen_end(struct query *query)
+{
+	int r = 0;
+
+	FOREACH_CLASS (class, query)
+		r = r ?: coarsen_end(query, class);
+	return r;
 }
 
 int window_slice(struct query *query, uint64_t *interval_usec)
 {
 	struct window *window = &query->window;
 	size_t tier = N_TIERS - 1;
-	uint64_t span;
-	int r = read_span(
-		query,
-		"SELECT max(span_usec) FROM thinned WHERE start_usec + span_usec > ? AND start_usec < ?",
-		window->since_usec, window->until_usec, &span);
 
-	if (r < 0)
-		return r;
-	*interval_usec = MAX(*interval_usec, span);
+	FOREACH_CLASS (class, query) {
+		uint64_t span;
+		int r = read_span(query, class,
+				  "SELECT max(span_usec) FROM @thinned"
+				  " WHERE start_usec + span_usec > ? AND start_usec < ?",
+				  window->since_usec, window->until_usec, &span);
+
+		if (r < 0)
+			return r;
+		*interval_usec = MAX(*interval_usec, span);
+	}
 	while (tier > 0 && tier_span_usec[tier] > *interval_usec)
 		tier--;
-	return choose_pieces(query, tier, 0);
+	return choose_all_pieces(query, tier);
 }

@@ -6,6 +6,8 @@
 
 /* Turns the times that were asked for into the window that the stored buckets can answer. */
 int window_resolve(struct query *query);
+/* Chooses the buckets of one class for the window as it is, whether or not a row straddles an edge. */
+int window_choose_pieces(struct query *query, enum hit_class class);
 /*
  * Most windows end now, and then today's bucket is as exact as its hours. Only for a scan of buckets: they
  * know their first and last hit, and the counts of /proc/interrupts do not.

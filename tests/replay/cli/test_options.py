@@ -9,6 +9,7 @@ from support.service import assert_one_line_error, pick
 
 READS = "--function __rdmsr_safe_on_cpu"
 MEASURES = ["hits", "ipis", "stolen_ns", "max_ns", "first_usec", "last_usec", "pid", "tid"]
+MEASURES += ["interrupts"]
 UNKNOWN_IN_A_CAPTURE = ["cgroup", "unit", "pod", "container"]
 
 

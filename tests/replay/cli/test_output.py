@@ -66,6 +66,7 @@ def test_the_keys_of_json(ipictl, top):
     answer = ipictl.json(top)
     assert set(answer) == {"since_usec", "until_usec", "truncated", "rows", "coverage"}
     facts = {"complete", "observed_usec", "lost_events", "untraced_ipis", "notes", "cpus"}
+    facts |= {"all", "noise_cpus", "other_interruptions", "untraced_interrupts"}
     assert set(answer["coverage"]) == facts
 
 

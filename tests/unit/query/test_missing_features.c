@@ -10,6 +10,7 @@
 static void record_without(struct ledger *ledger, enum feature feature)
 {
 	ledger->span.start_usec = ledger->span.end_usec;
+	ledger->span.noise = ledger->span.watched;
 	ledger->span.features = (struct features){ 0 };
 	if (feature != N_FEATURES)
 		features_turn_off(&ledger->span.features, feature, "Switched=off");

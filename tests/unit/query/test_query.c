@@ -314,9 +314,10 @@ TEST(cpus_sets_the_kernels_count_beside_its_own)
 
 	assert_int_equal(json_length(json_get(answer, "rows")), 4);
 	assert_null(json_get(row_at(answer, 0), "hits"));
-	assert_string_equal(json_serialize(row_at(answer, 2)),
-			    "{\"cpu\":2,\"online\":true,\"watched\":true,\"isolated\":true,"
-			    "\"isolated_by\":[\"isolcpus\"],\"hits\":2,\"ipis\":1,\"kernel_ipis\":4}");
+	assert_string_equal(
+		json_serialize(row_at(answer, 2)),
+		"{\"cpu\":2,\"online\":true,\"watched\":true,\"isolated\":true,"
+		"\"isolated_by\":[\"isolcpus\"],\"hits\":2,\"ipis\":1,\"kernel_ipis\":4,\"interrupts\":1}");
 }
 
 TEST(pages_joined_equal_the_whole)

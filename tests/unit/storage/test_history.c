@@ -94,9 +94,10 @@ TEST(a_window_takes_the_coarsest_buckets_that_fit)
 			.db = db, .live_usec = T0 + YEAR, .request = &request, .error = &ledger->error
 		};
 
+		const struct pieces *pieces = &query.window.pieces[CLASS_SENT];
+
 		assert_int_equal(window_resolve(&query), 0);
-		for (const struct piece *piece = query.window.pieces;
-		     piece < query.window.pieces + query.window.n_pieces; piece++) {
+		for (const struct piece *piece = pieces->at; piece < pieces->at + pieces->count; piece++) {
 			covered += piece->to_usec - piece->from_usec;
 			FOREACH (span, tier_span_usec)
 				assert_true(*span <= piece->span_usec ||

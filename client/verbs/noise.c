@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ipictl noise: for each CPU, all that interrupted it. */
+#include "client/backend/request.h"
+#include "client/render/hint.h"
+#include "client/render/noise_table.h"
+#include "client/render/render.h"
+
+/* The CPU that lost most time, or NULL if none was hit. */
+static const char *find_worst_cpu(json_object *rows)
+{
+	json_object *worst = NULL;
+
+	JSON_FOREACH (row, rows)
+		if (json_get(row, "mostly") &&
+		    (!worst || json_number(row, "stolen_ns") > json_number(worst, "stolen_ns")))
+			worst = row;
+	return json_text(worst, "cpu");
+}
+
+/* The bus leaves unknown values out, in nested objects too. */
+static void restore_nulls(json_object *row)
+{
+	static const char *const of_kind[] = { "hits", "stolen_ns", "max_ns", NULL };
+	static const char *const of_sender[] = { "comm", "unit",      "function", "cause",
+						 "hits", "stolen_ns", NULL };
+	json_object *by_kind = json_get(row, "kinds");
+
+	FOREACH (kind, kinds)
+		if (by_kind)
+			json_set(by_kind, kind->name,
+				 answer_with_nulls(json_get(by_kind, kind->name), of_kind));
+	if (json_get(row, "mostly"))
+		json_set(row, "mostly", answer_with_nulls(json_get(row, "mostly"), of_sender));
+}
+
+static int run(const struct cli_options *options, struct error *error)
+{
+	struct view view = { .if_empty =
+				     options->given & TAKES_CPUS ? "no CPUs matched" : "no CPUs seen yet" };
+	struct cli_options uncut = *options;
+	AUTO(json) answer = NULL;
+
+	/* A terminal's default limit would hide CPUs, however noisy. */
+	uncut.has_limit = true;
+
+	int r = request_answer(&uncut, "Noise", &answer, error);
+
+	if (r < 0)
+		return r;
+
+	const char *worst = find_worst_cpu(json_get(answer, "rows"));
+	AUTO(string) hint = worst ? hint_at_why(options, answer, worst) : NULL;
+
+	JSON_FOREACH (row, json_get(answer, "rows"))
+		restore_nulls(row);
+	view_add_noise(&view, answer);
+	view.hint = hint;
+	if (!(options->given & TAKES_FILTERS) && noise_agrees_with_kernel(answer))
+		view.if_complete = NOISE_AGREES;
+	render_rows(options, answer, &view);
+	return 0;
+}
+
+const struct verb verb_noise = {
+	.name = "noise",
+	.summary = "All that interrupts each CPU: IPIs, ticks, timers, IRQs and other tasks",
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS,
+	.run = run,
+	.examples = {
+		{ "--isolated", "what the isolated CPUs lost in the last hour, and to whom" },
+		{ "--cpu 3 --since 5min --json", "one CPU by kind, beside the kernel's count of interrupts" },
+		{ "--from trace.dat --sort stolen", "the CPUs of a capture, the noisiest first" },
+	},
+};
