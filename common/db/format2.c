@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define SENDER_COLUMNS "kind, function, callsite, context, comm, cgroup, unit, pod, container, via, cause, victim"
-#define IRQ_COLUMN "(SELECT text + 0 FROM names WHERE id = (SELECT irq FROM senders WHERE id = sender)) AS irq"
+#define IRQ_COLUMN "(SELECT nullif(text, '[other]') + 0 FROM names WHERE id = (SELECT irq FROM senders WHERE id = sender)) AS irq"
 #define LOCAL_VIEW(tier, span) \
 	"CREATE VIEW local_hits_per_" tier " AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time," \
 	" start_usec, cpu, isolated, " SENDER_COLUMNS ", " IRQ_COLUMN ", hits, interrupts, stolen_ns, max_ns," \

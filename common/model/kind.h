@@ -46,6 +46,14 @@ static inline enum hit_class class_of_kind(enum kind kind)
 	return kind > KIND_OTHER ? CLASS_LOCAL : CLASS_SENT;
 }
 
+/* Kinds that share a budget: group 0 has all sent ones, and each local kind is a group of its own. */
+#define N_KIND_GROUPS (N_KINDS - KIND_OTHER)
+
+static inline unsigned int group_of_kind(enum kind kind)
+{
+	return class_of_kind(kind) == CLASS_SENT ? 0 : kind - KIND_OTHER;
+}
+
 struct kind_info {
 	const char *name;
 	enum feature feature;

@@ -15,7 +15,7 @@ struct rollup {
 	const struct stored_clock *clock;
 	const char *other;
 	/* That of the sent hits is first. */
-	struct hit_group groups[N_KINDS - KIND_OTHER];
+	struct hit_group groups[N_KIND_GROUPS];
 	struct seen_senders *seen_senders;
 };
 
@@ -57,7 +57,7 @@ void rollup_note_unseen(struct rollup *rollup, enum hit_class class, const struc
 
 static const struct hit_group *group_of(const struct rollup *rollup, const struct hit *hit)
 {
-	return &rollup->groups[hit_class(hit) == CLASS_SENT ? 0 : hit->kind - KIND_OTHER];
+	return &rollup->groups[group_of_kind(hit->kind)];
 }
 
 static bool is_new_sender(struct rollup *rollup, struct batch *batch, const struct hit *hit)

@@ -2,7 +2,13 @@
 daemon_sources += files(
   'dbfile.c',
   'histogram_sql.c',
+  'name_writer.c',
   'prune.c',
+  'prune_buckets.c',
+  'prune_lists.c',
+  'prune_names.c',
+  'prune_singles.c',
   'retention.c',
+  'size_cap.c',
   'writer.c',
 )

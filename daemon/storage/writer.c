@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/storage/writer.h"
 
-#include "common/base/names.h"
 #include "common/base/times.h"
 #include "common/db/schema.h"
-#include "daemon/storage/budget.h"
 #include "daemon/storage/histogram_sql.h"
+#include "daemon/storage/name_writer.h"
 
 enum statement {
-	FIND_NAME,
-	ADD_NAME,
-	FIND_SENDER,
-	ADD_SENDER,
 	FINEST_SPAN,
 	THIN,
 	ADD_BUCKET,
@@ -34,15 +29,9 @@ enum statement {
 	N_STATEMENTS,
 };
 
-#define SQL_SAME_(constant, key, ...) " AND " key " = ?"
-
 /* clang-format off */
 /* Those for single hits are made by sql_for(). */
 static const char *const statement_sql[N_STATEMENTS] = {
-	[FIND_NAME] = "SELECT id FROM names WHERE text = ?",
-	[ADD_NAME] = "INSERT INTO names (text) VALUES (?)",
-	[FIND_SENDER] = "SELECT id FROM senders WHERE digest = ?" HIT_FIELDS(SQL_SAME_),
-	[ADD_SENDER] = "INSERT INTO senders (digest" SQL_SENDER_COLUMNS ", other) VALUES (?" SQL_SENDER_PLACEHOLDERS ", ?)",
 	[FINEST_SPAN] = SQL_FINEST_SPAN_AT,
 	[THIN] = SQL_THIN,
 	[ADD_BUCKET] = "INSERT INTO @buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, nullif(?10, 0), nullif(?11, 0),"
@@ -72,47 +61,22 @@ static const char *const statement_sql[N_STATEMENTS] = {
 };
 /* clang-format on */
 
-/* Database ids of what a batch names. Interned pointers are stable only for one commit. */
-struct known_name {
-	const char *name;
-	uint64_t id;
-};
-
-struct known_sender {
-	struct sender sender;
-	uint64_t id;
-	/* The row has no name of a task, so a pid would mislead. */
-	bool is_folded;
-};
-
 struct row_key {
 	uint64_t start_usec, cpu, sender;
 };
 
-/* Bytes that new rows may still take. They fill up again as time passes. */
-struct allowance {
-	uint64_t usec;
-	int64_t for_senders, for_stacks;
-};
-
 struct writer {
-	sqlite3 *db;
-	sqlite3_stmt *prepared[N_CLASSES][N_STATEMENTS];
-	/* Those of the class that is being written. */
-	sqlite3_stmt **statements;
-	struct table *names, *senders;
-	/* Those that the running commit has written to the finest tier. */
-	struct table *rows;
+	struct transaction transaction;
 	struct budget budget;
-	struct allowance allowance;
+	struct name_writer *names;
+	sqlite3_stmt *statements[N_CLASSES][N_STATEMENTS];
+	/* The one that is being written. */
+	enum hit_class class;
+	/* Those that the running commit has written to the class's finest tier. */
+	struct table *rows;
 	/* The minute whose finest span was last looked up. */
 	uint64_t minute_usec, finest_span_usec;
-	/* The first failure of the running commit. Later steps then do nothing. */
-	int result;
-	struct error error;
 };
-
-static const char other[] = NAME_OTHER;
 
 /* In ADD_SINGLE and AMEND_SINGLE, the measures are the parameters from here on, in their order. */
 #define FIRST_MEASURE_PARAMETER 10
@@ -145,16 +109,15 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	struct writer *writer = NEW(struct writer, 1);
 	int r = histogram_sql_register(db, error);
 
-	writer->db = db;
-	writer->statements = writer->prepared[CLASS_SENT];
-	writer->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
+	writer->transaction.db = db;
 	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
-	writer->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
+	if (r == 0)
+		r = name_writer_new(&writer->transaction, &writer->budget, &writer->names, error);
 	for (enum hit_class class = 0; class < N_CLASSES; class ++)
 		for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
 			AUTO(string) sql = sql_for(class, which);
 
-			if (!(writer->prepared[class][which] = db_prepare(db, sql)))
+			if (!(writer->statements[class][which] = db_prepare(db, sql)))
 				r = db_fail(db, error);
 		}
 	if (r < 0)
@@ -168,142 +131,21 @@ void writer_free(struct writer *writer)
 {
 	if (!writer)
 		return;
-	FOREACH (of_class, writer->prepared)
+	FOREACH (of_class, writer->statements)
 		FOREACH (statement, *of_class)
 			sqlite3_finalize(*statement);
 	table_free(writer->rows);
-	table_free(writer->names);
-	table_free(writer->senders);
+	name_writer_free(writer->names);
 	free(writer);
 }
 
-/* Returns the first value of the first row, or 0. */
-static uint64_t run(struct writer *writer, sqlite3_stmt *statement)
+static sqlite3_stmt *prepared(const struct writer *writer, enum statement which)
 {
-	int r = writer->result ?: db_step(writer->db, statement, &writer->error);
-	uint64_t value = r > 0 ? db_number(statement, 0) : 0;
-
-	writer->result = MIN(r, 0);
-	sqlite3_reset(statement);
-	return value;
+	return writer->statements[writer->class][which];
 }
 
-#define RUN(writer, which, ...) run((writer), db_bind((writer)->statements[which], __VA_ARGS__))
-
-static uint64_t added_id(struct writer *writer)
-{
-	return (uint64_t)sqlite3_last_insert_rowid(writer->db);
-}
-
-/* Adds a new name if there is an allowance to charge. Otherwise it is 0, like an unknown one. */
-static uint64_t name_id(struct writer *writer, const char *name, int64_t *allowance)
-{
-	if (!name)
-		return 0;
-
-	struct known_name *known = table_put(writer->names, &name);
-
-	if (!known->id && !(known->id = RUN(writer, FIND_NAME, "s", name)) && allowance) {
-		RUN(writer, ADD_NAME, "s", name);
-		known->id = added_id(writer);
-		*allowance -= (int64_t)BYTES_PER_NAME(strlen(name));
-	}
-	return known->id;
-}
-
-static uint64_t stack_id(struct writer *writer, const char *stack)
-{
-	int64_t *allowance = &writer->allowance.for_stacks;
-
-	return stack ? name_id(writer, stack, *allowance > 0 ? allowance : NULL)
-			       ?: name_id(writer, other, allowance)
-		     : 0;
-}
-
-static sqlite3_stmt *bind_sender(sqlite3_stmt *statement, const uint64_t ids[N_FIELDS])
-{
-	db_bind(statement, "n", sender_digest(ids, N_FIELDS));
-	for (int i = 0; i < N_FIELDS; i++)
-		sqlite3_bind_int64(statement, i + 2, (sqlite3_int64)ids[i]);
-	return statement;
-}
-
-/* 0 if the sender is new and may not be added. */
-static uint64_t find_sender(struct writer *writer, const struct sender *sender, bool may_add,
-			    uint64_t folded_id)
-{
-	int64_t *allowance = may_add ? &writer->allowance.for_senders : NULL;
-	uint64_t ids[N_FIELDS];
-
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (!(ids[i] = name_id(writer, sender->field[i], allowance)) && sender->field[i])
-			return 0;
-
-	uint64_t id = run(writer, bind_sender(writer->statements[FIND_SENDER], ids));
-
-	if (id || !may_add)
-		return id;
-	sqlite3_bind_int64(bind_sender(writer->statements[ADD_SENDER], ids), N_FIELDS + 2,
-			   (sqlite3_int64)folded_id);
-	run(writer, writer->statements[ADD_SENDER]);
-	*allowance -= (int64_t)BYTES_PER_ROW * (1 + N_TIERS);
-	return added_id(writer);
-}
-
-/* There is one for each kind, so they need no allowance. */
-static uint64_t other_id(struct writer *writer, struct sender sender)
-{
-	sender_fold(&sender, other);
-
-	struct known_sender *known = table_put(writer->senders, &sender);
-
-	return known->id = known->id ?: find_sender(writer, &sender, true, 0);
-}
-
-/*
- * A new sender past the allowance loses what tasks can choose freely and keeps what the kernel did, which
- * has few values. Past an overdraft for those it loses that too.
- */
-static const struct known_sender *admit(struct writer *writer, const struct sender *sender)
-{
-	struct known_sender *known = table_put(writer->senders, sender);
-	const int64_t *allowance = &writer->allowance.for_senders;
-
-	if (known->id)
-		return known;
-
-	uint64_t folded_id = other_id(writer, *sender);
-	struct sender nameless = *sender;
-
-	if ((known->id = find_sender(writer, sender, *allowance > 0, folded_id)))
-		return known;
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (fields[i].can_flood)
-			nameless.field[i] = other;
-	known->id = find_sender(writer, &nameless, *allowance > -(int64_t)writer->budget.burst_bytes / 2,
-				folded_id)
-			    ?: folded_id;
-	known->is_folded = true;
-	return known;
-}
-
-static void refill(struct writer *writer, uint64_t now_usec)
-{
-	struct allowance *allowance = &writer->allowance;
-	int64_t full = (int64_t)writer->budget.burst_bytes;
-	uint64_t minutes = (now_usec - MIN(now_usec, allowance->usec)) / USEC_PER_MINUTE;
-
-	if (!now_usec || minutes >= USEC_PER_DAY / USEC_PER_MINUTE) {
-		*allowance = (struct allowance){ now_usec, full, full };
-		return;
-	}
-
-	int64_t earned = (int64_t)(writer->budget.hourly_bytes / 60 * minutes);
-
-	allowance->usec = MIN(now_usec, allowance->usec + minutes * USEC_PER_MINUTE);
-	allowance->for_senders = MIN(full, allowance->for_senders + earned);
-	allowance->for_stacks = MIN(full, allowance->for_stacks + earned);
-}
+#define RUN(writer, which, ...)                                                                              \
+	transaction_run(&(writer)->transaction, db_bind(prepared((writer), (which)), __VA_ARGS__))
 
 /* A bucket of the finest tier may start at a mark, inside its second. */
 static uint64_t start_in_tier(uint64_t start_usec, size_t tier)
@@ -318,7 +160,7 @@ static uint64_t start_in_tier(uint64_t start_usec, size_t tier)
 static size_t first_tier(struct writer *writer, uint64_t usec, uint64_t rows_written)
 {
 	uint64_t minute_usec = start_in_tier(usec, 1);
-	size_t tier = MIN(rows_written / (2 * writer->budget.rows_per_commit), 2);
+	size_t tier = MIN(rows_written / (2 * writer->budget.of[writer->class].rows_per_commit), 2);
 
 	if (writer->minute_usec != minute_usec)
 		writer->finest_span_usec = RUN(writer, FINEST_SPAN, "n", writer->minute_usec = minute_usec);
@@ -334,11 +176,11 @@ static void write_bucket(struct writer *writer, const struct batch_bucket *bucke
 {
 	const struct bucket_key *key = &bucket->key;
 	const struct totals *totals = &bucket->totals;
-	struct known_sender sender =
-		table_count(writer->rows) < writer->budget.rows_per_commit
-			? *admit(writer, &key->sender)
-			: (struct known_sender){ .id = other_id(writer, key->sender), .is_folded = true };
-	sqlite3_stmt *add = writer->statements[ADD_BUCKET];
+	bool has_room = table_count(writer->rows) < writer->budget.of[writer->class].rows_per_commit;
+	struct stored_sender sender =
+		has_room ? write_sender(writer->names, writer->class, &key->sender)
+			 : write_folded_sender(writer->names, writer->class, &key->sender);
+	sqlite3_stmt *add = prepared(writer, ADD_BUCKET);
 
 	db_bind(add, "nnnnnnnnnnnnnn", UINT64_C(0), UINT64_C(0), (uint64_t)key->cpu, sender.id,
 		(uint64_t)key->isolated, totals->hits, totals->ipis, totals->first_usec, totals->last_usec,
@@ -350,7 +192,8 @@ static void write_bucket(struct writer *writer, const struct batch_bucket *bucke
 	sqlite3_bind_int64(add, 16, (sqlite3_int64)totals->interrupts);
 	for (size_t tier = first_tier(writer, key->start_usec, table_count(writer->rows)); tier < N_TIERS;
 	     tier++)
-		run(writer, db_bind(add, "nn", tier_span_usec[tier], start_in_tier(key->start_usec, tier)));
+		transaction_run(&writer->transaction, db_bind(add, "nn", tier_span_usec[tier],
+							      start_in_tier(key->start_usec, tier)));
 }
 
 static void write_counts(struct writer *writer, const struct batch_part *part)
@@ -367,26 +210,13 @@ static void write_counts(struct writer *writer, const struct batch_part *part)
 			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->counted);
 }
 
-/* There are only a few sets of features, so they need no allowance. */
-static uint64_t features_id(struct writer *writer, const struct features *features)
-{
-	AUTO(json) described = features_to_json(features);
-	const char *text = json_serialize(described);
-	uint64_t id = RUN(writer, FIND_NAME, "s", text);
-
-	if (id)
-		return id;
-	RUN(writer, ADD_NAME, "s", text);
-	return added_id(writer);
-}
-
 /* Only what is new of a span: its earlier time may since have been pruned, or be in a damaged file. */
 static void write_span(struct writer *writer, const struct span *span, struct written *written)
 {
 	AUTO(string) watched = cpuset_format(&span->watched);
 	AUTO(string) isolated = cpuset_format(&span->isolated);
 	AUTO(string) noise = cpuset_format(&span->noise);
-	uint64_t features = features_id(writer, &span->features);
+	uint64_t features = write_features(writer->names, &span->features);
 	uint64_t from_usec = span->start_usec == written->start_usec
 				     ? MAX(span->start_usec, written->end_usec)
 				     : span->start_usec;
@@ -400,7 +230,7 @@ static void write_span(struct writer *writer, const struct span *span, struct wr
 	if (from_usec >= span->end_usec)
 		return;
 	RUN(writer, EXTEND_SPAN, "nnssns", from_usec, span->end_usec, watched, isolated, features, noise);
-	if (sqlite3_changes(writer->db) == 0)
+	if (sqlite3_changes(writer->transaction.db) == 0)
 		RUN(writer, ADD_SPAN, "nnssns", from_usec, span->end_usec, watched, isolated, features,
 		    noise);
 	*written = (struct written){ span->start_usec, span->end_usec };
@@ -412,7 +242,7 @@ static void write_losses(struct writer *writer, const struct batch_part *part)
 		for (enum statement which = WIDEN_LOSS; which <= ADD_LOSS; which++) {
 			RUN(writer, which, "nnnnn", loss->end_usec, loss->cpu, loss->start_usec,
 			    loss->lost_events, loss->untraced);
-			if (sqlite3_changes(writer->db) > 0)
+			if (sqlite3_changes(writer->transaction.db) > 0)
 				break;
 		}
 }
@@ -420,9 +250,9 @@ static void write_losses(struct writer *writer, const struct batch_part *part)
 static void write_single(struct writer *writer, const struct single *single)
 {
 	const struct hit *hit = &single->hit;
-	uint64_t sender = admit(writer, &hit->sender)->id;
-	uint64_t stack = single->news & NEWS_HIT ? stack_id(writer, hit->stack) : 0;
-	sqlite3_stmt *statement = writer->statements[single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE];
+	uint64_t sender = write_sender(writer->names, writer->class, &hit->sender).id;
+	uint64_t stack = single->news & NEWS_HIT ? write_stack(writer->names, hit->stack) : 0;
+	sqlite3_stmt *statement = prepared(writer, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE);
 
 	/* An amendment has no use for some of the values, and SQLite ignores them. */
 	db_bind(statement, "nnnnnnnnn", hit->time_ns, (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi,
@@ -434,13 +264,15 @@ static void write_single(struct writer *writer, const struct single *single)
 					   (sqlite3_int64)hit->ns[measure]);
 		else
 			sqlite3_bind_null(statement, FIRST_MEASURE_PARAMETER + measure);
-	run(writer, statement);
+	transaction_run(&writer->transaction, statement);
 }
 
 static void write_alert(struct writer *writer, const struct alert *alert)
 {
 	AUTO(string) message = alert_message(alert);
-	uint64_t sender = admit(writer, &alert->top.sender)->id;
+	enum kind kind = kind_find(alert->top.sender.field[FIELD_KIND]);
+	enum hit_class class = kind < N_KINDS ? class_of_kind(kind) : CLASS_SENT;
+	uint64_t sender = write_sender(writer->names, class, &alert->top.sender).id;
 
 	RUN(writer, ADD_ALERT, "nsnnnnnnnnssnn", alert->time_usec, alert->rule, (uint64_t)alert->cpu, sender,
 	    (uint64_t)alert->top.pid, alert->hits, (uint64_t)alert->has_cost, alert->stolen_ns,
@@ -448,29 +280,42 @@ static void write_alert(struct writer *writer, const struct alert *alert)
 	    alert->osnoise_ns, (uint64_t)alert->isolated);
 }
 
-/* Where a commit has no room for all single hits or alerts, the newest are kept. */
+/* Where a commit has no room for all, the newest are kept: of the sent hits, or of each local kind. */
+static void write_singles(struct writer *writer, const struct batch_part *part)
+{
+	uint64_t left[N_KIND_GROUPS] = { 0 };
+
+	for (size_t i = 0; i < part->n_singles; i++)
+		left[group_of_kind(part->singles[i].hit.kind)]++;
+	for (size_t i = 0; i < part->n_singles; i++) {
+		const struct single *single = &part->singles[i];
+		bool has_room = left[group_of_kind(single->hit.kind)]-- <=
+				writer->budget.of[writer->class].singles_per_commit;
+
+		if (has_room || !(single->news & NEWS_HIT))
+			write_single(writer, single);
+	}
+}
+
 static void write_class(struct writer *writer, const struct batch *batch, enum hit_class class)
 {
 	const struct batch_part *part = &batch->of[class];
 
-	writer->statements = writer->prepared[class];
+	writer->class = class;
 	write_counts(writer, part);
 	write_losses(writer, part);
-	for (size_t i = 0; i < part->n_singles; i++)
-		if (!(part->singles[i].news & NEWS_HIT) ||
-		    part->n_singles - i <= 2 * writer->budget.rows_per_commit)
-			write_single(writer, &part->singles[i]);
-	for (size_t i = part->n_seen - MIN(part->n_seen, writer->budget.seen); i < part->n_seen; i++)
+	write_singles(writer, part);
+	for (size_t i = part->n_seen - MIN(part->n_seen, writer->budget.of[class].seen); i < part->n_seen;
+	     i++)
 		RUN(writer, ADD_SEEN, "n", part->seen[i]);
 	table_clear(writer->rows);
 }
 
+/* Where a commit has no room for all, the newest are kept. */
 static void write_alerts(struct writer *writer, const struct batch *batch)
 {
-	uint64_t most = writer->budget.rows_per_commit;
-
 	for (size_t i = 0; i < batch->n_alerts; i++)
-		if (batch->n_alerts - i <= most / 2)
+		if (batch->n_alerts - i <= writer->budget.alerts_per_commit)
 			write_alert(writer, &batch->alerts[i]);
 		else
 			RUN(writer, DROP_ALERTS, "n", batch->alerts[i].time_usec + 1);
@@ -478,7 +323,7 @@ static void write_alerts(struct writer *writer, const struct batch *batch)
 
 static void write_topology(struct writer *writer, const struct topology *topology)
 {
-	writer->result = writer->result ?: db_exec(writer->db, "DELETE FROM cpus", &writer->error);
+	transaction_exec(&writer->transaction, "DELETE FROM cpus");
 	CPUSET_FOREACH (cpu, &topology->possible) {
 		AUTO(string) sources = xstrdup("");
 
@@ -496,12 +341,13 @@ static void write_topology(struct writer *writer, const struct topology *topolog
 int writer_commit(struct writer *writer, const struct batch *batch, struct written *written,
 		  struct error *error)
 {
-	struct allowance before = writer->allowance;
+	struct transaction *transaction = &writer->transaction;
 	struct written after = *written;
 
 	writer->budget = budget_of(batch->retention.max_bytes);
-	refill(writer, batch->retention.now_usec);
-	writer->result = db_exec(writer->db, "BEGIN IMMEDIATE", &writer->error);
+	name_writer_begin(writer->names, batch->retention.now_usec);
+	transaction->result = 0;
+	transaction_exec(transaction, "BEGIN IMMEDIATE");
 	json_object_object_foreach (batch->facts, key, value)
 		if (value)
 			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
@@ -514,15 +360,12 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 	write_alerts(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);
-	table_clear(writer->names);
-	table_clear(writer->senders);
-
-	writer->result = writer->result ?: db_exec(writer->db, "COMMIT", &writer->error);
-	if (writer->result < 0) {
-		db_roll_back(writer->db);
-		writer->allowance = before;
-		*error = writer->error;
-		return writer->result;
+	transaction_exec(transaction, "COMMIT");
+	name_writer_end(writer->names);
+	if (transaction->result < 0) {
+		db_roll_back(transaction->db);
+		*error = transaction->error;
+		return transaction->result;
 	}
 	*written = after;
 	return 0;

@@ -112,7 +112,7 @@ void rig_thin_before(size_t tier, uint64_t usec)
 				 ?: db_exec(db, "PRAGMA synchronous = OFF", &error),
 			 0);
 
-	struct pruning pruning = { db, budget_of(0), INT_MAX, 0, &error };
+	struct pruning pruning = { db, budget_of(0), INT_MAX, 0, &error, CLASS_SENT };
 
 	while ((first = prune_first_bucket(&pruning, tier - 1, 0)) < usec - usec % tier_span_usec[tier])
 		prune_thin(&pruning, tier, first);
