@@ -3,8 +3,10 @@
 
 #include <stdarg.h>
 
+#include "client/render/render.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
 
 int export_ask(struct exporter *exporter, const struct question *question, json_object **ret)
 {
@@ -28,6 +30,15 @@ int export_ask(struct exporter *exporter, const struct question *question, json_
 	return 0;
 }
 
+int export_take_in_local(struct exporter *exporter, json_object **ret_noise)
+{
+	int r = export_ask(exporter, &(struct question){ .method = "Noise" }, ret_noise);
+
+	if (r == 0 && answer_could_see_local(*ret_noise))
+		json_set_bool(exporter->request, "all", true);
+	return r;
+}
+
 int export_hits(struct exporter *exporter, int (*visit)(void *context, json_object *page), void *context)
 {
 	AUTO(json) request = json_copy(exporter->request);
@@ -49,6 +60,7 @@ char *export_coverage(json_object *answer)
 {
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
+	AUTO(string) left_out = render_left_out(answer);
 	char *line = xasprintf("%s to %s", format_time(json_number(answer, "since_usec"), false).text,
 			       format_time(json_number(answer, "until_usec"), false).text);
 
@@ -60,6 +72,7 @@ char *export_coverage(json_object *answer)
 							: "Nothing watched.");
 	JSON_FOREACH (note, json_get(coverage, "notes"))
 		append(&line, " %s", json_object_get_string(note));
+	append(&line, "%s", left_out);
 	return line;
 }
 

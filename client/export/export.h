@@ -4,6 +4,8 @@
 
 #include "client/backend/backend.h"
 
+#define EXPORT_ONLY_SENT "It has only sent hits, as no local ones were recorded."
+
 struct exporter {
 	const struct cli_options *options;
 	struct backend *backend;
@@ -25,6 +27,11 @@ struct question {
 };
 
 int export_ask(struct exporter *exporter, const struct question *question, json_object **ret);
+/*
+ * Asks Noise, and makes later questions cover local hits if it says that any were recorded. If not, their
+ * lack would mark every count as incomplete, and so hide where a sent hit may be missing.
+ */
+int export_take_in_local(struct exporter *exporter, json_object **ret_noise);
 /* Every hit that was kept singly, oldest first, with `time_ns`. There is at least one page. */
 int export_hits(struct exporter *exporter, int (*visit)(void *context, json_object *page), void *context);
 /* An answer's window and coverage in a line, to be freed. */

@@ -3,17 +3,18 @@
  * Folded stacks, for flame graphs: "unit;comm;outermost;...;innermost;function hits".
  *
  * Invariant: the weights add up to the counted hits. All hits start on a line without a stack, and a hit
- * that was kept singly only moves from there to the line of its stack.
+ * that was kept singly only moves from there to the line of its stack. A local hit has none.
  */
 #include "client/export/export.h"
 #include "common/base/rows.h"
+#include "common/query/answer.h"
 
 #define STACK_LINES_MAX 200000
 
 struct folding {
 	/* Hits by line. */
 	json_object *bare, *stacked;
-	uint64_t hits, stacked_hits;
+	uint64_t sent_hits, stacked_hits;
 };
 
 /* Names come with control characters escaped in this same way. */
@@ -76,17 +77,18 @@ static void tell_coverage(const struct folding *folding, json_object *totals)
 {
 	AUTO(string) line = export_coverage(totals);
 
-	if (folding->stacked_hits < folding->hits)
+	if (folding->stacked_hits < folding->sent_hits)
 		append(&line,
 		       " %" PRIu64 " of %" PRIu64
-		       " hits were not kept singly with a stack, and stand directly under their sender.",
-		       folding->hits - folding->stacked_hits, folding->hits);
+		       " %shits were not kept singly with a stack, and stand directly under their sender.",
+		       folding->sent_hits - folding->stacked_hits, folding->sent_hits,
+		       answer_has_local(totals) ? "sent " : "");
 	(void)fprintf(stderr, "ipictl: %s\n", line);
 }
 
 int export_folded(struct exporter *exporter)
 {
-	static const char *const by[] = { "unit", "comm", "function", NULL };
+	static const char *const by[] = { "unit", "comm", "function", "kind", NULL };
 	AUTO(json) totals = NULL;
 	AUTO(json) bare = json_new_object();
 	AUTO(json) stacked = json_new_object();
@@ -101,7 +103,8 @@ int export_folded(struct exporter *exporter)
 		AUTO(string) line = make_line(row, NULL);
 
 		json_set_number(bare, line, json_number(bare, line) + json_number(row, "hits"));
-		folding.hits += json_number(row, "hits");
+		if (!kind_is_local(json_text(row, "kind")))
+			folding.sent_hits += json_number(row, "hits");
 	}
 	if ((r = export_hits(exporter, add_page, &folding)) < 0)
 		return r;

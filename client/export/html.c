@@ -5,15 +5,17 @@
 
 #include "client/export/charts.h"
 #include "client/export/markup.h"
-#include "client/render/table.h"
+#include "client/render/noise_table.h"
 #include "client/report_style.h"
 #include "common/base/text.h"
+#include "common/query/answer.h"
 
 #define SENDERS_SHOWN 15
 #define CAUSES_SHOWN 20
 #define ALERTS_SHOWN 25
 
 enum part {
+	NOISE,
 	CAUSES,
 	SENDERS,
 	CPUS,
@@ -26,9 +28,10 @@ enum part {
 	N_PARTS
 };
 
-static const char *const by_sender[] = { "comm", "unit", "function", "cause", NULL };
+static const char *const by_sender[] = { "comm", "unit", "kind", "function", "cause", NULL };
 static const char *const by_cpu[] = { "cpu", NULL };
 
+/* NOISE is asked first, and decides what these cover. */
 static const struct question questions[N_PARTS] = {
 	[CAUSES] = { .method = "Why" },
 	[SENDERS] = { .method = "Top", .by = by_sender, .limit = SENDERS_SHOWN },
@@ -153,6 +156,19 @@ static void print_summary(const struct report *report)
 	markup(report->out, "</dl>\n");
 }
 
+static const char *judge_coverage(json_object *answer)
+{
+	json_object *coverage = json_get(answer, "coverage");
+
+	if (!json_flag(coverage, "complete"))
+		return "Incomplete: the counts may be too low.";
+	if (!json_number(coverage, "observed_usec"))
+		return "Nothing watched.";
+	if (!answer_has_local(answer))
+		return "Watched all of it, nothing lost. " EXPORT_ONLY_SENT;
+	return "Watched all of it, nothing lost.";
+}
+
 /* The answers share most notes. Events adds one on hits that were not kept, and Alerts on removed alerts. */
 static void print_coverage(const struct report *report)
 {
@@ -162,9 +178,7 @@ static void print_coverage(const struct report *report)
 
 	markup(report->out, "<div id=coverage class=%s><strong>%s</strong>",
 	       is_complete ? "complete" : "incomplete",
-	       !is_complete                             ? "Incomplete: the counts may be too low."
-	       : json_number(coverage, "observed_usec") ? "Watched all of it, nothing lost."
-							: "Nothing watched.");
+	       judge_coverage(report->answers[CAUSES]));
 	FOREACH (answer, report->answers)
 		JSON_FOREACH (note, json_get(json_get(*answer, "coverage"), "notes")) {
 			const char *text = json_object_get_string(note) ?: "";
@@ -174,6 +188,35 @@ static void print_coverage(const struct report *report)
 			json_set_bool(told, text, true);
 		}
 	markup(report->out, "</div>\n");
+}
+
+/* The table of `ipictl noise`. */
+static void print_noise(const struct report *report)
+{
+	json_object *answer = report->answers[NOISE];
+	struct view view = { 0 };
+	const struct view_column *column;
+
+	view_add_noise(&view, answer);
+	markup(report->out, "<section><h2>What each CPU lost</h2><table id=noise><thead><tr>");
+	for (column = view.columns; column < view.columns + view.n_columns; column++)
+		markup(report->out, table_is_number(column) ? "<th class=num>%s" : "<th>%s", column->heading);
+	markup(report->out, "<tbody>\n");
+	JSON_FOREACH (row, rows_of(report, NOISE)) {
+		markup(report->out, "<tr>");
+		for (column = view.columns; column < view.columns + view.n_columns; column++) {
+			AUTO(string) text = table_cell_text(column, row);
+
+			markup(report->out,
+			       table_is_number(column) ? "<td class=num>%s" : "<td class=name>%s", text);
+		}
+		markup(report->out, "\n");
+	}
+	markup(report->out,
+	       "</table><p class=muted>IPI to PREEMPT count hits by kind. MOSTLY is who took most time.");
+	if (!(report->out->options->given & TAKES_FILTERS) && noise_agrees_with_kernel(answer))
+		markup(report->out, " " NOISE_AGREES);
+	markup(report->out, "</section>\n");
 }
 
 static void print_histogram(const struct report *report, enum part part, const char *title,
@@ -200,8 +243,9 @@ static void print_histograms(const struct report *report)
 {
 	markup(report->out, "<section><h2>How long, and how often</h2><div class=histograms>\n");
 	print_histogram(report, STOLEN, "Stolen", "The time that a hit took from its CPU");
-	print_histogram(report, DELAY, "Delay", "From the send to the handler");
-	print_histogram(report, GAP, "Gap", "Since the previous hit on that CPU");
+	print_histogram(report, DELAY, "Delay", "From the send to the handler; a local hit has none");
+	print_histogram(report, GAP, "Gap",
+			"Since the previous sent hit, or local hit of its kind, on that CPU");
 	markup(report->out, "</div></section>\n");
 }
 
@@ -228,17 +272,17 @@ static void print_senders(const struct report *report)
 	uint64_t shown;
 
 	markup(report->out, "<section><h2>Senders</h2><table id=senders><thead><tr><th>Task "
-			    "(pid)<th>Unit<th>Function<th>Cause"
+			    "(pid)<th>Unit<th>Kind<th>Function<th>Cause"
 			    "<th>Share<th class=num>Hits<th class=num>IPIs<th class=num>Stolen<th "
 			    "class=num>Longest<tbody>\n");
 	JSON_FOREACH (row, rows_of(report, SENDERS)) {
 		AUTO(string) sender = table_sender_text(row);
 
 		markup(report->out,
-		       "<tr><td class=name>%s<td class=name>%s<td class=name><code>%s</code><td>%s"
+		       "<tr><td class=name>%s<td class=name>%s<td>%s<td class=name><code>%s</code><td>%s"
 		       "<td><span class=share><span style='width:%f%'></span></span>",
-		       sender, json_text(row, "unit"), json_text(row, "function"), json_text(row, "cause"),
-		       percent_of(report, row));
+		       sender, json_text(row, "unit"), json_text(row, "kind"), json_text(row, "function"),
+		       json_text(row, "cause"), percent_of(report, row));
 		FOREACH (key, measures)
 			markup_number_cell(report->out, row, *key);
 		markup(report->out, "\n");
@@ -246,7 +290,8 @@ static void print_senders(const struct report *report)
 	markup(report->out, "</table>");
 	if (sum_up(rows_of(report, SENDERS), "hits", &shown) && shown < report->hits)
 		markup(report->out,
-		       "<p class=muted>Smaller senders have %n more hits; <code>ipictl top</code> lists them "
+		       "<p class=muted>Smaller senders have %n more hits; <code>ipictl top --all</code> "
+		       "lists them "
 		       "all.",
 		       report->hits - shown);
 	markup(report->out, "</section>\n");
@@ -308,7 +353,8 @@ static void print_causes(const struct report *report)
 	for (size_t i = 0; i < MIN(count, CAUSES_SHOWN); i++)
 		print_cause(report->out, json_object_array_get_idx(causes, i));
 	if (count > CAUSES_SHOWN)
-		markup(report->out, "<p class=muted><code>ipictl why</code> has %n more, with fewer hits.",
+		markup(report->out,
+		       "<p class=muted><code>ipictl why --all</code> has %n more, with fewer hits.",
 		       (uint64_t)(count - CAUSES_SHOWN));
 	markup(report->out, "</section>\n");
 }
@@ -341,6 +387,8 @@ static void print_report(struct report *report)
 	print_coverage(report);
 	if (report->hits)
 		print_lead(report);
+	if (json_length(rows_of(report, NOISE)))
+		print_noise(report);
 	if (json_length(rows_of(report, TIMELINE))) {
 		markup(report->out, "<section><h2>When, and where</h2>\n");
 		chart_heat_map(report->out, report->answers[TIMELINE], report->answers[CPUS]);
@@ -352,19 +400,20 @@ static void print_report(struct report *report)
 		print_causes(report);
 	}
 	print_alerts(report);
-	markup(report->out,
-	       "<footer class=muted>A hit is one request that made one CPU run something; not every hit "
-	       "needs an "
-	       "inter-processor interrupt (IPI) of its own. A dash is unknown. Made by ipictl " IPID_VERSION
-	       ".</footer>\n</html>\n");
+	markup(report->out, "<footer class=muted>A hit is one thing that one CPU had to run. Another CPU or "
+			    "task asks for a sent hit, "
+			    "mostly with an inter-processor interrupt (IPI). A local hit starts on the CPU "
+			    "itself: a tick, timer, IRQ, "
+			    "softirq or NMI, or another task's turn. Where hits nest, each has only its own "
+			    "time. A dash is unknown. Made by ipictl " IPID_VERSION ".</footer>\n</html>\n");
 }
 
 int export_html(struct exporter *exporter)
 {
 	struct report report = { .out = exporter };
-	int r = 0;
+	int r = export_take_in_local(exporter, &report.answers[NOISE]);
 
-	for (enum part part = 0; r == 0 && part < N_PARTS; part++)
+	for (enum part part = NOISE + 1; r == 0 && part < N_PARTS; part++)
 		r = export_ask(exporter, &questions[part], &report.answers[part]);
 	if (r == 0)
 		print_report(&report);

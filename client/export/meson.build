@@ -6,6 +6,7 @@ client_sources += files(
   'folded.c',
   'html.c',
   'markup.c',
+  'nesting.c',
   'output.c',
   'perfetto.c',
 )

@@ -2,12 +2,15 @@
 /*
  * Trace-event JSON, for Perfetto. Each CPU is a thread of one process.
  *
- * Sends are written as they come. Handlers wait until all are known, as slices on a track have to nest.
+ * Sends are written as they come. What the CPUs ran waits until all is known, as slices on a track have to
+ * nest.
  */
 #include "client/export/export.h"
+#include "client/export/nesting.h"
 #include "common/base/cpuset.h"
 #include "common/base/names.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
 
 #define HITS_MAX 1000000
 /* Viewers read microseconds as doubles, which tell nanoseconds apart with room to spare up to here. */
@@ -18,15 +21,18 @@
 /* The kernel does not time a send, and an arrow needs a slice to start from. */
 #define SEND_NS 1
 
-static const char *const handler_keys[] = { "function", "kind", "comm", "unit", "cause", "victim" };
+/* The arguments of a handler's slice. Its name is made of the first two. */
+static const char *const text_keys[] = { "function", "comm", "kind", "unit", "cause", "victim", "via" };
+static const char *const number_keys[] = { "delay_ns", "stolen_ns", "elapsed_ns", "irq" };
 
+#define UNKNOWN_NUMBER UINT64_MAX
+
+/* What a CPU ran for a sent hit, or a local hit. */
 struct handler {
-	/* Also the id of its arrow. */
-	uint64_t number;
-	uint64_t cpu, start_ns, end_ns, stolen_ns, delay_ns;
-	const char *text[ARRAY_SIZE(handler_keys)];
-	/* The slice that it lies within. */
-	struct handler *outer;
+	/* Of the arrow from its send; 0 for a local hit. */
+	uint64_t flow_id;
+	const char *text[ARRAY_SIZE(text_keys)];
+	uint64_t numbers[ARRAY_SIZE(number_keys)];
 };
 
 struct trace {
@@ -37,8 +43,11 @@ struct trace {
 	uint64_t origin_ns, n_hits;
 	bool has_events;
 	struct cpuset cpus;
+	bool has_sent;
 	uint64_t last_send_ns, last_send_cpu;
+	/* A slice's `number` is the index of its handler. */
 	struct handler *handlers;
+	struct slice *slices;
 	size_t n_handlers;
 };
 
@@ -106,7 +115,7 @@ static void set_arguments(json_object *event, json_object *row)
 static void emit_send(struct trace *trace, json_object *row, uint64_t cpu, uint64_t time_ns)
 {
 	/* The hits of a broadcast share one send. */
-	if (trace->n_hits > 1 && time_ns == trace->last_send_ns && cpu == trace->last_send_cpu)
+	if (trace->has_sent && time_ns == trace->last_send_ns && cpu == trace->last_send_cpu)
 		return;
 
 	AUTO(string) name = xasprintf("%s sends %s", json_text(row, "comm") ?: "[unknown]",
@@ -117,32 +126,43 @@ static void emit_send(struct trace *trace, json_object *row, uint64_t cpu, uint6
 	set_arguments(event, row);
 	emit(trace, event);
 	cpuset_add(&trace->cpus, (unsigned int)cpu);
+	trace->has_sent = true;
 	trace->last_send_ns = time_ns;
 	trace->last_send_cpu = cpu;
 }
 
-static void keep_handler(struct trace *trace, json_object *row, uint64_t start_ns)
+static void keep_handler(struct trace *trace, json_object *row, uint64_t start_ns, uint64_t flow_id)
 {
-	trace->handlers = grow(trace->handlers, trace->n_handlers, sizeof(*trace->handlers));
+	bool has_true_end = json_get(row, "elapsed_ns");
+	size_t number = trace->n_handlers++;
 
-	struct handler *handler = &trace->handlers[trace->n_handlers++];
-
-	*handler = (struct handler){
-		.number = trace->n_hits,
+	trace->handlers = grow(trace->handlers, number, sizeof(*trace->handlers));
+	trace->slices = grow(trace->slices, number, sizeof(*trace->slices));
+	trace->slices[number] = (struct slice){
 		.cpu = json_number(row, "cpu"),
 		.start_ns = start_ns,
-		.end_ns = start_ns + MAX(json_number(row, "stolen_ns"), 1),
-		.stolen_ns = json_number(row, "stolen_ns"),
-		.delay_ns = json_number(row, "delay_ns"),
+		.end_ns = start_ns + MAX(json_number(row, has_true_end ? "elapsed_ns" : "stolen_ns"), 1),
+		.kind = kind_find(json_text(row, "kind")),
+		.has_true_end = has_true_end,
+		.tid = (uint32_t)json_number(row, "tid"),
+		.number = number,
 	};
-	for (size_t i = 0; i < ARRAY_SIZE(handler_keys); i++)
-		handler->text[i] = names_intern(trace->names, json_text(row, handler_keys[i]));
+
+	struct handler *handler = &trace->handlers[number];
+
+	handler->flow_id = flow_id;
+	for (size_t i = 0; i < ARRAY_SIZE(text_keys); i++)
+		handler->text[i] = names_intern(trace->names, json_text(row, text_keys[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(number_keys); i++)
+		handler->numbers[i] =
+			json_get(row, number_keys[i]) ? json_number(row, number_keys[i]) : UNKNOWN_NUMBER;
 }
 
 static int add_hit(struct trace *trace, json_object *row)
 {
 	uint64_t cpu = json_number(row, "cpu"), sender_cpu = json_number(row, "sender_cpu");
 	uint64_t time_ns = json_number(row, "time_ns");
+	bool is_sent = class_of_kind(kind_find(json_text(row, "kind"))) == CLASS_SENT;
 
 	/* A capture keeps its own clock, so that the times are those of trace-cmd. */
 	if (trace->n_hits++ == 0 && json_number(trace->facts, "until_usec") > SPAN_MAX_NS / NSEC_PER_USEC)
@@ -157,10 +177,12 @@ static int add_hit(struct trace *trace, json_object *row)
 	uint64_t start_ns = time_ns + json_number(row, "delay_ns");
 
 	cpuset_add(&trace->cpus, (unsigned int)cpu);
-	emit_send(trace, row, sender_cpu, time_ns);
-	if (json_get(row, "delay_ns") && json_get(row, "stolen_ns")) {
-		emit_flow(trace, "s", trace->n_hits, sender_cpu, time_ns);
-		keep_handler(trace, row, start_ns);
+	if (is_sent)
+		emit_send(trace, row, sender_cpu, time_ns);
+	if (json_get(row, "stolen_ns") && (!is_sent || json_get(row, "delay_ns"))) {
+		if (is_sent)
+			emit_flow(trace, "s", trace->n_hits, sender_cpu, time_ns);
+		keep_handler(trace, row, start_ns, is_sent ? trace->n_hits : 0);
 		return 0;
 	}
 
@@ -187,55 +209,35 @@ static int add_page(void *context, json_object *page)
 	return r;
 }
 
-static int compare_handlers(const void *left, const void *right)
+static void emit_slice(struct trace *trace, const struct slice *slice)
 {
-	const struct handler *a = left, *b = right;
-
-	return COMPARE(a->cpu, b->cpu) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->end_ns, a->end_ns) ?: COMPARE(a->number, b->number);
-}
-
-/*
- * A stolen time includes a share of the interrupt around the handler, and so can reach into the next
- * handler. Viewers drop a slice that does, so it is cut where the next one starts.
- */
-static void nest_handlers(struct trace *trace)
-{
-	struct handler *open = NULL;
-
-	if (trace->n_handlers)
-		qsort(trace->handlers, trace->n_handlers, sizeof(*trace->handlers), compare_handlers);
-	for (size_t i = 0; i < trace->n_handlers; i++) {
-		struct handler *handler = &trace->handlers[i];
-
-		if (open && open->cpu != handler->cpu)
-			open = NULL;
-		for (; open && open->end_ns < handler->end_ns; open = open->outer)
-			open->end_ns = MIN(open->end_ns, handler->start_ns);
-		handler->outer = open;
-		open = handler;
-	}
-}
-
-static void emit_handler(struct trace *trace, const struct handler *handler)
-{
-	json_object *event = new_event("X", "handler", handler->text[0], handler->cpu, handler->start_ns);
+	const struct handler *handler = &trace->handlers[slice->number];
+	const char *function = handler->text[0], *comm = handler->text[1];
+	/* Every preemption has the same function. */
+	AUTO(string) turn = slice->kind == KIND_PREEMPT && comm ? xasprintf("preempt: %s", comm) : NULL;
+	json_object *event = new_event("X", handler->flow_id ? "handler" : "local", turn ?: function,
+				       slice->cpu, slice->start_ns);
 	json_object *arguments = json_set(event, "args", json_new_object());
 
-	set_time(event, "dur", handler->end_ns - handler->start_ns);
-	for (size_t i = 0; i < ARRAY_SIZE(handler_keys); i++)
+	set_time(event, "dur", slice->end_ns - slice->start_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(text_keys); i++)
 		if (handler->text[i])
-			json_set_text(arguments, handler_keys[i], handler->text[i]);
-	json_set_number(arguments, "delay_ns", handler->delay_ns);
-	json_set_number(arguments, "stolen_ns", handler->stolen_ns);
+			json_set_text(arguments, text_keys[i], handler->text[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(number_keys); i++)
+		if (handler->numbers[i] != UNKNOWN_NUMBER)
+			json_set_number(arguments, number_keys[i], handler->numbers[i]);
+	if (slice->tid)
+		json_set_number(arguments, "tid", slice->tid);
 	emit(trace, event);
-	emit_flow(trace, "f", handler->number, handler->cpu, handler->start_ns);
+	if (handler->flow_id)
+		emit_flow(trace, "f", handler->flow_id, slice->cpu, slice->start_ns);
 }
 
 /* The coverage is the process's name, as that is what every viewer shows. */
 static void emit_names(struct trace *trace)
 {
 	AUTO(string) coverage = export_coverage(trace->facts);
-	AUTO(string) title = xasprintf("ipid: %s", coverage);
+	AUTO(string) title = xasprintf("ipid: %s%s", coverage, answer_has_local(trace->facts) ? "" : " " EXPORT_ONLY_SENT);
 	struct cpuset asked;
 	struct error ignored;
 
@@ -257,9 +259,9 @@ static void finish(struct trace *trace)
 					    "coverage" };
 	AUTO(json) facts = json_new_object();
 
-	nest_handlers(trace);
+	slices_nest(trace->slices, trace->n_handlers);
 	for (size_t i = 0; i < trace->n_handlers; i++)
-		emit_handler(trace, &trace->handlers[i]);
+		emit_slice(trace, &trace->slices[i]);
 	emit_names(trace);
 	json_set_number(facts, "origin_usec", trace->origin_ns / NSEC_PER_USEC);
 	FOREACH (key, keys)
@@ -270,13 +272,15 @@ static void finish(struct trace *trace)
 
 int export_perfetto(struct exporter *exporter)
 {
-	AUTO(names) names = names_new(ARRAY_SIZE(handler_keys) * HITS_MAX);
+	AUTO(names) names = names_new(ARRAY_SIZE(text_keys) * HITS_MAX);
 	struct trace trace = { .exporter = exporter, .names = names };
-	int r = export_hits(exporter, add_page, &trace);
+	AUTO(json) noise = NULL;
+	int r = export_take_in_local(exporter, &noise) ?: export_hits(exporter, add_page, &trace);
 
 	if (r == 0)
 		finish(&trace);
 	json_object_put(trace.facts);
 	free(trace.handlers);
+	free(trace.slices);
 	return r;
 }

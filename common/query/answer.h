@@ -20,5 +20,11 @@ static inline bool answer_has_local(json_object *answer)
 	return json_flag(json_get(answer, "coverage"), "all");
 }
 
+/* Whether local hits were recorded on any of its CPUs, at any time in its window. */
+static inline bool answer_could_see_local(json_object *answer)
+{
+	return *(json_text(json_get(answer, "coverage"), "noise_cpus") ?: "");
+}
+
 /* Makes an answer's coverage incomplete, for the reason given. */
 void answer_mark_incomplete(json_object *answer, const char *note);
