@@ -28,6 +28,33 @@ int choice_from_options(const struct cli_options *options, json_object **ret, st
 	return 0;
 }
 
+void choice_start(json_object *choice, const struct cli_options *options, bool is_noise)
+{
+	json_set_bool(choice, "all", true);
+	if (!is_noise)
+		return;
+	json_set_bool(choice, "noise", true);
+	/* The limit would hide CPUs, however noisy. */
+	if (!options->has_limit)
+		json_object_object_del(choice, "limit");
+}
+
+bool choice_is_noise(json_object *choice)
+{
+	return json_flag(choice, "noise");
+}
+
+json_object *choice_of_senders(json_object *noise, const char *cpu)
+{
+	json_object *choice = choice_copy(noise);
+
+	json_object_object_del(choice, "noise");
+	json_set_text(choice, "cpu", cpu);
+	json_set_text(choice, "sort", "stolen_ns");
+	json_set_number(choice, "limit", SCREEN_ROWS_MAX);
+	return choice;
+}
+
 json_object *choice_copy(json_object *choice)
 {
 	json_object *copy = NULL;
@@ -57,7 +84,17 @@ char *choice_describe(json_object *choice)
 		if (value)
 			append(&text, "%s--%s %s", *text ? " " : "", option->name, value);
 	}
+	if (!json_flag(choice, "all"))
+		append(&text, "%swithout --all", *text ? ", " : "");
 	return text;
+}
+
+bool choice_has_filter(json_object *choice)
+{
+	for (size_t i = 0; i < N_FIELDS; i++)
+		if (json_get(choice, fields[i].key))
+			return true;
+	return false;
 }
 
 bool choice_has_same_window(json_object *choice, json_object *other)
@@ -142,16 +179,21 @@ static const char *step_after(const char *const *steps, const char *current)
 	return steps[0];
 }
 
+static const char *sort_of(json_object *choice)
+{
+	return json_text(choice, "sort") ?: choice_is_noise(choice) ? "cpu" : "hits";
+}
+
 const char *choice_sort_key(json_object *choice)
 {
-	const char *sort = json_text(choice, "sort") ?: "hits";
+	const char *sort = sort_of(choice);
 
 	return sort + (*sort == '+' || *sort == '-');
 }
 
 bool choice_sorts_upwards(json_object *choice)
 {
-	const char *sort = json_text(choice, "sort") ?: "hits";
+	const char *sort = sort_of(choice);
 	const struct column *column = column_find(sort);
 
 	return column ? column->type != COLUMN_COUNT && column->type != COLUMN_NS : *sort == '+';
@@ -160,8 +202,10 @@ bool choice_sorts_upwards(json_object *choice)
 void choice_next_sort(json_object *choice)
 {
 	static const char *const steps[] = { "hits", "ipis", "stolen_ns", "max_ns", "-last_usec", NULL };
+	static const char *const of_noise[] = { "cpu", "stolen_ns", "max_ns", "interrupts", NULL };
 
-	json_set_text(choice, "sort", step_after(steps, json_text(choice, "sort") ?: "hits"));
+	json_set_text(choice, "sort",
+		      step_after(choice_is_noise(choice) ? of_noise : steps, sort_of(choice)));
 }
 
 void choice_reverse_sort(json_object *choice)
@@ -191,12 +235,22 @@ void choice_next_window(json_object *choice)
 	(void)choice_set_window(choice, step_after(steps, json_text(choice, "since") ?: ""), &impossible);
 }
 
+static void toggle(json_object *choice, const char *key)
+{
+	if (json_flag(choice, key))
+		json_object_object_del(choice, key);
+	else
+		json_set_bool(choice, key, true);
+}
+
 void choice_toggle_isolated(json_object *choice)
 {
-	if (json_flag(choice, "isolated"))
-		json_object_object_del(choice, "isolated");
-	else
-		json_set_bool(choice, "isolated", true);
+	toggle(choice, "isolated");
+}
+
+void choice_toggle_local(json_object *choice)
+{
+	toggle(choice, "all");
 }
 
 static void pin_window(json_object *request, json_object *answer)
@@ -226,6 +280,7 @@ int choice_request(json_object *choice, json_object *pinned, json_object **ret, 
 	if ((r = resolve_time(request, "since", "since_usec", error)) < 0 ||
 	    (r = resolve_time(request, "until", "until_usec", error)) < 0)
 		return r;
+	json_object_object_del(request, "noise");
 	if (pinned)
 		pin_window(request, pinned);
 	*ret = TAKE(request);

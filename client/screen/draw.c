@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/screen/draw.h"
 
+#include "client/render/noise_table.h"
+#include "client/screen/main_table.h"
 #include "client/screen/page.h"
 #include "client/screen/paint.h"
-#include "client/screen/senders.h"
 #include "client/screen/sparklines.h"
+#include "common/base/cpuset.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
 
 /* A refresh that takes longer than this leaves the data stale. */
 #define PATIENCE_NS (3 * NSEC_PER_SEC)
-/* With fewer lines than this between header and last line, the senders get them all. */
+/* With fewer lines than this between header and last line, the table gets them all. */
 #define SPARKLINES_MIN_LINES 8
 
 static uint64_t waited_ns(const struct screen *screen)
@@ -32,7 +35,7 @@ static void draw_window(const struct screen *screen, int room)
 	AUTO(string) text = NULL;
 
 	if (!screen->top)
-		append(&text, "ipictl top");
+		append(&text, "ipictl %s", choice_is_noise(screen->choice) ? "noise" : "top");
 	else if (json_get(screen->shown_choice, "until"))
 		append(&text, "%s to %s", length.text, format_time(until, false).text);
 	else
@@ -74,9 +77,43 @@ static void draw_title(const struct screen *screen)
 	paint_right(0, COLS, freshness.style, status);
 }
 
-/* The figures come before the notes, so that a narrow screen cuts none of them. */
-static void draw_coverage(json_object *answer, int y)
+/* Of the CPUs that an answer is about, those whose local hits were never recorded in its window. */
+static struct cpuset unrecorded_cpus(json_object *coverage)
 {
+	struct cpuset asked, recorded;
+	struct error ignored;
+
+	if (cpuset_parse(json_text(coverage, "cpus") ?: "", CPUS_MAX, &asked, &ignored) < 0 ||
+	    cpuset_parse(json_text(coverage, "noise_cpus") ?: "", CPUS_MAX, &recorded, &ignored) < 0)
+		return (struct cpuset){ 0 };
+	cpuset_subtract(&asked, &recorded);
+	return asked;
+}
+
+static void add_local_figures(char **figures, json_object *coverage)
+{
+	struct cpuset unrecorded = unrecorded_cpus(coverage);
+	AUTO(string) cpus = cpuset_describe(&unrecorded);
+
+	if (!cpuset_is_empty(&unrecorded))
+		append(figures, " Only sent hits on %s.", cpus);
+	if (json_number(coverage, "untraced_interrupts"))
+		append(figures, " %" PRIu64 " interrupts unseen.",
+		       json_number(coverage, "untraced_interrupts"));
+}
+
+static const char *words_if_complete(const struct screen *screen)
+{
+	if (choice_is_noise(screen->shown_choice) && !choice_has_filter(screen->shown_choice) &&
+	    noise_agrees_with_kernel(screen->top))
+		return NOISE_AGREES;
+	return "Watched all of it, nothing lost.";
+}
+
+/* The figures come before the notes, so that a narrow screen cuts none of them. */
+static void draw_coverage(const struct screen *screen, int y)
+{
+	json_object *answer = screen->top;
 	json_object *coverage = json_get(answer, "coverage");
 	uint64_t length = json_number(answer, "until_usec") - json_number(answer, "since_usec");
 	uint64_t observed = json_number(coverage, "observed_usec");
@@ -89,12 +126,17 @@ static void draw_coverage(json_object *answer, int y)
 		append(&figures, " %s unwatched.", format_duration((length - observed) * NSEC_PER_USEC).text);
 	if (json_number(coverage, "untraced_ipis"))
 		append(&figures, " %" PRIu64 " IPIs unexplained.", json_number(coverage, "untraced_ipis"));
+	if (answer_has_local(answer))
+		add_local_figures(&figures, coverage);
 	if (!json_flag(coverage, "complete"))
 		x = paint_format(y, 0, STYLE_DOUBTFUL, "Incomplete:%s", figures ?: "");
 	else if (observed == 0)
 		x = paint_format(y, 0, STYLE_DOUBTFUL, "Nothing watched.");
 	else
-		x = paint_format(y, 0, STYLE_GOOD, "Watched all of it, nothing lost.");
+		x = paint_format(y, 0, STYLE_GOOD, "%s", words_if_complete(screen));
+	if (json_number(coverage, "other_interruptions"))
+		x = paint_format(y, x, STYLE_DOUBTFUL, " %" PRIu64 " local hits left out; press a.",
+				 json_number(coverage, "other_interruptions"));
 	JSON_FOREACH (note, json_get(coverage, "notes"))
 		x = paint_format(y, x, STYLE_PLAIN, " %s", json_object_get_string(note));
 }
@@ -106,7 +148,7 @@ static int draw_header(const struct screen *screen)
 
 	draw_title(screen);
 	if (screen->top)
-		draw_coverage(screen->top, y++);
+		draw_coverage(screen, y++);
 	if (*screen->failure.text)
 		paint_format(y++, 0, STYLE_BAD, "Retrying: %s", screen->failure.text);
 	else if (is_stale(screen))
@@ -129,7 +171,7 @@ static void draw_hints(int y, int room, const char *const *hints)
 /* Which part of a page shows, unless it is the whole. Returns the room to its left. */
 static int draw_place(const struct screen *screen, int y)
 {
-	bool is_cut = screen->page == PAGE_SENDERS && json_flag(screen->top, "truncated");
+	bool is_cut = screen->page == PAGE_TABLE && json_flag(screen->top, "truncated");
 
 	if (screen->n_lines <= screen->page_height && !is_cut)
 		return COLS;
@@ -154,18 +196,40 @@ static void draw_prompt(const struct screen *screen, int y)
 	move(y, paint(y, x, COLS, STYLE_PLAIN, typed));
 }
 
-static void draw_last_line(const struct screen *screen, int y)
+static void draw_page_hints(const struct screen *screen, int y, int room)
 {
-	static const char *const on_senders[] = { "? help",   "q quit",   "Enter why", "s sort", "g group",
-						  "/ filter", "w window", "p pause",   "c CPUs", NULL };
+	const char *leave = screen_can_step_back(screen) ? "q back" : "q quit";
+	const char *const on_senders[] = { "? help",  leave,          "Enter why", "s sort",
+					   "g group", "/ filter",     "w window",  "p pause",
+					   "c CPUs",  "a local hits", NULL };
+	static const char *const on_noise[] = { "? help",   "q quit",  "Enter senders", "s sort", "/ filter",
+						"w window", "p pause", "c CPUs",        NULL };
 	static const char *const on_page[] = { "q back", "Up/Down scroll", NULL };
 
+	if (screen->page != PAGE_TABLE)
+		draw_hints(y, room, on_page);
+	else
+		draw_hints(y, room, choice_is_noise(screen->choice) ? on_noise : on_senders);
+}
+
+static void draw_last_line(const struct screen *screen, int y)
+{
 	if (screen->prompt)
 		draw_prompt(screen, y);
 	else if (*screen->refusal.text)
 		paint(y, 0, COLS, STYLE_BAD, screen->refusal.text);
 	else
-		draw_hints(y, draw_place(screen, y), screen->page == PAGE_SENDERS ? on_senders : on_page);
+		draw_page_hints(screen, y, draw_place(screen, y));
+}
+
+static bool has_room_for_sparklines(const struct screen *screen, int n_lines)
+{
+	/* They are about the same CPUs as the rows, and must not push one out. Each half has two more lines.
+	 */
+	if (choice_is_noise(screen->shown_choice) &&
+	    n_lines < 2 * ((int)json_length(screen_rows(screen)) + 2))
+		return false;
+	return n_lines >= SPARKLINES_MIN_LINES;
 }
 
 void draw_frame(struct screen *screen)
@@ -175,12 +239,12 @@ void draw_frame(struct screen *screen)
 
 	int y = draw_header(screen), end = LINES - 1;
 
-	if (screen->page != PAGE_SENDERS) {
+	if (screen->page != PAGE_TABLE) {
 		page_draw(screen, y + (end - y >= SPARKLINES_MIN_LINES), end);
 	} else if (screen->top) {
-		if (end - y >= SPARKLINES_MIN_LINES)
+		if (has_room_for_sparklines(screen, end - y))
 			y = sparklines_draw(screen->timeline, y + 1, y + (end - y + 1) / 2) + 1;
-		senders_draw(screen, y, end);
+		main_table_draw(screen, y, end);
 	}
 	/* On the smallest screens the header wins, but for what is being typed. */
 	if (end >= y || screen->prompt) {

@@ -17,18 +17,25 @@ static const struct binding {
 	const char *meaning;
 	void (*change)(json_object *choice);
 	struct prompt prompt;
+	/* It does nothing in the table of CPUs. */
+	bool needs_senders;
 } bindings[] = {
-	{ 's', "Sort by the next of hits, IPIs, stolen time, longest hit, latest hit",
+	{ 's',
+	  "Sort by the next of hits, IPIs, stolen time, longest hit, latest hit; in the table of CPUs, of "
+	  "stolen time, longest hit, interrupts, CPU",
 	  .change = choice_next_sort },
 	{ 'r', "Reverse the order", .change = choice_reverse_sort },
-	{ 'g', "Group by the next of sender, unit, cause, function, victim", .change = choice_next_grouping },
-	{ 'G', "Type the fields to group by, such as cpu,pod",
-	  .prompt = { "Group by", choice_set_grouping } },
+	{ 'g', "Group by the next of sender, unit, cause, function, victim", .change = choice_next_grouping,
+	  .needs_senders = true },
+	{ 'G', "Type the fields to group by, such as cpu,pod", .prompt = { "Group by", choice_set_grouping },
+	  .needs_senders = true },
 	{ '/',
 	  "Filter: a part of the sender's name, or FIELD=GLOBS such as unit=agent* or cpu=2-3. FIELD= drops "
 	  "one filter, and an empty line all.",
 	  .prompt = { "Filter (name, or FIELD=GLOBS)", choice_set_filter } },
 	{ 'i', "Only isolated CPUs, or all again", .change = choice_toggle_isolated },
+	{ 'a', "Only sent hits, or ticks, timers, IRQs and other local hits too again",
+	  .change = choice_toggle_local, .needs_senders = true },
 	{ 'w', "The next window: 10 minutes, a minute, a week, a day, an hour",
 	  .change = choice_next_window },
 	{ 'W', "Type the window's start, such as 5min, today or 03:10",
@@ -46,7 +53,9 @@ char *keys_help(void)
 	char *text = xstrdup("Keys\n");
 
 	add_help(&text, "Up Down", "Select a row, or scroll; also k, j, PgUp, PgDn, Home and End");
-	add_help(&text, "Enter", "Why: the causes of the selected row, and what to change");
+	add_help(&text, "Enter",
+		 "Why: the causes of the selected row, and what to change. In the table of CPUs: the senders "
+		 "of the selected one.");
 	FOREACH (binding, bindings)
 		add_help(&text, (char[]){ binding->key, '\0' }, binding->meaning);
 	add_help(&text, "p Space", "Pause, or go on");
@@ -122,7 +131,7 @@ static void move_by(struct screen *screen, int distance)
 {
 	int last = (int)json_length(screen_rows(screen)) - 1;
 
-	if (screen->page == PAGE_SENDERS)
+	if (screen->page == PAGE_TABLE)
 		screen->selected = (size_t)MAX(0, MIN((int)screen->selected + distance, last));
 	else
 		screen->first_line = MAX(0, screen->first_line + distance);
@@ -130,14 +139,14 @@ static void move_by(struct screen *screen, int distance)
 
 static void toggle_page(struct screen *screen, enum page page)
 {
-	screen->page = screen->page == page ? PAGE_SENDERS : page;
+	screen->page = screen->page == page ? PAGE_TABLE : page;
 	screen->first_line = 0;
 }
 
 static void change_choice(struct screen *screen, int key)
 {
 	FOREACH (binding, bindings) {
-		if (binding->key != key)
+		if (binding->key != key || (binding->needs_senders && choice_is_noise(screen->choice)))
 			continue;
 		if (binding->change) {
 			binding->change(screen->choice);
@@ -151,7 +160,7 @@ static void change_choice(struct screen *screen, int key)
 
 void keys_handle(struct screen *screen, int key)
 {
-	bool is_on_senders = screen->page == PAGE_SENDERS;
+	bool is_on_table = screen->page == PAGE_TABLE;
 
 	if (key == KEY_RESIZE)
 		return;
@@ -160,11 +169,15 @@ void keys_handle(struct screen *screen, int key)
 		edit_prompt(screen, key);
 	} else if (distance_of(screen, key)) {
 		move_by(screen, distance_of(screen, key));
-	} else if (is_enter(key) && is_on_senders) {
+	} else if (is_enter(key) && is_on_table && choice_is_noise(screen->shown_choice)) {
+		refresh_step_to_senders(screen);
+	} else if (is_enter(key) && is_on_table) {
 		refresh_why(screen);
+	} else if ((key == 'q' || key == ESCAPE) && is_on_table && screen_can_step_back(screen)) {
+		refresh_step_back(screen);
 	} else if (key == 'q' || key == ESCAPE || is_enter(key)) {
-		screen->is_done = key == 'q' && is_on_senders;
-		screen->page = PAGE_SENDERS;
+		screen->is_done = key == 'q' && is_on_table;
+		screen->page = PAGE_TABLE;
 	} else if (key == '?' || key == 'c') {
 		toggle_page(screen, key == '?' ? PAGE_HELP : PAGE_CPUS);
 	} else if (key == 'p' || key == ' ') {
@@ -173,7 +186,7 @@ void keys_handle(struct screen *screen, int key)
 		clearok(curscr, true);
 		if (!screen->is_paused)
 			refresh_now(screen);
-	} else if (is_on_senders || screen->page == PAGE_CPUS) {
+	} else if (is_on_table || screen->page == PAGE_CPUS) {
 		change_choice(screen, key);
 	}
 }

@@ -4,11 +4,11 @@ client_sources += files(
   'draw.c',
   'fetcher.c',
   'keys.c',
+  'main_table.c',
   'page.c',
   'paint.c',
   'refresh.c',
   'screen.c',
-  'senders.c',
   'sparklines.c',
   'terminal.c',
 )

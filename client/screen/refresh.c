@@ -4,6 +4,7 @@
 #include "client/render/paragraphs.h"
 #include "client/render/render.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
 
 /* The rest between refreshes is a multiple of the time that the last one took, within these bounds. */
 #define REST_FACTOR 4
@@ -24,11 +25,15 @@ static int ask_into(struct backend *backend, const char *method, json_object *jo
 static int fetch_refresh(struct backend *backend, json_object *job, struct error *error)
 {
 	json_object *request = json_get(job, "request");
-	int r = ask_into(backend, "Top", job, error);
+	const char *method = json_text(job, "method");
+	int r = ask_into(backend, method, job, error);
 
 	if (r < 0)
 		return r;
-	request_pin_hits(request, json_get(job, "Top"));
+	request_pin_hits(request, json_get(job, method));
+	/* If no CPU has local hits, the header says so. To mark every interval too would hide real losses. */
+	if (streq(method, "Top") && !answer_could_see_local(json_get(job, method)))
+		json_object_object_del(request, "all");
 	json_set_text(request, "of", "time");
 	json_push_text(json_set(request, "by", json_new_array()), "cpu");
 	return ask_into(backend, "Histogram", job, error);
@@ -36,13 +41,14 @@ static int fetch_refresh(struct backend *backend, json_object *job, struct error
 
 static int fetch_why(struct backend *backend, json_object *job, struct error *error)
 {
-	return ask_into(backend, "Why", job, error);
+	return ask_into(backend, json_text(job, "method"), job, error);
 }
 
-static void submit(struct fetcher *fetcher, json_object *request)
+static void submit(struct fetcher *fetcher, const char *method, json_object *request)
 {
 	json_object *job = json_new_object();
 
+	json_set_text(job, "method", method);
 	json_set(job, "request", request);
 	fetcher_submit(fetcher, job);
 }
@@ -56,7 +62,7 @@ void refresh_now(struct screen *screen)
 	screen->due_ns = clock_ns(CLOCK_MONOTONIC) + REST_MIN_NS;
 	if (choice_request(screen->choice, is_pinned ? screen->top : NULL, &request, &screen->failure) < 0)
 		return;
-	submit(screen->refresher, request);
+	submit(screen->refresher, choice_is_noise(screen->choice) ? "Noise" : "Top", request);
 	screen->asked_ns = screen->asked_ns ?: clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -76,6 +82,30 @@ void refresh_toggle_pause(struct screen *screen)
 	}
 }
 
+static void replace(json_object **slot, json_object *value)
+{
+	json_object_put(*slot);
+	*slot = value;
+}
+
+void refresh_step_to_senders(struct screen *screen)
+{
+	json_object *row = screen_selected_row(screen);
+
+	if (!row || !choice_is_noise(screen->choice))
+		return;
+	replace(&screen->left_row, json_object_get(row));
+	replace(&screen->left_choice, screen->choice);
+	screen->choice = choice_of_senders(screen->left_choice, json_text(row, "cpu"));
+	refresh_now(screen);
+}
+
+void refresh_step_back(struct screen *screen)
+{
+	replace(&screen->choice, choice_copy(screen->left_choice));
+	refresh_now(screen);
+}
+
 static void set_why(struct screen *screen, char *text)
 {
 	free(screen->why);
@@ -90,7 +120,7 @@ void refresh_why(struct screen *screen)
 		return;
 	request_pin_hits(request, screen->top);
 	request_narrow_to_row(request, row);
-	submit(screen->explainer, request);
+	submit(screen->explainer, "Why", request);
 	free(TAKE(screen->why_title));
 	FOREACH (field, fields)
 		if (json_object_object_get_ex(row, field->key, NULL))
@@ -129,24 +159,32 @@ static bool is_same_group(json_object *row, json_object *other)
 	return true;
 }
 
+/* A CPU stays selected in every table of CPUs, also over a visit to its senders. */
+static size_t carry_cpu(const struct screen *screen, json_object *rows)
+{
+	json_object *selected =
+		choice_is_noise(screen->shown_choice) ? screen_selected_row(screen) : screen->left_row;
+
+	for (size_t i = 0; selected && i < json_length(rows); i++)
+		if (json_number(json_object_array_get_idx(rows, i), "cpu") == json_number(selected, "cpu"))
+			return i;
+	return 0;
+}
+
 /* The selection follows its group; if that is gone, it keeps its place. Another choice starts at the top. */
 static size_t carry_selection(const struct screen *screen, json_object *rows)
 {
 	json_object *selected = screen_selected_row(screen);
 	size_t n_rows = json_length(rows);
 
+	if (choice_is_noise(screen->choice))
+		return carry_cpu(screen, rows);
 	if (!selected || n_rows == 0 || !is_choice_shown(screen))
 		return 0;
 	for (size_t i = 0; i < n_rows; i++)
 		if (is_same_group(selected, json_object_array_get_idx(rows, i)))
 			return i;
 	return MIN(screen->selected, n_rows - 1);
-}
-
-static void replace(json_object **slot, json_object *value)
-{
-	json_object_put(*slot);
-	*slot = value;
 }
 
 /* Every change of the choice submits a new job, so one that is collected is of the present choice. */
@@ -164,9 +202,11 @@ static int collect_refresh(struct screen *screen, struct error *error)
 	screen->due_ns = now_ns + MAX(rest_ns, REST_MIN_NS);
 	screen->asked_ns = 0;
 	if (r == 0) {
-		screen->selected = carry_selection(screen, json_get(json_get(job, "Top"), "rows"));
+		json_object *answer = json_get(job, json_text(job, "method"));
+
+		screen->selected = carry_selection(screen, json_get(answer, "rows"));
 		replace(&screen->shown_choice, choice_copy(screen->choice));
-		replace(&screen->top, json_object_get(json_get(job, "Top")));
+		replace(&screen->top, json_object_get(answer));
 		replace(&screen->timeline, json_object_get(json_get(job, "Histogram")));
 		screen->shown_usec = wall_clock_usec();
 		screen->failure.text[0] = '\0';

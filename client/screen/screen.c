@@ -8,9 +8,11 @@
 #include "client/screen/refresh.h"
 #include "client/screen/terminal.h"
 
-bool screen_is_possible(void)
+/* A file does not change, so its table is printed, and stays in the scrollback. */
+bool screen_is_wanted(const struct cli_options *options)
 {
-	return terminal_is_usable();
+	return !options->once && !options->json && !options->csv && !options->db && !options->from &&
+	       terminal_is_usable();
 }
 
 static int run_loop(struct screen *screen, struct error *error)
@@ -32,12 +34,13 @@ static int run_loop(struct screen *screen, struct error *error)
 	return 0;
 }
 
-int screen_run(const struct cli_options *options, struct error *error)
+int screen_run(const struct cli_options *options, enum screen_start start, struct error *error)
 {
 	struct screen screen = { 0 };
 	int r = choice_from_options(options, &screen.choice, error) ?: terminal_open(error);
 
 	if (r == 0) {
+		choice_start(screen.choice, options, start == SCREEN_CPUS);
 		paint_start();
 		r = refresh_start_threads(&screen, error) ?: run_loop(&screen, error);
 		terminal_close();
@@ -46,6 +49,8 @@ int screen_run(const struct cli_options *options, struct error *error)
 	fetcher_free(screen.explainer);
 	json_object_put(screen.choice);
 	json_object_put(screen.shown_choice);
+	json_object_put(screen.left_choice);
+	json_object_put(screen.left_row);
 	json_object_put(screen.top);
 	json_object_put(screen.timeline);
 	free(screen.why_title);

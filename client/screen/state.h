@@ -8,7 +8,7 @@
 #define PROMPT_MAX_BYTES 256
 
 enum page {
-	PAGE_SENDERS,
+	PAGE_TABLE,
 	PAGE_WHY,
 	PAGE_CPUS,
 	PAGE_HELP,
@@ -24,7 +24,11 @@ struct screen {
 	struct fetcher *refresher, *explainer;
 	json_object *choice;
 
-	/* The last refresh that worked, which can be of an earlier choice. All NULL before the first. */
+	/* The choice of Noise and its row, as they were at the last step to a CPU's senders; else NULL. */
+	json_object *left_choice, *left_row;
+
+	/* The last refresh that worked, which can be of an earlier choice. All NULL before the first. `top`
+	 * is the answer of Top or of Noise. */
 	json_object *shown_choice, *top, *timeline;
 	uint64_t shown_usec;
 	/* On the monotonic clock. `asked_ns` is 0 unless a refresh is under way. */
@@ -50,6 +54,12 @@ struct screen {
 static inline json_object *screen_rows(const struct screen *screen)
 {
 	return json_get(screen->top, "rows");
+}
+
+/* Whether the table is that of one CPU's senders, which was reached from the table of CPUs. */
+static inline bool screen_can_step_back(const struct screen *screen)
+{
+	return screen->left_choice && !choice_is_noise(screen->choice);
 }
 
 /* NULL if there are no rows. */

@@ -4,6 +4,7 @@
 #include "client/render/hint.h"
 #include "client/render/noise_table.h"
 #include "client/render/render.h"
+#include "client/screen/screen.h"
 
 /* The CPU that lost most time, or NULL if none was hit. */
 static const char *find_worst_cpu(json_object *rows)
@@ -35,6 +36,9 @@ static void restore_nulls(json_object *row)
 
 static int run(const struct cli_options *options, struct error *error)
 {
+	if (screen_is_wanted(options))
+		return screen_run(options, SCREEN_CPUS, error);
+
 	struct view view = { .if_empty =
 				     options->given & TAKES_CPUS ? "no CPUs matched" : "no CPUs seen yet" };
 	struct cli_options uncut = *options;

@@ -6,16 +6,10 @@
 #include "client/screen/screen.h"
 #include "common/base/rows.h"
 
-/* A file does not change, so its table is printed, and stays in the scrollback. */
-static bool wants_screen(const struct cli_options *options)
-{
-	return !options->once && !options->json && !options->csv && !options->db && !options->from;
-}
-
 static int run(const struct cli_options *options, struct error *error)
 {
-	if (wants_screen(options) && screen_is_possible())
-		return screen_run(options, error);
+	if (screen_is_wanted(options))
+		return screen_run(options, SCREEN_SENDERS, error);
 
 	struct view view = { .if_empty = render_no_hits(options) };
 	AUTO(json) answer = NULL;

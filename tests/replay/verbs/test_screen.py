@@ -31,6 +31,8 @@ LIVE = r"live \d\d:\d\d:\d\d$"
 # The reader gets 100 hits more, in every tier.
 MORE_READS = """UPDATE buckets SET hits = hits + 100 WHERE hits = 40 AND cpu = 3
     AND sender IN (SELECT id FROM sender_names WHERE comm = 'msr-reader')"""
+# The id of a text that says that every feature was on.
+FEATURES = 999999
 THREE = "--cpu 2-3 --comm barrier,msr-reader,waker --function 'ipi_mb,__rd*,sched_t*' --by comm"
 
 
@@ -46,9 +48,11 @@ def history(ipictl, full_db):
         UPDATE buckets SET first_usec = first_usec + {shift}, last_usec = last_usec + {shift},
             start_usec = (first_usec + {shift}) / span_usec * span_usec;
         UPDATE events SET time_ns = time_ns + {shift} * 1000;
+        INSERT INTO names SELECT {FEATURES}, replace(text, 'false', 'true') FROM names
+            WHERE id = (SELECT features FROM coverage);
         DELETE FROM coverage;
-        INSERT INTO coverage (start_usec, end_usec, watched, isolated)
-            VALUES ({now - 120 * MINUTE}, {now}, '0-3', '2-3');
+        INSERT INTO coverage (start_usec, end_usec, watched, isolated, noise, features)
+            VALUES ({now - 120 * MINUTE}, {now}, '0-3', '2-3', '0-3', {FEATURES});
     """)
     return history
 
@@ -196,9 +200,10 @@ def test_gaps_and_losses_do_not_look_like_zero(history, host, screen):
 
     host.change(f"""
         UPDATE coverage SET end_usec = {ago(50)};
-        INSERT INTO coverage (start_usec, end_usec, watched, isolated)
-            VALUES ({ago(45)}, {ago(20)}, '0-3', '2-3'),
-            ({ago(20)}, {ago(15)}, '0-2', '2-3'), ({ago(15)}, {ago(0)}, '0-3', '2-3');
+        INSERT INTO coverage (start_usec, end_usec, watched, isolated, noise, features)
+            VALUES ({ago(45)}, {ago(20)}, '0-3', '2-3', '0-3', {FEATURES}),
+            ({ago(20)}, {ago(15)}, '0-2', '2-3', '0-2', {FEATURES}),
+            ({ago(15)}, {ago(0)}, '0-3', '2-3', '0-3', {FEATURES});
         INSERT INTO losses VALUES ({ago(10)}, 0, {ago(11)}, 77, 0), ({ago(4)}, 2, {ago(5)}, 0, 9);
     """)
     text = start(screen, "--cpu 2-3 --comm barrier --function ipi_mb", "LC_ALL=C NO_COLOR=1")
@@ -214,8 +219,18 @@ def test_gaps_and_losses_do_not_look_like_zero(history, host, screen):
     leave(screen)
 
 
+def test_a_cpu_without_local_hits_does_not_look_quiet(host, screen):
+    host.change("UPDATE coverage SET noise = '3'")
+    text = start(screen, "--cpu 2-3 --comm nobody")
+    assert "\nIncomplete: Only sent hits on CPU 2." in text
+    assert (set(sparkline(text, 2)), set(sparkline(text, 3))) == ({"!"}, {"·"})
+    screen.press("a")
+    screen.wait("^Watched all of it", "without --all", "^CPU 2 +·+ +0$")
+    leave(screen)
+
+
 def test_128_cpus_take_two_queries_and_leave_room_for_senders(history, host, screen):
-    host.change("""UPDATE coverage SET watched = '0-127';
+    host.change("""UPDATE coverage SET watched = '0-127', noise = '0-127';
         INSERT INTO cpus VALUES (127, 1, 1, 0, ''); UPDATE buckets SET cpu = 100 WHERE cpu = 2""")
     started = time.monotonic()
     start(screen, f"{THREE} --cpu 4-127")

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "client/screen/senders.h"
+#include "client/screen/main_table.h"
 
-#include "client/render/table.h"
+#include "client/render/noise_table.h"
 #include "client/screen/paint.h"
 
 #define GAP 2
@@ -47,12 +47,12 @@ static bool fits(const struct view *view, int name_columns)
 	return width <= COLS;
 }
 
-static bool is_all_unknown(const struct view_column *column, const struct screen *screen)
+static bool is_all(const struct view_column *column, const struct screen *screen, const char *value)
 {
 	JSON_FOREACH (row, screen_rows(screen)) {
 		AUTO(string) text = table_cell_text(column, row);
 
-		if (!streq(text, "-"))
+		if (!streq(text, value))
 			return false;
 	}
 	return true;
@@ -77,12 +77,14 @@ static void leave_out_ids(struct view *view, const struct screen *screen)
 }
 
 /* What tells least goes first. */
-static void fit(struct view *view, const struct screen *screen, const char *sort_key)
+static void fit_senders(struct view *view, const struct screen *screen, const char *sort_key)
 {
-	int name_columns = COLS;
-
+	/* The table of CPUs has these. */
+	leave_out(view, "interrupts", sort_key);
+	if (!fits(view, COLS) && !json_get(screen->shown_choice, "by"))
+		leave_out(view, "kind", sort_key);
 	for (struct view_column *column = view->columns; column < view->columns + view->n_columns; column++)
-		if (column->type == COLUMN_TEXT && !fits(view, COLS) && is_all_unknown(column, screen))
+		if (column->type == COLUMN_TEXT && !fits(view, COLS) && is_all(column, screen, "-"))
 			leave_out(view, column->key, sort_key);
 	if (!fits(view, NAME_COLUMNS_WANTED))
 		leave_out(view, "max_ns", sort_key);
@@ -92,6 +94,30 @@ static void fit(struct view *view, const struct screen *screen, const char *sort
 		leave_out_ids(view, screen);
 	if (!fits(view, NAME_COLUMNS_MIN))
 		leave_out(view, "stolen_ns", sort_key);
+}
+
+/* A kind that is unknown on a CPU stays as long as any kind does, so that it is not taken for none. */
+static void fit_cpus(struct view *view, const struct screen *screen, const char *sort_key)
+{
+	for (struct view_column *column = view->columns; column < view->columns + view->n_columns; column++)
+		if (streq(column->key, "kinds") && !fits(view, COLS) && is_all(column, screen, "0"))
+			column->width = 0;
+	if (!fits(view, NAME_COLUMNS_WANTED))
+		leave_out(view, "victim", sort_key);
+	if (!fits(view, NAME_COLUMNS_MIN))
+		leave_out(view, "max_ns", sort_key);
+	if (!fits(view, NAME_COLUMNS_MIN))
+		leave_out(view, "interrupts", sort_key);
+	if (!fits(view, NAME_COLUMNS_MIN))
+		leave_out(view, "kernel_interrupts", sort_key);
+	if (!fits(view, NAME_COLUMNS_MIN))
+		leave_out(view, "kinds", sort_key);
+}
+
+static void cut_names(struct view *view)
+{
+	int name_columns = COLS;
+
 	while (name_columns > NAME_COLUMNS_MIN && !fits(view, name_columns))
 		name_columns--;
 	for (size_t i = 0; i < view->n_columns; i++)
@@ -123,24 +149,31 @@ static void draw_row(const struct screen *screen, const struct view *view, json_
 	}
 }
 
-void senders_draw(struct screen *screen, int y, int end)
+void main_table_draw(struct screen *screen, int y, int end)
 {
 	json_object *rows = screen_rows(screen);
 	AUTO(string) sort = xstrdup(choice_sort_key(screen->shown_choice));
-	struct cli_options shape = { .by = json_get(screen->shown_choice, "by"), .sort = sort };
+	struct cli_options shape = { .by = json_get(screen->shown_choice, "by"),
+				     .sort = sort,
+				     .all = json_flag(screen->shown_choice, "all") };
+	bool is_noise = choice_is_noise(screen->shown_choice);
 	struct view view = { 0 };
 	int selected = (int)screen->selected;
 
 	if (y >= end)
 		return;
 	if (json_length(rows) == 0) {
-		paint(y, 0, COLS, STYLE_PLAIN, "no hits matched");
+		paint(y, 0, COLS, STYLE_PLAIN, is_noise ? "no CPUs matched" : "no hits matched");
 		return;
 	}
-	view_add_groups(&view, &shape, screen->top);
+	if (is_noise)
+		view_add_noise(&view, screen->top);
+	else
+		view_add_groups(&view, &shape, screen->top);
 	for (size_t i = 0; i < view.n_columns; i++)
 		measure(&view.columns[i], screen);
-	fit(&view, screen, sort);
+	(is_noise ? fit_cpus : fit_senders)(&view, screen, sort);
+	cut_names(&view);
 	if (end - y > 1)
 		draw_row(screen, &view, NULL, y++);
 
