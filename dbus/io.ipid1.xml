@@ -296,6 +296,16 @@
         has_times        b      Hits are timed, or were at some point.
         has_ipis         b      False for a capture without send events.
         untraced_by_cpu  a{sv}  untraced_ipis (t) under the number of each CPU that has any.
+        noise_cpus       s      The CPUs whose local hits are being recorded.
+
+      An answer with local hits has these too. They ignore every filter but cpu, and each a{sv} is
+      keyed like untraced_by_cpu:
+        duration_edges_ns         at     The upper edges of a histogram's buckets, inclusive.
+        durations_by_cpu          a{sv}  Timed hits in each bucket, then those past the last (at).
+        has_kernel_counts         b      Whether the next two are known.
+        kernel_interrupts_by_cpu  a{sv}  What all rows of /proc/interrupts counted (t).
+        unseen_by_cpu             a{sv}  Those of them that ipid did not see, IPIs included (t).
+        lost_local_by_cpu         a{sv}  Lost events of local hits (t).
     -->
     <method name="Counters">
       <arg name="query" type="a{sv}" direction="in"/>

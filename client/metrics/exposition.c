@@ -19,12 +19,14 @@ struct family {
 	uint64_t per_second;
 };
 
-static const struct measure {
+struct total {
 	const char *key;
 	/* The flag in the answer that says whether the source can tell. */
 	const char *known_if;
 	struct family by_sender, by_cpu;
-} measures[] = {
+};
+
+static const struct total sent_totals[] = {
 	{ "hits",
 	  NULL,
 	  { "hits_total", "Requests that made a CPU run something.", 0 },
@@ -40,12 +42,30 @@ static const struct measure {
 	    NSEC_PER_SEC } },
 };
 
-static void begin(struct page *page, struct family family)
+static const struct total all_totals[] = {
+	{ "hits",
+	  NULL,
+	  { "interruptions_total", "Hits of every kind, sent and local.", 0 },
+	  { "cpu_interruptions_total", "All hits of every kind on a CPU. It exists from 0.", 0 } },
+	{ "stolen_ns",
+	  "has_times",
+	  { "interrupted_seconds_total", "Time that hits of every kind took from a CPU, where measured.",
+	    NSEC_PER_SEC },
+	  { "cpu_interrupted_seconds_total",
+	    "All time that hits of every kind took from a CPU. It exists from 0.", NSEC_PER_SEC } },
+};
+
+static void begin_as(struct page *page, struct family family, const char *type)
 {
 	page->name = family.name;
 	page->per_second = family.per_second;
 	(void)fprintf(page->out, "# HELP ipid_%s %s\n# TYPE ipid_%s %s\n", family.name, family.help,
-		      family.name, strstr(family.name, "_total") ? "counter" : "gauge");
+		      family.name, type);
+}
+
+static void begin(struct page *page, struct family family)
+{
+	begin_as(page, family, strstr(family.name, "_total") ? "counter" : "gauge");
 }
 
 static void put_escaped(FILE *out, const char *text)
@@ -132,6 +152,18 @@ static void put_source(struct page *page, json_object *answer)
 		put_labelled(page, "feature", name, json_flag(feature, "available"));
 }
 
+/* `values` has a number under each CPU whose value is not 0. */
+static void put_by_cpu(struct page *page, struct family family, json_object *values,
+		       const struct cpuset *cpus)
+{
+	begin(page, family);
+	CPUSET_FOREACH (cpu, cpus) {
+		AUTO(string) key = xasprintf("%u", cpu);
+
+		put_cpu(page, cpu, json_number(values, key));
+	}
+}
+
 static void put_coverage(struct page *page, json_object *answer, const struct cpuset *counted)
 {
 	json_object *coverage = json_get(answer, "coverage");
@@ -150,54 +182,144 @@ static void put_coverage(struct page *page, json_object *answer, const struct cp
 				    0 },
 		   json_number(coverage, "lost_events"));
 	/* A capture has no count of the kernel's to compare with. */
-	if (streq(json_text(answer, "source"), "capture"))
-		return;
-	begin(page, (struct family){ "untraced_ipis_total", "IPIs that no event explains.", 0 });
-	CPUSET_FOREACH (cpu, counted) {
-		AUTO(string) key = xasprintf("%u", cpu);
-
-		put_cpu(page, cpu, json_number(json_get(answer, "untraced_by_cpu"), key));
-	}
+	if (!streq(json_text(answer, "source"), "capture"))
+		put_by_cpu(page, (struct family){ "untraced_ipis_total", "IPIs that no event explains.", 0 },
+			   json_get(answer, "untraced_by_cpu"), counted);
 }
 
-static void put_measure(struct page *page, const struct measure *measure, json_object *rows,
-			const struct cpuset *counted)
+/* Indexed by CPU, and to be freed. */
+static uint64_t *sum_by_cpu(json_object *answer, const char *key)
 {
-	AUTO(memory) memory = NEW(uint64_t, CPUS_MAX);
-	uint64_t *sums = memory;
+	uint64_t *sums = NEW(uint64_t, CPUS_MAX);
 
-	begin(page, measure->by_sender);
-	JSON_FOREACH (row, rows) {
-		if (!json_get(row, measure->key) || json_number(row, "cpu") >= CPUS_MAX)
-			continue;
-		put(page, row, (const char *[]){ "cpu", "kind", "cause", "unit", NULL },
-		    json_number(row, measure->key));
-		sums[json_number(row, "cpu")] += json_number(row, measure->key);
-	}
-	begin(page, measure->by_cpu);
+	JSON_FOREACH (row, json_get(answer, "rows"))
+		if (json_number(row, "cpu") < CPUS_MAX)
+			sums[json_number(row, "cpu")] += json_number(row, key);
+	return sums;
+}
+
+static void put_sums(struct page *page, struct family family, json_object *answer, const char *key,
+		     const struct cpuset *counted)
+{
+	AUTO(memory) memory = sum_by_cpu(answer, key);
+	const uint64_t *sums = memory;
+
+	begin(page, family);
 	CPUSET_FOREACH (cpu, counted)
 		put_cpu(page, cpu, sums[cpu]);
 }
 
-static void put_answer(struct page *page, json_object *answer)
+static void put_total(struct page *page, const struct total *total, json_object *answer,
+		      const struct cpuset *counted)
+{
+	if (total->known_if && !json_flag(answer, total->known_if))
+		return;
+	begin(page, total->by_sender);
+	JSON_FOREACH (row, json_get(answer, "rows"))
+		if (json_get(row, total->key) && json_number(row, "cpu") < CPUS_MAX)
+			put(page, row, (const char *[]){ "cpu", "kind", "cause", "unit", NULL },
+			    json_number(row, total->key));
+	put_sums(page, total->by_cpu, answer, total->key, counted);
+}
+
+static void put_sent(struct page *page, json_object *answer)
 {
 	struct cpuset counted = cpus_in(json_get(answer, "coverage"), "cpus");
 
 	put_source(page, answer);
 	put_coverage(page, answer, &counted);
-	FOREACH (measure, measures)
-		if (!measure->known_if || json_flag(answer, measure->known_if))
-			put_measure(page, measure, json_get(answer, "rows"), &counted);
+	FOREACH (total, sent_totals)
+		put_total(page, total, answer, &counted);
 }
 
-char *exposition_format(json_object *answer)
+#define DURATIONS "interruption_duration_seconds"
+
+static void put_cpu_durations(FILE *out, unsigned int cpu, json_object *answer, uint64_t stolen_ns)
+{
+	AUTO(string) number = xasprintf("%u", cpu);
+	AUTO(json) labels = json_new_object();
+	json_object *counts = json_get(json_get(answer, "durations_by_cpu"), number);
+	json_object *edges = json_get(answer, "duration_edges_ns");
+	uint64_t reached = 0;
+
+	json_set_text(labels, "cpu", number);
+	for (size_t i = 0; i <= json_length(edges); i++) {
+		/* As Prometheus 3 writes it, so that a rule matches the label on every version. */
+		AUTO(string) edge =
+			i < json_length(edges)
+				? xasprintf("%g",
+					    json_object_get_double(json_object_array_get_idx(edges, i)) /
+						    NSEC_PER_SEC)
+				: xstrdup("+Inf");
+
+		if (i < json_length(counts))
+			reached += json_object_get_uint64(json_object_array_get_idx(counts, i));
+		json_set_text(labels, "le", edge);
+		put(&(struct page){ out, DURATIONS "_bucket", 0 }, labels,
+		    (const char *[]){ "cpu", "le", NULL }, reached);
+	}
+	put_cpu(&(struct page){ out, DURATIONS "_sum", NSEC_PER_SEC }, cpu, stolen_ns);
+	put_cpu(&(struct page){ out, DURATIONS "_count", 0 }, cpu, reached);
+}
+
+static void put_durations(struct page *page, json_object *answer, const struct cpuset *counted)
+{
+	AUTO(memory) memory = sum_by_cpu(answer, "stolen_ns");
+	const uint64_t *stolen_ns = memory;
+
+	begin_as(page,
+		 (struct family){ DURATIONS, "The time that single hits of every kind took from a CPU.", 0 },
+		 "histogram");
+	CPUSET_FOREACH (cpu, counted)
+		put_cpu_durations(page->out, cpu, answer, stolen_ns[cpu]);
+}
+
+static void put_local_coverage(struct page *page, json_object *answer, const struct cpuset *counted)
+{
+	put_membership(
+		page,
+		(struct family){ "cpu_local_hits_recorded",
+				 "Whether ticks, timers, IRQs and other local hits on the CPU are counted.",
+				 0 },
+		answer, "noise_cpus");
+	put_by_cpu(page,
+		   (struct family){ "lost_local_events_total",
+				    "Lost trace events, which can hide local hits on this CPU.", 0 },
+		   json_get(answer, "lost_local_by_cpu"), counted);
+	if (!json_flag(answer, "has_kernel_counts"))
+		return;
+	put_by_cpu(page,
+		   (struct family){ "kernel_interrupts_total",
+				    "Interrupts that /proc/interrupts counted, in all its rows.", 0 },
+		   json_get(answer, "kernel_interrupts_by_cpu"), counted);
+	put_by_cpu(page,
+		   (struct family){ "unseen_interrupts_total",
+				    "Interrupts that the kernel counted and ipid did not see, IPIs included.",
+				    0 },
+		   json_get(answer, "unseen_by_cpu"), counted);
+}
+
+static void put_all(struct page *page, json_object *answer)
+{
+	struct cpuset counted = cpus_in(json_get(answer, "coverage"), "cpus");
+
+	put_local_coverage(page, answer, &counted);
+	FOREACH (total, all_totals)
+		put_total(page, total, answer, &counted);
+	if (json_flag(answer, "has_times"))
+		put_durations(page, answer, &counted);
+}
+
+char *exposition_format(json_object *sent, json_object *all)
 {
 	char *text = NULL;
 	size_t size;
 	struct page page = { .out = must(open_memstream(&text, &size)) };
 
-	put_single(&page, (struct family){ "up", "Whether ipid answered.", 0 }, answer != NULL);
-	if (answer)
-		put_answer(&page, answer);
+	put_single(&page, (struct family){ "up", "Whether ipid answered.", 0 }, sent != NULL);
+	if (sent)
+		put_sent(&page, sent);
+	if (sent && all)
+		put_all(&page, all);
 	return must(fclose(page.out) == 0 ? text : NULL);
 }

@@ -6,5 +6,8 @@
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* From an answer of Counters. Without one it holds only `ipid_up 0`, for a zero would be a claim. */
-char *exposition_format(json_object *answer);
+/*
+ * From two answers of Counters: one of sent hits, and one with `all`, which may be NULL. Without the first it
+ * holds only `ipid_up 0`, for a zero would be a claim.
+ */
+char *exposition_format(json_object *sent, json_object *all);

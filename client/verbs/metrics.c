@@ -22,8 +22,14 @@ struct counter_source {
 	struct error logged;
 };
 
-static int ask(const struct counter_source *source, json_object **ret, struct error *error)
+/*
+ * The families of sent hits come from an answer of their own, so that nothing about local hits, such as their
+ * loss, can change one. The outputs are set together or not at all.
+ */
+static int ask(const struct counter_source *source, json_object **ret_sent, json_object **ret_all,
+	       struct error *error)
 {
+	AUTO(json) sent = NULL;
 	AUTO(backend) daemon = NULL;
 	AUTO(json) request = json_new_object();
 	int r = source->file ? 0 : backend_open(source->options, &daemon, error);
@@ -32,7 +38,18 @@ static int ask(const struct counter_source *source, json_object **ret, struct er
 		return r;
 	if (daemon && source->options->listen)
 		backend_set_patience(daemon, PATIENCE_NS / NSEC_PER_USEC);
-	return backend_ask(source->file ?: daemon, "Counters", request, ret, error);
+	if ((r = backend_ask(source->file ?: daemon, "Counters", request, &sent, error)) < 0)
+		return r;
+	/* A daemon from before an upgrade knows no local hits, and would refuse the key. */
+	if (source->file || json_get(sent, "noise_cpus")) {
+		AUTO(json) for_all = json_new_object();
+
+		json_set_bool(for_all, "all", true);
+		if ((r = backend_ask(source->file ?: daemon, "Counters", for_all, ret_all, error)) < 0)
+			return r;
+	}
+	*ret_sent = TAKE(sent);
+	return 0;
 }
 
 /* The daemon knows more isolated CPUs than an ordinary user can find. */
@@ -68,14 +85,15 @@ static char *scrape(void *context)
 {
 	struct counter_source *source = context;
 	AUTO(json) answer = NULL;
+	AUTO(json) all = NULL;
 	struct error failure;
 
-	if (ask(source, &answer, &failure) >= 0)
+	if (ask(source, &answer, &all, &failure) >= 0)
 		failure.text[0] = '\0';
 	log_change(source, &failure);
 	if (answer && !source->file)
 		avoid_isolated(source, json_text(answer, "isolated_cpus") ?: "");
-	return exposition_format(answer);
+	return exposition_format(answer, all);
 }
 
 static int serve(struct counter_source *source, struct error *error)
@@ -91,7 +109,7 @@ static int serve(struct counter_source *source, struct error *error)
 
 static void write_no_answer(const void *textfile)
 {
-	AUTO(string) text = exposition_format(NULL);
+	AUTO(string) text = exposition_format(NULL, NULL);
 	struct error ignored;
 
 	(void)textfile_write(textfile, text, &ignored);
@@ -101,6 +119,7 @@ static int run(const struct cli_options *options, struct error *error)
 {
 	AUTO(backend) file = NULL;
 	AUTO(json) answer = NULL;
+	AUTO(json) all = NULL;
 
 	if (options->textfile && options->listen)
 		return fail(error, -EINVAL, "give --textfile or --listen, not both");
@@ -113,9 +132,9 @@ static int run(const struct cli_options *options, struct error *error)
 	if (options->textfile)
 		out_of_memory_set_cleanup(write_no_answer, options->textfile);
 	if (r >= 0)
-		r = ask(&source, &answer, error);
+		r = ask(&source, &answer, &all, error);
 
-	AUTO(string) text = exposition_format(answer);
+	AUTO(string) text = exposition_format(answer, all);
 
 	/* Even after a failure: the old file would go on saying that all is quiet. */
 	if (options->textfile)

@@ -22,7 +22,9 @@ struct series_set {
 	struct names *names;
 	struct table *positions;
 	struct series *all;
-	unsigned int on_cpu[CPUS_MAX];
+	struct class_count {
+		unsigned int total, on_cpu[CPUS_MAX];
+	} of[N_CLASSES];
 };
 
 struct series_set *series_set_new(void)
@@ -109,16 +111,18 @@ static const struct position *find_or_add(struct series_set *set, struct series 
 	series.unit = names_intern(set->names, series.unit);
 	set->all = grow(set->all, index, sizeof(series));
 	set->all[index] = series;
-	set->on_cpu[series.cpu]++;
+	set->of[series.class].total++;
+	set->of[series.class].on_cpu[series.cpu]++;
 	position = table_put(set->positions, &digest);
 	position->index = index;
 	return position;
 }
 
-static bool has_room(const struct series_set *set, unsigned int cpu, unsigned int times)
+static bool has_room(const struct series_set *set, const struct series *series, unsigned int times)
 {
-	return set->on_cpu[cpu] < times * SERIES_PER_CPU_MAX &&
-	       series_count(set) < (size_t)times * SERIES_MAX;
+	const struct class_count *count = &set->of[series->class];
+
+	return count->on_cpu[series->cpu] < times * SERIES_PER_CPU_MAX && count->total < times * SERIES_MAX;
 }
 
 size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, const struct sender *sender)
@@ -126,13 +130,14 @@ size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, con
 	AUTO(string) unit = sender->field[FIELD_UNIT] ? series_unit(sender->field[FIELD_UNIT]) : NULL;
 	struct series series = { .cpu = cpu,
 				 .isolated = isolated,
+				 .class = class_of_kind(kind_find(sender->field[FIELD_KIND])),
 				 .kind = sender->field[FIELD_KIND],
 				 .cause = sender->field[FIELD_CAUSE],
 				 .unit = unit };
-	const struct position *position = find_or_add(set, series, has_room(set, cpu, 1));
+	const struct position *position = find_or_add(set, series, has_room(set, &series, 1));
 
 	series.unit = NAME_OTHER;
-	position = position ?: find_or_add(set, series, has_room(set, cpu, 2));
+	position = position ?: find_or_add(set, series, has_room(set, &series, 2));
 	series.cause = NAME_OTHER;
 	return (position ?: find_or_add(set, series, true))->index;
 }

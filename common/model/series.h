@@ -10,13 +10,17 @@
 #include "common/model/sender.h"
 #include "common/model/totals.h"
 
-/* Past these a new series has the unit [other]; past twice these, that cause too. */
+/*
+ * Past these a new series has the unit [other]; past twice these, that cause too. Sent hits and local hits
+ * each have this much room, so that neither can fold a series of the other.
+ */
 #define SERIES_PER_CPU_MAX 128
 #define SERIES_MAX 4096
 
 struct series {
 	unsigned int cpu;
 	bool isolated;
+	enum hit_class class;
 	/* They last as long as the set, and may be read on any thread. */
 	const char *kind, *cause, *unit;
 	struct totals totals;

@@ -3,8 +3,10 @@
 
 #include "common/query/answer.h"
 #include "common/query/coverage.h"
-#include "common/query/missing_features.h"
+#include "common/query/local_coverage.h"
+#include "common/query/phases.h"
 #include "common/query/scan.h"
+#include "common/query/scope.h"
 #include "common/query/top.h"
 
 static const enum field labels[] = { FIELD_CPU, FIELD_KIND, FIELD_CAUSE, FIELD_UNIT };
@@ -14,6 +16,7 @@ void counts_free(struct counts *counts)
 	if (!counts)
 		return;
 	free(counts->series);
+	free(counts->cpus);
 	json_object_put(counts->status);
 	free(counts);
 }
@@ -39,6 +42,11 @@ static int check_fields(const struct query *query)
 	return r;
 }
 
+static bool is_on_asked_cpu(const struct request *request, const struct series *series)
+{
+	return request_wants_cpu(request, series->cpu) && (series->isolated || !request->only_isolated);
+}
+
 static int scan_series(struct query *query, const void *records, bucket_visitor *visit, void *context)
 {
 	const struct counts *counts = records;
@@ -50,11 +58,12 @@ static int scan_series(struct query *query, const void *records, bucket_visitor 
 					   [FIELD_CAUSE] = series->cause,
 					   [FIELD_UNIT] = series->unit } };
 
-		if (!request_wants_cpu(query->request, series->cpu) ||
-		    (query->request->only_isolated && !series->isolated))
+		if (!is_on_asked_cpu(query->request, series) ||
+		    (series->class == CLASS_LOCAL && !query->with_local))
 			continue;
 		if (filter_passes(&query->request->filter, &sender))
 			r = visit(context, &(struct bucket){ .cpu = series->cpu,
+							     .class = series->class,
 							     .sender = &sender,
 							     .totals = series->totals });
 		else if (streq(series->unit, NAME_OTHER) &&
@@ -69,6 +78,68 @@ bool status_has_feature(json_object *status, const char *name)
 	return json_flag(json_get(json_get(status, "features"), name), "available");
 }
 
+/* By FEATURE_BIT(). */
+static unsigned int local_features_off(json_object *status)
+{
+	unsigned int off = 0;
+
+	for (enum feature feature = 0; feature < N_FEATURES; feature++)
+		if (feature_is_local(feature) && !status_has_feature(status, feature_info[feature].name))
+			off |= FEATURE_BIT(feature);
+	return off;
+}
+
+/* The CPUs whose local hits are being recorded. */
+static const char *noise_cpus(json_object *status)
+{
+	return local_features_off(status) == LOCAL_FEATURES ? "" : json_text(status, "noise_cpus") ?: "";
+}
+
+static void set_unless_zero(json_object *object, const char *key, uint64_t value)
+{
+	if (value)
+		json_set_number(object, key, value);
+}
+
+static void set_durations(json_object *object, const char *key, const struct durations *durations)
+{
+	static const struct durations none;
+
+	if (memcmp(durations, &none, sizeof(none)) == 0)
+		return;
+
+	json_object *list = json_set(object, key, json_new_array());
+
+	FOREACH (count, durations->counts)
+		json_push(list, must(json_object_new_uint64(*count)));
+}
+
+static void describe_cpus(const struct query *query, const struct counts *counts)
+{
+	json_object *edges = json_set(query->answer, "duration_edges_ns", json_new_array());
+	json_object *durations = json_set(query->answer, "durations_by_cpu", json_new_object());
+	json_object *counted = json_set(query->answer, "kernel_interrupts_by_cpu", json_new_object());
+	json_object *unseen = json_set(query->answer, "unseen_by_cpu", json_new_object());
+	json_object *lost = json_set(query->answer, "lost_local_by_cpu", json_new_object());
+
+	json_set_bool(query->answer, "has_kernel_counts", counts->has_kernel_counts);
+	FOREACH (edge, duration_edges_ns)
+		json_push(edges, must(json_object_new_uint64(*edge)));
+	for (unsigned int cpu = 0; cpu < counts->n_cpus; cpu++) {
+		const struct cpu_totals *totals = &counts->cpus[cpu];
+		AUTO(string) key = xasprintf("%u", cpu);
+
+		if (!request_wants_cpu(query->request, cpu))
+			continue;
+		set_durations(durations, key, &totals->durations);
+		set_unless_zero(counted, key, totals->kernel_interrupts);
+		set_unless_zero(unseen, key,
+				counts->shortfall.on_cpu[cpu].untraced_ipis + totals->untraced_interrupts +
+					totals->unrecorded_interrupts);
+		set_unless_zero(lost, key, totals->lost_local_events);
+	}
+}
+
 static void describe_source(const struct query *query, const struct counts *counts)
 {
 	static const char *const keys[] = { "version", "dialect", "features", "watched_cpus",
@@ -79,11 +150,13 @@ static void describe_source(const struct query *query, const struct counts *coun
 	bool timed = counts->timed;
 
 	for (size_t i = 0; i < counts->n_series; i++)
-		timed |= counts->series[i].totals.has_cost;
+		if (counts->series[i].class == CLASS_SENT || query->with_local)
+			timed |= counts->series[i].totals.has_cost;
 	FOREACH (key, keys)
 		json_set(answer, *key, json_object_get(json_get(counts->status, *key)));
 	json_set_text(answer, "source", query->from_capture ? "capture" : "live");
 	json_set_text(answer, "possible_cpus", possible);
+	json_set_text(answer, "noise_cpus", noise_cpus(counts->status));
 	json_set_bool(answer, "paused", counts->paused);
 	json_set_number(answer, "unwatched_usec", counts->shortfall.unwatched_usec);
 	json_set_bool(answer, "has_times", timed);
@@ -92,21 +165,54 @@ static void describe_source(const struct query *query, const struct counts *coun
 	CPUSET_FOREACH (cpu, &counts->possible) {
 		AUTO(string) key = xasprintf("%u", cpu);
 
-		if (counts->shortfall.on_cpu[cpu].untraced_ipis)
-			json_set_number(untraced, key, counts->shortfall.on_cpu[cpu].untraced_ipis);
+		set_unless_zero(untraced, key, counts->shortfall.on_cpu[cpu].untraced_ipis);
 	}
 }
 
 /* Rows come in the order of their series, so that pages fit together while the counts grow. */
-static int list_counts(struct query *query, const struct counts *counts)
+int counts_list(struct query *query, const struct counts *counts)
 {
 	int r = check_fields(query);
 
 	if (r < 0)
 		return r;
 	describe_source(query, counts);
+	if (query->with_local)
+		describe_cpus(query, counts);
 	return top_answer(query,
 			  &(struct top_source){ scan_series, counts, labels, ARRAY_SIZE(labels), NULL });
+}
+
+/* Which features were off is known only of the present. What they hid before counts as unexplained. */
+static void add_local_coverage(struct query *query, const struct counts *counts, const struct cpuset *asked)
+{
+	unsigned int off = local_features_off(counts->status);
+	struct local_coverage coverage = { 0 };
+	struct local_amounts amounts = { .has_kernel_counts = true };
+	struct cpuset watched = *asked;
+
+	cpuset_intersect(&watched, &counts->shortfall.ever_watched);
+	coverage.unrecorded = watched;
+	if (off != LOCAL_FEATURES) {
+		coverage.recorded = watched;
+		cpuset_intersect(&coverage.recorded, &counts->shortfall.ever_noise);
+		cpuset_subtract(&coverage.unrecorded, &counts->shortfall.always_noise);
+		coverage.features_off = off;
+	}
+	if (off & local_uncounted_features(query))
+		coverage.unchecked = coverage.recorded;
+	for (unsigned int cpu = 0; cpu < counts->n_cpus; cpu++)
+		if (cpuset_has(&watched, cpu)) {
+			local_coverage_add_losses(&coverage, cpu, counts->cpus[cpu].lost_local_events,
+						  counts->cpus[cpu].untraced_interrupts);
+			amounts.unrecorded_interrupts += counts->cpus[cpu].unrecorded_interrupts;
+		}
+	for (const struct series *series = counts->series; series < counts->series + counts->n_series;
+	     series++)
+		if (series->class == CLASS_LOCAL && !query->with_local &&
+		    is_on_asked_cpu(query->request, series))
+			amounts.left_out_hits += series->totals.hits;
+	local_coverage_describe(query, &coverage, &amounts);
 }
 
 static void add_coverage(struct query *query, const struct counts *counts)
@@ -132,9 +238,31 @@ static void add_coverage(struct query *query, const struct counts *counts)
 		coverage_add_losses(&coverage, cpu, shortfall->on_cpu[cpu].lost_events,
 				    shortfall->on_cpu[cpu].untraced_ipis);
 	coverage_describe(query, &coverage);
+	add_local_coverage(query, counts, &coverage.asked);
 	if (query->undecided_hits)
 		answer_mark_incomplete(query->answer,
 				       "Hits that are counted as [other] may match the filters.");
+}
+
+/* The catalogue of causes is in the database. Here a cause is local if only local hits have had it. */
+static bool is_local_cause(const struct counts *counts, const char *cause)
+{
+	bool found[N_CLASSES] = { 0 };
+
+	for (size_t i = 0; i < counts->n_series; i++)
+		found[counts->series[i].class] |= streq(counts->series[i].cause, cause);
+	return found[CLASS_LOCAL] && !found[CLASS_SENT] && !streq(cause, CAUSE_UNKNOWN) &&
+	       !streq(cause, NAME_OTHER);
+}
+
+static bool asks_for_local(const struct request *request, const struct counts *counts)
+{
+	const struct globs *causes = &request->filter.only[FIELD_CAUSE];
+
+	for (size_t i = 0; i < causes->count; i++)
+		if (is_local_cause(counts, causes->patterns[i]))
+			return true;
+	return request->all || filter_names_local_kind(&request->filter);
 }
 
 static int answer_from_memory(struct query *query, const struct counts *counts, json_object *keys)
@@ -149,11 +277,14 @@ static int answer_from_memory(struct query *query, const struct counts *counts, 
 				    *key);
 	if (query->request->has_since && query->request->since_usec != counts->since_usec)
 		return fail(query->error, -ESTALE, "the counters have started again since the first page");
+	query->with_local = asks_for_local(query->request, counts);
+	if (!query->with_local && (r = scope_check_sent_kinds(query)) < 0)
+		return r;
 	query->window = (struct window){ .since_usec = counts->since_usec, .until_usec = counts->until_usec };
 	json_set_number(query->answer, "since_usec", counts->since_usec);
 	json_set_number(query->answer, "until_usec", counts->until_usec);
 	json_set_bool(query->answer, "truncated", false);
-	if ((r = list_counts(query, counts)) == 0)
+	if ((r = counts_list(query, counts)) == 0)
 		add_coverage(query, counts);
 	return r;
 }
@@ -172,54 +303,4 @@ int counts_answer(const struct counts *counts, json_object *request, json_object
 	if (r == 0)
 		*ret = TAKE(answer);
 	return r;
-}
-
-static int read_bucket(void *set, const struct bucket *bucket)
-{
-	if (bucket->cpu < CPUS_MAX) {
-		/* The scan has applied `isolated` already. */
-		size_t index = series_place(set, bucket->cpu, true, bucket->sender);
-
-		totals_add(&series_all(set)[index].totals, &bucket->totals);
-	}
-	return 0;
-}
-
-static int read_cpus(struct query *query, struct counts *counts)
-{
-	AUTO(statement) select = db_prepare(
-		query->db, "SELECT cpu, (SELECT sum(untraced_ipis) FROM losses"
-			   " WHERE losses.cpu = cpus.cpu AND end_usec > ? AND start_usec < ?) FROM cpus");
-	int r;
-
-	db_bind(select, "nn", query->window.since_usec, query->window.until_usec);
-	while ((r = db_step(query->db, select, query->error)) > 0)
-		if (db_number(select, 0) < CPUS_MAX) {
-			cpuset_add(&counts->possible, (unsigned int)db_number(select, 0));
-			counts->shortfall.on_cpu[db_number(select, 0)].untraced_ipis = db_number(select, 1);
-		}
-	return r;
-}
-
-int query_counters(struct query *query)
-{
-	AUTO(series_set) set = series_set_new();
-	AUTO(counts) counts = NEW(struct counts, 1);
-	AUTO(string) status = db_fact(query->db, "status");
-	const struct window *window = &query->window;
-	struct request any_sender = *query->request;
-	struct query unfiltered = *query;
-	struct part_coverage coverage;
-	int r;
-
-	any_sender.filter = (struct filter){ 0 };
-	unfiltered.request = &any_sender;
-	if ((r = scan_buckets(&unfiltered, read_bucket, set)) < 0 || (r = read_cpus(query, counts)) < 0 ||
-	    (r = coverage_of_part(query, window->since_usec, window->until_usec, &coverage)) < 0)
-		return r;
-	counts->series = series_copy(set);
-	counts->n_series = series_count(set);
-	counts->status = json_tokener_parse(status ?: "{}");
-	counts->shortfall.unwatched_usec = window->until_usec - window->since_usec - coverage.observed_usec;
-	return feature_was_on(query, FEATURE_COST, &counts->timed) ?: list_counts(query, counts);
 }

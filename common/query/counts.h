@@ -4,6 +4,7 @@
 
 #include "common/base/cpuset.h"
 #include "common/base/json.h"
+#include "common/model/durations.h"
 #include "common/model/series.h"
 
 struct cpu_losses {
@@ -14,7 +15,21 @@ struct cpu_losses {
 struct shortfall {
 	uint64_t unwatched_usec, first_unwatched_usec;
 	struct cpuset ever_watched, always_watched, ever_isolated;
+	/* The CPUs whose local hits were recorded. */
+	struct cpuset ever_noise, always_noise;
 	struct cpu_losses on_cpu[CPUS_MAX];
+};
+
+/* What only a request for every kind gets of a CPU. */
+struct cpu_totals {
+	/* Of sent and local hits together. */
+	struct durations durations;
+	/* All rows of /proc/interrupts. */
+	uint64_t kernel_interrupts;
+	/* Those of them, but for IPIs, that no event explains; and those that came while none was looked for.
+	 */
+	uint64_t untraced_interrupts, unrecorded_interrupts;
+	uint64_t lost_local_events;
 };
 
 struct counts {
@@ -22,7 +37,11 @@ struct counts {
 	struct series *series;
 	size_t n_series;
 	struct cpuset possible;
+	struct cpu_totals *cpus;
+	unsigned int n_cpus;
 	struct shortfall shortfall;
+	/* Whether all rows of /proc/interrupts were counted at any moment. */
+	bool has_kernel_counts;
 	bool paused;
 	/* Whether hits were timed at any moment. */
 	bool timed;
@@ -38,5 +57,5 @@ bool status_has_feature(json_object *status, const char *name);
 int counts_answer(const struct counts *counts, json_object *request, json_object **ret, struct error *error);
 
 struct query;
-/* The same series, from what a file holds. */
-int query_counters(struct query *query);
+/* Puts the rows and the meta into the answer, all but its window and coverage. */
+int counts_list(struct query *query, const struct counts *counts);

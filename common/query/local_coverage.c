@@ -6,8 +6,7 @@
 #include "common/query/phases.h"
 #include "common/query/scan.h"
 
-/* Of the kinds that the query admits, the features of those that are no row of /proc/interrupts. */
-static unsigned int uncounted_features(const struct query *query)
+unsigned int local_uncounted_features(const struct query *query)
 {
 	static const enum kind uncounted[] = { KIND_SOFTIRQ, KIND_PREEMPT };
 	const struct globs *asked = &query->request->filter.only[FIELD_KIND];
@@ -48,6 +47,19 @@ static int add_phase(void *context, const struct phase *phase)
 }
 
 /* A local hit is recorded by its own CPU, so a loss elsewhere hides none. */
+void local_coverage_add_losses(struct local_coverage *coverage, unsigned int cpu, uint64_t lost_events,
+			       uint64_t unexplained_interrupts)
+{
+	if (!cpuset_has(&coverage->recorded, cpu))
+		return;
+	coverage->lost_events += lost_events;
+	coverage->unexplained_interrupts += unexplained_interrupts;
+	if (lost_events)
+		cpuset_add(&coverage->lossy, cpu);
+	if (unexplained_interrupts)
+		cpuset_add(&coverage->unexplained, cpu);
+}
+
 static int read_losses(const struct query *query, struct local_coverage *coverage)
 {
 	AUTO(statement) losses =
@@ -56,24 +68,15 @@ static int read_losses(const struct query *query, struct local_coverage *coverag
 	int r;
 
 	db_bind(losses, "nn", query->window.since_usec, query->window.until_usec);
-	while ((r = db_step(query->db, losses, query->error)) > 0) {
-		unsigned int cpu = (unsigned int)db_number(losses, 0);
-
-		if (!cpuset_has(&coverage->recorded, cpu))
-			continue;
-		coverage->lost_events += db_number(losses, 1);
-		coverage->unexplained_interrupts += db_number(losses, 2);
-		if (db_number(losses, 1))
-			cpuset_add(&coverage->lossy, cpu);
-		if (db_number(losses, 2))
-			cpuset_add(&coverage->unexplained, cpu);
-	}
+	while ((r = db_step(query->db, losses, query->error)) > 0)
+		local_coverage_add_losses(coverage, (unsigned int)db_number(losses, 0), db_number(losses, 1),
+					  db_number(losses, 2));
 	return r;
 }
 
 int local_coverage_read(const struct query *query, struct local_coverage *ret)
 {
-	*ret = (struct local_coverage){ .uncounted_features = uncounted_features(query) };
+	*ret = (struct local_coverage){ .uncounted_features = local_uncounted_features(query) };
 	return phases_visit(query, add_phase, ret) ?: read_losses(query, ret);
 }
 
@@ -194,9 +197,27 @@ static void add_notes(struct query *query, const struct local_coverage *coverage
 	json_set_number(result, "lost_events", json_number(result, "lost_events") + coverage->lost_events);
 }
 
-int local_coverage_add(struct query *query)
+void local_coverage_describe(struct query *query, const struct local_coverage *coverage,
+			     const struct local_amounts *amounts)
 {
 	json_object *result = json_get(query->answer, "coverage");
+	AUTO(string) recorded = cpuset_format(&coverage->recorded);
+	struct cpuset lacking = local_coverage_lacking(coverage);
+	bool saw_all = !cpuset_is_empty(&coverage->recorded) && cpuset_is_empty(&lacking);
+	uint64_t untraced = coverage->unexplained_interrupts + amounts->unrecorded_interrupts;
+
+	json_set_bool(result, "all", query->with_local);
+	json_set_text(result, "noise_cpus", recorded);
+	/* Each count may be too low, but a 0 is given only where it is certain. */
+	json_set_known(result, "other_interruptions", amounts->left_out_hits || saw_all,
+		       amounts->left_out_hits);
+	json_set_known(result, "untraced_interrupts", untraced || amounts->has_kernel_counts, untraced);
+	if (query->with_local)
+		add_notes(query, coverage, amounts->unrecorded_interrupts);
+}
+
+int local_coverage_add(struct query *query)
+{
 	struct unrecorded unrecorded = { .query = query };
 	struct local_coverage coverage;
 	uint64_t left_out = 0;
@@ -204,21 +225,10 @@ int local_coverage_add(struct query *query)
 
 	if (r == 0 && !query->with_local)
 		r = scan_count_local(query, &left_out);
-	if (r < 0)
-		return r;
-
-	AUTO(string) recorded = cpuset_format(&coverage.recorded);
-	struct cpuset lacking = local_coverage_lacking(&coverage);
-	bool saw_all = !cpuset_is_empty(&coverage.recorded) && cpuset_is_empty(&lacking);
-	uint64_t untraced = coverage.unexplained_interrupts + unrecorded.interrupts;
-
-	json_set_bool(result, "all", query->with_local);
-	json_set_text(result, "noise_cpus", recorded);
-	/* Each count may be too low, but a 0 is given only where it is certain. */
-	json_set_known(result, "other_interruptions", left_out || saw_all, left_out);
-	json_set_known(result, "untraced_interrupts",
-		       untraced || (unrecorded.some_counted && !unrecorded.some_uncounted), untraced);
-	if (query->with_local)
-		add_notes(query, &coverage, unrecorded.interrupts);
-	return 0;
+	if (r == 0)
+		local_coverage_describe(
+			query, &coverage,
+			&(struct local_amounts){ left_out, unrecorded.interrupts,
+						 unrecorded.some_counted && !unrecorded.some_uncounted });
+	return r;
 }

@@ -22,6 +22,18 @@ struct local_coverage {
 	uint64_t lost_events, unexplained_interrupts;
 };
 
+struct local_amounts {
+	/* Local hits that an answer of sent ones lacks, and the kernel's count where none were recorded. */
+	uint64_t left_out_hits, unrecorded_interrupts;
+	/* Whether all rows of /proc/interrupts were counted throughout. */
+	bool has_kernel_counts;
+};
+
+/* Of the kinds that the query admits, the features of those that are no row of /proc/interrupts. */
+unsigned int local_uncounted_features(const struct query *query);
+/* After `recorded` is set. */
+void local_coverage_add_losses(struct local_coverage *coverage, unsigned int cpu, uint64_t lost_events,
+			       uint64_t unexplained_interrupts);
 int local_coverage_read(const struct query *query, struct local_coverage *ret);
 /* The CPUs whose local hits may be more than were counted. */
 struct cpuset local_coverage_lacking(const struct local_coverage *coverage);
@@ -30,3 +42,6 @@ struct cpuset local_coverage_lacking(const struct local_coverage *coverage);
  * become incomplete. Nothing else changes in one that does not.
  */
 int local_coverage_add(struct query *query);
+/* The same, for a coverage that is not read from a database. */
+void local_coverage_describe(struct query *query, const struct local_coverage *coverage,
+			     const struct local_amounts *amounts);

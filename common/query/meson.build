@@ -25,6 +25,7 @@ common_sources += files(
   'senders.c',
   'single_hits.c',
   'status.c',
+  'stored_counts.c',
   'timeline.c',
   'top.c',
   'why.c',

@@ -3,7 +3,6 @@
 
 #include "common/base/times.h"
 #include "common/query/alerts.h"
-#include "common/query/counts.h"
 #include "common/query/coverage.h"
 #include "common/query/cpus.h"
 #include "common/query/dropped.h"
@@ -16,6 +15,7 @@
 #include "common/query/rules.h"
 #include "common/query/scope.h"
 #include "common/query/status.h"
+#include "common/query/stored_counts.h"
 #include "common/query/top.h"
 #include "common/query/why.h"
 #include "common/query/window.h"

@@ -6,26 +6,33 @@ struct counters {
 	struct series_set *set;
 	struct cpuset possible;
 	struct shortfall shortfall;
+	struct cpu_totals *cpus;
+	unsigned int n_cpus;
 	bool paused, timed;
 	/* How far a pause has been added to the shortfall. */
 	uint64_t paused_until_ns;
 };
 
-struct counters *counters_new(uint64_t start_ns, uint64_t start_usec)
+struct counters *counters_new(uint64_t start_ns, uint64_t start_usec, unsigned int n_cpus)
 {
 	struct counters *counters = NEW(struct counters, 1);
 
 	counters->start_ns = counters->paused_until_ns = start_ns;
 	counters->start_usec = start_usec;
 	counters->set = series_set_new();
+	counters->cpus = NEW(struct cpu_totals, n_cpus);
+	counters->n_cpus = n_cpus;
+	memset(&counters->shortfall.always_noise, 0xff, sizeof(struct cpuset));
 	memset(&counters->shortfall.always_watched, 0xff, sizeof(struct cpuset));
 	return counters;
 }
 
 void counters_free(struct counters *counters)
 {
-	if (counters)
-		series_set_free(counters->set);
+	if (!counters)
+		return;
+	series_set_free(counters->set);
+	free(counters->cpus);
 	free(counters);
 }
 
@@ -42,14 +49,41 @@ static void add_losses(struct shortfall *shortfall, const struct batch *batch)
 	}
 }
 
+static void add_cpu_totals(struct cpu_totals *cpus, unsigned int n_cpus, const struct batch *batch)
+{
+	FOREACH (part, batch->of)
+		TABLE_FOREACH (struct batch_interrupts, entry, part->interrupts)
+			if (entry->key.cpu < n_cpus)
+				cpus[entry->key.cpu].kernel_interrupts += entry->counted;
+	TABLE_FOREACH (struct batch_loss, loss, batch->of[CLASS_LOCAL].losses)
+		if (loss->cpu < n_cpus) {
+			cpus[loss->cpu].lost_local_events += loss->lost_events;
+			cpus[loss->cpu].untraced_interrupts += loss->untraced;
+		}
+}
+
 void counters_add(struct counters *counters, const struct batch *batch)
 {
-	TABLE_FOREACH (struct batch_bucket, bucket, batch->of[CLASS_SENT].buckets) {
-		size_t index = place(counters, bucket);
+	FOREACH (part, batch->of)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
+			size_t index = place(counters, bucket);
 
-		totals_add(&series_all(counters->set)[index].totals, &bucket->totals);
-	}
+			totals_add(&series_all(counters->set)[index].totals, &bucket->totals);
+		}
 	add_losses(&counters->shortfall, batch);
+	add_cpu_totals(counters->cpus, counters->n_cpus, batch);
+}
+
+void counters_add_duration(struct counters *counters, unsigned int cpu, uint64_t stolen_ns)
+{
+	if (cpu < counters->n_cpus)
+		durations_add(&counters->cpus[cpu].durations, stolen_ns, 1);
+}
+
+void counters_add_unrecorded(struct counters *counters, unsigned int cpu, uint64_t interrupts)
+{
+	if (cpu < counters->n_cpus)
+		counters->cpus[cpu].unrecorded_interrupts += interrupts;
 }
 
 void counters_set_topology(struct counters *counters, const struct topology *topology)
@@ -57,6 +91,8 @@ void counters_set_topology(struct counters *counters, const struct topology *top
 	cpuset_join(&counters->possible, &topology->possible);
 	cpuset_join(&counters->shortfall.ever_watched, &topology->watched);
 	cpuset_intersect(&counters->shortfall.always_watched, &topology->watched);
+	cpuset_join(&counters->shortfall.ever_noise, &topology->noise);
+	cpuset_intersect(&counters->shortfall.always_noise, &topology->noise);
 	cpuset_join(&counters->shortfall.ever_isolated, &topology->isolated);
 }
 
@@ -84,26 +120,40 @@ void counters_resume(struct counters *counters, uint64_t now_ns)
 	counters->paused = false;
 }
 
-struct counts *counters_read(struct counters *counters, const struct batch *open, json_object *status,
-			     uint64_t now_ns, uint64_t now_usec)
+static void copy_series(struct counters *counters, const struct batch *open, struct counts *counts)
 {
-	AUTO(memory) memory = NEW(size_t, table_count(open->of[CLASS_SENT].buckets));
-	struct counts *counts = NEW(struct counts, 1);
+	AUTO(memory) memory = NEW(size_t, table_count(open->of[CLASS_SENT].buckets) +
+						  table_count(open->of[CLASS_LOCAL].buckets));
 	size_t *placed = memory, *used = memory;
 
 	/* Placing them now reserves the series that they will go to when the batch is closed. */
-	TABLE_FOREACH (struct batch_bucket, bucket, open->of[CLASS_SENT].buckets)
-		*placed++ = place(counters, bucket);
+	FOREACH (part, open->of)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+			*placed++ = place(counters, bucket);
 	counts->series = series_copy(counters->set);
 	counts->n_series = series_count(counters->set);
-	TABLE_FOREACH (struct batch_bucket, bucket, open->of[CLASS_SENT].buckets)
-		totals_add(&counts->series[*used++].totals, &bucket->totals);
+	FOREACH (part, open->of)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+			totals_add(&counts->series[*used++].totals, &bucket->totals);
+}
+
+struct counts *counters_read(struct counters *counters, const struct batch *open, json_object *status,
+			     uint64_t now_ns, uint64_t now_usec)
+{
+	struct counts *counts = NEW(struct counts, 1);
+
+	copy_series(counters, open, counts);
+	counts->n_cpus = counters->n_cpus;
+	counts->cpus = NEW(struct cpu_totals, counts->n_cpus);
+	memcpy(counts->cpus, counters->cpus, counts->n_cpus * sizeof(*counts->cpus));
+	add_cpu_totals(counts->cpus, counts->n_cpus, open);
 
 	extend_pause(counters, now_ns);
 	counts->shortfall = counters->shortfall;
 	add_losses(&counts->shortfall, open);
 	counters->timed |= status_has_feature(status, "cost");
 	counts->timed = counters->timed;
+	counts->has_kernel_counts = true;
 	counts->paused = counters->paused;
 	counts->possible = counters->possible;
 	counts->since_usec = counters->start_usec;

@@ -45,6 +45,8 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 
 	if (rollup_add(pipeline->rollup, pipeline->batch, hit, news))
 		news |= NEWS_NEW_SENDER;
+	if (news & NEWS_MEASURED(MEASURE_BIT(MEASURE_STOLEN)))
+		counters_add_duration(pipeline->counters, hit->cpu, hit->ns[MEASURE_STOLEN]);
 	rules_handle(pipeline->rules, hit, news);
 }
 
@@ -104,7 +106,7 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->rollup = rollup_new(pipeline->names, &pipeline->clock, n_cpus);
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
 	pipeline->rulebook = rulebook_new(pipeline->rules, n_cpus);
-	pipeline->counters = counters_new(setup->start_ns, pipeline_usec(pipeline, setup->start_ns));
+	pipeline->counters = counters_new(setup->start_ns, pipeline_usec(pipeline, setup->start_ns), n_cpus);
 	pipeline->batch = batch_new();
 	pipeline->latest_ns = setup->from_capture ? NEW(uint64_t, n_cpus) : NULL;
 	pipeline->reached_ns = pipeline->settled_ns = setup->start_ns;
@@ -324,6 +326,8 @@ void pipeline_add_loss(struct pipeline *pipeline, enum hit_class class, unsigned
 void pipeline_add_interrupts(struct pipeline *pipeline, enum hit_class class, unsigned int cpu,
 			     uint64_t time_ns, uint64_t counted)
 {
+	if (class == CLASS_LOCAL && !cpuset_has(&pipeline->spans.current.noise, cpu))
+		counters_add_unrecorded(pipeline->counters, cpu, counted);
 	batch_add_interrupts(pipeline->batch, class,
 			     stored_clock_bucket_start(&pipeline->clock, time_ns - NSEC_PER_USEC), cpu,
 			     counted);

@@ -21,9 +21,37 @@ groups:
               and ignoring (kind, cause, unit) ipid_cpu_stolen_seconds_total offset 5m
             or increase(ipid_stolen_seconds_total[5m])
           ) > 0
+      - record: ipid:interruptions:increase5m
+        expr: |
+          (
+            increase(ipid_interruptions_total[5m])
+              + (min_over_time(ipid_interruptions_total[5m]) unless ipid_interruptions_total offset 5m)
+              and ignoring (kind, cause, unit) ipid_cpu_interruptions_total offset 5m
+            or increase(ipid_interruptions_total[5m])
+          ) > 0
+      - record: ipid:interrupted_seconds:increase5m
+        expr: |
+          (
+            increase(ipid_interrupted_seconds_total[5m])
+              + (min_over_time(ipid_interrupted_seconds_total[5m]) unless ipid_interrupted_seconds_total offset 5m)
+              and ignoring (kind, cause, unit) ipid_cpu_interrupted_seconds_total offset 5m
+            or increase(ipid_interrupted_seconds_total[5m])
+          ) > 0
 
   - name: ipid-noise
     rules:
+      # Subtracting first keeps the count whole: increase() extrapolates, and two of its results can differ
+      # with no hit between them. For another threshold, put another bucket's edge in `le`.
+      - record: ipid:interruptions_over_20us:total
+        expr: |
+          ipid_interruption_duration_seconds_count
+            - ignoring (le) ipid_interruption_duration_seconds_bucket{le="2e-05"}
+      - alert: IpidLongInterruption
+        expr: increase(ipid:interruptions_over_20us:total[5m]) > 0 and ipid_cpu_isolated == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "One interruption took over 20 us from isolated CPU {{ $labels.cpu }} of {{ $labels.instance }}; see ipictl why --all --cpu {{ $labels.cpu }} --sort max"
       - alert: IpidIsolatedCpuInterrupted
         expr: increase(ipid_cpu_ipis_total[5m]) > 0 and ipid_cpu_isolated == 1
         labels:
@@ -86,3 +114,24 @@ groups:
           severity: warning
         annotations:
           summary: "Isolated CPU {{ $labels.cpu }} of {{ $labels.instance }} is not watched; see CPUs= in ipid.conf"
+      - alert: IpidLocalHitsUnrecorded
+        expr: ipid_cpu_local_hits_recorded == 0 and ipid_cpu_isolated == 1 and ipid_cpu_watched == 1
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: "Ticks, IRQs and stray tasks are not recorded on isolated CPU {{ $labels.cpu }} of {{ $labels.instance }}; see ipictl status"
+      - alert: IpidLosingLocalEvents
+        expr: increase(ipid_lost_local_events_total[5m]) > 0 and ipid_cpu_isolated == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Local hits on isolated CPU {{ $labels.cpu }} of {{ $labels.instance }} were lost; raise BufferSize= in ipid.conf"
+      - alert: IpidUnseenInterrupts
+        expr: |
+          increase(ipid_unseen_interrupts_total[5m]) > 0
+            and ipid_cpu_isolated == 1 and min_over_time(ipid_cpu_local_hits_recorded[5m]) == 1
+        labels:
+          severity: info
+        annotations:
+          summary: "Isolated CPU {{ $labels.cpu }} of {{ $labels.instance }} had interrupts that no event explains; see ipictl noise"

@@ -138,3 +138,80 @@ tests:
           - exp_labels: {instance: a, cpu: "3", severity: warning}
             exp_annotations:
               summary: Isolated CPU 3 of a is not watched; see CPUs= in ipid.conf
+
+  - name: one interruption over 20 us fires among any number of shorter ones, and a restart does not
+    interval: 1m
+    input_series:
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="1"}', values: 0x20}
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="2"}', values: 1x20}
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="3"}', values: 1x20}
+      - {series: 'ipid_interruption_duration_seconds_count{instance="a",cpu="1"}', values: 0+9x20}
+      - {series: 'ipid_interruption_duration_seconds_bucket{instance="a",cpu="1",le="2e-05"}', values: 0x20}
+      - {series: 'ipid_interruption_duration_seconds_count{instance="a",cpu="2"}', values: 0+60000x5 360001+60000x14}
+      - {series: 'ipid_interruption_duration_seconds_bucket{instance="a",cpu="2",le="1e-05"}', values: 0x20}
+      - {series: 'ipid_interruption_duration_seconds_bucket{instance="a",cpu="2",le="2e-05"}', values: 0+60000x20}
+      - {series: 'ipid_interruption_duration_seconds_count{instance="a",cpu="3"}', values: 99+50x5 0+50x14}
+      - {series: 'ipid_interruption_duration_seconds_bucket{instance="a",cpu="3",le="2e-05"}', values: 90+50x5 0+50x14}
+    alert_rule_test:
+      - {alertname: IpidLongInterruption, eval_time: 5m}
+      - alertname: IpidLongInterruption
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, cpu: "2", severity: warning}
+            exp_annotations:
+              summary: One interruption took over 20 us from isolated CPU 2 of a; see ipictl why --all --cpu 2 --sort max
+      - {alertname: IpidLongInterruption, eval_time: 12m}
+
+  - name: a stray task's first turn counts
+    interval: 1m
+    input_series:
+      - {series: 'ipid_cpu_interruptions_total{instance="a",cpu="2"}', values: 0x6 3x13}
+      - {series: 'ipid_interruptions_total{instance="a",cpu="2",unit="stray"}', values: _x7 3x13}
+      - {series: 'ipid_cpu_interrupted_seconds_total{instance="a",cpu="2"}', values: 0x6 2.5x13}
+      - {series: 'ipid_interrupted_seconds_total{instance="a",cpu="2",unit="stray"}', values: _x7 2.5x13}
+    promql_expr_test:
+      - expr: ipid:interruptions:increase5m
+        eval_time: 9m
+        exp_samples:
+          - {labels: 'ipid:interruptions:increase5m{instance="a",cpu="2",unit="stray"}', value: 3}
+      - expr: ipid:interrupted_seconds:increase5m
+        eval_time: 9m
+        exp_samples:
+          - {labels: 'ipid:interrupted_seconds:increase5m{instance="a",cpu="2",unit="stray"}', value: 2.5}
+
+  - name: each gap in the record of an isolated CPU's local hits is one alert
+    interval: 1m
+    input_series:
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="1"}', values: 0x11}
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="2"}', values: 1x11}
+      - {series: 'ipid_cpu_isolated{instance="a",cpu="3"}', values: 1x11}
+      - {series: 'ipid_cpu_watched{instance="a",cpu="1"}', values: 1x11}
+      - {series: 'ipid_cpu_watched{instance="a",cpu="2"}', values: 1x11}
+      - {series: 'ipid_cpu_watched{instance="a",cpu="3"}', values: 1x11}
+      - {series: 'ipid_cpu_local_hits_recorded{instance="a",cpu="1"}', values: 0x11}
+      - {series: 'ipid_cpu_local_hits_recorded{instance="a",cpu="2"}', values: 1x11}
+      - {series: 'ipid_cpu_local_hits_recorded{instance="a",cpu="3"}', values: 0x11}
+      - {series: 'ipid_unseen_interrupts_total{instance="a",cpu="1"}', values: 0+900x11}
+      - {series: 'ipid_unseen_interrupts_total{instance="a",cpu="2"}', values: 0x5 1x5}
+      - {series: 'ipid_unseen_interrupts_total{instance="a",cpu="3"}', values: 0+900x11}
+      - {series: 'ipid_lost_local_events_total{instance="a",cpu="2"}', values: 0x5 4x5}
+      - {series: 'ipid_lost_local_events_total{instance="a",cpu="3"}', values: 4x11}
+    alert_rule_test:
+      - alertname: IpidLocalHitsUnrecorded
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {instance: a, cpu: "3", severity: info}
+            exp_annotations:
+              summary: Ticks, IRQs and stray tasks are not recorded on isolated CPU 3 of a; see ipictl status
+      - alertname: IpidLosingLocalEvents
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {instance: a, cpu: "2", severity: warning}
+            exp_annotations:
+              summary: Local hits on isolated CPU 2 of a were lost; raise BufferSize= in ipid.conf
+      - alertname: IpidUnseenInterrupts
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {instance: a, cpu: "2", severity: info}
+            exp_annotations:
+              summary: Isolated CPU 2 of a had interrupts that no event explains; see ipictl noise

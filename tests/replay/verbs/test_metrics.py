@@ -223,7 +223,7 @@ def prometheus(program, folder, targets):
 @ONE_BUILD
 def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, prometheus_dir):
     quiet_db = shutil.copy(database, ipictl.folder / "quiet.db")
-    # Only a daemon counts untraced IPIs.
+    # Only a daemon compares with /proc/interrupts.
     change(quiet_db, "UPDATE facts SET value = 'live' WHERE key = 'source'")
     with (
         private_bus(ipictl),
@@ -237,7 +237,7 @@ def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, p
             return eventually(lambda: query(expression), expression, 90)
 
         wait_for("count(count_over_time(ipid_cpu_ipis_total{cpu='2'}[5m]) >= 2) == 2")
-        assert query("ALERTS") == []
+        assert query("ALERTS{alertstate='firing'}") == []
         change(
             database,
             "UPDATE buckets SET hits = hits + 1, ipis = ipis + 1, stolen_ns = stolen_ns + 1000"
@@ -246,6 +246,16 @@ def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, p
         (alert,) = wait_for("ALERTS{alertstate='firing'}")
         labels = [alert["metric"][key] for key in ("alertname", "instance", "cpu")]
         assert labels == ["IpidIsolatedCpuInterrupted", noisy, "2"]
+
+        # One hit in the bin below 2^15 ns, and the longest is 20,001 ns.
+        change(
+            database,
+            "INSERT INTO local_buckets SELECT span_usec, start_usec, cpu, sender, isolated, 1, 0,"
+            " first_usec, first_usec, NULL, NULL, 20001, 20001, x'01a19c010f010000', 1"
+            " FROM buckets WHERE cpu = 3 GROUP BY span_usec",
+        )
+        (alert,) = wait_for("ALERTS{alertstate='firing', alertname='IpidLongInterruption'}")
+        assert [alert["metric"][key] for key in ("instance", "cpu")] == [noisy, "3"]
 
         panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
         for target in (target for panel in panels for target in panel["targets"]):

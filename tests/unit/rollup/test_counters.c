@@ -16,6 +16,31 @@ static struct rig *start(void)
 	return rig;
 }
 
+/* Local hits are recorded on the isolated CPUs. */
+static struct rig *start_with_noise(void)
+{
+	struct rig *rig = start();
+
+	rig->topology.noise = rig->topology.isolated;
+	rig_restart(rig, T0 + USEC_PER_SEC);
+	return rig;
+}
+
+/* `unit` has to last as long as the batch. */
+static void preempt_from(struct rig *rig, const char *unit, unsigned int cpu, uint64_t count)
+{
+	struct bucket_key key = {
+		T0,
+		cpu,
+		true,
+		CLASS_LOCAL,
+		{ { [FIELD_KIND] = "preempt", [FIELD_CAUSE] = "stray-task", [FIELD_UNIT] = unit } }
+	};
+	struct totals totals = { .hits = count, .first_usec = T0, .last_usec = T0 };
+
+	assert_non_null(batch_add_hits(pipeline_batch(rig->pipeline), &key, &totals, NAME_OTHER));
+}
+
 static void send_from(struct rig *rig, const char *unit, unsigned int cpu, unsigned int count)
 {
 	AUTO(string) path = xasprintf("/system.slice/%s", unit);
@@ -66,10 +91,12 @@ static bool is_complete(struct rig *rig, const char *text)
 	return json_flag(json_get(answer, "coverage"), "complete");
 }
 
+/* Each of its two questions takes a second, and that of sent hits comes first. */
 static void assert_exposed(struct rig *rig, const char *line)
 {
 	AUTO(json) answer = ask(rig, "{}");
-	AUTO(string) text = exposition_format(answer);
+	AUTO(json) all = ask(rig, "{'all': true}");
+	AUTO(string) text = exposition_format(answer, all);
 	AUTO(string) whole = xasprintf("%s\n", line);
 
 	assert_string_equal(strstr(text, whole) ? line : text, line);
@@ -223,19 +250,158 @@ TEST(all_that_was_missed_shows)
 		rig_commit(rig);
 	}
 
-	/* Each question takes a second. */
 	pipeline_pause(rig->pipeline, s->now_ns);
 	assert_exposed(rig, "ipid_tracing_paused 1");
-	assert_exposed(rig, "ipid_unwatched_seconds_total 2.000000000");
+	assert_exposed(rig, "ipid_unwatched_seconds_total 3.000000000");
 	pipeline_resume(rig->pipeline, s->now_ns);
 	pipeline_set_clock_offset(rig->pipeline, -(int64_t)(60 * NSEC_PER_SEC));
 	assert_exposed(rig, "ipid_tracing_paused 0");
-	assert_exposed(rig, "ipid_unwatched_seconds_total 2.000000000");
+	assert_exposed(rig, "ipid_unwatched_seconds_total 4.000000000");
 
 	rig->topology.watched = cpus_of("2");
 	pipeline_set_topology(rig->pipeline, &rig->topology);
 	assert_exposed(rig, "ipid_cpu_watched{cpu=\"3\"} 0");
 	assert_exposed(rig, "ipid_cpu_ipis_total{cpu=\"3\"} 0");
+}
+
+static uint64_t left_out(struct rig *rig, const char *text)
+{
+	AUTO(json) answer = ask(rig, text);
+
+	return json_number(json_get(answer, "coverage"), "other_interruptions");
+}
+
+TEST(local_hits_count_only_where_they_are_asked_for)
+{
+	AUTO(rig) rig = start_with_noise();
+
+	send_from(rig, "a.service", 2, 3);
+	preempt_from(rig, "a.service", 2, 40);
+	preempt_from(rig, "b.service", 3, 500);
+	for (int round = 0; round < 2; round++) {
+		assert_int_equal(hits(rig, "{}"), 3);
+		assert_int_equal(hits(rig, "{'kind': '*', 'cause': '*', 'unit': 'a.service'}"), 3);
+		assert_int_equal(left_out(rig, "{}"), 540);
+		assert_int_equal(left_out(rig, "{'cpu': '2'}"), 40);
+		assert_int_equal(hits(rig, "{'all': true}"), 543);
+		assert_int_equal(left_out(rig, "{'all': true}"), 0);
+		assert_int_equal(hits(rig, "{'kind': 'preempt', 'cpu': '3'}"), 500);
+		assert_int_equal(hits(rig, "{'cause': 'stray-task'}"), 540);
+		assert_exposed(rig, "ipid_cpu_hits_total{cpu=\"2\"} 3");
+		assert_exposed(rig, "ipid_cpu_interruptions_total{cpu=\"2\"} 43");
+		assert_exposed(rig, "ipid_interruptions_total{cpu=\"3\",kind=\"preempt\",cause=\"stray-"
+				    "task\",unit=\"b.service\"} 500");
+		batch_free(pipeline_take_batch(rig->pipeline));
+	}
+}
+
+TEST(a_flood_of_stray_tasks_folds_no_sender_of_an_ipi)
+{
+	AUTO(names) units = names_new(SIZE_MAX / 2);
+	AUTO(rig) rig = start_with_noise();
+
+	for (unsigned int i = 0; i < SERIES_PER_CPU_MAX + 50; i++) {
+		AUTO(string) unit = xasprintf("stray%u.service", i);
+
+		preempt_from(rig, names_intern(units, unit), 2, 1);
+	}
+	assert_int_equal(hits(rig, "{'all': true, 'unit': 'stray*'}"), SERIES_PER_CPU_MAX);
+	send_from(rig, "late.service", 2, 2);
+	assert_int_equal(hits(rig, "{'unit': 'late.service'}"), 2);
+	assert_true(is_complete(rig, "{'unit': 'late.service'}"));
+	assert_false(is_complete(rig, "{'all': true, 'cpu': '2', 'unit': 'late.service'}"));
+}
+
+static void send_taking(struct rig *rig, uint64_t stolen_ns)
+{
+	struct scene *s = rig->scene;
+
+	scene_on(s, 0, SENDER, CONTEXT_TASK);
+	scene_call(s, 2, "ipi_mb", 1);
+	scene_on(s, 2, 0, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_run(s, "ipi_mb", 1, stolen_ns - 2 * STEP_NS);
+	scene_leave(s, VECTOR_CALL);
+}
+
+#define DURATIONS "ipid_interruption_duration_seconds"
+
+TEST(the_edge_at_20_us_is_exact)
+{
+	AUTO(rig) rig = start();
+
+	send_taking(rig, 17000);
+	send_taking(rig, 20000);
+	rig_commit(rig);
+	send_taking(rig, 20001);
+	send_taking(rig, 200 * NSEC_PER_MSEC);
+	assert_exposed(rig, DURATIONS "_bucket{cpu=\"2\",le=\"1e-05\"} 0");
+	assert_exposed(rig, DURATIONS "_bucket{cpu=\"2\",le=\"2e-05\"} 2");
+	assert_exposed(rig, DURATIONS "_bucket{cpu=\"2\",le=\"0.1\"} 3");
+	assert_exposed(rig, DURATIONS "_bucket{cpu=\"2\",le=\"+Inf\"} 4");
+	assert_exposed(rig, DURATIONS "_count{cpu=\"2\"} 4");
+	assert_exposed(rig, DURATIONS "_sum{cpu=\"2\"} 0.200057001");
+	assert_exposed(rig, DURATIONS "_bucket{cpu=\"3\",le=\"2e-05\"} 0");
+}
+
+/* How many of two times count as over 20 us once they have been stored. */
+static uint64_t stored_over_20_us(uint64_t first_ns, uint64_t second_ns)
+{
+	struct histograms stored = { 0 };
+	struct durations durations = { 0 };
+	uint64_t over = 0;
+
+	histogram_add(stored.of, first_ns);
+	histogram_add(stored.of, second_ns);
+	durations_add_histogram(&durations, stored.of);
+	histograms_clear(&stored);
+	for (size_t i = 0; i < N_DURATION_EDGES; i++)
+		over += duration_edges_ns[i] >= 20000 ? durations.counts[i + 1] : 0;
+	return over;
+}
+
+TEST(a_file_never_hides_or_invents_a_hit_over_20_us)
+{
+	assert_int_equal(stored_over_20_us(17000, 20000), 0);
+	assert_int_equal(stored_over_20_us(16383, 20001), 1);
+	assert_int_equal(stored_over_20_us(17000, 20001), 2);
+	assert_int_equal(stored_over_20_us(20001, INT64_MAX), 2);
+}
+
+TEST(what_local_hits_miss_shows_and_changes_no_family_of_sent_hits)
+{
+	AUTO(rig) rig = start_with_noise();
+	struct scene *s = rig->scene;
+
+	assert_true(is_complete(rig, "{'all': true, 'isolated': true}"));
+	assert_false(is_complete(rig, "{'all': true, 'cpu': '1'}"));
+	pipeline_add_interrupts(rig->pipeline, CLASS_LOCAL, 1, s->now_ns, 1000);
+	pipeline_add_interrupts(rig->pipeline, CLASS_LOCAL, 2, s->now_ns, 30);
+	pipeline_add_interrupts(rig->pipeline, CLASS_SENT, 2, s->now_ns, 5);
+	pipeline_add_loss(rig->pipeline, CLASS_LOCAL, 2, s->now_ns, s->now_ns, 9, 4);
+	for (int round = 0; round < 2; round++) {
+		assert_exposed(rig, "ipid_cpu_local_hits_recorded{cpu=\"1\"} 0");
+		assert_exposed(rig, "ipid_cpu_local_hits_recorded{cpu=\"2\"} 1");
+		assert_exposed(rig, "ipid_kernel_interrupts_total{cpu=\"2\"} 35");
+		assert_exposed(rig, "ipid_unseen_interrupts_total{cpu=\"1\"} 1000");
+		assert_exposed(rig, "ipid_unseen_interrupts_total{cpu=\"2\"} 4");
+		assert_exposed(rig, "ipid_lost_local_events_total{cpu=\"2\"} 9");
+		assert_exposed(rig, "ipid_lost_events_total 0");
+		assert_exposed(rig, "ipid_untraced_ipis_total{cpu=\"2\"} 0");
+		assert_exposed(rig, "ipid_coverage_complete 1");
+		assert_false(is_complete(rig, "{'all': true, 'cpu': '2'}"));
+		assert_true(is_complete(rig, "{'all': true, 'cpu': '3'}"));
+		rig_commit(rig);
+	}
+	pipeline_add_loss(rig->pipeline, CLASS_SENT, 2, s->now_ns, s->now_ns, 0, 2);
+	assert_exposed(rig, "ipid_unseen_interrupts_total{cpu=\"2\"} 6");
+
+	/* What went unseen stays so. */
+	rig->topology.noise = cpus_of("1-2");
+	pipeline_set_topology(rig->pipeline, &rig->topology);
+	assert_exposed(rig, "ipid_unseen_interrupts_total{cpu=\"1\"} 1000");
+	assert_exposed(rig, "ipid_cpu_local_hits_recorded{cpu=\"3\"} 0");
+	assert_false(is_complete(rig, "{'all': true, 'cpu': '3'}"));
 }
 
 int main(void)
@@ -248,6 +414,11 @@ int main(void)
 		scratch_test(series_are_bounded_and_keep_their_places),
 		scratch_test(pages_fit_together_while_the_counts_grow),
 		scratch_test(all_that_was_missed_shows),
+		scratch_test(local_hits_count_only_where_they_are_asked_for),
+		scratch_test(a_flood_of_stray_tasks_folds_no_sender_of_an_ipi),
+		scratch_test(the_edge_at_20_us_is_exact),
+		scratch_test(a_file_never_hides_or_invents_a_hit_over_20_us),
+		scratch_test(what_local_hits_miss_shows_and_changes_no_family_of_sent_hits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
