@@ -34,6 +34,9 @@ restart can send a few, as systemd sets up the unit's sandbox.
 *--cpus* _LIST_|*isolated*|*all*
 	The CPUs to watch. Overrides *CPUs=* in *ipid.conf*(5).
 
+*--noise* *isolated*|*all*|*no*
+	Where to record local hits, in place of *Noise=*.
+
 *--no-bus*
 	Do not connect to D-Bus. Query with *ipictl --db*.
 

@@ -39,6 +39,12 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 	Trace the receiving CPU too, for victims and times. Default: yes. A change
 	takes effect at the next restart.
 
+*Noise=*_WHERE_
+	On which of the watched CPUs to record local hits: ticks, timers, device
+	interrupts, softirqs, NMIs and stray tasks. *isolated*, the default, *all* or *no*.
+	*Cost=no* turns them off too. A reload applies a change, unless tracing began without them: then
+	they wait for a stop and a start.
+
 *BufferSize=*_SIZE_|*auto*
 	The trace buffer of each CPU that is not isolated. Default: auto. A change
 	takes effect at the next restart.
@@ -84,6 +90,10 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 
 *IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*
 	A hit that matches one of these globs is left out.
+
+*All=*_BOOL_
+	Count local hits too. Default: no, unless *Kind=* or *Cause=* names a local one
+	exactly.
 
 ## Other keys
 

@@ -115,19 +115,3 @@ void interrupts_add_row(const struct interrupts_reader *reader, const struct int
 		counts[cpu] += count;
 	}
 }
-
-void interrupts_parse(const char *text, unsigned int n_cpus, uint32_t *counts, struct cpuset *listed)
-{
-	struct interrupts_reader reader;
-	struct interrupts_row row;
-
-	memset(counts, 0, n_cpus * sizeof(*counts));
-	interrupts_begin(&reader, text);
-	while (interrupts_next(&reader, &row))
-		if (row.kind == INTERRUPT_IPI)
-			interrupts_add_row(&reader, &row, n_cpus, counts);
-	*listed = (struct cpuset){ 0 };
-	CPUSET_FOREACH (cpu, &reader.columns)
-		if (cpu < n_cpus)
-			cpuset_add(listed, cpu);
-}

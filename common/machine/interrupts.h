@@ -43,6 +43,3 @@ bool interrupts_next(struct interrupts_reader *reader, struct interrupts_row *ro
 /* Adds the row's number to counts[cpu], for each CPU below `n_cpus`. Sums wrap, as the kernel's do. */
 void interrupts_add_row(const struct interrupts_reader *reader, const struct interrupts_row *row,
 			unsigned int n_cpus, uint32_t *counts);
-
-/* Sums the INTERRUPT_IPI rows for each CPU below `n_cpus`. `listed` gets those that have a column. */
-void interrupts_parse(const char *text, unsigned int n_cpus, uint32_t *counts, struct cpuset *listed);

@@ -48,6 +48,7 @@ static const struct column columns[] = {
 	{ "cooldown_ns", "COOLDOWN", COLUMN_NS },
 	{ "priority", "PRIORITY", COLUMN_TEXT },
 	{ "ipis_only", "IPIS ONLY", COLUMN_BOOL },
+	{ "all", "ALL", COLUMN_BOOL },
 	{ "filters", "FILTERS", COLUMN_LIST },
 	{ "online", "ONLINE", COLUMN_BOOL },
 	/* Moments in a timeline and durations in other histograms. Either way they sort upwards. */

@@ -37,6 +37,14 @@ void features_turn_off_cost(struct features *features)
 			features_turn_off(features, feature, "Cost=no");
 }
 
+bool features_have_any_local(const struct features *features)
+{
+	for (enum feature feature = 0; feature < N_FEATURES; feature++)
+		if (feature_is_local(feature) && features_have(features, feature))
+			return true;
+	return false;
+}
+
 void features_turn_off_local(struct features *features, const char *cause)
 {
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)

@@ -67,6 +67,7 @@ size_t feature_cause_length(const char *reason);
 void features_turn_off(struct features *features, enum feature feature, const char *cause, ...) PRINTF(3);
 /* All that Cost=no turns off. */
 void features_turn_off_cost(struct features *features);
+bool features_have_any_local(const struct features *features);
 void features_turn_off_local(struct features *features, const char *cause);
 void features_turn_on(struct features *features, enum feature feature);
 

@@ -5,9 +5,9 @@
 
 int query_rules(struct query *query)
 {
-	static const char *const keys[] = { "rule",        "source",     "cpus",      "hits",   "stolen_ns",
-					    "single_ns",   "osnoise_ns", "new",       "stuck",  "window_ns",
-					    "cooldown_ns", "priority",   "ipis_only", "filters" };
+	static const char *const keys[] = { "rule",        "source",     "cpus",      "hits",    "stolen_ns",
+					    "single_ns",   "osnoise_ns", "new",       "stuck",   "window_ns",
+					    "cooldown_ns", "priority",   "ipis_only", "filters", "all" };
 	AUTO(string) text = db_fact(query->db, "rules");
 	AUTO(json) rules = json_tokener_parse(text ?: "[]");
 	struct listing listing = { .default_sort = "rule", .cell = object_cell };

@@ -38,6 +38,8 @@ static void append_sender(char **text, const struct offender *offender)
 	if (field[FIELD_UNIT])
 		append(text, " (%s)", field[FIELD_UNIT]);
 	append(text, ", %s", field[FIELD_FUNCTION] ?: "function unknown");
+	if (field[FIELD_IRQ])
+		append(text, " (IRQ %s)", field[FIELD_IRQ]);
 	if (field[FIELD_VIA])
 		append(text, " via %s", field[FIELD_VIA]);
 	if (offender->pid)
@@ -46,6 +48,13 @@ static void append_sender(char **text, const struct offender *offender)
 		append(text, "; victim %s", field[FIELD_VICTIM]);
 	if (field[FIELD_CAUSE])
 		append(text, "; cause %s", field[FIELD_CAUSE]);
+}
+
+static bool is_local(const struct sender *sender)
+{
+	enum kind kind = kind_find(sender->field[FIELD_KIND]);
+
+	return kind != N_KINDS && class_of_kind(kind) == CLASS_LOCAL;
 }
 
 char *alert_message(const struct alert *alert)
@@ -68,7 +77,8 @@ char *alert_message(const struct alert *alert)
 		append(&text, "; cost %s", format_duration(alert->stolen_ns).text);
 	if (alert->condition == CONDITION_STUCK)
 		append(&text, ". A sender that waits for it hangs until the CPU's task lets a kworker run");
-	append(&text, ". See: ipictl why --cpu %u", alert->cpu);
+	append(&text, ". See: ipictl why%s --cpu %u", is_local(&alert->top.sender) ? " --all" : "",
+	       alert->cpu);
 	return text;
 }
 

@@ -55,6 +55,8 @@ static void put_in_force(struct rulebook *book)
 	for (const struct rule *rule = book->changes; rule < book->changes + book->n_changes; rule++)
 		if (rule->enabled)
 			rules[count++] = *rule;
+	for (struct rule *rule = rules; rule < rules + count; rule++)
+		rule->all = rule_wants_local_hits(rule, config->causes);
 	rules_configure(book->rules, rules, count);
 	free(book->in_force);
 	book->in_force = rules;

@@ -305,7 +305,8 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 	for (size_t i = 0; i < rules->n_active; i++) {
 		const struct rule *rule = rules->active[i].rule;
 
-		if (!covers_cpu(rules, rule, hit) || (rule->ipis_only && !hit->ipi) ||
+		if ((!rule->all && hit_class(hit) == CLASS_LOCAL) || !covers_cpu(rules, rule, hit) ||
+		    (rule->ipis_only && !hit->ipi) ||
 		    (!has_window(rule) && met_alone(rule, hit, news) == N_CONDITIONS))
 			continue;
 		verdict = verdict ?: judge(rules, &hit->sender);

@@ -3,6 +3,7 @@
  */
 #include "daemon/analysis/analysis.h"
 
+#include "daemon/analysis/local.h"
 #include "daemon/analysis/match.h"
 #include "daemon/analysis/readiness.h"
 #include "daemon/analysis/report.h"
@@ -16,6 +17,9 @@ struct analysis {
 	struct matcher *matcher;
 	struct work_items *work;
 	struct reporter *reporter;
+	struct local *local;
+	/* The latest time that it was told of. */
+	uint64_t now_ns;
 };
 
 struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
@@ -31,6 +35,7 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	basics->stacks = stacks_new(names, basics->functions, host.address_size ?: sizeof(uint64_t));
 	basics->tasks = tasks_new(names, &basics->host);
 
+	basics->nesting = nesting_new(n_cpus);
 	analysis->blame = blame_new(basics);
 	analysis->causes = cause_finder_new(basics);
 	analysis->new_hits = new_hits_new(basics, analysis->causes);
@@ -40,6 +45,7 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	analysis->work = work_items_new(basics, analysis->blame, analysis->new_hits, analysis->causes);
 	analysis->reporter = reporter_new(&(struct report_parts){
 		basics, analysis->new_hits, analysis->causes, analysis->arrivals, analysis->work, sink });
+	analysis->local = local_new(basics, analysis->blame, analysis->causes, sink);
 	return analysis;
 }
 
@@ -47,6 +53,7 @@ void analysis_free(struct analysis *analysis)
 {
 	if (!analysis)
 		return;
+	local_free(analysis->local);
 	reporter_free(analysis->reporter);
 	work_items_free(analysis->work);
 	matcher_free(analysis->matcher);
@@ -54,6 +61,7 @@ void analysis_free(struct analysis *analysis)
 	new_hits_free(analysis->new_hits);
 	cause_finder_free(analysis->causes);
 	blame_free(analysis->blame);
+	nesting_free(analysis->basics.nesting);
 	tasks_free(analysis->basics.tasks);
 	stacks_free(analysis->basics.stacks);
 	functions_free(analysis->basics.functions);
@@ -64,10 +72,27 @@ void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched, 
 {
 	/* Its switches may not have been traced meanwhile. */
 	CPUSET_FOREACH (cpu, watched)
-		if (cpu < analysis->basics.n_cpus && !is_watched(&analysis->basics, cpu))
+		if (cpu < analysis->basics.n_cpus && !is_watched(&analysis->basics, cpu)) {
 			work_forget(analysis->work, cpu);
+			nesting_forget(analysis->basics.nesting, cpu);
+		}
 	analysis->basics.watched = *watched;
 	analysis->basics.isolated = *isolated;
+}
+
+void analysis_set_noise(struct analysis *analysis, const struct cpuset *noise,
+			const struct cpuset *always_ticking)
+{
+	CPUSET_FOREACH (cpu, &analysis->basics.noise)
+		if (!cpuset_has(noise, cpu))
+			local_end(analysis->local, cpu, analysis->now_ns);
+	analysis->basics.noise = *noise;
+	analysis->basics.always_ticking = *always_ticking;
+}
+
+void analysis_expect_local_events(struct analysis *analysis)
+{
+	local_expect_all(analysis->local);
 }
 
 void analysis_expect(struct analysis *analysis, bool switches, bool osnoise)
@@ -116,6 +141,7 @@ void analysis_get_ready_for(struct analysis *analysis, const struct event *event
 /* Nothing that this CPU did before the gap may be joined to what it does after it. */
 static void start_afresh(struct analysis *analysis, unsigned int cpu)
 {
+	local_end(analysis->local, cpu, 0);
 	match_forget(analysis->matcher, cpu);
 	arrival_forget(analysis->arrivals, cpu);
 	work_forget(analysis->work, cpu);
@@ -178,11 +204,19 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 	case EVENT_SWITCH:
 		tasks_handle(analysis->basics.tasks, event);
 		work_note_switch(analysis->work, event);
+		nesting_switch(analysis->basics.nesting, event);
+		break;
+	case EVENT_MIGRATE:
+		local_migrate(analysis->local, event);
 		break;
 	case EVENT_MODULE:
 		analysis_doubt_symbols(analysis, event->time_ns);
 		break;
 	case EVENT_LOSS:
+		if (event->detail == CLASS_LOCAL) {
+			local_forget_interrupts(analysis->local, event->cpu);
+			break;
+		}
 		start_afresh(analysis, event->cpu);
 		if (analysis->basics.host.prepare_symbols)
 			analysis_doubt_symbols(analysis, event->time_ns);
@@ -195,12 +229,21 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 
 void analysis_handle(struct analysis *analysis, const struct event *event)
 {
+	bool has_local_hits = records_local_hits(&analysis->basics, event->cpu);
+
 	if (event->cpu >= analysis->basics.n_cpus)
 		return;
-	if (event->type != EVENT_STACK)
-		cause_expect_no_stack(analysis->causes, event);
-	dispatch(analysis, event);
-	report_due(analysis->reporter, event->time_ns);
+	analysis->now_ns = MAX(analysis->now_ns, event->time_ns);
+	if (has_local_hits)
+		local_prepare(analysis->local, event);
+	if (!event_type_is_local(event->type)) {
+		if (event->type != EVENT_STACK && event->type != EVENT_MIGRATE)
+			cause_expect_no_stack(analysis->causes, event);
+		dispatch(analysis, event);
+		report_due(analysis->reporter, event->time_ns);
+	}
+	if (has_local_hits)
+		local_handle(analysis->local, event);
 }
 
 uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
@@ -210,17 +253,27 @@ uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
 
 	const struct pending *oldest = TAILQ_FIRST(&new_hits_queue(analysis->new_hits)->hits);
 
-	return oldest ? MIN(oldest->hit.time_ns, now_ns) : now_ns;
+	uint64_t settled_ns = local_advance(analysis->local, now_ns);
+
+	analysis->now_ns = MAX(analysis->now_ns, now_ns);
+	return oldest ? MIN(oldest->hit.time_ns, settled_ns) : settled_ns;
 }
 
 void analysis_flush(struct analysis *analysis)
 {
 	report_due(analysis->reporter, UINT64_MAX);
+	CPUSET_FOREACH (cpu, &analysis->basics.noise)
+		local_end(analysis->local, cpu, analysis->now_ns);
 }
 
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)
 {
 	return arrivals_sent_to(analysis->arrivals, cpu);
+}
+
+uint64_t analysis_local_interrupts(const struct analysis *analysis, unsigned int cpu)
+{
+	return local_interrupts(analysis->local, cpu);
 }
 
 uint64_t analysis_hits(const struct analysis *analysis)
@@ -230,6 +283,7 @@ uint64_t analysis_hits(const struct analysis *analysis)
 
 void analysis_mark_names(struct analysis *analysis)
 {
+	local_mark_names(analysis->local);
 	reporter_mark_names(analysis->reporter);
 	tasks_mark_names(analysis->basics.tasks);
 	blame_mark_names(analysis->blame);

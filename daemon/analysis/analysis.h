@@ -17,6 +17,11 @@ void analysis_free(struct analysis *analysis);
 
 void analysis_set_cpus(struct analysis *analysis, const struct cpuset *watched,
 		       const struct cpuset *isolated);
+/* Both are as in struct basics. Until this is called, no local hit is made. */
+void analysis_set_noise(struct analysis *analysis, const struct cpuset *noise,
+			const struct cpuset *always_ticking);
+/* Says that those CPUs have every event for local hits. Otherwise that is learnt from the first of each. */
+void analysis_expect_local_events(struct analysis *analysis);
 /*
  * Says which events will come from the watched CPUs. Otherwise that is learnt from the first of them,
  * which on a CPU that one task holds may never come.
@@ -46,9 +51,11 @@ void analysis_flush(struct analysis *analysis);
 
 /* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
+/* All other hardware interrupts that it has begun, while its local hits were recorded. */
+uint64_t analysis_local_interrupts(const struct analysis *analysis, unsigned int cpu);
 /* What is known of an IPI that the daemon sent with no event. It has no time and no CPU. */
 struct hit analysis_own_hit(struct analysis *analysis);
-/* The hits made so far, reported or not. */
+/* The sent hits made so far, reported or not. */
 uint64_t analysis_hits(const struct analysis *analysis);
 /* Also forgets what it had worked out about names that may now be swept. */
 void analysis_mark_names(struct analysis *analysis);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/arrival.h"
 
+#include "daemon/analysis/nesting.h"
+
 struct cpu_state {
 	struct pending_list waiting;
 	/* Served by the interrupt or function that is running. */
@@ -23,7 +25,7 @@ struct cpu_state {
 
 	/* The running function, and the first of the hits in `serving` that it is for. */
 	bool in_function;
-	uint64_t function_entry_ns;
+	uint64_t function_token;
 	struct pending *function_first;
 };
 
@@ -205,13 +207,15 @@ static bool is_for_later_run(const struct cpu_state *cpu, const struct pending *
 
 static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
-	bool serves_all =
-		functions_find(arrivals->basics->functions, event->function).role == ROLE_WAKEUP_HANDLER;
+	struct function function = functions_find(arrivals->basics->functions, event->function);
+	bool serves_all = function.role == ROLE_WAKEUP_HANDLER;
 
 	if (cpu->in_function)
 		abandon_running(cpu);
 	cpu->in_function = true;
-	cpu->function_entry_ns = event->time_ns;
+	cpu->function_token = event->token;
+	nesting_open(arrivals->basics->nesting, event, FRAME_CALL, LEVEL_HARD_CALLBACK, event->token)->name =
+		function.name;
 	/* Tokens are reused, so the oldest call with this one is the one that runs. */
 	for (struct pending *pending = TAILQ_FIRST(&cpu->waiting), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_target);
@@ -225,20 +229,21 @@ static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu, con
 	}
 }
 
-static void exit_function(struct cpu_state *cpu, const struct event *event)
+static void exit_function(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
-	uint64_t handler_ns = elapsed(cpu->function_entry_ns, event->time_ns);
+	const struct frame *frame =
+		nesting_close(arrivals->basics->nesting, event, FRAME_CALL, cpu->function_token);
 
-	if (!cpu->in_function) {
+	if (!cpu->in_function || !frame || frame->is_unsure) {
 		abandon_running(cpu);
 		return;
 	}
 	cpu->in_function = false;
 	if (!cpu->function_first) {
 		cpu->unmatched++;
-		cpu->unmatched_ns += handler_ns;
+		cpu->unmatched_ns += frame->own_ns;
 	}
-	share(TAKE(cpu->function_first), handler_ns, 0);
+	share(TAKE(cpu->function_first), frame->own_ns, 0);
 	/* A CPU that polls in idle runs its calls with no interrupt. */
 	if (cpu->vector == VECTOR_NONE)
 		finish_serving(cpu, 0, NULL);
@@ -275,22 +280,34 @@ static void charge_late_ipis(struct cpu_state *cpu, bool interrupt_was_empty)
 	}
 }
 
+/* The hardware merges IPIs that are sent before the first of them is taken. */
+static void count_interrupt_once(struct cpu_state *cpu)
+{
+	struct pending *pending;
+	bool is_counted = false;
+
+	TAILQ_FOREACH (pending, &cpu->serving, by_target) {
+		if (!pending->hit.interrupt || pending->send_ns > cpu->entry_ns)
+			continue;
+		if (is_counted && !(pending->reported & NEWS_INTERRUPT))
+			pending->hit.interrupt = false;
+		is_counted = true;
+	}
+}
+
 static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
 {
-	const struct pending *pending;
-	uint64_t handlers_ns = 0;
+	const struct frame *frame = nesting_close(arrivals->basics->nesting, event, FRAME_IPI, event->vector);
 
-	if (cpu->vector != event->vector || cpu->in_function) {
+	if (cpu->vector != event->vector || cpu->in_function || !frame || frame->is_unsure) {
 		abandon_running(cpu);
 		return;
 	}
-	TAILQ_FOREACH (pending, &cpu->serving, by_target)
-		handlers_ns += pending->hit.ns[MEASURE_STOLEN];
 	serve_the_rest(arrivals, cpu, event);
 	if (event->vector == VECTOR_CALL)
 		charge_late_ipis(cpu, TAILQ_EMPTY(&cpu->serving) && !cpu->unmatched);
-	share(TAILQ_FIRST(&cpu->serving),
-	      elapsed(cpu->entry_ns + handlers_ns + cpu->unmatched_ns, event->time_ns), cpu->unmatched);
+	share(TAILQ_FIRST(&cpu->serving), frame->own_ns, cpu->unmatched);
+	count_interrupt_once(cpu);
 	if (cpu->osnoise_ns)
 		share_osnoise(&cpu->serving, cpu->osnoise_ns, cpu->unmatched_ns);
 	finish_serving(cpu, cpu->entry_ns,
@@ -310,6 +327,7 @@ static void enter_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, co
 	cpu->vector = event->vector;
 	cpu->entry_ns = event->time_ns;
 	cpu->entry_tid = event->tid;
+	(void)nesting_open(arrivals->basics->nesting, event, FRAME_IPI, LEVEL_INTERRUPT, event->vector);
 }
 
 /* The tracer hooks the same tracepoint as ipid's exit event, and whichever was there first comes first. */
@@ -346,6 +364,6 @@ void arrival_handle(struct arrivals *arrivals, const struct event *event)
 		if (event->type == EVENT_FUNCTION_ENTRY)
 			enter_function(arrivals, cpu, event);
 		else
-			exit_function(cpu, event);
+			exit_function(arrivals, cpu, event);
 	}
 }

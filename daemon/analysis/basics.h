@@ -13,14 +13,23 @@ struct basics {
 	struct functions *functions;
 	struct stacks *stacks;
 	struct tasks *tasks;
+	struct nesting *nesting;
 
 	unsigned int n_cpus;
-	struct cpuset watched, isolated;
+	/* `noise` is as in struct topology. */
+	struct cpuset watched, isolated, noise;
+	/* Those known to lack nohz_full. If there are any, as on every live machine, all others have it. */
+	struct cpuset always_ticking;
 };
 
 static inline bool is_watched(const struct basics *basics, uint64_t cpu)
 {
 	return cpu < basics->n_cpus && cpuset_has(&basics->watched, (unsigned int)cpu);
+}
+
+static inline bool records_local_hits(const struct basics *basics, uint64_t cpu)
+{
+	return cpu < basics->n_cpus && cpuset_has(&basics->noise, (unsigned int)cpu);
 }
 
 static inline uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)

@@ -72,7 +72,7 @@ void blame_forget(struct blame *blame, unsigned int cpu)
 	table_clear(blame->running);
 }
 
-static struct origin task_origin(struct blame *blame, uint32_t tid)
+struct origin blame_task(struct blame *blame, uint32_t tid)
 {
 	struct owner owner = tasks_owner(blame->basics->tasks, tid);
 	const struct task *task = tasks_find(blame->basics->tasks, tid);
@@ -97,7 +97,7 @@ struct origin blame_event(struct blame *blame, const struct event *event)
 
 	const struct running_item *work = running_item(blame, event);
 	bool acts_for_other = work && work->origin.known && event->context_basis != CONTEXT_NOT_KNOWN;
-	struct origin origin = acts_for_other ? work->origin : task_origin(blame, event->tid);
+	struct origin origin = acts_for_other ? work->origin : blame_task(blame, event->tid);
 
 	origin.via = work ? work->function : NULL;
 	origin.hops += work != NULL;
@@ -136,6 +136,14 @@ static void keep_origin(struct table *table, const struct event *event, const st
 	waiting->origin = *origin;
 	/* What may be a bystander is not blamed for later hits too. */
 	waiting->origin.known &= event->context_basis != CONTEXT_NOT_KNOWN;
+}
+
+/* Its two events come from two buffers, in either order. */
+struct origin blame_delayed_work_timer(const struct blame *blame, const struct event *event)
+{
+	const struct waiting_origin *armed = table_find(blame->armed, &event->token);
+
+	return armed ? armed->origin : blame->expired[event->cpu];
 }
 
 uint64_t blame_queued_on(const struct blame *blame, uint64_t token)
@@ -216,7 +224,7 @@ void blame_handle(struct blame *blame, const struct event *event)
 	}
 }
 
-static void mark_origin(const struct origin *origin)
+void origin_mark_names(const struct origin *origin)
 {
 	names_mark(origin->comm);
 	owner_mark_names(&origin->owner);
@@ -225,13 +233,13 @@ static void mark_origin(const struct origin *origin)
 void blame_mark_names(const struct blame *blame)
 {
 	TABLE_FOREACH (struct waiting_origin, armed, blame->armed)
-		mark_origin(&armed->origin);
+		origin_mark_names(&armed->origin);
 	TABLE_FOREACH (struct waiting_origin, queued, blame->queued)
-		mark_origin(&queued->origin);
+		origin_mark_names(&queued->origin);
 	TABLE_FOREACH (struct running_work, work, blame->running) {
-		mark_origin(&work->item.origin);
-		mark_origin(&work->interrupted.origin);
+		origin_mark_names(&work->item.origin);
+		origin_mark_names(&work->interrupted.origin);
 	}
 	for (unsigned int cpu = 0; cpu < blame->basics->n_cpus; cpu++)
-		mark_origin(&blame->expired[cpu]);
+		origin_mark_names(&blame->expired[cpu]);
 }

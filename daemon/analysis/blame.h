@@ -20,6 +20,7 @@ struct origin {
 };
 
 void hit_set_origin(struct hit *hit, const struct origin *origin);
+void origin_mark_names(const struct origin *origin);
 
 struct blame;
 
@@ -27,7 +28,11 @@ struct blame *blame_new(const struct basics *basics);
 void blame_free(struct blame *blame);
 
 struct origin blame_event(struct blame *blame, const struct event *event);
-/* The same for an EVENT_WORK_QUEUE, whose origin is also kept for the kworker. */
+/* The task itself, whatever it works for. */
+struct origin blame_task(struct blame *blame, uint32_t tid);
+/* Who armed the timer of delayed work whose callback begins. */
+struct origin blame_delayed_work_timer(const struct blame *blame, const struct event *event);
+/* As blame_event(), for an EVENT_WORK_QUEUE, whose origin is also kept for the kworker. */
 struct origin blame_queue_work(struct blame *blame, const struct event *event);
 /* The CPU on which an item was queued and has not started; UINT64_MAX if there is none. */
 uint64_t blame_queued_on(const struct blame *blame, uint64_t token);

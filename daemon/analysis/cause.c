@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/cause.h"
 
+#include "daemon/analysis/interrupt_stacks.h"
+
 #include "common/base/table.h"
 
 #define VERDICTS_MAX 16384
@@ -8,8 +10,8 @@
 #define SEARCH_MAX 1024
 
 struct question {
-	const char *function, *callsite, *via, *stack;
-	uint64_t own;
+	const char *function, *callsite, *via, *stack, *comm, *reason;
+	uint32_t own, kind;
 };
 
 struct verdict {
@@ -101,23 +103,51 @@ bool cause_awaits_stack(const struct cause_finder *finder, const struct hit *hit
 	return false;
 }
 
-static const char *look_up(struct cause_finder *finder, const struct hit *hit)
+static const char *answer(struct cause_finder *finder, const struct question *question)
 {
-	const char *const *field = hit->sender.field;
-	struct question question = { field[FIELD_FUNCTION], field[FIELD_CALLSITE], field[FIELD_VIA],
-				     hit->stack, hit->pid && hit->pid == finder->basics->host.own_pid };
-	struct verdict *verdict = table_find(finder->verdicts, &question);
+	struct verdict *verdict = table_find(finder->verdicts, question);
 
 	if (!verdict) {
-		struct evidence evidence = { question.function, question.callsite, question.via,
-					     question.stack, question.own };
+		struct evidence evidence = { .function = question->function,
+					     .callsite = question->callsite,
+					     .via = question->via,
+					     .stack = question->stack,
+					     .own = question->own,
+					     .kind = question->kind,
+					     .comm = question->comm,
+					     .reason = question->reason };
 
-		verdict = table_put_evicting(finder->verdicts, &question);
+		verdict = table_put_evicting(finder->verdicts, question);
 		verdict->cause = names_pin(finder->basics->names,
 					   finder->catalogue ? causes_match(finder->catalogue, &evidence)
 							     : CAUSE_UNKNOWN);
 	}
 	return verdict->cause;
+}
+
+static const char *look_up(struct cause_finder *finder, const struct pending *pending)
+{
+	const struct hit *hit = &pending->hit;
+	const char *const *field = hit->sender.field;
+
+	/* Only some CPUs tell an interrupt's `via` without a stack, and a cause must not depend on which. */
+	return answer(finder,
+		      &(struct question){ .function = field[FIELD_FUNCTION],
+					  .callsite = field[FIELD_CALLSITE],
+					  .via = pending->is_from_interrupt ? NULL : field[FIELD_VIA],
+					  .stack = hit->stack,
+					  .own = hit->pid && hit->pid == finder->basics->host.own_pid });
+}
+
+const char *cause_of_local_hit(struct cause_finder *finder, const struct hit *hit, const char *reason)
+{
+	const char *const *field = hit->sender.field;
+
+	return answer(finder, &(struct question){ .function = field[FIELD_FUNCTION],
+						  .via = field[FIELD_VIA],
+						  .comm = field[FIELD_COMM],
+						  .reason = reason,
+						  .kind = hit->kind });
 }
 
 static unsigned int effect_of(const struct cause_finder *finder, const struct hit *hit)
@@ -170,7 +200,7 @@ void cause_assign(struct cause_finder *finder, struct pending *pending, const st
 {
 	struct hit *hit = &pending->hit;
 	const char *of_work = cause_from_work(finder, pending, event);
-	const char *cause = of_work ?: look_up(finder, hit);
+	const char *cause = of_work ?: look_up(finder, pending);
 
 	hit->sender.field[FIELD_CAUSE] = cause;
 	finder->cpus[event->cpu].latest_hit_ns[event->context] = event->time_ns;
@@ -200,10 +230,12 @@ static void attach_stack(struct cause_finder *finder, struct pending *pending, c
 	struct latest_work *work = &finder->cpus[hit->cpu].latest_work;
 
 	hit->stack = stack;
+	if (pending->is_from_interrupt && !hit->sender.field[FIELD_VIA])
+		hit->sender.field[FIELD_VIA] = interrupt_in_stack(finder->basics->names, stack);
 	if (pending->has_work_cause &&
 	    (!pending->work_cause_unconfirmed || stack_has_frame(stack, "__queue_work")))
 		return;
-	hit->sender.field[FIELD_CAUSE] = look_up(finder, hit);
+	hit->sender.field[FIELD_CAUSE] = look_up(finder, pending);
 	if (pending->hit.kind == KIND_WORK && work->time_ns == hit->time_ns)
 		work->cause = hit->sender.field[FIELD_CAUSE];
 }

@@ -20,6 +20,8 @@ void cause_set_catalogue(struct cause_finder *finder, const struct causes *catal
 
 /* For a hit that `event` has just made. */
 void cause_assign(struct cause_finder *finder, struct pending *pending, const struct event *event);
+/* `reason` is a constant. */
+const char *cause_of_local_hit(struct cause_finder *finder, const struct hit *hit, const char *reason);
 /* Gives the stack to the hits that the event before it made. */
 void cause_take_stack(struct cause_finder *finder, struct pending_queue *uncounted,
 		      const struct event *event);

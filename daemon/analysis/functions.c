@@ -20,7 +20,7 @@ struct functions {
 	struct known_address recent[1 << RECENT_BITS];
 };
 
-static enum role role_of(const char *name)
+enum role function_role(const char *name)
 {
 	static const struct {
 		const char *name;
@@ -30,6 +30,9 @@ static enum role role_of(const char *name)
 		{ FUNCTION_WAKEUP, ROLE_WAKEUP_HANDLER },
 		{ "irq_work_queue_on", ROLE_IRQ_WORK_SENDER },
 		{ "delayed_work_timer_fn", ROLE_DELAYED_WORK_TIMER },
+		{ "tick_nohz_handler", ROLE_TICK },
+		{ "tick_nohz_highres_handler", ROLE_TICK },
+		{ "tick_sched_timer", ROLE_TICK },
 		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
 		{ "sysvec_apic_timer_interrupt", ROLE_OTHER_HANDLER },
 		{ "sysvec_reboot", ROLE_OTHER_HANDLER },
@@ -63,7 +66,7 @@ static struct function look_up(struct functions *functions, uint64_t address)
 
 	AUTO(string) name = xasprintf("%.*s", length, symbol);
 
-	return (struct function){ names_pin(functions->names, name), role_of(name) };
+	return (struct function){ names_pin(functions->names, name), function_role(name) };
 }
 
 struct functions *functions_new(struct names *names, const struct host *host)

@@ -8,6 +8,8 @@
 /* The names of hits whose events have no address for them. */
 #define FUNCTION_RESCHEDULE "reschedule"
 #define FUNCTION_WAKEUP "sched_ttwu_pending"
+/* Whatever the kernel calls its callback. */
+#define FUNCTION_TICK "tick"
 
 /* The few functions whose identity changes how an event is read. */
 enum role {
@@ -22,7 +24,10 @@ enum role {
 	ROLE_OTHER_HANDLER,
 	/* The timer of a delayed work item. */
 	ROLE_DELAYED_WORK_TIMER,
+	ROLE_TICK,
 };
+
+enum role function_role(const char *name);
 
 struct function {
 	/* Pinned; NULL if the address has no symbol. An address is never a name, as only root may see it. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/new_hits.h"
 
+#include "daemon/analysis/nesting.h"
+
 struct new_hits {
 	const struct basics *basics;
 	struct cause_finder *causes;
@@ -31,6 +33,18 @@ void new_hits_free(struct new_hits *hits)
 	free(hits);
 }
 
+/* A frame of another context is one that the sending interrupt, which has no events, landed on. */
+static const char *name_interrupt(const struct nesting *nesting, const struct event *event)
+{
+	const struct frame *frame = nesting_top(nesting, event->cpu);
+
+	if (!frame || frame->level == LEVEL_WORK)
+		return NULL;
+	return event->context == (frame->level >= LEVEL_AROUND_IPI ? CONTEXT_HARDIRQ : CONTEXT_SOFTIRQ)
+		       ? frame->name
+		       : NULL;
+}
+
 struct pending *new_hits_add(struct new_hits *hits, const struct event *event, const struct origin *origin,
 			     unsigned int cpu, enum kind kind, const char *function)
 {
@@ -57,6 +71,9 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	if (event->context_basis != CONTEXT_NOT_KNOWN)
 		field[FIELD_CONTEXT] = hits->context_names[event->context];
 	hit_set_origin(&pending->hit, origin);
+	pending->is_from_interrupt = event->context != CONTEXT_TASK && !origin->tid && !origin->via;
+	if (pending->is_from_interrupt)
+		field[FIELD_VIA] = name_interrupt(hits->basics->nesting, event);
 	cause_assign(hits->causes, pending, event);
 	hits->total++;
 	pending_queue_add(&hits->uncounted, pending);

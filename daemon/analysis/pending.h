@@ -30,13 +30,14 @@ struct pending {
 	bool is_traced_call;
 	uint64_t function, token;
 	uint64_t send_ns;
-	/* For a work item that runs: its kworker, and since when that has had the CPU. */
+	/* For a work item that runs: its kworker. */
 	uint32_t worker;
-	uint64_t resumed_ns;
 	/* It came with a work item and has that item's cause; if `unconfirmed`, its stack may say otherwise.
 	 */
 	bool has_work_cause, work_cause_unconfirmed;
 	bool is_stuck;
+	/* No task is behind it, so its `via` is the timer callback, handler or softirq that sent it. */
+	bool is_from_interrupt;
 	/* NEWS_ flags. */
 	unsigned int reported;
 };

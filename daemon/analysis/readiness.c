@@ -12,6 +12,11 @@ static bool involves_tasks(const struct event *event)
 	case EVENT_STACK:
 	case EVENT_EXIT:
 	case EVENT_LOSS:
+	case EVENT_MIGRATE:
+	case EVENT_IRQ_EXIT:
+	case EVENT_SOFTIRQ_EXIT:
+	case EVENT_CALLBACK_EXIT:
+	case EVENT_TICK_STOP:
 		return false;
 	default:
 		return true;

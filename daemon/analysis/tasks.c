@@ -92,6 +92,7 @@ static void set_facts(struct tasks *tasks, uint32_t tid, const struct task_facts
 
 	task->pid = facts->pid;
 	task->has_threads = facts->has_threads;
+	task->is_kernel_thread = facts->is_kernel_thread;
 	task->owner = owner_in(tasks, facts);
 	set_name(tasks, task, names_intern_bytes(tasks->names, facts->comm, sizeof(facts->comm)));
 }
@@ -109,10 +110,12 @@ void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts
 {
 	struct task *known = table_find(tasks->living, &tid);
 
-	if (known)
-		known->has_threads |= facts->has_threads;
-	else
+	if (!known) {
 		set_facts(tasks, tid, facts);
+		return;
+	}
+	known->has_threads |= facts->has_threads;
+	known->is_kernel_thread |= facts->is_kernel_thread;
 }
 
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context)
@@ -240,7 +243,7 @@ static const char *intern(struct tasks *tasks, struct bytes name)
 
 void tasks_look_ahead(struct tasks *tasks, const struct event *event)
 {
-	tasks->loss_is_ahead |= event->type == EVENT_LOSS;
+	tasks->loss_is_ahead |= event->type == EVENT_LOSS && event->detail == CLASS_SENT;
 	if (event->type != EVENT_EXIT || !event->name.data || !tasks->renames_are_vague)
 		return;
 
@@ -334,6 +337,7 @@ static void handle_fork(struct tasks *tasks, const struct event *event)
 			      .pid = is_thread ? parent->pid : tid,
 			      .awaits_lookup = parent->awaits_lookup && !parent->doubted_comm,
 			      .has_threads = is_thread,
+			      .is_kernel_thread = event->tid == KTHREADD_TID,
 			      .moved_ns = event->time_ns };
 
 	parent->has_threads |= is_thread;

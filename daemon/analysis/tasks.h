@@ -23,7 +23,7 @@ struct task {
 	 */
 	uint64_t named_ns;
 	const char *doubted_comm;
-	bool has_threads;
+	bool has_threads, is_kernel_thread;
 	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
 	struct owner owner;
 	uint64_t moved_ns;

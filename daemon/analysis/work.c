@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/work.h"
 
+#include "daemon/analysis/nesting.h"
+
 /* Items that wait on one CPU are few, and run in order. */
 #define SEARCH_MAX 256
 
@@ -94,6 +96,16 @@ void work_queue(struct work_items *items, const struct event *event)
 		pending_set_victim(pending, items->basics->tasks, cpu->current_tid);
 }
 
+/* A BH workqueue runs its items in a softirq. */
+static enum level level_of(const struct work_items *items, const struct event *start)
+{
+	bool in_softirq = start->context_basis == CONTEXT_FROM_FLAGS
+				  ? start->context != CONTEXT_TASK
+				  : nesting_top(items->basics->nesting, start->cpu) != NULL;
+
+	return in_softirq ? LEVEL_SOFT_CALLBACK : LEVEL_WORK;
+}
+
 void work_start(struct work_items *items, const struct event *event)
 {
 	struct cpu_state *cpu = &items->cpus[event->cpu];
@@ -107,19 +119,29 @@ void work_start(struct work_items *items, const struct event *event)
 	cause_note_work_start(items->causes, pending, event->tid);
 	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
-	pending->resumed_ns = event->time_ns;
 	/* Without the switches, time that the kworker slept would count as stolen. */
 	pending_set_place(pending, items->has_switch_events ? &cpu->running_work : NULL);
+	if (items->has_switch_events)
+		nesting_open(items->basics->nesting, event, FRAME_WORK, level_of(items, event), event->token)
+			->name = pending->hit.sender.field[FIELD_FUNCTION];
+}
+
+static void measure(struct hit *hit, const struct frame *frame, uint64_t end_ns)
+{
+	hit->ns[MEASURE_STOLEN] = frame->own_ns;
+	hit->ns[MEASURE_ELAPSED] = elapsed(frame->start_ns, end_ns);
+	hit->measured |= MEASURED_COST | MEASURE_BIT(MEASURE_ELAPSED);
 }
 
 void work_end(struct work_items *items, const struct event *event)
 {
+	const struct frame *frame = nesting_close(items->basics->nesting, event, FRAME_WORK, event->token);
 	struct pending *pending;
 
 	TAILQ_FOREACH (pending, &items->cpus[event->cpu].running_work, by_target)
 		if (pending->worker == event->tid && pending->token == event->token) {
-			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
-			pending->hit.measured |= MEASURED_COST;
+			if (frame && !frame->is_unsure)
+				measure(&pending->hit, frame, event->time_ns);
 			pending_set_place(pending, NULL);
 			return;
 		}
@@ -140,11 +162,6 @@ void work_note_switch(struct work_items *items, const struct event *event)
 		cpu->free_ns = event->time_ns;
 	cpu->has_current = true;
 	cpu->current_tid = (uint32_t)event->task;
-	TAILQ_FOREACH (pending, &cpu->running_work, by_target)
-		if (pending->worker == event->tid)
-			pending->hit.ns[MEASURE_STOLEN] += elapsed(pending->resumed_ns, event->time_ns);
-		else if (pending->worker == event->task)
-			pending->resumed_ns = event->time_ns;
 }
 
 void work_note_interrupt(struct work_items *items, const struct event *event)

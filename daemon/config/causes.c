@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Of the causes that fit a hit, the most specific wins: Own=yes, then Frames=, then functions alone. Among
+ * Of the causes that fit a hit, the most specific wins: Own=yes, then Frames= or Comms=, then the rest. Among
  * equals, a site's come before the shipped ones, and each in the order written. Once loaded, the array is
  * in that order, so the first fit is the answer.
  */
@@ -24,7 +24,9 @@
 
 struct cause {
 	char *id, *step, *explanation, *remedy;
-	struct globs functions, frames;
+	struct globs functions, frames, comms, reasons;
+	/* A bit for each local kind that it is for. With none it is for sent hits. */
+	unsigned int kinds;
 	json_object *settings;
 	bool own, disabled, shipped;
 	size_t number;
@@ -45,10 +47,10 @@ struct loader {
 	bool in_explanation, in_remedy;
 };
 
-static int set_globs(struct globs *globs, const char *value, struct error *error)
+static int set_globs(struct globs *globs, enum field like, const char *value, struct error *error)
 {
 	if (*value)
-		return globs_add(globs, FIELD_FUNCTION, value, error);
+		return globs_add(globs, like, value, error);
 	globs_clear(globs);
 	return 0;
 }
@@ -76,12 +78,42 @@ static int set_prose(char **text, bool *begun, const char *value, struct error *
 
 static int set_functions(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->functions, value, error);
+	return set_globs(&loader->cause->functions, FIELD_FUNCTION, value, error);
 }
 
 static int set_frames(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->frames, value, error);
+	return set_globs(&loader->cause->frames, FIELD_FUNCTION, value, error);
+}
+
+static int set_comms(struct loader *loader, const char *value, struct error *error)
+{
+	return set_globs(&loader->cause->comms, FIELD_COMM, value, error);
+}
+
+static int set_reasons(struct loader *loader, const char *value, struct error *error)
+{
+	return set_globs(&loader->cause->reasons, FIELD_FUNCTION, value, error);
+}
+
+static int set_kinds(struct loader *loader, const char *value, struct error *error)
+{
+	AUTO(string) copy = xstrdup(value);
+
+	if (!*value)
+		loader->cause->kinds = 0;
+	for (char *rest = copy; rest;) {
+		const char *name = strsep(&rest, ", \t");
+		enum kind kind = kind_find(name);
+
+		if (!*name)
+			continue;
+		if (kind == N_KINDS || class_of_kind(kind) != CLASS_LOCAL)
+			return fail(error, -EINVAL, "'%.100s' is none of %s; leave the key out for sent hits",
+				    name, &(LOCAL_KINDS(KIND_AFTER_COMMA))[2]);
+		loader->cause->kinds |= 1U << kind;
+	}
+	return 0;
 }
 
 static int set_own(struct loader *loader, const char *value, struct error *error)
@@ -153,6 +185,9 @@ static int on_key(void *context, const struct ini_line *line, struct error *erro
 	} keys[] = {
 		{ "Functions", set_functions },
 		{ "Frames", set_frames },
+		{ "Kinds", set_kinds },
+		{ "Comms", set_comms },
+		{ "Reasons", set_reasons },
 		{ "Own", set_own },
 		{ "Enabled", set_enabled },
 		{ "Step", set_step },
@@ -226,7 +261,9 @@ static int on_section(void *context, const struct ini_line *line, struct error *
 
 static const char *missing_key(const struct cause *cause)
 {
-	if (!cause->functions.count)
+	if (!cause->kinds && (cause->comms.count || cause->reasons.count))
+		return "Kinds";
+	if (!cause->kinds && !cause->functions.count)
 		return "Functions";
 	if (!cause->explanation)
 		return "Explanation";
@@ -256,14 +293,19 @@ static int check_complete(const struct causes *causes, struct error *error)
 	return 0;
 }
 
+static bool is_narrow(const struct cause *cause)
+{
+	return cause->frames.count || cause->comms.count;
+}
+
 static int compare_precedence(const void *left, const void *right)
 {
 	const struct cause *a = left, *b = right;
 
 	if (a->own != b->own)
 		return a->own ? -1 : 1;
-	if (!a->frames.count != !b->frames.count)
-		return a->frames.count ? -1 : 1;
+	if (is_narrow(a) != is_narrow(b))
+		return is_narrow(a) ? -1 : 1;
 	return COMPARE(a->shipped, b->shipped) ?: COMPARE(a->number, b->number);
 }
 
@@ -302,6 +344,8 @@ void causes_free(struct causes *causes)
 		free(cause->file);
 		globs_clear(&cause->functions);
 		globs_clear(&cause->frames);
+		globs_clear(&cause->comms);
+		globs_clear(&cause->reasons);
 		json_object_put(cause->settings);
 	}
 	free(causes->all);
@@ -328,17 +372,36 @@ static bool shows_frame(const struct evidence *evidence, const struct globs *fra
 	return false;
 }
 
+static bool passes(const struct globs *globs, const char *value)
+{
+	return !globs->count || globs_match(globs, value);
+}
+
+static bool fits(const struct cause *cause, const struct evidence *evidence)
+{
+	bool is_for_kind = class_of_kind(evidence->kind) == CLASS_LOCAL ? cause->kinds & 1U << evidence->kind
+									: !cause->kinds;
+
+	return is_for_kind && !cause->disabled && (!cause->own || evidence->own) &&
+	       passes(&cause->functions, evidence->function) && passes(&cause->comms, evidence->comm) &&
+	       passes(&cause->reasons, evidence->reason) &&
+	       (!cause->frames.count || shows_frame(evidence, &cause->frames));
+}
+
 const char *causes_match(const struct causes *causes, const struct evidence *evidence)
 {
-	for (size_t i = 0; i < causes->count; i++) {
-		const struct cause *cause = &causes->all[i];
-
-		if (!cause->disabled && (!cause->own || evidence->own) &&
-		    globs_match(&cause->functions, evidence->function) &&
-		    (!cause->frames.count || shows_frame(evidence, &cause->frames)))
-			return cause->id;
-	}
+	for (size_t i = 0; i < causes->count; i++)
+		if (fits(&causes->all[i], evidence))
+			return causes->all[i].id;
 	return CAUSE_UNKNOWN;
+}
+
+bool causes_is_local(const struct causes *causes, const char *id)
+{
+	for (size_t i = 0; i < causes->count; i++)
+		if (streq(causes->all[i].id, id))
+			return causes->all[i].kinds;
+	return false;
 }
 
 /* Disabled causes too: stored hits may still carry their ids. */
@@ -353,6 +416,7 @@ json_object *causes_describe(const struct causes *causes)
 		json_set_text(entry, "step", cause->step ?: cause->id);
 		json_set_text(entry, "explanation", cause->explanation);
 		json_set_text(entry, "remedy", cause->remedy);
+		json_set_bool(entry, "local", cause->kinds);
 
 		/* A copy: the result may go to another thread, and json-c's reference counts are not atomic.
 		 */
@@ -363,7 +427,7 @@ json_object *causes_describe(const struct causes *causes)
 
 		json_object *functions = json_set(entry, "stack_functions", json_new_array());
 
-		for (size_t j = 0; cause->frames.count && j < cause->functions.count; j++)
+		for (size_t j = 0; !cause->kinds && cause->frames.count && j < cause->functions.count; j++)
 			json_push_text(functions, "%s", cause->functions.patterns[j]);
 	}
 	return all;

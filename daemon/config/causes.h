@@ -15,6 +15,10 @@ struct evidence {
 	const char *stack;
 	/* This daemon sent it. */
 	bool own;
+	/* All sent kinds are alike here. */
+	enum kind kind;
+	/* Only of a local hit. The reason is a word from docs/causes.md, such as why a tick runs. */
+	const char *comm, *reason;
 };
 
 struct causes;
@@ -26,9 +30,12 @@ DEFINE_AUTO(causes, causes_free);
 
 /* The id of the first cause that fits, valid as long as the catalogue; or CAUSE_UNKNOWN. */
 const char *causes_match(const struct causes *causes, const struct evidence *evidence);
+/* Whether there is a cause of this id, and it is for local hits. */
+bool causes_is_local(const struct causes *causes, const char *id);
 /*
  * An object with a member for each id: `step` (a few words for a chain, such as "static key"),
  * `explanation`, `remedy`, `settings` (an array of the files that hold what the remedy changes) and
+ * `local` (whether it is for local hits),
  * `stack_functions` (an array of globs: the functions whose hits can need a stack to get this cause).
  */
 json_object *causes_describe(const struct causes *causes);

@@ -10,9 +10,6 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
-#define ISOLATED_IPI "isolated-ipi"
-#define STUCK_WORK "stuck-work"
-
 struct loader {
 	struct config *config;
 	unsigned int n_cpus;
@@ -66,6 +63,26 @@ static int set_cost(struct loader *loader, const char *value, struct error *erro
 	return parse_bool(value, &loader->config->cost, error);
 }
 
+int noise_choice_parse(const char *text, enum noise_choice *ret, struct error *error)
+{
+	bool wanted;
+
+	if (strcasecmp(text, "all") == 0)
+		*ret = NOISE_ALL;
+	else if (strcasecmp(text, "isolated") == 0)
+		*ret = NOISE_ISOLATED;
+	else if (parse_bool(text, &wanted, error) == 0)
+		*ret = wanted ? NOISE_ISOLATED : NOISE_NO;
+	else
+		return fail(error, -EINVAL, "'%.100s' is not isolated, all or no", text);
+	return 0;
+}
+
+static int set_noise(struct loader *loader, const char *value, struct error *error)
+{
+	return noise_choice_parse(value, &loader->config->noise, error);
+}
+
 static int set_buffer_size(struct loader *loader, const char *value, struct error *error)
 {
 	if (strcasecmp(value, "auto") != 0)
@@ -98,6 +115,7 @@ static int set_daemon_key(struct loader *loader, const char *key, const char *va
 		{ "Isolated", set_isolated },
 		{ "Stacks", set_stacks },
 		{ "Cost", set_cost },
+		{ "Noise", set_noise },
 		{ "BufferSize", set_buffer_size },
 		{ "MaxDatabaseSize", set_max_database_size },
 		{ "Retention", set_retention },
@@ -200,18 +218,26 @@ static int load_drop_ins(struct loader *loader, const char *path, struct error *
 
 static int add_built_in_rules(struct loader *loader, struct error *error)
 {
-	int r = open_rule(loader, ISOLATED_IPI, error);
+	static const struct {
+		const char *name, *hits, *cause, *ignored_victim;
+		bool ipis_only, stuck_work;
+	} built_in[] = {
+		{ "isolated-ipi", "1", "", "[idle]", .ipis_only = true },
+		{ "stuck-work", "", "", "", .stuck_work = true },
+		{ "isolated-stray-task", "1", "stray-task", "", false, false },
+		{ "isolated-device-irq", "1", "device-irq, managed-irq", "[idle]", false, false },
+	};
 
-	if (r < 0)
-		return r;
-	loader->rule->built_in = true;
-	loader->rule->ipis_only = true;
-	loader->rule->hits = 1;
-	if ((r = set_rule_key(loader, "IgnoreVictim", "[idle]", error)) < 0 ||
-	    (r = open_rule(loader, STUCK_WORK, error)) < 0)
-		return r;
-	loader->rule->built_in = true;
-	loader->rule->stuck_work = true;
+	FOREACH (rule, built_in) {
+		int r = open_rule(loader, rule->name, error) ?: set_rule_key(loader, "Hits", rule->hits, error) ?: set_rule_key(loader, "Cause", rule->cause, error) ?: set_rule_key(loader, "IgnoreVictim", rule->ignored_victim, error);
+
+		if (r < 0)
+			return r;
+		loader->rule->built_in = true;
+		loader->rule->ipis_only = rule->ipis_only;
+		loader->rule->stuck_work = rule->stuck_work;
+		loader->rule->all = *rule->cause;
+	}
 	return 0;
 }
 

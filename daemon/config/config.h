@@ -6,7 +6,8 @@
 #include "daemon/config/rule.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/ipid/ipid.conf"
-#define RULES_MAX 256
+/* With the four built-in ones. */
+#define RULES_MAX 258
 /* Set or removed over the bus. They count apart, so that a reload cannot fail because of them. */
 #define BUS_RULES_MAX 256
 
@@ -40,5 +41,6 @@ struct config {
  */
 int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct config **ret,
 		struct error *error);
+int noise_choice_parse(const char *text, enum noise_choice *ret, struct error *error);
 void config_free(struct config *config);
 DEFINE_AUTO(config, config_free);

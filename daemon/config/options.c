@@ -15,6 +15,7 @@ static const char help[] =
 	"  --config FILE     read FILE and FILE.d/*.conf (default " CONFIG_DEFAULT_PATH ")\n"
 	"  --db FILE         the database (default " DB_DEFAULT_PATH ")\n"
 	"  --cpus LIST       the CPUs to watch: isolated or all, or a list such as 2-3\n"
+	"  --noise WHERE     where to record ticks, devices and stray tasks: isolated, all or no\n"
 	"  --no-bus          do not connect to D-Bus; query with ipictl --db\n"
 	"  --duration TIME   stop after TIME, such as 30s\n"
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
@@ -28,12 +29,19 @@ static const char help[] =
 	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
 
 static const struct option known_options[] = {
-	{ "config", required_argument, NULL, 'c' },   { "db", required_argument, NULL, 'd' },
-	{ "cpus", required_argument, NULL, 'C' },     { "no-bus", no_argument, NULL, 'n' },
-	{ "duration", required_argument, NULL, 't' }, { "from", required_argument, NULL, 'f' },
-	{ "check-config", no_argument, NULL, 'k' },   { "reload", required_argument, NULL, 'r' },
-	{ "cleanup", no_argument, NULL, 'x' },        { "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },        { 0 },
+	{ "config", required_argument, NULL, 'c' },
+	{ "db", required_argument, NULL, 'd' },
+	{ "cpus", required_argument, NULL, 'C' },
+	{ "no-bus", no_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 't' },
+	{ "from", required_argument, NULL, 'f' },
+	{ "check-config", no_argument, NULL, 'k' },
+	{ "reload", required_argument, NULL, 'r' },
+	{ "cleanup", no_argument, NULL, 'x' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ "noise", required_argument, NULL, 'N' },
+	{ 0 },
 };
 
 static int unknown_option(const char *argument, struct error *error)
@@ -72,6 +80,9 @@ static int take_option(struct options *options, int letter, const char *argument
 		return 0;
 	case 'C':
 		options->cpus = optarg;
+		return 0;
+	case 'N':
+		options->noise = optarg;
 		return 0;
 	case 'n':
 		options->no_bus = true;
@@ -128,12 +139,19 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 
 static void warn_of_blind_rules(const struct config *config)
 {
-	for (const struct rule *rule = config->rules; !config->cost && rule < config->rules + config->n_rules;
-	     rule++)
-		if (rule->enabled && (rule->stolen_ns || rule->single_ns || rule->osnoise_ns))
+	for (const struct rule *rule = config->rules; rule < config->rules + config->n_rules; rule++) {
+		if (!rule->enabled || rule->source == RULE_BUILT_IN)
+			continue;
+		if (!config->cost && (rule->stolen_ns || rule->single_ns || rule->osnoise_ns))
 			log_line(LOG_WARNING,
 				 "The rule %s is about time, which the daemon does not measure with Cost=no.",
 				 rule->name);
+		else if ((!config->cost || config->noise == NOISE_NO) &&
+			 rule_wants_local_hits(rule, config->causes))
+			log_line(LOG_WARNING,
+				 "The rule %s is about local hits, which the daemon does not record with %s.",
+				 rule->name, config->cost ? "Noise=no" : "Cost=no");
+	}
 }
 
 int options_load_config(const struct options *options, unsigned int n_cpus, struct config **ret,
@@ -153,6 +171,8 @@ int options_load_config(const struct options *options, unsigned int n_cpus, stru
 		return -EBADMSG;
 	if (options->cpus && cpu_choice_parse(options->cpus, n_cpus, &config->cpus, error) < 0)
 		return fail_within(error, -EINVAL, "--cpus");
+	if (options->noise && noise_choice_parse(options->noise, &config->noise, error) < 0)
+		return fail_within(error, -EINVAL, "--noise");
 	warn_of_blind_rules(config);
 	*ret = TAKE(config);
 	return 0;

@@ -15,7 +15,7 @@ struct options {
 		ACTION_NONE,
 	} action;
 	/* NULL where the option was not given; `database` has its default. */
-	const char *config, *database, *cpus, *capture;
+	const char *config, *database, *cpus, *noise, *capture;
 	bool no_bus;
 	/* 0 is for ever. */
 	uint64_t duration_ns;

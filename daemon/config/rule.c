@@ -93,6 +93,11 @@ static int set_new(struct rule *rule, const char *value, UNUSED unsigned int n_c
 	return parse_bool(*value ? value : "no", &rule->new_senders, error);
 }
 
+static int set_all(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return parse_bool(*value ? value : "no", &rule->all, error);
+}
+
 static int set_window(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
 {
 	return parse_period(value, NSEC_PER_MSEC, &rule->window_ns, error);
@@ -136,7 +141,7 @@ static const struct {
 	{ "Enabled", set_enabled },   { "CPUs", set_cpus },     { "Hits", set_hits },
 	{ "Stolen", set_stolen },     { "Single", set_single }, { "OSNoise", set_osnoise },
 	{ "New", set_new },           { "Window", set_window }, { "Cooldown", set_cooldown },
-	{ "Priority", set_priority },
+	{ "Priority", set_priority }, { "All", set_all },
 };
 
 static const char *const ignore_keys[N_FIELDS] = {
@@ -218,6 +223,14 @@ int rule_check(const struct rule *rule, struct error *error)
 	return 0;
 }
 
+bool rule_wants_local_hits(const struct rule *rule, const struct causes *causes)
+{
+	for (size_t i = 0; causes && i < rule->filter.only[FIELD_CAUSE].count; i++)
+		if (causes_is_local(causes, rule->filter.only[FIELD_CAUSE].patterns[i]))
+			return true;
+	return rule->all || filter_names_local_kind(&rule->filter);
+}
+
 static void describe_globs(json_object *lines, const char *key, const struct globs *globs)
 {
 	for (size_t i = 0; i < globs->count; i++)
@@ -244,6 +257,7 @@ json_object *rule_to_json(const struct rule *rule)
 	json_set_number(row, "window_ns", rule->window_ns);
 	json_set_number(row, "cooldown_ns", rule->cooldown_ns);
 	json_set_text(row, "priority", priorities[rule->priority].name);
+	json_set_bool(row, "all", rule->all);
 	json_set_bool(row, "ipis_only", rule->ipis_only);
 	for (enum field field = 0; field < N_FIELDS; field++) {
 		describe_globs(filters, fields[field].rule_key, &rule->filter.only[field]);

@@ -5,6 +5,7 @@
 #include "common/base/cpuset.h"
 #include "common/base/json.h"
 #include "common/model/filter.h"
+#include "daemon/config/causes.h"
 
 #define RULE_NAME_MAX 64
 #define RULE_HITS_MAX UINT64_C(1000000000)
@@ -30,6 +31,8 @@ struct rule {
 	bool enabled;
 	struct cpu_choice cpus;
 	struct filter filter;
+	/* Local hits count too. In force it is also set if a filter names a local kind or cause. */
+	bool all;
 	/* Leaves out hits that needed no IPI. */
 	bool ipis_only;
 	/* 0 if the rule has no such condition. */
@@ -51,5 +54,7 @@ void rule_clear(struct rule *rule);
 int rule_set(struct rule *rule, const char *key, const char *value, unsigned int n_cpus, struct error *error);
 /* For after the last key: refuses a rule that could never fire. */
 int rule_check(const struct rule *rule, struct error *error);
+/* By All=yes, or by the exact name of a local kind or cause. `causes` may be NULL. */
+bool rule_wants_local_hits(const struct rule *rule, const struct causes *causes);
 /* The keys of a Rules row. */
 json_object *rule_to_json(const struct rule *rule);

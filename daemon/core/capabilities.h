@@ -11,4 +11,6 @@ struct capabilities {
 	struct features features;
 	/* Tracing that was adopted from a daemon with Cost=no has the features of cost only from then on. */
 	uint64_t cost_since_ns;
+	/* Likewise for local hits, if it had them on other CPUs or not at all. */
+	uint64_t noise_since_ns;
 };

@@ -23,8 +23,13 @@ enum event_type {
 	EVENT_FUNCTION_EXIT,
 	/* The osnoise tracer measured `flags` nanoseconds for the IPI that is ending, or has just ended. */
 	EVENT_OSNOISE,
-	/* The running task, `old_name`, gives way to `task`, `name`. */
+	/*
+	 * The running task, `old_name`, gives way to `task`, `name`. `flags` has its state. `token` and
+	 * `detail` are the two tasks' priorities.
+	 */
 	EVENT_SWITCH,
+	/* `task` moves away from CPU `target`. */
+	EVENT_MIGRATE,
 	/* The running task made `task`, `name`, with the clone flags in `flags`. */
 	EVENT_FORK,
 	/*
@@ -54,10 +59,62 @@ enum event_type {
 	EVENT_MODULE,
 	/*
 	 * Events of this CPU are missing before this moment: `flags` of them, or 0 if that is not known.
-	 * `token` is an enum loss.
+	 * `token` is an enum loss, and `detail` the enum hit_class of the hits that they can have made.
 	 */
 	EVENT_LOSS,
+
+	/* The rest come only from CPUs whose local hits are recorded. */
+
+	/* The handler `name` of interrupt `token`, which can be IRQ_NONE. `vector` tells if it is no
+	 * device's. */
+	EVENT_IRQ_ENTRY,
+	EVENT_IRQ_EXIT,
+	/* `token` is its number. */
+	EVENT_SOFTIRQ_RAISE,
+	EVENT_SOFTIRQ_ENTRY,
+	EVENT_SOFTIRQ_EXIT,
+	/* The timer `token`, of either sort, with the callback `function`. */
+	EVENT_CALLBACK_ARM,
+	EVENT_HRTIMER_ENTRY,
+	EVENT_WHEEL_TIMER_ENTRY,
+	EVENT_CALLBACK_EXIT,
+	/* The tick was stopped or, with one bit of tick_dependencies[] in `flags`, could not be. */
+	EVENT_TICK_STOP,
+	/* The NMI handler `function` has just taken `flags` nanoseconds. `detail` is 0 if the NMI was not for
+	 * it. */
+	EVENT_NMI,
 };
+
+static inline bool event_type_is_local(enum event_type type)
+{
+	return type >= EVENT_IRQ_ENTRY;
+}
+
+/* Of a task's state: with none of these bits it stays runnable. */
+#define SWITCH_SLEEPS 0xff
+#define IRQ_NONE UINT64_MAX
+
+/* By their numbers, which the kernel keeps for the sake of tools. */
+static const struct softirq {
+	const char *name, *function;
+} softirqs[] = {
+	{ "HI", "tasklet_hi_action" },        { "TIMER", "run_timer_softirq" },
+	{ "NET_TX", "net_tx_action" },        { "NET_RX", "net_rx_action" },
+	{ "BLOCK", "blk_done_softirq" },      { "IRQ_POLL", "irq_poll_softirq" },
+	{ "TASKLET", "tasklet_action" },      { "SCHED", "sched_balance_softirq" },
+	{ "HRTIMER", "hrtimer_run_softirq" }, { "RCU", "rcu_core" },
+};
+
+#define N_SOFTIRQS ARRAY_SIZE(softirqs)
+#define SOFTIRQ_TIMER 1
+#define SOFTIRQ_HRTIMER 8
+
+/* By their bits. */
+static const char *const tick_dependencies[] = { "POSIX_TIMER",    "PERF_EVENTS", "SCHED",
+						 "CLOCK_UNSTABLE", "RCU",         "RCU_EXP" };
+
+#define N_TICK_DEPENDENCIES ARRAY_SIZE(tick_dependencies)
+#define TICK_FOR_SCHED 4
 
 static inline bool event_type_makes_hits(enum event_type type)
 {
@@ -90,6 +147,9 @@ enum vector {
 	VECTOR_CALL,
 	VECTOR_RESCHEDULE,
 	VECTOR_IRQ_WORK,
+	/* For EVENT_IRQ_ENTRY: the CPU's own timer, and on arm64 whichever IPI. */
+	VECTOR_TIMER,
+	VECTOR_ANY_IPI,
 };
 
 /* Points into the source's buffer, and is valid only while the event is being handled. */
@@ -108,7 +168,7 @@ struct event {
 	enum context_basis context_basis;
 	enum vector vector;
 
-	uint64_t target, function, callsite, token, task, flags;
+	uint64_t target, function, callsite, token, task, flags, detail;
 	struct bytes mask, name, old_name, frames;
 };
 

@@ -4,11 +4,15 @@
 
 #include "common/base/names.h"
 
+/* It makes every kernel thread. */
+#define KTHREADD_TID 2
+
 /* What is not known stays zero. */
 struct task_facts {
 	uint32_t pid;
 	/* Its process has more than one. */
 	bool has_threads;
+	bool is_kernel_thread;
 	/* 15 bytes, each of which may be escaped. */
 	char comm[64];
 	char cgroup[NAME_MAX_BYTES];
@@ -43,6 +47,10 @@ struct host {
 	void *context;
 	/* The cgroup hierarchy that systemd keeps its units in; 0 is the unified one. */
 	uint32_t cgroup_hierarchy;
+	/* Whether a task's facts tell that. */
+	bool knows_kernel_threads;
+	/* It has no high-resolution timers, so each timer interrupt is a tick. */
+	bool lacks_hrtimer_tick;
 	/* The daemon's own process, or 0. */
 	uint32_t own_pid;
 	/* Of a kernel address, in bytes; 0 is 8. */

@@ -161,6 +161,8 @@ static void expect_task(void *context, uint32_t tid, uint64_t since_ns)
 
 struct host machine_host(struct machine *machine)
 {
+	struct timespec resolution;
+
 	return (struct host){
 		.find_symbol = find_symbol,
 		.describe_task = describe_task,
@@ -170,6 +172,9 @@ struct host machine_host(struct machine *machine)
 		.may_be_in_module = may_be_in_module,
 		.context = machine,
 		.cgroup_hierarchy = proc_cgroup_hierarchy(),
+		.knows_kernel_threads = true,
+		.lacks_hrtimer_tick =
+			clock_getres(CLOCK_MONOTONIC, &resolution) == 0 && resolution.tv_nsec > 1,
 		.own_pid = (uint32_t)getpid(),
 		.address_size = sizeof(long),
 	};

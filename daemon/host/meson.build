@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'interrupt_counts.c',
   'kallsyms.c',
   'machine.c',
   'proc_tasks.c',

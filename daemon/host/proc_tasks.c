@@ -55,6 +55,9 @@ bool proc_describe_task(uint32_t tid, struct task_facts *facts)
 		return false;
 	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
 	facts->has_threads = !strstr(status, "\nThreads:\t1\n");
+	/* A program that the kernel started has that parent too. */
+	facts->is_kernel_thread =
+		(tid == KTHREADD_TID || strstr(status, "\nPPid:\t2\n")) && !strstr(status, "\nVmSize:");
 	memcpy(facts->comm, comm, MIN(own_name_length(comm), TASK_NAME_MAX));
 	(void)read_cgroup(tid, facts->cgroup, sizeof(facts->cgroup));
 	return true;

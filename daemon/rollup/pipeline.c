@@ -20,6 +20,8 @@ struct pipeline {
 	struct stored_clock clock;
 	struct spans spans;
 	struct batch *batch;
+	/* Where local hits are recorded while the features allow it; and as in struct basics. */
+	struct cpuset noise_wanted, always_ticking;
 	struct suspension {
 		/* NULL while the feature is not suspended. */
 		const char *cause;
@@ -62,15 +64,17 @@ static void raise_alert(void *context, struct alert *alert)
 
 static void note_loss(struct pipeline *pipeline, const struct event *loss)
 {
+	enum hit_class class = (enum hit_class)loss->detail;
+
 	/* A send is recorded on the sender's CPU, so loss on any CPU can hide hits on any other. */
-	rollup_note_unseen(pipeline->rollup, CLASS_SENT, &pipeline->spans.current.watched, loss->time_ns);
+	rollup_note_unseen(pipeline->rollup, class, &pipeline->spans.current.watched, loss->time_ns);
 	/* A live source counts its overruns itself. */
 	if (pipeline->latest_ns)
-		pipeline_add_loss(pipeline, CLASS_SENT, loss->cpu,
+		pipeline_add_loss(pipeline, class, loss->cpu,
 				  pipeline->latest_ns[loss->cpu] ?: pipeline->setup.start_ns, loss->time_ns,
 				  loss->flags ?: 1, 0);
 	else if (loss->token == LOSS_UNREADABLE)
-		pipeline_add_loss(pipeline, CLASS_SENT, loss->cpu, MIN(pipeline->reached_ns, loss->time_ns),
+		pipeline_add_loss(pipeline, class, loss->cpu, MIN(pipeline->reached_ns, loss->time_ns),
 				  loss->time_ns, loss->flags ?: 1, 0);
 }
 
@@ -103,6 +107,8 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 					  n_cpus, (struct hit_sink){ report_hit, pipeline });
 	analysis_expect(pipeline->analysis, !setup->from_capture && features_have(features, FEATURE_COST),
 			features_have(features, FEATURE_OSNOISE));
+	if (!setup->from_capture)
+		analysis_expect_local_events(pipeline->analysis);
 	pipeline->rollup = rollup_new(pipeline->names, &pipeline->clock, n_cpus);
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
 	pipeline->rulebook = rulebook_new(pipeline->rules, n_cpus);
@@ -169,6 +175,20 @@ int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_objec
 	return r;
 }
 
+static void follow_noise(struct pipeline *pipeline)
+{
+	struct span *span = &pipeline->spans.current;
+	/* What a capture has is known only at its end. */
+	bool can_record = pipeline->setup.from_capture || features_have_any_local(&span->features);
+	struct cpuset added = can_record ? pipeline->noise_wanted : (struct cpuset){ 0 },
+		      before = span->noise;
+
+	span->noise = added;
+	analysis_set_noise(pipeline->analysis, &span->noise, &pipeline->always_ticking);
+	cpuset_subtract(&added, &before);
+	rollup_note_unseen(pipeline->rollup, CLASS_LOCAL, &added, pipeline->reached_ns);
+}
+
 static void follow_features(struct pipeline *pipeline)
 {
 	struct features features = pipeline->setup.capabilities->features;
@@ -177,6 +197,14 @@ static void follow_features(struct pipeline *pipeline)
 		features_turn_off(&features, FEATURE_STACKS, "Stacks=no");
 	if (pipeline->reached_ns < pipeline->setup.capabilities->cost_since_ns)
 		features_turn_off_cost(&features);
+	if (pipeline->setup.config->noise == NOISE_NO) {
+		for (enum feature feature = 0; feature < N_FEATURES; feature++)
+			if (feature_is_local(feature))
+				features_turn_on(&features, feature);
+		features_turn_off_local(&features, "Noise=no");
+	}
+	if (pipeline->reached_ns < pipeline->setup.capabilities->noise_since_ns)
+		features_turn_off_local(&features, "their events were being set up");
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
 		if (pipeline->suspensions[feature].cause)
 			features_turn_off(&features, feature, "%s", pipeline->suspensions[feature].cause);
@@ -186,6 +214,7 @@ static void follow_features(struct pipeline *pipeline)
 	if (!pipeline->setup.from_capture)
 		spans_cut(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->reached_ns));
 	pipeline->spans.current.features = features;
+	follow_noise(pipeline);
 }
 
 void pipeline_suspend_feature(struct pipeline *pipeline, enum feature feature, const char *cause,
@@ -239,6 +268,16 @@ bool pipeline_is_paused(const struct pipeline *pipeline)
 	return pipeline->spans.paused;
 }
 
+static void set_noise_wanted(struct pipeline *pipeline, const struct topology *topology)
+{
+	pipeline->noise_wanted = topology->noise;
+	/* A capture does not say how its machine was booted. */
+	if (pipeline->setup.from_capture)
+		return;
+	pipeline->always_ticking = topology->possible;
+	cpuset_subtract(&pipeline->always_ticking, &topology->isolated_by[ISOLATED_BY_NOHZ_FULL]);
+}
+
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology)
 {
 	struct span *span = &pipeline->spans.current;
@@ -249,8 +288,9 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
 	spans_cut(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->reached_ns));
 	span->watched = topology->watched;
 	span->isolated = topology->isolated;
-	span->noise = topology->noise;
+	set_noise_wanted(pipeline, topology);
 	analysis_set_cpus(pipeline->analysis, &topology->watched, &topology->isolated);
+	follow_noise(pipeline);
 	rules_set_any_isolated(pipeline->rules, !cpuset_is_empty(&topology->isolated));
 	counters_set_topology(pipeline->counters, topology);
 	if (!pipeline->batch->topology)
@@ -271,6 +311,11 @@ void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, u
 const struct cpuset *pipeline_watched(const struct pipeline *pipeline)
 {
 	return &pipeline->spans.current.watched;
+}
+
+const struct cpuset *pipeline_noise(const struct pipeline *pipeline)
+{
+	return &pipeline->spans.current.noise;
 }
 
 const struct cpuset *pipeline_isolated(const struct pipeline *pipeline)

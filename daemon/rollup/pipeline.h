@@ -50,6 +50,8 @@ void pipeline_set_topology(struct pipeline *pipeline, const struct topology *top
  */
 void pipeline_doubt_cpus(struct pipeline *pipeline, const struct cpuset *cpus, uint64_t since_ns);
 const struct cpuset *pipeline_watched(const struct pipeline *pipeline);
+/* The CPUs whose local hits are being recorded. */
+const struct cpuset *pipeline_noise(const struct pipeline *pipeline);
 const struct cpuset *pipeline_isolated(const struct pipeline *pipeline);
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns);
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns);

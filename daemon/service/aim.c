@@ -8,6 +8,11 @@
 /* Each filter that is replaced takes a grace period. */
 #define PATIENCE_NS (10 * NSEC_PER_SEC)
 
+/* As in struct topology. */
+struct targets {
+	struct cpuset watched, noise;
+};
+
 struct aim {
 	struct source *source;
 	struct pipeline *pipeline;
@@ -18,7 +23,7 @@ struct aim {
 	struct cpuset changed;
 	uint64_t changed_since_ns;
 	/* The CPUs whose events certainly come, from that moment on. */
-	struct cpuset aimed;
+	struct targets aimed;
 	uint64_t aimed_ns, retry_ns;
 	struct error logged;
 	struct worker *worker;
@@ -32,11 +37,21 @@ struct aim {
 	struct error error;
 };
 
+static struct targets targets_of(const struct topology *topology)
+{
+	return (struct targets){ topology->watched, topology->noise };
+}
+
+static bool are_same(struct targets one, struct targets other)
+{
+	return cpuset_equal(&one.watched, &other.watched) && cpuset_equal(&one.noise, &other.noise);
+}
+
 static void aim_source(void *context)
 {
 	struct aim *aim = context;
 
-	aim->result = aim->source->ops->aim(aim->source, &aim->next.watched, &aim->error);
+	aim->result = aim->source->ops->aim(aim->source, &aim->next, &aim->error);
 	aim->source->ops->add_online_cpus(aim->source, &aim->next);
 }
 
@@ -50,7 +65,7 @@ static void after_aiming(void *context)
 		aim->retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
 		return;
 	}
-	aim->aimed = aim->next.watched;
+	aim->aimed = targets_of(&aim->next);
 	aim->aimed_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -62,7 +77,7 @@ struct aim *aim_new(uv_loop_t *loop, struct source *source, struct pipeline *pip
 	aim->source = source;
 	aim->pipeline = pipeline;
 	aim->wanted = aim->in_force = aim->next = *topology;
-	aim->aimed = topology->watched;
+	aim->aimed = targets_of(topology);
 	aim->worker = worker_new(loop, "ipid-aim");
 	aim->work = (struct work){ .run = aim_source, .done = after_aiming, .context = aim };
 	return aim;
@@ -75,13 +90,14 @@ void aim_free(struct aim *aim)
 	free(aim);
 }
 
-static void put_in_force(struct aim *aim, const struct cpuset *watched)
+static void put_in_force(struct aim *aim, struct targets targets)
 {
 	struct topology topology = aim->wanted;
 
-	topology.watched = *watched;
-	if (!cpuset_equal(watched, &aim->in_force.watched)) {
-		AUTO(string) cpus = cpuset_describe(watched);
+	topology.watched = targets.watched;
+	topology.noise = targets.noise;
+	if (!cpuset_equal(&targets.watched, &aim->in_force.watched)) {
+		AUTO(string) cpus = cpuset_describe(&targets.watched);
 
 		log_line(LOG_INFO, "Now watching %s.", cpus);
 	}
@@ -89,25 +105,28 @@ static void put_in_force(struct aim *aim, const struct cpuset *watched)
 	pipeline_set_topology(aim->pipeline, &topology);
 }
 
-static void start_aiming(struct aim *aim, const struct cpuset *cpus)
+static void start_aiming(struct aim *aim, const struct targets *targets)
 {
 	aim->next = aim->wanted;
-	aim->next.watched = *cpus;
+	aim->next.watched = targets->watched;
+	aim->next.noise = targets->noise;
 	aim->started_ns = clock_ns(CLOCK_MONOTONIC);
 	aim->retry_ns = 0;
-	cpuset_intersect(&aim->aimed, cpus);
+	cpuset_intersect(&aim->aimed.watched, &targets->watched);
+	cpuset_intersect(&aim->aimed.noise, &targets->noise);
 	aim->changing = true;
 	worker_submit(aim->worker, &aim->work);
 }
 
 static bool watches_wanted_cpus(const struct aim *aim)
 {
-	return cpuset_equal(&aim->wanted.watched, &aim->in_force.watched);
+	return are_same(targets_of(&aim->wanted), targets_of(&aim->in_force));
 }
 
 static bool has_events_of_wanted_cpus(const struct aim *aim)
 {
-	return cpuset_includes(&aim->aimed, &aim->wanted.watched) &&
+	return cpuset_includes(&aim->aimed.watched, &aim->wanted.watched) &&
+	       cpuset_includes(&aim->aimed.noise, &aim->wanted.noise) &&
 	       pipeline_reached_ns(aim->pipeline) >= aim->aimed_ns;
 }
 
@@ -122,25 +141,26 @@ static void tell_pipeline(struct aim *aim)
 	aim->changed = (struct cpuset){ 0 };
 	aim->found_ns = 0;
 	if (has_events_of_wanted_cpus(aim))
-		put_in_force(aim, &aim->wanted.watched);
+		put_in_force(aim, targets_of(&aim->wanted));
 	else if (is_news)
-		put_in_force(aim, &aim->in_force.watched);
+		put_in_force(aim, targets_of(&aim->in_force));
 }
 
-static bool needs_aiming(const struct aim *aim, const struct cpuset *needed)
+static bool needs_aiming(const struct aim *aim, const struct targets *needed)
 {
 	if (aim->retry_ns)
 		return clock_ns(CLOCK_MONOTONIC) >= aim->retry_ns;
-	return !cpuset_equal(needed, &aim->aimed) || !cpuset_equal(&aim->wanted.online, &aim->next.online);
+	return !are_same(*needed, aim->aimed) || !cpuset_equal(&aim->wanted.online, &aim->next.online);
 }
 
 void aim_advance(struct aim *aim)
 {
-	struct cpuset needed = aim->wanted.watched;
+	struct targets needed = targets_of(&aim->wanted);
 
 	if (aim->found_ns || !watches_wanted_cpus(aim))
 		tell_pipeline(aim);
-	cpuset_join(&needed, &aim->in_force.watched);
+	cpuset_join(&needed.watched, &aim->in_force.watched);
+	cpuset_join(&needed.noise, &aim->in_force.noise);
 	if (!aim->changing && needs_aiming(aim, &needed))
 		start_aiming(aim, &needed);
 }

@@ -47,7 +47,7 @@ struct source_ops {
 	/* Later drains hand over only what was already taken from the kernel. */
 	void (*stop_reading)(struct source *source);
 	/* The events that a CPU has lost since its buffer was last emptied. False if that cannot be told. */
-	bool (*count_lost)(struct source *source, unsigned int cpu, uint64_t *ret);
+	bool (*count_lost)(struct source *source, enum hit_class class, unsigned int cpu, uint64_t *ret);
 	/* The part of check() that cannot wait. */
 	int (*quick_check)(struct source *source, struct error *finding);
 	/* Between repair() and resume(): drops what was taken from the kernel before. */
@@ -55,8 +55,8 @@ struct source_ops {
 
 	/* Each on any other thread, even at once; they can wait for long. */
 
-	/* From now on the events that concern these CPUs come, and perhaps others. */
-	int (*aim)(struct source *source, const struct cpuset *cpus, struct error *error);
+	/* From now on the events for its `watched` and `noise` CPUs come, and perhaps others. */
+	int (*aim)(struct source *source, const struct topology *topology, struct error *error);
 	/* After CPUs have come online. */
 	void (*add_online_cpus)(struct source *source, const struct topology *topology);
 	/* For hits on these CPUs, or with NULL for none. Where a change would send IPIs it may take more; or

@@ -5,6 +5,7 @@
 #include "client/doctor/doctor.h"
 #include "common/base/times.h"
 #include "common/machine/interrupts.h"
+#include "daemon/host/interrupt_counts.h"
 #include "daemon/host/kallsyms.h"
 #include "daemon/host/proc_tasks.h"
 #include "tests/fuzz/harness.h"
@@ -123,13 +124,13 @@ static void task_files(char *text, UNUSED size_t size)
 
 static void interrupt_counts(char *text, UNUSED size_t size)
 {
-	uint32_t counts[66];
-	struct cpuset listed;
+	AUTO(interrupt_counts) counts = interrupt_counts_new(66);
 
-	interrupts_parse(text, ARRAY_SIZE(counts), counts, &listed);
-	require(cpuset_end(&listed) <= ARRAY_SIZE(counts));
-	for (unsigned int cpu = 0; cpu < ARRAY_SIZE(counts); cpu++)
-		require(counts[cpu] == 0 || cpuset_has(&listed, cpu));
+	interrupt_counts_update(counts, text);
+	for (unsigned int cpu = 0; cpu < 66; cpu++)
+		for (enum hit_class class = 0; class < N_CLASSES; class ++)
+			require(interrupt_counts_of(counts, class, cpu) == 0 ||
+				interrupt_counts_have(counts, cpu));
 }
 
 static void symbols(char *text, size_t size)

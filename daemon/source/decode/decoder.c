@@ -100,7 +100,7 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 	struct layout *layout = NEW(struct layout, 1);
 
 	layout->spec = spec;
-	layout->blank = (struct event){ .type = spec->type, .vector = spec->vector };
+	layout->blank = event_spec_blank(spec);
 	layout->flags = place_in(layout, tep_find_common_field(format, "common_flags"), false);
 	layout->pid = place_in(layout, tep_find_common_field(format, "common_pid"), false);
 	add_readings(layout, format, true);

@@ -59,13 +59,31 @@ static void note_missing_calls(const struct dialect *dialect, const struct event
 			" several CPUs at once are missing.");
 }
 
+/* N_FEATURES for an event that is of no use without others. */
+static enum feature feature_shown_by(const struct event_spec *spec)
+{
+	switch (spec->type) {
+	case EVENT_SWITCH:
+		/* Switches alone give no sent hit its cost. */
+		return FEATURE_PREEMPTIONS;
+	case EVENT_IRQ_ENTRY:
+		return spec->handler ? N_FEATURES : spec->feature;
+	case EVENT_SOFTIRQ_ENTRY:
+	case EVENT_HRTIMER_ENTRY:
+	case EVENT_NMI:
+		return spec->feature;
+	default:
+		return feature_is_local(spec->feature) ? N_FEATURES : spec->feature;
+	}
+}
+
 bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *recorded, json_object *notes)
 {
 	bool had_events[N_FEATURES] = { 0 };
 
-	/* Switches alone give no hit its cost. */
 	EVENT_SPEC_FOREACH (spec)
-		had_events[spec->feature] |= event_set_has(recorded, spec) && spec->type != EVENT_SWITCH;
+		if (event_set_has(recorded, spec) && feature_shown_by(spec) != N_FEATURES)
+			had_events[feature_shown_by(spec)] = true;
 	if (!had_events[FEATURE_SENDS] && !had_events[FEATURE_CALLS_WITHOUT_IPI])
 		return false;
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)

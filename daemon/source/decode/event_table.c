@@ -30,6 +30,11 @@ static bool aim_at_self(struct event *event)
 	return true;
 }
 
+static bool has_name(const struct event *event, const char *name)
+{
+	return event->name.size > strlen(name) && memcmp(event->name.data, name, strlen(name) + 1) == 0;
+}
+
 /* The tracer reports every interrupt. arm64 has one name for all its IPIs. */
 static bool keep_ipi_noise(struct event *event)
 {
@@ -37,13 +42,39 @@ static bool keep_ipi_noise(struct event *event)
 					     "irq_work", "IPI" };
 
 	FOREACH (name, names)
-		if (event->name.size > strlen(*name) &&
-		    memcmp(event->name.data, *name, strlen(*name) + 1) == 0)
+		if (has_name(event, *name))
 			return true;
 	return false;
 }
 
+/* On arm64 these are numbered interrupts like a device's. */
+static bool classify_handler(struct event *event)
+{
+	if (has_name(event, "arch_timer"))
+		event->vector = VECTOR_TIMER;
+	else if (has_name(event, "IPI"))
+		event->vector = VECTOR_ANY_IPI;
+	return true;
+}
+
+/* A trace's text has the name in place of the bit. One that is new has a bit that nothing knows. */
+static bool read_dependency(struct event *event)
+{
+	size_t bit = 0;
+
+	if (event->name.size <= 1 || has_name(event, "NONE"))
+		return true;
+	while (bit < N_TICK_DEPENDENCIES && !has_name(event, tick_dependencies[bit]))
+		bit++;
+	event->flags = UINT64_C(1) << bit;
+	return true;
+}
+
 /* clang-format off */
+#define PLATFORM(stem, its_feature, its_vector, name) \
+	{ "irq_vectors", stem "_entry", EVENT_IRQ_ENTRY, its_feature, SCOPE_NOISE, \
+	  .vector = (its_vector), .handler = (name), .optional = true }, \
+	{ "irq_vectors", stem "_exit", EVENT_IRQ_EXIT, its_feature, SCOPE_NOISE, .handler = (name), .optional = true }
 #define INTERRUPT(stem, its_vector) \
 	{ "irq_vectors", stem "_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU, \
 	  .vector = (its_vector), .optional = true }, \
@@ -95,10 +126,11 @@ const struct event_spec event_specs[] = {
 	INTERRUPT("reschedule", VECTOR_RESCHEDULE),
 	INTERRUPT("irq_work", VECTOR_IRQ_WORK),
 	{ "sched", "sched_switch", EVENT_SWITCH, FEATURE_COST, SCOPE_RUNNING_CPU, .optional = true,
-	  .field = { [SLOT_TASK] = "next_pid", [SLOT_NAME] = "next_comm", [SLOT_OLD_NAME] = "prev_comm" },
+	  .field = { [SLOT_TASK] = "next_pid", [SLOT_NAME] = "next_comm", [SLOT_OLD_NAME] = "prev_comm",
+		     [SLOT_FLAGS] = "prev_state", [SLOT_TOKEN] = "?prev_prio", [SLOT_DETAIL] = "?next_prio" },
 	  /* The second is from libtraceevent's plug-in. */
-	  .printed = { "prev_comm=%O prev_pid=%d prev_prio=%d prev_state=%w ==> next_comm=%N next_pid=%P next_prio=",
-		       "%O:%d [%d] %w ==> %N:%P [" } },
+	  .printed = { "prev_comm=%O prev_pid=%d prev_prio=%k prev_state=%S ==> next_comm=%N next_pid=%P next_prio=%V",
+		       "%O:%d [%k] %S ==> %N:%P [%V" } },
 	{ "csd", "csd_function_entry", EVENT_FUNCTION_ENTRY, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" },
 	  .printed = { "func=%F, csd=%K" } },
@@ -147,6 +179,49 @@ const struct event_spec event_specs[] = {
 	{ "ftrace", "kernel_stack", EVENT_STACK, FEATURE_STACKS, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_FLAGS] = "size", [SLOT_FRAMES] = "caller" } },
 	{ "module", "module_load", EVENT_MODULE, FEATURE_MODULES, SCOPE_EVERYWHERE, .late = true, .optional = true },
+
+	/* It happens on whichever CPU does the moving, and ends the wait of a task that was preempted. */
+	{ "sched", "sched_migrate_task", EVENT_MIGRATE, FEATURE_PREEMPTIONS, SCOPE_TARGET,
+	  .field = { [SLOT_TASK] = "pid", [SLOT_TARGET] = "orig_cpu" },
+	  .printed = { "comm=%_ pid=%P prio=%d orig_cpu=%T dest_cpu=" } },
+	{ "irq", "irq_handler_entry", EVENT_IRQ_ENTRY, FEATURE_IRQS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "irq", [SLOT_NAME] = "name" }, .adjust = classify_handler,
+	  .printed = { "irq=%k name=%G" } },
+	{ "irq", "irq_handler_exit", EVENT_IRQ_EXIT, FEATURE_IRQS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "irq" }, .printed = { "irq=%k" } },
+	PLATFORM("local_timer", FEATURE_TIMERS, VECTOR_TIMER, "Local timer interrupts"),
+	PLATFORM("thermal_apic", FEATURE_IRQS, VECTOR_NONE, "Thermal event interrupts"),
+	PLATFORM("threshold_apic", FEATURE_IRQS, VECTOR_NONE, "Threshold APIC interrupts"),
+	PLATFORM("deferred_error_apic", FEATURE_IRQS, VECTOR_NONE, "Deferred Error APIC interrupts"),
+	PLATFORM("spurious_apic", FEATURE_IRQS, VECTOR_NONE, "Spurious interrupts"),
+	PLATFORM("x86_platform_ipi", FEATURE_IRQS, VECTOR_NONE, "Platform interrupts"),
+	{ "irq", "softirq_raise", EVENT_SOFTIRQ_RAISE, FEATURE_SOFTIRQS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "vec" }, .printed = { "vec=%k" } },
+	{ "irq", "softirq_entry", EVENT_SOFTIRQ_ENTRY, FEATURE_SOFTIRQS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "vec" }, .printed = { "vec=%k" } },
+	{ "irq", "softirq_exit", EVENT_SOFTIRQ_EXIT, FEATURE_SOFTIRQS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "vec" }, .printed = { "vec=%k" } },
+	{ "timer", "hrtimer_start", EVENT_CALLBACK_ARM, FEATURE_TIMERS, SCOPE_NOISE, .optional = true,
+	  .field = { [SLOT_TOKEN] = "hrtimer", [SLOT_FUNCTION] = "function" }, .printed = { "hrtimer=%K function=%F" } },
+	{ "timer", "hrtimer_expire_entry", EVENT_HRTIMER_ENTRY, FEATURE_TIMERS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "hrtimer", [SLOT_FUNCTION] = "function" },
+	  /* The second is from libtraceevent's plug-in. */
+	  .printed = { "hrtimer=%K function=%F", "hrtimer=%K now=%d function=%F" } },
+	{ "timer", "hrtimer_expire_exit", EVENT_CALLBACK_EXIT, FEATURE_TIMERS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "hrtimer" }, .printed = { "hrtimer=%K" } },
+	{ "timer", "timer_start", EVENT_CALLBACK_ARM, FEATURE_TIMERS, SCOPE_NOISE, .optional = true,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .printed = { "timer=%K function=%F" } },
+	{ "timer", "timer_expire_entry", EVENT_WHEEL_TIMER_ENTRY, FEATURE_TIMERS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "timer", [SLOT_FUNCTION] = "function" }, .printed = { "timer=%K function=%F" } },
+	{ "timer", "timer_expire_exit", EVENT_CALLBACK_EXIT, FEATURE_TIMERS, SCOPE_NOISE,
+	  .field = { [SLOT_TOKEN] = "timer" }, .printed = { "timer=%K" } },
+	/* A kernel that never stops its tick has none. */
+	{ "timer", "tick_stop", EVENT_TICK_STOP, FEATURE_TIMERS, SCOPE_NOISE, .optional = true,
+	  .field = { [SLOT_FLAGS] = "dependency" }, .adjust = read_dependency, .printed = { "success=%d dependency=%N" } },
+	/* On arm64 an NMI is a numbered interrupt. */
+	{ "nmi", "nmi_handler", EVENT_NMI, FEATURE_NMIS, SCOPE_NOISE, .optional = true,
+	  .field = { [SLOT_FUNCTION] = "handler", [SLOT_FLAGS] = "delta_ns", [SLOT_DETAIL] = "handled" },
+	  .printed = { "%F() delta_ns: %D handled: %V" } },
 };
 
 /* clang-format on */

@@ -15,6 +15,7 @@
 	X(TOKEN, token)                                                                                      \
 	X(TASK, task)                                                                                        \
 	X(FLAGS, flags)                                                                                      \
+	X(DETAIL, detail)                                                                                    \
 	X(MASK, mask)                                                                                        \
 	X(NAME, name)                                                                                        \
 	X(OLD_NAME, old_name)                                                                                \
@@ -37,6 +38,8 @@ enum event_scope {
 	SCOPE_RUNNING_CPU,
 	/* All, but with Cost=no none that a watched CPU would have to write. */
 	SCOPE_KWORKERS,
+	/* Those of the CPUs whose local hits are recorded. A mask of CPUs sees to that, and no filter. */
+	SCOPE_NOISE,
 };
 
 struct event_spec {
@@ -51,9 +54,10 @@ struct event_spec {
 	 * How the fields are printed, for a trace's text. A blank matches any run of blanks, and a line may
 	 * go on after its pattern. A row with fields and no pattern is not read from text.
 	 *
-	 *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer   %d any
-	 * number %F function   %C callsite   %M mask   %w any word %N name   %O old name   %G name, a path %_
-	 * any short text; each as short as the rest allows
+	 *   %T target   %P task   %D flags   %X flags, in hex   %k token   %K token, a pointer
+	 *   %V detail, which may be missing   %S a task's state   %F function   %C callsite   %M mask
+	 *   %d any number   %w any word
+	 *   %N name   %O old name   %G name, a path   %_ any short text; each as short as the rest allows
 	 */
 	const char *printed[2];
 	/* Its feature works without it. */
@@ -64,6 +68,8 @@ struct event_spec {
 	bool names_vector;
 	/* It is used only on a kernel that lacks this other event. */
 	const char *unless;
+	/* For the handler of a vector that has no interrupt number: its name. */
+	const char *handler;
 	/* For a kprobe: its function and arguments. A mask is fetched from the first argument. */
 	const char *probe;
 	/* Finishes what the fields alone cannot say. Returns false to drop the event. */
@@ -77,6 +83,24 @@ extern const size_t n_event_specs;
 
 #define EVENT_SPEC_FOREACH(spec)                                                                             \
 	for (const struct event_spec *(spec) = event_specs; (spec) < event_specs + n_event_specs; (spec)++)
+
+/* What all events of the row have in common. */
+static inline struct event event_spec_blank(const struct event_spec *spec)
+{
+	struct event event = { .type = spec->type, .vector = spec->vector };
+
+	if (spec->handler) {
+		event.name = (struct bytes){ spec->handler, strlen(spec->handler) + 1 };
+		event.token = IRQ_NONE;
+	}
+	return event;
+}
+
+/* Of the hits that need it. */
+static inline enum hit_class event_spec_class(const struct event_spec *spec)
+{
+	return feature_is_local(spec->feature) ? CLASS_LOCAL : CLASS_SENT;
+}
 
 /* The next row for the same event, or NULL. */
 static inline const struct event_spec *event_spec_next_use(const struct event_spec *spec)

@@ -42,6 +42,12 @@ void merge_add(struct merge *merge, struct stream *stream)
 	merge->streams[merge->n_streams++] = stream;
 }
 
+void merge_keep_noise_apart(struct merge *merge)
+{
+	EVENT_SPEC_FOREACH (spec)
+		merge->buffer_of[spec - event_specs] = 1U + (spec->scope == SCOPE_NOISE);
+}
+
 bool merge_has_seen(const struct merge *merge, const struct event_spec *spec)
 {
 	return merge->buffer_of[spec - event_specs];
@@ -69,7 +75,8 @@ static void report_loss(struct merge *merge, const struct stream *stream, uint64
 			       .cpu = stream->cpu,
 			       .type = EVENT_LOSS,
 			       .flags = count,
-			       .token = kind };
+			       .token = kind,
+			       .detail = stream->class };
 
 	merge->sink.handle(merge->sink.context, &event);
 }

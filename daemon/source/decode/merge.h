@@ -9,8 +9,10 @@ struct stream {
 	/* Moves to the next record. Returns false if there is none yet. */
 	bool (*advance)(struct stream *stream);
 	unsigned int cpu;
-	/* Which of a capture's buffers it belongs to. */
+	/* Which of a capture's buffers, or of the live instances, it belongs to. */
 	unsigned int buffer;
+	/* Of the hits that its loss can hide. */
+	enum hit_class class;
 
 	bool has_record;
 	uint64_t time_ns;
@@ -29,6 +31,8 @@ DEFINE_AUTO(merge, merge_free);
 
 /* The stream stays the caller's. */
 void merge_add(struct merge *merge, struct stream *stream);
+/* Takes the rows of SCOPE_NOISE only from buffer 1, and all others only from buffer 0. */
+void merge_keep_noise_apart(struct merge *merge);
 /*
  * Hands over the records before `watermark_ns`, but at most `budget` of them. Returns the time before
  * which all are handed over: the watermark, unless the budget ran out.

@@ -54,6 +54,8 @@ static struct traced_event describe_event(struct instance *instance, const struc
 	};
 
 	for (const struct event_spec *spec = first_use; spec; spec = event_spec_next_use(spec)) {
+		if ((spec->scope == SCOPE_NOISE) != (first_use->scope == SCOPE_NOISE))
+			continue;
 		event.late &= spec->late;
 		if (!dialect_has(dialect, spec->feature) || !dialect_has_event(dialect, spec))
 			continue;
@@ -85,8 +87,21 @@ struct traced_events *traced_events_new(struct instance *instance, struct dialec
 	events->all = NEW(struct traced_event, n_event_specs);
 	/* Stacks come by a trigger, and their event has no switch. */
 	EVENT_SPEC_FOREACH (spec)
-		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK)
+		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK && spec->scope != SCOPE_NOISE)
 			events->all[events->count++] = describe_event(instance, spec, dialect, symbols);
+	return events;
+}
+
+struct traced_events *traced_events_of_noise(struct instance *instance, const struct dialect *dialect)
+{
+	struct traced_events *events = NEW(struct traced_events, 1);
+
+	events->instance = instance;
+	pthread_mutex_init(&events->filters_lock, NULL);
+	events->all = NEW(struct traced_event, n_event_specs);
+	EVENT_SPEC_FOREACH (spec)
+		if (spec->scope == SCOPE_NOISE)
+			events->all[events->count++] = describe_event(instance, spec, dialect, NULL);
 	return events;
 }
 
@@ -111,15 +126,18 @@ void traced_events_leave_unused_on(struct traced_events *events)
 	events->leaves_unused_on = true;
 }
 
-static bool is_on(const struct traced_events *events, const struct traced_event *event)
+bool traced_event_is_on(const struct instance *instance, const struct event_spec *spec)
 {
-	return instance_file_has(events->instance, event->enable_file, "1");
+	AUTO(string) file = xasprintf("events/%s/%s/enable", spec->system, spec->name);
+
+	return instance_file_has(instance, file, "1");
 }
 
 bool traced_events_are_on(const struct traced_events *events, bool for_cost)
 {
 	TRACED_EVENT_FOREACH (event, events)
-		if (event->aimed.n_uses && event->only_for_cost == for_cost && !is_on(events, event))
+		if (event->aimed.n_uses && event->only_for_cost == for_cost &&
+		    !traced_event_is_on(events->instance, event->first_use))
 			return false;
 	return true;
 }
@@ -129,7 +147,8 @@ static int switch_event(struct traced_events *events, const struct traced_event 
 {
 	bool wanted = event->aimed.n_uses > 0;
 
-	if (is_on(events, event) == wanted || (!wanted && events->leaves_unused_on))
+	if (traced_event_is_on(events->instance, event->first_use) == wanted ||
+	    (!wanted && events->leaves_unused_on))
 		return 0;
 	return instance_write(events->instance, event->enable_file, wanted ? "1" : "0", error);
 }
@@ -234,7 +253,7 @@ int traced_events_check(struct traced_events *events, struct error *finding)
 
 		if (!event->aimed.n_uses)
 			continue;
-		if (!is_on(events, event))
+		if (!traced_event_is_on(events->instance, event->first_use))
 			return fail(finding, -ESTALE, "%s:%s is off", spec->system, spec->name);
 		if (!has_its_filter(events, event))
 			return fail(finding, -ESTALE, "%s:%s has another filter", spec->system, spec->name);

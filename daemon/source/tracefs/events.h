@@ -18,8 +18,11 @@ struct traced_events;
  */
 struct traced_events *traced_events_new(struct instance *instance, struct dialect *dialect,
 					const struct cpuset *possible, const struct kallsyms *symbols);
+/* The same for the second instance, which has the rows of SCOPE_NOISE, and the first none of them. */
+struct traced_events *traced_events_of_noise(struct instance *instance, const struct dialect *dialect);
 void traced_events_free(struct traced_events *events);
 
+bool traced_event_is_on(const struct instance *instance, const struct event_spec *spec);
 /* Whether the kernel has them on already: those that only measure the cost, or all the others. */
 bool traced_events_are_on(const struct traced_events *events, bool for_cost);
 /* Turns on those that the features need, and off the others. */

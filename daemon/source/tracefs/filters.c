@@ -52,7 +52,7 @@ static bool add_alternative(char **filter, char *test)
 
 static bool is_on_every_cpu(const struct event_spec *spec, const struct filter_cpus *cpus)
 {
-	return spec->scope == SCOPE_EVERYWHERE ||
+	return spec->scope == SCOPE_EVERYWHERE || spec->scope == SCOPE_NOISE ||
 	       !(spec->scope == SCOPE_KWORKERS ? cpus->kworkers : cpus->watched);
 }
 

@@ -7,10 +7,11 @@
 #include <tracefs.h>
 #include <unistd.h>
 
-#define INSTANCE_NAME "ipid"
+#include "common/base/text.h"
 
 struct instance {
-	const char *mount_point;
+	const char *mount_point, *name;
+	/* Of the folder of all instances. */
 	int lock_fd;
 	struct tracefs_instance *handle;
 	/* Opening any file of tracefs waits for a lock that another tracer can hold for ever. */
@@ -28,6 +29,7 @@ int instance_lock(struct instance **ret, struct error *error)
 	static const char *mount_point;
 	AUTO(instance) instance = NEW(struct instance, 1);
 
+	instance->name = "ipid";
 	instance->lock_fd = instance->switch_fd = instance->clock_fd = -1;
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tep_set_loglevel(TEP_LOG_NONE);
@@ -52,6 +54,18 @@ int instance_lock(struct instance **ret, struct error *error)
 	return 0;
 }
 
+struct instance *instance_beside(const struct instance *first, const char *name)
+{
+	struct instance *instance = NEW(struct instance, 1);
+
+	*instance = (struct instance){ .mount_point = first->mount_point,
+				       .name = name,
+				       .lock_fd = fcntl(first->lock_fd, F_DUPFD_CLOEXEC, 0),
+				       .switch_fd = -1,
+				       .clock_fd = -1 };
+	return instance;
+}
+
 static void close_files(struct instance *instance)
 {
 	close_fd(&instance->switch_fd);
@@ -74,27 +88,30 @@ const char *instance_mount_point(const struct instance *instance)
 	return instance->mount_point;
 }
 
-int instance_make(struct instance *instance, const struct cpuset *possible, bool *ret_existed,
-		  struct error *error)
+bool instance_exists(const struct instance *instance)
 {
-	if (!(instance->handle = tracefs_instance_create(INSTANCE_NAME)))
-		return fail(error, -EIO, "cannot make the tracefs instance " INSTANCE_NAME ": %m");
+	return faccessat(instance->lock_fd, instance->name, F_OK, 0) == 0;
+}
+
+int instance_make(struct instance *instance, struct error *error)
+{
+	close_files(instance);
+	tracefs_instance_free(instance->handle);
+	if (!(instance->handle = tracefs_instance_create(instance->name)))
+		return fail(error, -EIO, "cannot make the tracefs instance %s: %m", instance->name);
 	instance->switch_fd = instance_open_file(instance, "tracing_on");
 	instance->clock_fd = instance_open_file(instance, "trace_clock");
-	instance->cpumask = cpuset_format_mask(possible);
-	*ret_existed = !tracefs_instance_is_new(instance->handle);
 	return 0;
 }
 
 int instance_remove(struct instance *instance, struct error *error)
 {
 	close_files(instance);
-	if (unlinkat(instance->lock_fd, INSTANCE_NAME, AT_REMOVEDIR) == 0 || errno == ENOENT)
+	if (unlinkat(instance->lock_fd, instance->name, AT_REMOVEDIR) == 0 || errno == ENOENT)
 		return 0;
 	return fail(error, -EBUSY,
-		    "cannot remove %s/instances/" INSTANCE_NAME
-		    ": %m; close its files, then run: ipid --cleanup",
-		    instance->mount_point);
+		    "cannot remove %s/instances/%s: %m; close its files, then run: ipid --cleanup",
+		    instance->mount_point, instance->name);
 }
 
 int instance_open_file(const struct instance *instance, const char *file)
@@ -141,6 +158,36 @@ int instance_append(const struct instance *instance, const char *file, const cha
 		       : 0;
 }
 
+/* The kernel pads a mask to the number of its CPUs. */
+static bool has_its_cpus(const struct instance *instance)
+{
+	AUTO(string) text = instance_read(instance, "tracing_cpumask");
+	const char *found = text ? text_trim(text) : "?";
+
+	return streq(found + strspn(found, "0,"), instance->cpumask + strspn(instance->cpumask, "0,"));
+}
+
+void instance_expect_cpus(struct instance *instance, const struct cpuset *cpus)
+{
+	free(instance->cpumask);
+	instance->cpumask = cpuset_format_mask(cpus);
+}
+
+static int write_cpus(struct instance *instance, struct error *error)
+{
+	return has_its_cpus(instance) ? 0
+				      : instance_write(instance, "tracing_cpumask", instance->cpumask, error);
+}
+
+int instance_set_cpus(struct instance *instance, const struct cpuset *cpus, struct error *error)
+{
+	/* Someone else's change stays, for the next check to find. */
+	bool was_intact = has_its_cpus(instance);
+
+	instance_expect_cpus(instance, cpus);
+	return was_intact ? write_cpus(instance, error) : 0;
+}
+
 int instance_quick_check(const struct instance *instance, struct error *finding)
 {
 	char text[256];
@@ -154,8 +201,8 @@ int instance_quick_check(const struct instance *instance, struct error *finding)
 
 int instance_check(const struct instance *instance, struct error *finding)
 {
-	if (!instance_file_has(instance, "tracing_cpumask", instance->cpumask))
-		return fail(finding, -ESTALE, "tracing_cpumask leaves out CPUs");
+	if (!has_its_cpus(instance))
+		return fail(finding, -ESTALE, "tracing_cpumask has other CPUs");
 	FOREACH (list, pid_lists)
 		if (instance_file_has(instance, *list, "\n"))
 			return fail(finding, -ESTALE, "%s is set", *list);
@@ -171,9 +218,7 @@ int instance_halt_and_empty(struct instance *instance, struct error *error)
 	FOREACH (list, pid_lists)
 		if (instance_file_has(instance, *list, "\n"))
 			(void)tracefs_instance_file_clear(instance->handle, *list);
-	if (r == 0 && !instance_file_has(instance, "tracing_cpumask", instance->cpumask))
-		r = instance_write(instance, "tracing_cpumask", instance->cpumask, error);
-	return r;
+	return r ?: write_cpus(instance, error);
 }
 
 int instance_resume(struct instance *instance, struct error *error)

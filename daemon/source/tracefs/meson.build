@@ -7,6 +7,7 @@ daemon_sources += files(
   'filters.c',
   'grace_period.c',
   'instance.c',
+  'noise.c',
   'probes.c',
   'tracefs.c',
 )

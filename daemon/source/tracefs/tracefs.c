@@ -9,6 +9,7 @@
 #include "daemon/source/tracefs/buffer_sizes.h"
 #include "daemon/source/tracefs/buffers.h"
 #include "daemon/source/tracefs/events.h"
+#include "daemon/source/tracefs/noise.h"
 #include "daemon/source/tracefs/probes.h"
 
 struct tracefs_source {
@@ -25,6 +26,9 @@ struct tracefs_source {
 	struct buffer_sizes sizes;
 	struct traced_events *events;
 	struct buffers *buffers;
+
+	struct noise *noise;
+	bool has_noise;
 };
 
 static struct tracefs_source *tracefs_of(struct source *source)
@@ -94,19 +98,46 @@ static int open_file(void *instance, const char *file)
 	return instance_open_file(instance, file);
 }
 
+static bool is_off(const struct tracefs_source *source, const struct event_spec *spec)
+{
+	return spec->type != EVENT_STACK && spec->scope != SCOPE_NOISE &&
+	       dialect_has_event(&source->dialect, spec) && !traced_event_is_on(source->instance, spec);
+}
+
 static void keep_to_running_events(struct tracefs_source *source, const struct config *config)
 {
 	EVENT_SPEC_FOREACH (spec) {
-		AUTO(string) file = xasprintf("events/%s/%s/enable", spec->system, spec->name);
+		bool is_unwanted = feature_info[spec->feature].costs_target && !config->cost;
 
-		if (spec->type != EVENT_STACK && spec->feature != FEATURE_SENDS &&
-		    dialect_has_event(&source->dialect, spec) &&
-		    !instance_file_has(source->instance, file, "1"))
+		if (spec->feature != FEATURE_SENDS && event_spec_class(spec) == CLASS_SENT &&
+		    is_off(source, spec))
 			features_turn_off(&source->dialect.capabilities.features, spec->feature, "%s",
-					  feature_info[spec->feature].costs_target && !config->cost
-						  ? "Cost=no"
-						  : "its events wait for a restart");
+					  is_unwanted ? "Cost=no" : "its events wait for a restart");
 	}
+}
+
+/* Of the first instance's events for one feature. */
+static bool is_running(const struct tracefs_source *source, enum feature feature)
+{
+	EVENT_SPEC_FOREACH (spec)
+		if (spec->feature == feature && is_off(source, spec))
+			return false;
+	return true;
+}
+
+/* Its events are switched only where others are anyway. With Noise=no, those that run get an empty mask. */
+static void choose_noise(struct tracefs_source *source, const struct source_setup *setup, bool is_intact)
+{
+	struct features *features = &source->dialect.capabilities.features;
+	bool runs = is_intact && is_running(source, FEATURE_PREEMPTIONS) &&
+		    noise_is_running(source->noise, &source->dialect);
+	bool may_switch = !is_intact ||
+			  (!setup->keeps_tracing && setup->config->cost != is_running(source, FEATURE_COST));
+
+	source->has_noise = may_switch ? setup->config->cost && setup->config->noise != NOISE_NO : runs;
+	if (!source->has_noise)
+		features_turn_off_local(
+			features, setup->config->cost ? "its events wait for a stop and a start" : "Cost=no");
 }
 
 static int adopt(struct source *base, const struct source_setup *setup, struct error *error)
@@ -114,18 +145,20 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 	struct tracefs_source *source = tracefs_of(base);
 	const struct topology *topology = setup->topology;
 	struct error finding;
-	bool existed;
-	int r = instance_make(source->instance, &topology->possible, &existed, error);
+	bool existed = instance_exists(source->instance);
+	int r = instance_make(source->instance, error);
 
 	if (r < 0)
 		return r;
 
+	instance_expect_cpus(source->instance, &topology->possible);
 	bool is_intact = existed && instance_check(source->instance, &finding) == 0;
 
 	if (is_intact && setup->keeps_tracing)
 		keep_to_running_events(source, setup->config);
 	else if (!setup->config->cost)
 		features_turn_off_cost(&source->dialect.capabilities.features);
+	choose_noise(source, setup, is_intact);
 	source->events =
 		traced_events_new(source->instance, &source->dialect, &topology->possible, setup->symbols);
 	if (setup->keeps_tracing)
@@ -141,6 +174,20 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 	return 0;
 }
 
+static int start_noise(struct tracefs_source *source, const struct topology *topology, struct error *error)
+{
+	if (!source->has_noise)
+		return noise_remove(source->noise, error);
+	int r = noise_start(source->noise, &source->dialect, topology, source->base.adopted, error);
+	if (r == 0 && source->base.adopted)
+		source->base.capabilities.noise_since_ns = clock_ns(CLOCK_MONOTONIC);
+	if (r < 0 ||
+	    (r = buffers_open_noise(source->buffers, open_file, noise_instance(source->noise), error)) < 0)
+		return r;
+	buffers_read_noise_of(source->buffers, &topology->noise);
+	return 0;
+}
+
 static int start(struct source *base, const struct topology *topology, struct error *error)
 {
 	struct tracefs_source *source = tracefs_of(base);
@@ -152,9 +199,9 @@ static int start(struct source *base, const struct topology *topology, struct er
 		return r;
 	if (gains_cost)
 		base->capabilities.cost_since_ns = clock_ns(CLOCK_MONOTONIC);
-	return instance_resume(source->instance, error)
-		       ?: buffers_open(open_file, source->instance, &topology->possible, &source->buffers,
-				       error);
+	if ((r = buffers_open(open_file, source->instance, &topology->possible, &source->buffers, error)) < 0)
+		return r;
+	return start_noise(source, topology, error) ?: instance_resume(source->instance, error);
 }
 
 static void read_afresh(struct source *base)
@@ -180,19 +227,28 @@ static void stop_reading(struct source *base)
 	buffers_stop_reading(tracefs_of(base)->buffers);
 }
 
-static bool count_lost(struct source *base, unsigned int cpu, uint64_t *ret)
+static bool count_lost(struct source *base, enum hit_class class, unsigned int cpu, uint64_t *ret)
 {
-	return buffers_count_lost(tracefs_of(base)->buffers, cpu, ret);
+	return buffers_count_lost(tracefs_of(base)->buffers, class, cpu, ret);
 }
 
 static int quick_check(struct source *base, struct error *finding)
 {
-	return instance_quick_check(tracefs_of(base)->instance, finding);
+	struct tracefs_source *source = tracefs_of(base);
+	int r = instance_quick_check(source->instance, finding);
+
+	return r == 0 && source->has_noise ? instance_quick_check(noise_instance(source->noise), finding) : r;
 }
 
-static int aim(struct source *base, const struct cpuset *cpus, struct error *error)
+static int aim(struct source *base, const struct topology *topology, struct error *error)
 {
-	return traced_events_aim(tracefs_of(base)->events, cpus, error);
+	struct tracefs_source *source = tracefs_of(base);
+	int r = traced_events_aim(source->events, &topology->watched, error);
+
+	if (r < 0 || !source->has_noise)
+		return r;
+	buffers_read_noise_of(source->buffers, &topology->noise);
+	return noise_aim(source->noise, topology, error);
 }
 
 static void add_online_cpus(struct source *base, const struct topology *topology)
@@ -214,7 +270,9 @@ static int check(struct source *base, struct error *finding)
 {
 	struct tracefs_source *source = tracefs_of(base);
 
-	return traced_events_check(source->events, finding) ?: instance_check(source->instance, finding);
+	int r = traced_events_check(source->events, finding) ?: instance_check(source->instance, finding);
+
+	return r == 0 && source->has_noise ? noise_check(source->noise, finding) : r;
 }
 
 static int repair(struct source *base, struct error *error)
@@ -227,17 +285,24 @@ static int repair(struct source *base, struct error *error)
 	buffer_sizes_apply(&source->sizes, source->instance);
 	if (r == 0)
 		r = traced_events_repair(source->events, error);
+	if (r == 0 && source->has_noise)
+		r = noise_repair(source->noise, error);
 	return r < 0 ? fail_within(error, r, "Tracing cannot be set up again") : 0;
 }
 
 static int resume(struct source *base, struct error *error)
 {
-	return instance_resume(tracefs_of(base)->instance, error);
+	struct tracefs_source *source = tracefs_of(base);
+	int r = source->has_noise ? instance_resume(noise_instance(source->noise), error) : 0;
+
+	return r ?: instance_resume(source->instance, error);
 }
 
-static int remove_from_kernel(struct instance *instance, struct error *error)
+static int remove_from_kernel(struct instance *instance, struct noise *noise, struct error *error)
 {
-	return instance_remove(instance, error) ?: probes_remove(instance_mount_point(instance), error);
+	int r = instance_remove(instance, error) ?: probes_remove(instance_mount_point(instance), error);
+
+	return noise_remove(noise, error) ?: r;
 }
 
 static void close_source(struct source *base, bool hand_over)
@@ -247,12 +312,13 @@ static void close_source(struct source *base, bool hand_over)
 
 	/* The kernel does not remove an instance while one of its files is open. */
 	buffers_free(source->buffers);
-	if (!hand_over && source->events && remove_from_kernel(source->instance, &error) < 0)
+	if (!hand_over && source->events && remove_from_kernel(source->instance, source->noise, &error) < 0)
 		log_line(LOG_WARNING, "%s", error.text);
 	/* Probes that an instance left by an earlier ipid still uses stay with it. */
 	if (!source->events && source->uses_probes)
 		(void)probes_remove(instance_mount_point(source->instance), &error);
 	traced_events_free(source->events);
+	noise_free(source->noise);
 	instance_free(source->instance);
 	dialect_clear(&source->dialect);
 	tep_unref(source->formats);
@@ -288,16 +354,25 @@ int source_open_tracefs(unsigned int n_cpus, struct source **ret, struct error *
 
 	int r = instance_lock(&source->instance, error) ?: choose_dialect(source, error);
 
-	if (r < 0)
+	if (r < 0) {
 		close_source(&source->base, false);
-	else
-		*ret = &source->base;
-	return r;
+		return r;
+	}
+	source->noise = noise_new(source->instance);
+	*ret = &source->base;
+	return 0;
 }
 
 int source_clean_up_tracefs(struct error *error)
 {
 	AUTO(instance) instance = NULL;
 
-	return instance_lock(&instance, error) ?: remove_from_kernel(instance, error);
+	int r = instance_lock(&instance, error);
+
+	if (r < 0)
+		return r;
+	struct noise *noise = noise_new(instance);
+	r = remove_from_kernel(instance, noise, error);
+	noise_free(noise);
+	return r;
 }

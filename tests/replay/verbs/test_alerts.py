@@ -61,7 +61,9 @@ def test_the_table_names_the_sender(ipictl, source, pids):
 
 def test_rules_lists_those_in_force(ipictl, source):
     assert pick(ipictl.rows(f"rules {source}"), "rule", "source", "cpus", "hits", "priority") == [
+        ("isolated-device-irq", "built-in", "isolated", 1, "warning"),
         ("isolated-ipi", "built-in", "isolated", 1, "warning"),
+        ("isolated-stray-task", "built-in", "isolated", 1, "warning"),
         ("keys", "config", "all", None, "err"),
         ("missed", "config", "isolated", 51, "warning"),
         ("reached", "config", "isolated", 50, "warning"),
@@ -73,7 +75,13 @@ def test_rules_lists_those_in_force(ipictl, source):
 
 def test_a_database_keeps_its_rules(ipictl, full_db):
     records = ipictl.text(f"rules --db {full_db} --csv").splitlines()
-    assert [record.split(",")[0] for record in records] == ["rule", "isolated-ipi", "stuck-work"]
+    assert [record.split(",")[0] for record in records] == [
+        "rule",
+        "isolated-device-irq",
+        "isolated-ipi",
+        "isolated-stray-task",
+        "stuck-work",
+    ]
 
 
 @pytest.mark.parametrize(

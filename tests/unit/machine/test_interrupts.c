@@ -1,15 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/machine/interrupts.h"
+#include "daemon/host/interrupt_counts.h"
 #include "tests/unit/support/support.h"
 
 static void check(const char *text, const char *columns, const uint32_t expected[4])
 {
-	uint32_t counts[4] = { 9, 9, 9, 9 };
-	struct cpuset listed;
+	AUTO(interrupt_counts) counts = interrupt_counts_new(4);
+	struct cpuset listed = { 0 };
 
-	interrupts_parse(text, 4, counts, &listed);
+	interrupt_counts_update(counts, text);
+	for (unsigned int cpu = 0; cpu < 4; cpu++) {
+		assert_int_equal(interrupt_counts_of(counts, CLASS_SENT, cpu), expected[cpu]);
+		if (interrupt_counts_have(counts, cpu))
+			cpuset_add(&listed, cpu);
+	}
 	assert_cpus(&listed, columns);
-	assert_memory_equal(counts, expected, sizeof(counts));
+}
+
+static uint32_t others_after(struct interrupt_counts *counts, const char *rows)
+{
+	AUTO(string) text = xasprintf("  CPU0  CPU1\n%s", rows);
+
+	interrupt_counts_update(counts, text);
+	return interrupt_counts_of(counts, CLASS_LOCAL, 1);
+}
+
+TEST(every_other_row_counts_once)
+{
+	AUTO(interrupt_counts) counts = interrupt_counts_new(2);
+
+	assert_int_equal(others_after(counts, " 24: 5 1   PCI-MSI 1-edge      eth0\n"
+					      "NMI: 5 20   Non-maskable interrupts\n"
+					      "LOC: 5 300   Local timer interrupts\n"
+					      "PMI: 5 20   Performance monitoring interrupts\n"
+					      "RTR: 5 7   APIC ICR read retries\n"
+					      "CAL: 5 7   Function call interrupts\n"
+					      "HYP: 5 4000   Hypervisor callback interrupts\n"),
+			 4321);
+}
+
+TEST(a_device_that_goes_or_is_replaced_takes_nothing_back)
+{
+	AUTO(interrupt_counts) counts = interrupt_counts_new(2);
+
+	assert_int_equal(others_after(counts, " 24: 0 100   MSI  eth0\n 25: 0 4294967290   MSI  eth1\n"), 94);
+	assert_int_equal(others_after(counts, " 25: 0 4   MSI  eth1\n"), 104);
+	assert_int_equal(interrupt_counts_of_gone_rows(counts, CLASS_LOCAL, 1), 100);
+	assert_int_equal(others_after(counts, " 24: 0 3   MSI  nvme0q1\n 25: 0 4   MSI  eth1\n"), 107);
 }
 
 TEST(x86_adds_three_rows_and_leaves_out_tlb)
@@ -58,7 +95,7 @@ TEST(empty_text_and_short_rows_count_nothing_more)
 /* `expected` has a line for each row: its label, kind, name, and counts for CPUs 0 and 1. */
 static void check_rows(const char *text, const char *expected)
 {
-	static const char *const kinds[] = {
+	static const char *const kind_names[] = {
 		[INTERRUPT_IPI] = "ipi", [INTERRUPT_TIMER] = "timer", [INTERRUPT_OTHER] = "other"
 	};
 	struct interrupts_reader reader;
@@ -72,7 +109,8 @@ static void check_rows(const char *text, const char *expected)
 
 		interrupts_add_row(&reader, &row, 2, counts);
 		snprintf(found + used, sizeof(found) - used, "%.*s %s '%.*s' %u %u\n", (int)row.label_length,
-			 row.label, kinds[row.kind], (int)row.name_length, row.name, counts[0], counts[1]);
+			 row.label, kind_names[row.kind], (int)row.name_length, row.name, counts[0],
+			 counts[1]);
 	}
 	assert_string_equal(found, expected);
 }
@@ -132,6 +170,8 @@ int main(void)
 		cmocka_unit_test(every_x86_row_has_a_name_and_a_kind),
 		cmocka_unit_test(arm64_ipis_without_send_events_are_timers_or_others),
 		cmocka_unit_test(a_short_row_takes_nothing_from_the_next),
+		cmocka_unit_test(every_other_row_counts_once),
+		cmocka_unit_test(a_device_that_goes_or_is_replaced_takes_nothing_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -95,7 +95,12 @@ static const char *scan_field(char conversion, const char *at, struct symbols *s
 	case 'X':
 		return scan_hex(at, &event->flags);
 	case 'k':
-		return scan_decimal(at, &event->token);
+		return scan_signed(at, &event->token);
+	case 'V':
+		return scan_signed(at, &event->detail) ?: at;
+	case 'S':
+		event->flags = *at == 'R' ? 0 : SWITCH_SLEEPS;
+		return at + strcspn(at, " \t");
 	case 'K':
 		return scan_pointer(at, event);
 	case 'd':
@@ -163,7 +168,9 @@ bool looks_like_event(const char *text)
 	if (!strchr(text, '='))
 		return false;
 	EVENT_SPEC_FOREACH (spec) {
-		const char *name = spec->probe ? NULL : strstr(text, spec->name);
+		const char *name = spec->probe || event_spec_class(spec) == CLASS_LOCAL
+					   ? NULL
+					   : strstr(text, spec->name);
 
 		if (name && name[strlen(spec->name)] == ':')
 			return true;

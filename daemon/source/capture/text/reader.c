@@ -50,20 +50,22 @@ static void bad_lines_add(struct bad_lines *lines, uint64_t line_number)
 		lines->first_line = line_number;
 }
 
-static void add_loss(struct trace_text *text, unsigned int cpu, uint64_t count, enum loss kind)
+static void add_loss(struct trace_text *text, unsigned int cpu, uint64_t count, enum loss kind,
+		     enum hit_class class)
 {
 	text_window_add(text->window, &(struct event){ .type = EVENT_LOSS,
 						       .time_ns = text->time_ns,
 						       .cpu = cpu,
 						       .flags = count,
-						       .token = kind });
+						       .token = kind,
+						       .detail = class });
 }
 
 static void add_unreadable(struct trace_text *text, uint64_t line_number)
 {
 	bad_lines_add(&text->unreadable, line_number);
 	text->latest_unreadable = line_number;
-	add_loss(text, text->cpu, 1, LOSS_UNREADABLE);
+	add_loss(text, text->cpu, 1, LOSS_UNREADABLE, CLASS_SENT);
 }
 
 static void give_up_broken(struct trace_text *text)
@@ -154,12 +156,16 @@ static void follow_name(struct trace_text *text, const struct line *line)
 
 static void take_use(struct trace_text *text, const struct line *line, const struct event_spec *spec)
 {
-	struct event event = event_of(line, spec->type);
+	struct event event = event_of(line, spec->type), blank = event_spec_blank(spec);
 
-	event.vector = spec->vector;
+	event.vector = blank.vector;
+	event.name = blank.name;
+	event.token = blank.token;
 	if (add_event(text, spec, event, line->body))
 		return;
-	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
+	if (event_spec_class(spec) == CLASS_LOCAL) {
+		add_loss(text, line->cpu, 1, LOSS_UNREADABLE, CLASS_LOCAL);
+	} else if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
 		/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
 		bad_lines_add(&text->maskless, text->line_number);
 		text->maskless_of[line->cpu]++;
@@ -237,7 +243,7 @@ static void take_line(struct trace_text *text, const struct line *line)
 		uint64_t count = MIN(line->count, RECORDS_MAX - text->reported_lost);
 
 		text->reported_lost += count;
-		add_loss(text, line->cpu, count, LOSS_OVERRUN);
+		add_loss(text, line->cpu, count, LOSS_OVERRUN, CLASS_SENT);
 		break;
 	}
 	case LINE_OTHER:

@@ -95,12 +95,13 @@ static bool is_bare_address(const char *text, size_t length, uint64_t *ret)
 
 const char *symbols_scan(struct symbols *symbols, const char *text, uint64_t *ret_address)
 {
-	size_t length = strcspn(text, "+, \t");
+	/* A plug-in prints name/0x0, and an NMI's handler is followed by (). */
+	size_t length = *text == '(' ? strcspn(text, "+, \t") : strcspn(text, "+/(, \t");
 	const char *end = text + length;
 	uint64_t address;
 
-	if (*end == '+')
-		end += strcspn(end, ", \t");
+	if (*end == '+' || *end == '/')
+		end += strcspn(end, "(, \t");
 	if (is_bare_address(text, length, &address))
 		*ret_address = address ? NAMELESS | address >> 1 : 0;
 	else if (length == 0 || length > SYMBOL_MAX_BYTES || is_digit(*text))
