@@ -177,8 +177,7 @@ static void print_coverage(const struct report *report)
 	bool is_complete = json_flag(coverage, "complete");
 
 	markup(report->out, "<div id=coverage class=%s><strong>%s</strong>",
-	       is_complete ? "complete" : "incomplete",
-	       judge_coverage(report->answers[CAUSES]));
+	       is_complete ? "complete" : "incomplete", judge_coverage(report->answers[CAUSES]));
 	FOREACH (answer, report->answers)
 		JSON_FOREACH (note, json_get(json_get(*answer, "coverage"), "notes")) {
 			const char *text = json_object_get_string(note) ?: "";
@@ -244,8 +243,7 @@ static void print_histograms(const struct report *report)
 	markup(report->out, "<section><h2>How long, and how often</h2><div class=histograms>\n");
 	print_histogram(report, STOLEN, "Stolen", "The time that a hit took from its CPU");
 	print_histogram(report, DELAY, "Delay", "From the send to the handler; a local hit has none");
-	print_histogram(report, GAP, "Gap",
-			"Since the previous sent hit, or local hit of its kind, on that CPU");
+	print_histogram(report, GAP, "Gap", "Since the previous such hit on that CPU");
 	markup(report->out, "</div></section>\n");
 }
 
@@ -254,16 +252,36 @@ static double percent_of(const struct report *report, json_object *row)
 	return 100 * (double)json_number(row, "hits") / (double)MAX(report->hits, 1);
 }
 
+/* Causes come by their hits, and one turn of a stray task can take more time than all the ticks. */
+static size_t find_costliest(json_object *causes)
+{
+	size_t costliest = 0;
+
+	for (size_t i = 1; i < json_length(causes); i++)
+		if (json_number(json_object_array_get_idx(causes, i), "stolen_ns") >
+		    json_number(json_object_array_get_idx(causes, costliest), "stolen_ns"))
+			costliest = i;
+	return costliest;
+}
+
 /* For the reader who gets no further. */
 static void print_lead(const struct report *report)
 {
-	json_object *cause = json_object_array_get_idx(rows_of(report, CAUSES), 0);
+	json_object *causes = rows_of(report, CAUSES), *cause = json_object_array_get_idx(causes, 0);
+	json_object *costliest = json_object_array_get_idx(causes, find_costliest(causes));
 
 	markup(report->out,
-	       "<p class=lead>The largest cause is <a href='#causes'>%s</a>, with %n of %n hit%s: <span "
+	       "<p class=lead>The most frequent cause is <a href='#causes'>%s</a>, with %n of %n hit%s: "
+	       "<span "
 	       "class=chain>%s</span></p>\n",
 	       json_text(cause, "cause"), json_number(cause, "hits"), report->hits, plural(report->hits),
 	       json_text(cause, "chain"));
+	if (costliest != cause)
+		markup(report->out,
+		       "<p class=lead>The most time went to <a href='#causes'>%s</a>, with %t: <span "
+		       "class=chain>%s</span></p>\n",
+		       json_text(costliest, "cause"), json_number(costliest, "stolen_ns"),
+		       json_text(costliest, "chain"));
 }
 
 static void print_senders(const struct report *report)
@@ -347,14 +365,15 @@ static void print_cause(struct exporter *out, json_object *cause)
 static void print_causes(const struct report *report)
 {
 	json_object *causes = rows_of(report, CAUSES);
-	size_t count = json_length(causes);
+	size_t count = json_length(causes), costliest = find_costliest(causes);
 
 	markup(report->out, "<section id=causes><h2>Causes, and what to change</h2>\n");
+	/* The costliest takes the last place if it has no other. */
 	for (size_t i = 0; i < MIN(count, CAUSES_SHOWN); i++)
-		print_cause(report->out, json_object_array_get_idx(causes, i));
+		print_cause(report->out,
+			    json_object_array_get_idx(causes, i + 1 == CAUSES_SHOWN ? MAX(i, costliest) : i));
 	if (count > CAUSES_SHOWN)
-		markup(report->out,
-		       "<p class=muted><code>ipictl why --all</code> has %n more, with fewer hits.",
+		markup(report->out, "<p class=muted><code>ipictl why --all</code> has %n more.",
 		       (uint64_t)(count - CAUSES_SHOWN));
 	markup(report->out, "</section>\n");
 }

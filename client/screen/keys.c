@@ -14,31 +14,33 @@
 /* The keys that change the choice: at once, or after a prompt. */
 static const struct binding {
 	char key;
+	/* It does nothing in the table of CPUs. */
+	bool needs_senders;
 	const char *meaning;
 	void (*change)(json_object *choice);
 	struct prompt prompt;
-	/* It does nothing in the table of CPUs. */
-	bool needs_senders;
 } bindings[] = {
 	{ 's',
-	  "Sort by the next of hits, IPIs, stolen time, longest hit, latest hit; in the table of CPUs, of "
-	  "stolen time, longest hit, interrupts, CPU",
+	  .meaning = "Sort by the next of hits, IPIs, stolen time, longest hit, latest hit; in the table of "
+		     "CPUs, of "
+		     "stolen time, longest hit, interrupts, CPU",
 	  .change = choice_next_sort },
-	{ 'r', "Reverse the order", .change = choice_reverse_sort },
-	{ 'g', "Group by the next of sender, unit, cause, function, victim", .change = choice_next_grouping,
-	  .needs_senders = true },
-	{ 'G', "Type the fields to group by, such as cpu,pod", .prompt = { "Group by", choice_set_grouping },
-	  .needs_senders = true },
+	{ 'r', .meaning = "Reverse the order", .change = choice_reverse_sort },
+	{ 'g', .meaning = "Group by the next of sender, unit, cause, function, victim",
+	  .change = choice_next_grouping, .needs_senders = true },
+	{ 'G', .meaning = "Type the fields to group by, such as cpu,pod",
+	  .prompt = { "Group by", choice_set_grouping }, .needs_senders = true },
 	{ '/',
-	  "Filter: a part of the sender's name, or FIELD=GLOBS such as unit=agent* or cpu=2-3. FIELD= drops "
-	  "one filter, and an empty line all.",
+	  .meaning = "Filter: a part of the sender's name, or FIELD=GLOBS such as unit=agent* or cpu=2-3. "
+		     "FIELD= drops "
+		     "one filter, and an empty line all.",
 	  .prompt = { "Filter (name, or FIELD=GLOBS)", choice_set_filter } },
-	{ 'i', "Only isolated CPUs, or all again", .change = choice_toggle_isolated },
-	{ 'a', "Only sent hits, or ticks, timers, IRQs and other local hits too again",
+	{ 'i', .meaning = "Only isolated CPUs, or all again", .change = choice_toggle_isolated },
+	{ 'a', .meaning = "Only sent hits, or ticks, timers, IRQs and other local hits too again",
 	  .change = choice_toggle_local, .needs_senders = true },
-	{ 'w', "The next window: 10 minutes, a minute, a week, a day, an hour",
+	{ 'w', .meaning = "The next window: 10 minutes, a minute, a week, a day, an hour",
 	  .change = choice_next_window },
-	{ 'W', "Type the window's start, such as 5min, today or 03:10",
+	{ 'W', .meaning = "Type the window's start, such as 5min, today or 03:10",
 	  .prompt = { "Since", choice_set_window } },
 };
 

@@ -51,7 +51,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "One interruption took over 20 us from isolated CPU {{ $labels.cpu }} of {{ $labels.instance }}; see ipictl why --all --cpu {{ $labels.cpu }} --sort max"
+          summary: "One interruption took over 20 us from isolated CPU {{ $labels.cpu }} of {{ $labels.instance }}; see ipictl top --all --cpu {{ $labels.cpu }} --sort max"
       - alert: IpidIsolatedCpuInterrupted
         expr: increase(ipid_cpu_ipis_total[5m]) > 0 and ipid_cpu_isolated == 1
         labels:

@@ -7,6 +7,7 @@ import pytest
 
 from support.browser import chromium
 from support.history import change
+from support.noisy_cpu import TICKS, noisy_trace, record
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +56,7 @@ def test_the_report_is_whole_and_names_stay_text(browser, ipictl, db):
         == ipictl.rows("why --db db --function ipi_mb")[0]["remedy"]
     )
     assert len(texts(browser, ".histograms svg")) == 3
+    assert "only sent hits" in texts(browser, "#coverage strong")[0]
     assert sum(int(cell.split(": ")[1]) for cell in texts(browser, "#map title")) == 50
     assert browser.evaluate("fetch('data:,').then(() => 'allowed', () => 'refused')") == "refused"
 
@@ -67,3 +69,20 @@ def test_unwatched_is_not_zero(browser, ipictl, db):
         assert {(cell.split(",")[0], cell.split(": ")[1]) for cell in cells} == {meaning}
     assert "did not watch CPU 1" in texts(browser, "#coverage.incomplete")[0]
     assert texts(browser, ".figures dd")[0] == "unknown"
+
+
+def test_the_report_covers_every_kind(browser, ipictl):
+    change(
+        record(ipictl, noisy_trace()), f"UPDATE names SET text = '{HOSTILE}' WHERE text = 'backup'"
+    )
+    show(browser, ipictl, "--db db --cpu 2")
+    assert texts(browser, "h2")[0] == "What each CPU lost"
+    row = dict(zip(texts(browser, "#noise th"), texts(browser, "#noise td"), strict=True))
+    counts = [row[kind] for kind in ("TICK", "TIMER", "IRQ", "SOFTIRQ", "NMI", "PREEMPT")]
+    assert counts == [str(TICKS), "0", "1", "1", "1", "1"]
+    assert (row["TASK"], row["MOSTLY"].strip()) == ("trader", f"{HOSTILE}: stray-task")
+    assert texts(browser, "img") == []
+    assert texts(browser, ".lead a") == ["tick-runnable", "stray-task"]
+    assert texts(browser, ".figures dd")[0] == str(TICKS + 4)
+    assert {"eth0-TxRx-3", "NET_RX"} <= set(texts(browser, "#senders code"))
+    assert any(title.startswith("device-irq") for title in texts(browser, "#causes h3"))

@@ -159,7 +159,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, cpu: "2", severity: warning}
             exp_annotations:
-              summary: One interruption took over 20 us from isolated CPU 2 of a; see ipictl why --all --cpu 2 --sort max
+              summary: One interruption took over 20 us from isolated CPU 2 of a; see ipictl top --all --cpu 2 --sort max
       - {alertname: IpidLongInterruption, eval_time: 12m}
 
   - name: a stray task's first turn counts

@@ -15,6 +15,7 @@ from urllib.parse import urlencode
 import pytest
 
 from support.metrics import Metrics
+from support.noisy_cpu import OWN_NS, TICKS, noisy_trace, record
 from support.private_bus import private_bus
 from support.service import assert_one_line_error
 from support.waiting import eventually
@@ -107,6 +108,51 @@ def test_what_a_capture_cannot_tell_is_no_zero(ipictl):
     assert metrics.values("ipid_coverage_complete") == [0]
     assert metrics.values("ipid_cpu_stolen_seconds_total") == []
     assert metrics.values("ipid_untraced_ipis_total") == []
+    assert set(metrics.values("ipid_cpu_local_hits_recorded")) == {0}
+    for name in "kernel_interrupts_total", "interruption_duration_seconds_count":
+        assert metrics.values(f"ipid_{name}") == []
+
+
+def test_local_hits_are_in_the_new_families_alone(ipictl):
+    record(ipictl, noisy_trace())
+    metrics = Metrics(ipictl.text("metrics --db db"))
+    assert metrics.values("ipid_hits_total", cpu=2) == []
+    assert metrics.values("ipid_cpu_hits_total", cpu=2) == [0]
+    assert metrics.values("ipid_cpu_local_hits_recorded", cpu=2) == [1]
+    assert metrics.values("ipid_interruptions_total", cause="tick-runnable") == [TICKS]
+    for kind, ns in OWN_NS.items():
+        assert metrics.values("ipid_interruptions_total", cpu=2, kind=kind) == [1]
+        assert metrics.values("ipid_interrupted_seconds_total", kind=kind) == [ns / 10**9]
+    times = [*OWN_NS.values(), *[1000] * TICKS]
+    edges_us = (1, 2, 5, 10, 20, 50, 100, 1000, 10_000, 100_000, float("inf"))
+    histogram = "ipid_interruption_duration_seconds"
+    within = [sum(ns <= edge * 1000 for ns in times) for edge in edges_us]
+    assert metrics.values(f"{histogram}_bucket", cpu=2) == within
+    assert metrics.values(f"{histogram}_sum", cpu=2) == [sum(times) / 10**9]
+
+
+def test_a_database_tells_what_went_unseen(ipictl, database):
+    counts = "SELECT DISTINCT span_usec, start_usec"
+    one = "FROM buckets WHERE first_usec = (SELECT min(first_usec) FROM buckets)"
+    change(
+        database,
+        f"""
+        UPDATE facts SET value = 'live' WHERE key = 'source';
+        UPDATE coverage SET noise = '2';
+        UPDATE names SET text = replace(text, 'false', 'true')
+            WHERE id = (SELECT features FROM coverage);
+        INSERT INTO interrupts {counts}, 2, 5 {one};
+        INSERT INTO local_interrupts {counts}, 2, 30 {one};
+        INSERT INTO local_interrupts {counts}, 3, 700 {one};
+        INSERT INTO local_losses SELECT end_usec, 2, start_usec, 9, 4 FROM coverage;
+        """,
+    )
+    metrics = Metrics(ipictl.text(f"metrics --db {database}"))
+    assert metrics.values("ipid_kernel_interrupts_total") == [0, 0, 35, 700]
+    assert metrics.values("ipid_unseen_interrupts_total") == [0, 0, 4, 700]
+    assert metrics.values("ipid_lost_local_events_total") == [0, 0, 9, 0]
+    assert metrics.values("ipid_lost_events_total") == [0]
+    assert metrics.values("ipid_coverage_complete") == [1]
 
 
 def test_a_unit_stays_text(ipictl, database):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The live screen of ipictl top, in tmux, against the daemon's bus service on a private bus.
+"""The live screen of top and noise, in tmux, against the daemon's bus service on a private bus.
 
 The counts are those of the workload in captures/README.md.
 """
@@ -15,6 +15,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.bus_host import Host, hosting
+from support.noisy_cpu import TICKS, noisy_trace, record
 from support.private_bus import private_bus
 from support.tmux import tmux
 from vm import paths
@@ -59,6 +60,18 @@ def history(ipictl, full_db):
 
 @pytest.fixture
 def host(ipictl, history):
+    with private_bus(ipictl), hosting(ipictl) as host:
+        yield host
+
+
+@pytest.fixture
+def noisy_host(ipictl):
+    """Local hits on CPU 2 half an hour ago. Those of CPU 1 are not recorded."""
+    now = time.time_ns() // 1000
+    record(ipictl, noisy_trace((now - 30 * MINUTE) * 1000))
+    Host(ipictl).change(f"""
+        UPDATE coverage SET start_usec = {now - 120 * MINUTE}, end_usec = {now}, noise = '0,2'
+    """)
     with private_bus(ipictl), hosting(ipictl) as host:
         yield host
 
@@ -227,6 +240,52 @@ def test_a_cpu_without_local_hits_does_not_look_quiet(host, screen):
     screen.press("a")
     screen.wait("^Watched all of it", "without --all", "^CPU 2 +·+ +0$")
     leave(screen)
+
+
+def test_top_shows_local_hits_unless_it_prints_once(noisy_host, screen):
+    screen.resize(130, 30)
+    start(screen, "--cpu 2 --sort stolen")
+    screen.wait(rows("preempt .*backup", "NET_RX", "eth0-TxRx-3", "tick-runnable", "nmi"))
+    screen.press("Down", "Down", "Enter")
+    screen.wait("^device-irq: 1 hit on CPU 2")
+    screen.press("q", "a")
+    screen.wait(f"{TICKS + 4} local hits left out", "^no hits matched")
+    leave(screen)
+    screen.enter("clear; ipictl top --cpu 2 --once")
+    screen.wait("^no hits matched", without="backup")
+
+
+def test_noise_steps_from_a_cpu_to_its_senders_and_back(noisy_host, screen):
+    screen.resize(130, 30)
+    screen.enter("ipictl noise")
+    screen.wait(
+        LIVE,
+        "^Incomplete: Only sent hits on CPU 1",
+        "TICK +TIMER +IRQ +SOFTIRQ +NMI +PREEMPT +MOSTLY$",
+        r"^ +1 .*( +-){7}$",
+        rf"^ +2 +trader .* {TICKS} +0 +1 +1 +1 +1 +backup: stray-task$",
+    )
+    screen.press("End", "g", "a", "s")
+    screen.wait("STOLEN▾.*\n +2 +trader", LIVE)
+    screen.wait_for_selected("trader")
+    screen.press("r")
+    screen.wait("STOLEN▴", LIVE)
+    screen.press("Enter")
+    screen.wait("^Last 1 h, CPU 2 ", "q back", rows("backup", "NET_RX", "eth0", "tick", "nmi"))
+    screen.press("Enter")
+    screen.wait("^stray-task: 1 hit on CPU 2")
+    screen.press("q", "q")
+    screen.wait("STOLEN▴.*MOSTLY", "q quit")
+    screen.wait_for_selected("trader")
+    noisy_host.change("UPDATE local_buckets SET hits = 77 WHERE hits = 5")
+    screen.wait("trader .* 77 +0 +1 ")
+    screen.resize(80, 24)
+    screen.wait("^ *CPU.* STOLEN.* TICK .* PREEMPT +MOSTLY$")
+    screen.resize(40, 24)
+    screen.wait("^ *CPU.* STOLEN.* MOSTLY$", without="TICK")
+    leave(screen)
+    screen.enter("clear; ipictl noise --once; echo status $?")
+    screen.wait("backup", "^status 0$")
 
 
 def test_128_cpus_take_two_queries_and_leave_room_for_senders(history, host, screen):
