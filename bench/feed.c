@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Usage: ipid-feed CAPTURE DATABASE
+ * Usage: ipid-feed [--noise] CAPTURE DATABASE
  * Runs the live daemon's collector, pipeline and store on a capture's pages, and a bare kbuffer walk on the
  * same. It stands in for the kernel, with a file for each CPU's buffer, and for the commit loop's beat. All
  * CPUs but the first count as isolated. Prints JSON with the CPU time of both.
+ * With --noise the pages are those of the second instance, and the first instance's buffers stay empty.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -26,6 +27,7 @@ struct instance {
 	struct dat_metadata metadata;
 	unsigned int n_cpus;
 	int *buffers;
+	bool is_noise;
 	uint64_t first_ns, last_ns;
 };
 
@@ -37,6 +39,23 @@ static int open_buffer(const struct instance *instance, unsigned long cpu)
 static int open_file(void *instance, const char *file)
 {
 	return open_buffer(instance, strtoul(after_prefix(file, "per_cpu/cpu"), NULL, 10));
+}
+
+static int open_empty_file(UNUSED void *context, UNUSED const char *file)
+{
+	return memfd_create("empty", 0);
+}
+
+static int open_buffers(struct instance *instance, const struct topology *topology, struct error *error)
+{
+	int r = buffers_open(instance->is_noise ? open_empty_file : open_file, instance, &topology->possible,
+			     &instance->reader, error);
+
+	if (r < 0 || !instance->is_noise ||
+	    (r = buffers_open_noise(instance->reader, open_file, instance, error)) < 0)
+		return r;
+	buffers_read_noise_of(instance->reader, &topology->noise);
+	return 0;
 }
 
 static struct drained drain(struct source *source, uint64_t watermark_ns, size_t budget,
@@ -118,6 +137,19 @@ static bool describe_task(void *metadata, uint32_t tid, struct task_facts *facts
 	return true;
 }
 
+/* Only a live host has this, and it makes the collector ask about the tasks of each event. */
+static enum lookup prepare_task(UNUSED void *context, UNUSED uint32_t tid, UNUSED uint64_t since_ns)
+{
+	return LOOKUP_DONE;
+}
+
+/* As the check for loss does each second. The counts do not matter here, only their rows. */
+static void add_kernel_counts(const struct instance *instance, struct pipeline *pipeline, uint64_t now_ns)
+{
+	for (unsigned int cpu = 1; instance->is_noise && cpu < instance->n_cpus; cpu++)
+		pipeline_add_interrupts(pipeline, CLASS_LOCAL, cpu, now_ns, 1000);
+}
+
 static int commit(struct pipeline *pipeline, struct store *store, struct error *error)
 {
 	AUTO(batch) batch = pipeline_take_batch(pipeline);
@@ -137,6 +169,7 @@ static int beat(const struct instance *instance, struct collector *collector, st
 		(void)pipeline_advance(pipeline, now_ns);
 		if (now_ns - committed_ns >= NSEC_PER_SEC) {
 			committed_ns = now_ns;
+			add_kernel_counts(instance, pipeline, now_ns);
 			r = commit(pipeline, store, error);
 		}
 	}
@@ -167,6 +200,8 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 	struct host host = dat_metadata_host(&instance->metadata);
 
 	host.describe_task = describe_task;
+	if (instance->is_noise)
+		host.prepare_task = prepare_task;
 
 	AUTO(pipeline) pipeline = pipeline_new(&(struct pipeline_setup){
 		.host = host,
@@ -179,7 +214,7 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 
 	AUTO(collector) collector = collector_new(&instance->source, pipeline);
 
-	if ((r = buffers_open(open_file, instance, &topology.possible, &instance->reader, error)) < 0)
+	if ((r = open_buffers(instance, &topology, error)) < 0)
 		return r;
 	buffers_start(instance->reader, instance->metadata.formats.handle, instance->metadata.constant_texts);
 
@@ -199,8 +234,10 @@ int main(int argc, char **argv)
 	struct error error;
 	uint64_t live_ns = 0;
 
-	if (argc != 3)
-		errx(2, "usage: ipid-feed CAPTURE DATABASE");
+	instance.is_noise = argc > 1 && streq(argv[1], "--noise");
+	argv += instance.is_noise;
+	if (argc - instance.is_noise != 3)
+		errx(2, "usage: ipid-feed [--noise] CAPTURE DATABASE");
 	read_capture(&instance, argv[1]);
 
 	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);

@@ -87,6 +87,17 @@ static void take_event(void *context, const struct event *event)
 		hand_over_waiting(collector, 0);
 }
 
+/* The events that wait stay in time order. */
+static bool take_event_early(void *context, const struct event *event)
+{
+	struct collector *collector = context;
+
+	if (event_queue_first(&collector->waiting) || !analysis_can_take_early(collector->analysis, event))
+		return false;
+	collector->sink.handle(collector->sink.context, event);
+	return true;
+}
+
 static void adapt_pause(struct collector *collector, size_t busiest_bytes)
 {
 	uint64_t fitting_ms = collector->pause_ms * BYTES_PER_DRAIN_AIM / MAX(busiest_bytes, 1);
@@ -101,8 +112,9 @@ uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uin
 
 	/* Behind an event that waits, later ones do not reach the pipeline, so all of them can be taken. */
 	uint64_t until_ns = event_queue_first(&collector->waiting) ? MAX(watermark_ns, now_ns) : watermark_ns;
-	struct drained drained = collector->source->ops->drain(collector->source, until_ns, EVENTS_PER_DRAIN,
-							       (struct event_sink){ take_event, collector });
+	struct drained drained =
+		collector->source->ops->drain(collector->source, until_ns, EVENTS_PER_DRAIN,
+					      (struct event_sink){ take_event, collector, take_event_early });
 	const struct event *first = event_queue_first(&collector->waiting);
 
 	adapt_pause(collector, drained.busiest_bytes);

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import groups, idle, overhead, queries, replay, storm
+from . import groups, idle, overhead, queries, replay, storm, ticks
 from .report import HEADING, Row
 
 
@@ -25,6 +25,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         parts: dict[str, Callable[[], Iterator[Row]]] = {
             "replay": lambda: replay.measure(Path(folder), options.rounds, options.capture),
+            "ticks": lambda: ticks.measure(Path(folder), options.rounds),
             "queries": lambda: queries.measure(options.rounds),
             "groups": lambda: groups.measure(Path(folder), options.rounds),
             "storm": storm.measure,

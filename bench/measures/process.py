@@ -36,3 +36,11 @@ def stored_hits(database: Path) -> int:
         (hits,) = db.execute("SELECT sum(hits) FROM hits_per_day WHERE kind = 'call'").fetchone()
     database.unlink()
     return int(hits)
+
+
+def stored_local_hits(database: Path) -> dict[str, int]:
+    """Those of each kind in a database, which it then removes."""
+    with closing(sqlite3.connect(database)) as db:
+        hits = dict(db.execute("SELECT kind, sum(hits) FROM local_hits_per_day GROUP BY 1"))
+    database.unlink()
+    return hits

@@ -250,6 +250,8 @@ static void run_rule(struct rules *rules, struct active_rule *active, const stru
 
 	struct watch *watch = active->watches[hit->cpu];
 
+	if (watch->period_end_ns && watch->period_end_ns <= hit->time_ns)
+		end_period(rules, rule, watch, hit->cpu, hit->time_ns);
 	watch->isolated = hit->isolated;
 	if (is_held_back(watch, hit)) {
 		begin_period(rules, rule, watch, hit->time_ns);
@@ -301,7 +303,9 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 {
 	const struct verdict *verdict = NULL;
 
-	rules_advance(rules, hit->time_ns);
+	/* Earlier hits of other CPUs, and sent ones of its own, may still come after a local hit. */
+	if (hit_class(hit) == CLASS_SENT)
+		rules_advance(rules, hit->time_ns);
 	for (size_t i = 0; i < rules->n_active; i++) {
 		const struct rule *rule = rules->active[i].rule;
 

@@ -133,6 +133,17 @@ enum lookup analysis_readiness_for(struct analysis *analysis, const struct event
 	return readiness_for(&analysis->basics, analysis->work, event);
 }
 
+/* Timers are all that one CPU's local events tell about another: one may arm what the other runs. */
+bool analysis_can_take_early(struct analysis *analysis, const struct event *event)
+{
+	bool names_timer = event->type == EVENT_CALLBACK_ARM || event->type == EVENT_HRTIMER_ENTRY ||
+			   event->type == EVENT_WHEEL_TIMER_ENTRY;
+
+	if (!event_type_is_local(event->type) || analysis_readiness_for(analysis, event) != LOOKUP_DONE)
+		return false;
+	return !names_timer || functions_find(analysis->basics.functions, event->function).role == ROLE_TICK;
+}
+
 void analysis_get_ready_for(struct analysis *analysis, const struct event *event)
 {
 	get_ready_for(&analysis->basics, event);

@@ -42,6 +42,9 @@ void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns);
  */
 enum lookup analysis_readiness_for(struct analysis *analysis, const struct event *event);
 void analysis_get_ready_for(struct analysis *analysis, const struct event *event);
+/* Whether the event is ready, and gives the same hits if it comes before earlier local events of other CPUs.
+ */
+bool analysis_can_take_early(struct analysis *analysis, const struct event *event);
 /* Events come in time order. */
 void analysis_handle(struct analysis *analysis, const struct event *event);
 /* Says that all events before `now_ns` are in. Returns the time before which every hit is reported. */

@@ -21,11 +21,11 @@ void local_hit_begin(struct local_hits *local, struct hit *hit, const struct eve
 	const struct basics *basics = local->basics;
 	uint32_t victim = local->cpus[event->cpu].waiting_victim ?: event->tid;
 
-	*hit = (struct hit){ .time_ns = event->time_ns,
-			     .cpu = event->cpu,
-			     .sender_cpu = event->cpu,
-			     .kind = kind,
-			     .isolated = cpuset_has(&basics->isolated, event->cpu) };
+	*hit = local->blank;
+	hit->time_ns = event->time_ns;
+	hit->cpu = hit->sender_cpu = event->cpu;
+	hit->kind = kind;
+	hit->isolated = cpuset_has(&basics->isolated, event->cpu);
 	hit->sender.field[FIELD_KIND] = local->kind_names[kind];
 	hit->sender.field[FIELD_FUNCTION] = function;
 	hit->sender.field[FIELD_VICTIM] = tasks_find(basics->tasks, victim)->comm;

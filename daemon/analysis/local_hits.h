@@ -23,6 +23,8 @@ struct local_hits {
 	struct hit_sink sink;
 	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS];
 	struct local_cpu *cpus;
+	/* To copy zeroes is faster than the instruction by which the compiler would clear a hit. */
+	struct hit blank;
 };
 
 void local_hits_init(struct local_hits *local);

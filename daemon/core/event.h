@@ -175,6 +175,11 @@ struct event {
 struct event_sink {
 	void (*handle)(void *context, const struct event *event);
 	void *context;
+	/*
+	 * Optional. Is offered an event of the second instance ahead of earlier ones of other CPUs there, but
+	 * never ahead of one of the first instance. Returns false to get it from handle(), in its turn.
+	 */
+	bool (*handle_early)(void *context, const struct event *event);
 };
 
 /* What an EVENT_SEND to another CPU means when it names a function. */

@@ -142,7 +142,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 struct event_sink pipeline_sink(struct pipeline *pipeline)
 {
-	return (struct event_sink){ handle_event, pipeline };
+	return (struct event_sink){ handle_event, pipeline, NULL };
 }
 
 struct analysis *pipeline_analysis(struct pipeline *pipeline)

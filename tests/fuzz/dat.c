@@ -43,7 +43,7 @@ static void read_dat(char *text, size_t size)
 	require_named(capture_open(path, &capture, &error), path, &error);
 	if (!capture)
 		return;
-	capture_connect(capture, (struct event_sink){ handle, capture });
+	capture_connect(capture, (struct event_sink){ handle, capture, NULL });
 	for (int reads = 1; capture_read(capture) != UINT64_MAX; reads++)
 		if (reads == READS_MAX)
 			return;

@@ -57,7 +57,7 @@ static void trace(char *text, size_t size)
 
 	struct run run = { capture, pipeline };
 
-	capture_connect(capture, (struct event_sink){ handle, &run });
+	capture_connect(capture, (struct event_sink){ handle, &run, NULL });
 	while (capture_read(capture) != UINT64_MAX)
 		continue;
 	if (pipeline)

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/source/decode/merge.h"
 
+/* A binary heap of streams that hold a record, earliest on top. */
+struct heap {
+	struct stream **streams;
+	size_t size;
+};
+
 struct merge {
 	struct decoder *decoder;
 	struct event_sink sink;
 	struct stream **streams;
 	size_t n_streams;
-	/* A binary heap of the streams that hold a record, earliest on top. */
-	struct stream **heap;
-	size_t heap_size;
+	struct heap heaps[N_CLASSES];
 	/*
 	 * For each spec, 1 + the buffer that gave its first event. Two buffers of a capture may have
 	 * recorded the same event, which must count once.
@@ -30,7 +34,8 @@ void merge_free(struct merge *merge)
 	if (!merge)
 		return;
 	free(merge->streams);
-	free(merge->heap);
+	FOREACH (heap, merge->heaps)
+		free(heap->streams);
 	free(merge->buffer_of);
 	free(merge);
 }
@@ -38,7 +43,8 @@ void merge_free(struct merge *merge)
 void merge_add(struct merge *merge, struct stream *stream)
 {
 	merge->streams = grow(merge->streams, merge->n_streams, sizeof(*merge->streams));
-	merge->heap = grow(merge->heap, merge->n_streams, sizeof(*merge->heap));
+	FOREACH (heap, merge->heaps)
+		heap->streams = grow(heap->streams, merge->n_streams, sizeof(*heap->streams));
 	merge->streams[merge->n_streams++] = stream;
 }
 
@@ -53,19 +59,24 @@ bool merge_has_seen(const struct merge *merge, const struct event_spec *spec)
 	return merge->buffer_of[spec - event_specs];
 }
 
-static inline void sift_down(struct merge *merge, size_t at)
+static inline void sift_down(struct heap *heap, size_t at)
 {
-	struct stream **heap = merge->heap;
-	struct stream *moving = heap[at];
+	struct stream **streams = heap->streams;
+	struct stream *moving = streams[at];
 
-	for (size_t child; (child = 2 * at + 1) < merge->heap_size; at = child) {
-		if (child + 1 < merge->heap_size && heap[child + 1]->time_ns < heap[child]->time_ns)
+	for (size_t child; (child = 2 * at + 1) < heap->size; at = child) {
+		if (child + 1 < heap->size && streams[child + 1]->time_ns < streams[child]->time_ns)
 			child++;
-		if (moving->time_ns <= heap[child]->time_ns)
+		if (moving->time_ns <= streams[child]->time_ns)
 			break;
-		heap[at] = heap[child];
+		streams[at] = streams[child];
 	}
-	heap[at] = moving;
+	streams[at] = moving;
+}
+
+static inline uint64_t earliest_ns(const struct heap *heap)
+{
+	return heap->size > 0 ? heap->streams[0]->time_ns : UINT64_MAX;
 }
 
 /* A count of 0 is an unknown number. */
@@ -124,28 +135,76 @@ static void hand_over(struct merge *merge, struct stream *stream)
 		hand_over_use(merge, stream, use);
 }
 
-uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+/* Returns false if the record has to wait for its turn, as all but the plainest do. */
+static inline bool hand_over_early(struct merge *merge, struct stream *stream)
 {
-	merge->sink = sink;
-	merge->heap_size = 0;
+	const struct layout *use;
+	struct event event;
+
+	if (stream->missed || stream->unreadable || !decoder_find(merge->decoder, stream->record, &use) ||
+	    !use || decoder_next_use(use))
+		return false;
+
+	const struct event_spec *spec =
+		decoder_read(merge->decoder, use, stream->cpu, stream->record, &event);
+
+	if (!spec || merge->buffer_of[spec - event_specs] != stream->buffer + 1)
+		return false;
+	event.time_ns = stream->time_ns;
+	return merge->sink.handle_early(merge->sink.context, &event);
+}
+
+/*
+ * CPUs tick at the same moment, so in time order each event is another CPU's, and misses every cache.
+ * Staying with one CPU takes half the time. Returns what is left of the budget.
+ */
+static size_t run_ahead(struct merge *merge, struct stream *stream, uint64_t until_ns, size_t budget)
+{
+	for (;
+	     budget > 0 && stream->has_record && stream->time_ns < until_ns && hand_over_early(merge, stream);
+	     budget--)
+		stream->has_record = stream->advance(stream);
+	return budget;
+}
+
+static void fill_heaps(struct merge *merge)
+{
+	FOREACH (heap, merge->heaps)
+		heap->size = 0;
 	for (size_t i = 0; i < merge->n_streams; i++) {
 		struct stream *stream = merge->streams[i];
+		struct heap *heap = &merge->heaps[stream->class];
 
 		if (stream->has_record || (stream->has_record = stream->advance(stream)))
-			merge->heap[merge->heap_size++] = stream;
+			heap->streams[heap->size++] = stream;
 	}
-	for (size_t i = merge->heap_size / 2; i-- > 0;)
-		sift_down(merge, i);
+	FOREACH (heap, merge->heaps)
+		for (size_t i = heap->size / 2; i-- > 0;)
+			sift_down(heap, i);
+}
 
-	while (merge->heap_size > 0 && merge->heap[0]->time_ns < watermark_ns) {
-		struct stream *stream = merge->heap[0];
+uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+{
+	struct heap *sent = &merge->heaps[CLASS_SENT], *local = &merge->heaps[CLASS_LOCAL];
+
+	merge->sink = sink;
+	fill_heaps(merge);
+	for (;;) {
+		struct heap *heap = local->size > 0 && earliest_ns(local) < earliest_ns(sent) ? local : sent;
+
+		if (earliest_ns(heap) >= watermark_ns)
+			return watermark_ns;
+
+		struct stream *stream = heap->streams[0];
 
 		if (budget-- == 0)
 			return stream->time_ns;
 		hand_over(merge, stream);
-		if (!(stream->has_record = stream->advance(stream)))
-			merge->heap[0] = merge->heap[--merge->heap_size];
-		sift_down(merge, 0);
+		stream->has_record = stream->advance(stream);
+		if (heap == local && sink.handle_early)
+			budget = run_ahead(merge, stream, MIN(watermark_ns, earliest_ns(sent)), budget);
+		if (!stream->has_record)
+			heap->streams[0] = heap->streams[--heap->size];
+		sift_down(heap, 0);
 	}
-	return watermark_ns;
 }

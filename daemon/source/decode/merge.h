@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Puts the records of all CPUs' buffers in time order, and decodes them. */
+/* Puts the records of all CPUs' buffers in time order, but for those that the sink takes early, and decodes
+ * them. */
 #pragma once
 
 #include "daemon/source/decode/decoder.h"

@@ -401,6 +401,30 @@ TEST(an_alert_has_the_victim_of_most_of_its_hits)
 		assert_string_equal(b->alerts[i].top.sender.field[FIELD_VICTIM], "trader");
 }
 
+static void tick(struct bench *b, uint64_t time_ns, unsigned int cpu)
+{
+	struct hit hit = make_hit(b, time_ns, cpu, "ticker");
+
+	hit.kind = KIND_TICK;
+	rules_handle(b->rules, &hit, NEWS_HIT | NEWS_COST);
+}
+
+TEST(a_local_hit_ends_only_its_own_cooldown)
+{
+	AUTO(bench) b = bench_new("All=yes\nHits=1\nCooldown=10s");
+
+	hits(b, 2, SECONDS(1), 2, "agent");
+	tick(b, SECONDS(1), 3);
+	tick(b, SECONDS(2), 3);
+	tick(b, SECONDS(11), 3);
+	assert_int_equal(b->n_alerts, 4);
+	assert_alert(b->alerts[2], 1, "ticker", true);
+	hits(b, 1, SECONDS(11) - 1, 2, "agent");
+	rules_advance(b->rules, SECONDS(11));
+	assert_int_equal(b->n_alerts, 5);
+	assert_alert(b->alerts[4], 2, "agent", true);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -422,6 +446,7 @@ int main(void)
 		scratch_test(osnoise_fires_on_the_tracers_figure_alone),
 		scratch_test(new_fires_on_a_first_hit_alone),
 		scratch_test(a_cost_that_comes_late_still_fires),
+		scratch_test(a_local_hit_ends_only_its_own_cooldown),
 		scratch_test(a_rule_that_goes_reports_what_it_held_back),
 	};
 

@@ -204,7 +204,7 @@ static struct play *play_new(unsigned int damage)
 
 	play->damage = damage;
 	play->analysis = s->sink;
-	s->sink = (struct event_sink){ add_to_episode, play };
+	s->sink = (struct event_sink){ add_to_episode, play, NULL };
 	analysis_expect(s->analysis, false, true);
 	for (unsigned int i = 0; i < EPISODES; i++) {
 		unsigned int target = FIRST_TARGET + random_below(N_CPUS - FIRST_TARGET);

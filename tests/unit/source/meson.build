@@ -3,5 +3,6 @@ unit_tests += [
   'source/collector',
   'source/event_table',
   'source/kernel_filters',
+  'source/merge',
   'source/page',
 ]

@@ -18,6 +18,8 @@ static struct {
 	bool expected[256];
 	struct rig *rig;
 	struct collector *collector;
+	/* Of the latest drain. */
+	struct event_sink sink;
 } world;
 
 static void write_buffer(UNUSED void *unused, const struct event *event)
@@ -28,6 +30,7 @@ static void write_buffer(UNUSED void *unused, const struct event *event)
 static struct drained drain(UNUSED struct source *source, uint64_t watermark_ns, UNUSED size_t budget,
 			    struct event_sink sink)
 {
+	world.sink = sink;
 	for (const struct event *event;
 	     (event = event_queue_first(&world.buffer)) && event->time_ns < watermark_ns;) {
 		sink.handle(sink.context, event);
@@ -73,7 +76,7 @@ static int begin(void **state)
 	rig->host.expect_task = expect_task;
 	rig->host.may_be_in_module = may_be_in_module;
 	rig_restart(rig, T0);
-	rig->scene->sink = (struct event_sink){ write_buffer, NULL };
+	rig->scene->sink = (struct event_sink){ write_buffer, NULL, NULL };
 	world.collector = collector_new(&world.source, rig->pipeline);
 	world.module_function = scene_address(rig->scene, "ack_kick");
 	scene_describe(rig->scene, AGENT, AGENT, "agent");
@@ -224,6 +227,41 @@ TEST(lost_events_may_have_told_of_a_module)
 	assert_int_equal(world.symbol_requests, 1);
 }
 
+static bool is_taken_early(enum event_type type, const char *function)
+{
+	struct scene *s = world.rig->scene;
+
+	return world.sink.handle_early(world.sink.context,
+				       &(struct event){ .time_ns = s->now_ns,
+							.cpu = 2,
+							.tid = AGENT,
+							.type = type,
+							.function = scene_address(s, function) });
+}
+
+TEST(no_event_is_taken_early_that_concerns_another_cpu_or_would_pass_one_that_waits)
+{
+	static const enum event_type timer_events[] = { EVENT_CALLBACK_ARM, EVENT_HRTIMER_ENTRY,
+							EVENT_WHEEL_TIMER_ENTRY };
+
+	assert_true(drains_all());
+	world.tasks = LOOKUP_RUNNING;
+	assert_false(is_taken_early(EVENT_SOFTIRQ_ENTRY, "ipi_mb"));
+	world.tasks = LOOKUP_DONE;
+	assert_true(is_taken_early(EVENT_SOFTIRQ_ENTRY, "ipi_mb"));
+	assert_false(is_taken_early(EVENT_QUEUE, "ipi_mb"));
+	FOREACH (type, timer_events) {
+		assert_true(is_taken_early(*type, "tick_nohz_handler"));
+		assert_false(is_taken_early(*type, "hrtimer_wakeup"));
+	}
+
+	world.tasks = LOOKUP_RUNNING;
+	scene_on(world.rig->scene, 0, AGENT + 1, CONTEXT_TASK);
+	call(1, "ipi_mb");
+	assert_false(drains_all());
+	assert_false(is_taken_early(EVENT_SOFTIRQ_EXIT, "ipi_mb"));
+}
+
 #define world_test(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(void)
@@ -235,6 +273,7 @@ int main(void)
 		world_test(too_many_waiting_events_lose_their_names_and_none_of_their_count),
 		world_test(only_an_address_in_a_module_waits_for_the_symbols),
 		world_test(the_pause_shortens_with_the_bytes_that_a_drain_finds),
+		world_test(no_event_is_taken_early_that_concerns_another_cpu_or_would_pass_one_that_waits),
 		world_test(lost_events_may_have_told_of_a_module),
 	};
 

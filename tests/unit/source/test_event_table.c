@@ -53,7 +53,7 @@ TEST(a_record_gives_an_event_for_each_use)
 				 .record = { (const char *)record, sizeof(record) } };
 
 	merge_add(merge, &stream);
-	(void)merge_run(merge, UINT64_MAX, SIZE_MAX, (struct event_sink){ describe, &events });
+	(void)merge_run(merge, UINT64_MAX, SIZE_MAX, (struct event_sink){ describe, &events, NULL });
 	assert_string_equal(events, BOTH_USES);
 	dialect_clear(&dialect);
 	tep_unref(formats);
@@ -67,7 +67,7 @@ TEST(so_does_a_line_of_text)
 
 	put_file("trace", "agent-10 [000] d..1. 5.000000: ipi_send_cpu: cpu=3\n");
 	assert_int_equal(capture_open("trace", &capture, &error), 0);
-	capture_connect(capture, (struct event_sink){ describe, &events });
+	capture_connect(capture, (struct event_sink){ describe, &events, NULL });
 	assert_int_equal(capture_read(capture), UINT64_MAX);
 	assert_string_equal(events, BOTH_USES);
 }

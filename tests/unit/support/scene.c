@@ -111,7 +111,7 @@ struct scene *scene_new(enum send_meaning send_meaning)
 	scene->analysis = analysis_new(scene->names, scene_host(scene), send_meaning, SCENE_CPUS,
 				       (struct hit_sink){ record, scene });
 	analysis_set_cpus(scene->analysis, &watched, &isolated);
-	scene->sink = (struct event_sink){ analyse, scene->analysis };
+	scene->sink = (struct event_sink){ analyse, scene->analysis, NULL };
 	return scene;
 }
 

@@ -339,7 +339,8 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 	struct trace_text *text = (struct trace_text *)base;
 
 	text->sink = sink;
-	text->window = text_window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text });
+	text->window =
+		text_window_new(text->symbols, base->n_cpus, (struct event_sink){ pass_on, text, NULL });
 }
 
 static uint64_t count_missing(const struct capture *base, unsigned int cpu)
