@@ -40,7 +40,7 @@ static int open_notify_socket(struct private_daemon *daemon, struct error *error
 	return 0;
 }
 
-static _Noreturn void become_daemon(const struct private_daemon *daemon, const char *ipid, const char *cpus,
+static _Noreturn void become_daemon(const struct private_daemon *daemon, const char *const *argv,
 				    pid_t parent)
 {
 	int log = open(daemon->log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -55,8 +55,8 @@ static _Noreturn void become_daemon(const struct private_daemon *daemon, const c
 		_exit(EXIT_FAILURE);
 	setenv("NOTIFY_SOCKET", daemon->socket_path, true);
 	setenv(PRIVATE_DAEMON_VARIABLE, "1", true);
-	execl(ipid, ipid, "--no-bus", "--db", daemon->database, cpus ? "--cpus" : NULL, cpus, NULL);
-	dprintf(STDERR_FILENO, "cannot run %s: %m\n", ipid);
+	execv(argv[0], (char *const *)argv);
+	dprintf(STDERR_FILENO, "cannot run %s: %m\n", argv[0]);
 	_exit(EXIT_FAILURE);
 }
 
@@ -99,8 +99,8 @@ static int await_mark(struct private_daemon *daemon, uint64_t *ret_usec, struct 
 	return fail_with_last_log_line(daemon, error);
 }
 
-int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t *ret_mark_usec,
-			 struct error *error)
+int private_daemon_start(const char *cpus, const char *noise, struct private_daemon **ret,
+			 uint64_t *ret_mark_usec, struct error *error)
 {
 	AUTO(private_daemon) daemon = NEW(struct private_daemon, 1);
 	AUTO(string) ipid = NULL;
@@ -116,6 +116,18 @@ int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t
 	if ((r = open_notify_socket(daemon, error)) < 0)
 		return r;
 
+	const char *argv[9] = { ipid, "--no-bus", "--db", daemon->database };
+	const char **next = argv + 4;
+
+	if (cpus) {
+		*next++ = "--cpus";
+		*next++ = cpus;
+	}
+	if (noise) {
+		*next++ = "--noise";
+		*next = noise;
+	}
+
 	/* An inherited SIG_IGN would discard its status. */
 	(void)signal(SIGCHLD, SIG_DFL);
 
@@ -125,7 +137,7 @@ int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t
 	if (child < 0)
 		return fail(error, -EIO, "cannot start ipid: %m");
 	if (child == 0)
-		become_daemon(daemon, ipid, cpus, self);
+		become_daemon(daemon, argv, self);
 	daemon->pid = child;
 	if ((r = await_mark(daemon, ret_mark_usec, error)) < 0)
 		return r;

@@ -7,11 +7,11 @@
 struct private_daemon;
 
 /*
- * Returns once it is tracing, with a mark from which on no hit is of its own start. `cpus` is a list, or NULL
- * for what the config says.
+ * Returns once it is tracing, with a mark from which on no hit is of its own start. `cpus` is a list and
+ * `noise` a value of Noise=; either can be NULL for what the config says.
  */
-int private_daemon_start(const char *cpus, struct private_daemon **ret, uint64_t *ret_mark_usec,
-			 struct error *error);
+int private_daemon_start(const char *cpus, const char *noise, struct private_daemon **ret,
+			 uint64_t *ret_mark_usec, struct error *error);
 /* Stops it, and opens what it recorded. */
 int private_daemon_finish(struct private_daemon *daemon, sqlite3 **ret, struct error *error);
 /* Stops it if need be, and removes its files. An open database stays usable. */

@@ -72,6 +72,27 @@ static int wait_for_mark(struct backend *backend, const struct cli_options *opti
 		    SERVICE_WAIT_SECONDS);
 }
 
+/*
+ * Where a private daemon has to record local hits, or NULL to leave that to the config. Only the daemon knows
+ * which causes are local, so any filter on the cause may be after them.
+ */
+static const char *choose_noise(const struct cli_options *options)
+{
+	struct filter filter = { 0 };
+	struct error ignored;
+
+	JSON_FOREACH (list, json_get(options->filters, "kind"))
+		(void)globs_add(&filter.only[FIELD_KIND], FIELD_KIND, json_object_get_string(list), &ignored);
+
+	bool wants_local =
+		options->all || filter_names_local_kind(&filter) || json_get(options->filters, "cause");
+
+	filter_clear(&filter);
+	if (!wants_local)
+		return NULL;
+	return options->isolated ? "isolated" : "all";
+}
+
 int watched_command_run(const struct cli_options *options, struct watched_command *ret, struct error *error)
 {
 	AUTO(backend) backend = NULL;
@@ -85,7 +106,8 @@ int watched_command_run(const struct cli_options *options, struct watched_comman
 			    "ipid is not running; start it with 'systemctl start ipid', or run this as root, "
 			    "which starts one for the command");
 	if (r == -ESRCH || r == -ENOTCONN)
-		r = private_daemon_start(options->cpu, &daemon, &command.since_usec, error);
+		r = private_daemon_start(options->cpu, choose_noise(options), &daemon, &command.since_usec,
+					 error);
 
 	int64_t clock_offset_ns = wall_clock_offset_ns();
 

@@ -81,12 +81,19 @@ static void flatten(json_object *object, const char *prefix, json_object *column
 	}
 }
 
-void csv_print_object(json_object *object)
+void csv_print_object(json_object *object, bool (*goes_last)(const char *column))
 {
+	AUTO(json) keys = json_new_array();
 	AUTO(json) columns = json_new_array();
 	AUTO(json) row = json_new_object();
 
-	flatten(object, "", columns, row);
+	flatten(object, "", keys, row);
+	JSON_FOREACH (key, keys)
+		if (!goes_last(json_object_get_string(key)))
+			json_push(columns, json_object_get(key));
+	JSON_FOREACH (key, keys)
+		if (goes_last(json_object_get_string(key)))
+			json_push(columns, json_object_get(key));
 	csv_print_record(columns, NULL);
 	csv_print_record(columns, row);
 }

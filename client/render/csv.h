@@ -8,4 +8,4 @@
 void csv_print_record(json_object *columns, json_object *row);
 void csv_print_rows(json_object *columns, json_object *rows);
 /* A header and one record. Nested objects give columns such as `coverage.complete`. */
-void csv_print_object(json_object *object);
+void csv_print_object(json_object *object, bool (*goes_last)(const char *column));

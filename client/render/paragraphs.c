@@ -44,6 +44,14 @@ static void print_prose(const struct sheet *sheet, const char *label, const char
 	}
 }
 
+/* Only the senders of local hits have a kind. */
+static bool is_local(json_object *row)
+{
+	json_object *senders = json_get(row, "senders");
+
+	return json_length(senders) && json_get(json_object_array_get_idx(senders, 0), "kind");
+}
+
 static void print_title(const struct sheet *sheet, json_object *row)
 {
 	const char *cpus = json_text(row, "cpus") ?: "";
@@ -51,7 +59,7 @@ static void print_title(const struct sheet *sheet, json_object *row)
 
 	(void)fprintf(sheet->out, "%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits,
 		      plural(hits), plural_of_list(cpus), cpus);
-	if (json_get(row, "ipis"))
+	if (json_get(row, "ipis") && (ipis || !is_local(row)))
 		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
 	if (json_get(row, "stolen_ns"))
 		(void)fprintf(sheet->out, ", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
@@ -69,13 +77,33 @@ static void print_chain(const struct sheet *sheet, const char *chain)
 	print_line(sheet, "Chain", text);
 }
 
+/* Of a local hit other than a preemption, what ran says more than who is behind it. */
+static char *name_sender(json_object *sender)
+{
+	const char *function = json_text(sender, "function"), *comm = json_text(sender, "comm");
+
+	if (!function || streq(json_text(sender, "kind"), kinds[KIND_PREEMPT].name))
+		return table_sender_origin(sender);
+
+	AUTO(string) origin = table_sender_origin(sender);
+	char *text = xstrdup(function);
+
+	if (json_get(sender, "irq"))
+		append(&text, " (IRQ %s)", json_text(sender, "irq"));
+	if (comm && *comm != '[')
+		append(&text, " for %s", origin);
+	else if (json_get(sender, "via"))
+		append(&text, ", via %s", json_text(sender, "via"));
+	return text;
+}
+
 static void print_senders(const struct sheet *sheet, json_object *row)
 {
 	uint64_t rest = json_number(row, "hits");
 	const char *label = "Senders";
 
 	JSON_FOREACH (sender, json_get(row, "senders")) {
-		AUTO(string) text = table_sender_origin(sender);
+		AUTO(string) text = name_sender(sender);
 		uint64_t hits = json_number(sender, "hits");
 
 		append(&text, ": %" PRIu64 " hit%s", hits, plural(hits));
@@ -122,7 +150,8 @@ static void print_cause(const struct sheet *sheet, json_object *row)
 	print_prose(sheet, "Why", json_text(row, "explanation"));
 	print_prose(sheet, "Remedy", json_text(row, "remedy"));
 	print_settings(sheet, json_get(row, "settings"));
-	print_stack(sheet, json_get(row, "stack"));
+	if (json_get(row, "stack") || !is_local(row))
+		print_stack(sheet, json_get(row, "stack"));
 	(void)fputc('\n', sheet->out);
 }
 

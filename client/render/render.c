@@ -180,12 +180,13 @@ void render_rows(const struct cli_options *options, json_object *answer, const s
 	}
 }
 
-void render_object(const struct cli_options *options, json_object *answer, json_object *facts)
+void render_object(const struct cli_options *options, json_object *answer, json_object *facts,
+		   bool (*goes_last)(const char *column))
 {
 	if (options->json) {
 		print_json(answer);
 	} else if (options->csv) {
-		csv_print_object(answer);
+		csv_print_object(answer, goes_last);
 		warn_if_partial(answer);
 	} else {
 		table_print_facts(facts);

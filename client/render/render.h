@@ -8,8 +8,10 @@
 #include "client/render/table.h"
 
 void render_rows(const struct cli_options *options, json_object *answer, const struct view *view);
-/* An answer without rows. Its table is `facts`, an object of labels and their texts. */
-void render_object(const struct cli_options *options, json_object *answer, json_object *facts);
+/* An answer without rows. Its table is `facts`, an object of labels and their texts. `goes_last` is for
+ * csv_print_object(). */
+void render_object(const struct cli_options *options, json_object *answer, json_object *facts,
+		   bool (*goes_last)(const char *column));
 
 /* The last lines of a table: whether it was cut, if it was; and its window and coverage, then `hint`. */
 void render_cut(json_object *answer);

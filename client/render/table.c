@@ -31,6 +31,16 @@ struct view_column *view_add(struct view *view, const char *key)
 	return &view->columns[view->n_columns++];
 }
 
+struct view_column *view_insert(struct view *view, size_t index, const char *key)
+{
+	struct view_column column = *view_add(view, key);
+
+	memmove(&view->columns[index + 1], &view->columns[index],
+		(view->n_columns - 1 - index) * sizeof(column));
+	view->columns[index] = column;
+	return &view->columns[index];
+}
+
 char *table_sender_text(json_object *row)
 {
 	const char *comm = json_text(row, "comm") ?: "-";

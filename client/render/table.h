@@ -41,6 +41,8 @@ struct stream_column {
 
 /* Adds a column as the column table describes it. The caller can then change it. */
 struct view_column *view_add(struct view *view, const char *key);
+/* The same, before the column at `index`. */
+struct view_column *view_insert(struct view *view, size_t index, const char *key);
 /* Adds `comm`, with the pid beside it. */
 struct view_column *view_add_sender(struct view *view);
 /* Adds these columns and, if it is not among them, the one of --sort. */

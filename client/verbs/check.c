@@ -174,6 +174,20 @@ static struct label format_amount(size_t measure, uint64_t amount)
 	return label;
 }
 
+/* Monitoring shows only the first line, so that has to say what the verdict is not about. */
+static void add_unjudged(char **summary, json_object *coverage)
+{
+	uint64_t others = json_number(coverage, "other_interruptions");
+	uint64_t untraced = json_number(coverage, "untraced_interrupts");
+
+	if (others)
+		append(summary, "; %" PRIu64 " other interruption%s not judged without --all", others,
+		       plural(others));
+	else if (untraced && !json_flag(coverage, "all"))
+		append(summary, "; %" PRIu64 " other interrupt%s not seen by ipid", untraced,
+		       plural(untraced));
+}
+
 static char *summarize(const struct check *check, enum verdict verdict, const char *doubt)
 {
 	char *text = xasprintf("%s: %s%s", verdicts[verdict].label, doubt ?: "", doubt ? "; " : "");
@@ -191,6 +205,7 @@ static char *summarize(const struct check *check, enum verdict verdict, const ch
 			       check->totals[i] > budget->max ? "over the budget of" : "budget",
 			       format_amount(i, budget->max).text);
 	}
+	add_unjudged(&text, json_get(check->answer, "coverage"));
 	return text;
 }
 
@@ -296,6 +311,7 @@ const struct verb verb_check = {
 	.run = run,
 	.examples = {
 		{ "--isolated --max-ipis 0 -- ./latency-test", "fail if any IPI comes while the test runs" },
+		{ "--all --cpu 3 --max-stolen 50us -- ./latency-test", "judge ticks, IRQs and stray tasks too" },
 		{ "--cpu 2 --since 5min --max-stolen 100us", "a probe for Nagios or Icinga" },
 		{ "--from trace.dat --max-hits 10", "judge a capture" },
 	},

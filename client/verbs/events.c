@@ -11,12 +11,18 @@ static const struct stream_column shown[] = {
 	{ "victim", 15, NULL },    { "via", 0, NULL },
 };
 
+/* Before the function. */
+#define PLACE_OF_KIND 4
+
 static int run(const struct cli_options *options, struct error *error)
 {
 	struct view view = { .if_empty = render_no_hits(options) };
 	AUTO(json) answer = NULL;
 
 	view_add_stream(&view, options, shown, ARRAY_SIZE(shown));
+	/* A device's or a timer's name does not tell its kind. */
+	if (options->all && !streq(cli_options_sort_key(options), "kind"))
+		view_insert(&view, PLACE_OF_KIND, "kind")->width = (int)strlen(kinds[KIND_IRQ_WORK].name);
 	if (options->follow)
 		return follow_rows(options, "Events", &view, error);
 
@@ -38,6 +44,7 @@ const struct verb verb_events = {
 	.run = run,
 	.examples = {
 		{ "--isolated --follow", "hits on the isolated CPUs as they come" },
+		{ "--all --cpu 3 --since 03:10 --until 03:11", "all that interrupted CPU 3 in that minute" },
 		{ "--cpu 2 --sort stolen --limit 5", "the five hits that cost CPU 2 most" },
 		{ "--cause unknown --limit 1 --json", "the latest unexplained hit, with its stack" },
 	},

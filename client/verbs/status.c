@@ -6,8 +6,10 @@
 /* The bus leaves unknown values out; JSON and CSV have the same keys from every source. */
 static void restore_nulls(json_object *status)
 {
-	static const char *const keys[] = { "version",       "source", "dialect",     "watched_cpus",
-					    "isolated_cpus", "events", "lost_events", "database_bytes" };
+	static const char *const keys[] = { "version",          "source",         "dialect",
+					    "watched_cpus",     "isolated_cpus",  "events",
+					    "lost_events",      "database_bytes", "noise_cpus",
+					    "lost_local_events" };
 
 	FOREACH (key, keys)
 		if (!json_get(status, *key))
@@ -33,19 +35,59 @@ static void add_size(json_object *facts, const char *label, uint64_t bytes)
 	json_set_text(facts, label, text);
 }
 
+static bool share_cause(const char *reason, const char *other)
+{
+	size_t length = feature_cause_length(reason);
+
+	return other && feature_cause_length(other) == length && strncmp(reason, other, length) == 0;
+}
+
+/* Cost=no turns off eight features, and one line can say so. Each that it names is added to `listed`. */
+static void add_others_off(char **text, json_object *features, const char *reason, json_object *listed)
+{
+	const char *separator = "; also off: ";
+
+	json_object_object_foreach (features, name, feature)
+		if (!json_get(listed, name) && share_cause(reason, json_text(feature, "reason"))) {
+			append(text, "%s%s", separator, name);
+			separator = ", ";
+			json_set_bool(listed, name, true);
+		}
+}
+
 static void add_features(json_object *facts, json_object *features)
 {
+	AUTO(json) listed = json_new_object();
+
 	if (!json_object_is_type(features, json_type_object))
 		return;
 	json_object_object_foreach (features, name, feature) {
+		if (json_get(listed, name))
+			continue;
+
 		const char *reason = json_text(feature, "reason");
 		AUTO(string) label = xasprintf("Feature %s", name);
 		AUTO(string) text = xstrdup(json_flag(feature, "available") ? "yes" : "no");
 
-		if (reason)
+		json_set_bool(listed, name, true);
+		if (reason) {
 			append(&text, ": %s", reason);
+			add_others_off(&text, features, reason, listed);
+		}
 		json_set_text(facts, label, text);
 	}
+}
+
+/* Scripts count CSV columns, so those that came after the first release go after all of its own. */
+static bool is_later_column(const char *key)
+{
+	for (enum feature feature = 0; feature < N_FEATURES; feature++) {
+		AUTO(string) prefix = xasprintf("features.%s.", feature_info[feature].name);
+
+		if (feature_is_local(feature) && after_prefix(key, prefix))
+			return true;
+	}
+	return streq(key, "noise_cpus") || streq(key, "lost_local_events");
 }
 
 static json_object *facts_of(json_object *status)
@@ -57,8 +99,10 @@ static json_object *facts_of(json_object *status)
 	json_set_text(facts, "Dialect", json_text(status, "dialect"));
 	add_cpus(facts, "Watched CPUs", json_text(status, "watched_cpus"));
 	add_cpus(facts, "Isolated CPUs", json_text(status, "isolated_cpus"));
+	add_cpus(facts, "Noise CPUs", json_text(status, "noise_cpus"));
 	json_set_text(facts, "Events", json_text(status, "events"));
 	json_set_text(facts, "Lost events", json_text(status, "lost_events"));
+	json_set_text(facts, "Lost local events", json_text(status, "lost_local_events"));
 	add_size(facts, "Database", json_number(status, "database_bytes"));
 	add_features(facts, json_get(status, "features"));
 	return facts;
@@ -77,7 +121,7 @@ static int run(const struct cli_options *options, struct error *error)
 
 	AUTO(json) facts = facts_of(status);
 
-	render_object(options, status, facts);
+	render_object(options, status, facts, is_later_column);
 	return 0;
 }
 

@@ -4,22 +4,37 @@
 #include "client/render/paragraphs.h"
 #include "client/render/render.h"
 
-/* The bus leaves unknown values out, in nested objects too. `keys` ends with NULL. */
-static void restore_nulls(json_object *list, const char *const *keys)
+static const char *const *sender_keys(json_object *sender)
+{
+	static const char *const of_sent[] = {
+		"comm", "unit", "pod", "container", "via", "pid", "hits", NULL
+	};
+	static const char *const of_local[] = { "comm", "unit", "pod",      "container", "via", "pid",
+						"hits", "kind", "function", "irq",       NULL };
+
+	return json_get(sender, "kind") ? of_local : of_sent;
+}
+
+static const char *const *setting_keys(UNUSED json_object *setting)
+{
+	static const char *const keys[] = { "file", "value", NULL };
+
+	return keys;
+}
+
+/* The bus leaves unknown values out, in nested objects too. */
+static void restore_nulls(json_object *list, const char *const *(*keys_of)(json_object *item))
 {
 	for (size_t i = 0; i < json_length(list); i++) {
-		json_object *whole = answer_with_nulls(json_object_array_get_idx(list, i), keys);
+		json_object *item = json_object_array_get_idx(list, i);
 
-		if (json_object_array_put_idx(list, i, whole) < 0)
+		if (json_object_array_put_idx(list, i, answer_with_nulls(item, keys_of(item))) < 0)
 			must(NULL);
 	}
 }
 
 static int run(const struct cli_options *options, struct error *error)
 {
-	static const char *const sender_keys[] = { "comm", "unit", "pod",  "container",
-						   "via",  "pid",  "hits", NULL };
-	static const char *const setting_keys[] = { "file", "value", NULL };
 	AUTO(json) answer = NULL;
 	int r = request_answer(options, "Why", &answer, error);
 
@@ -41,6 +56,7 @@ const struct verb verb_why = {
 	.run = run,
 	.examples = {
 		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },
+		{ "--all --cpu 3", "the same with ticks, timers, IRQs and stray tasks" },
 		{ "--isolated --unit telemetry.service", "what one service does to the isolated CPUs" },
 		{ "--from trace.dat --sort stolen", "the causes in a capture, the costliest first" },
 	},

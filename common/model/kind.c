@@ -34,3 +34,11 @@ const char *context_name(size_t index)
 {
 	return index < N_CONTEXTS ? context_names[index] : NULL;
 }
+
+bool context_is_interrupt(const char *name)
+{
+	for (enum context context = CONTEXT_SOFTIRQ; context < N_CONTEXTS; context++)
+		if (streq(name, context_names[context]))
+			return true;
+	return false;
+}

@@ -78,6 +78,9 @@ enum context {
 
 extern const char *const context_names[N_CONTEXTS];
 
+/* False for a task, and for a name that is no context. */
+bool context_is_interrupt(const char *name);
+
 /* Both are NULL past the last. */
 const char *kind_name(size_t index);
 const char *context_name(size_t index);

@@ -80,13 +80,16 @@ static void add_present_settings(json_object *settings, const char *pattern)
 	globfree(&found);
 }
 
-static json_object *read_settings(const struct query *query, json_object *patterns)
+static json_object *read_settings(const struct query *query, json_object *patterns,
+				  const struct culprit *culprit)
 {
 	json_object *settings = json_new_array();
 
 	JSON_FOREACH (item, patterns) {
-		const char *pattern = json_object_get_string(item) ?: "";
+		AUTO(string) pattern = placeholders_fill_path(json_object_get_string(item) ?: "", culprit);
 
+		if (!pattern)
+			continue;
 		/* A file may come from another machine, and must not choose what its reader opens. */
 		if (query->live_usec)
 			add_present_settings(settings, pattern);
@@ -96,7 +99,7 @@ static json_object *read_settings(const struct query *query, json_object *patter
 	return settings;
 }
 
-static json_object *admit_ignorance(const char *cause, const char *functions)
+static json_object *admit_ignorance(const char *cause, const char *functions, bool is_local)
 {
 	json_object *entry = json_new_object();
 	AUTO(string) explanation = NULL;
@@ -112,30 +115,38 @@ static json_object *admit_ignorance(const char *cause, const char *functions)
 	}
 	if (streq(cause, CAUSE_UNKNOWN))
 		append(&explanation,
-		       "No entry of the cause catalogue fits these hits, so ipid cannot say why "
-		       "they were sent.");
+		       "No entry of the cause catalogue fits these hits, so ipid cannot say why they %s.",
+		       is_local ? "came" : "were sent");
 	else
 		append(&explanation, "The cause catalogue no longer has the entry %s.", cause);
 	append(&explanation, " They ran %s.", functions ?: "functions that the trace does not name");
 	json_set_text(entry, "step", functions);
 	json_set_text(entry, "explanation", explanation);
-	json_set_text(
-		entry, "remedy",
-		"None is known. The senders and their stacks in 'ipictl events --json' show what asked for "
-		"them; a file in /etc/ipid/causes.d can then describe the cause.");
+
+	AUTO(string) remedy = xasprintf(
+		"None is known. %s; a file in /etc/ipid/causes.d can then describe the cause.",
+		is_local ? "'ipictl events --all' lists them one by one"
+			 : "The senders and their stacks in 'ipictl events --json' show what asked for them");
+
+	json_set_text(entry, "remedy", remedy);
 	return entry;
 }
 
 json_object *advice_for(const struct query *query, json_object *catalogue, const char *cause,
-			const char *functions)
+			const char *functions, const struct culprit *culprit)
 {
 	static const char *const texts[] = { "step", "explanation", "remedy" };
+	bool is_local = kind_is_local(culprit->sender->field[FIELD_KIND]);
 	json_object *listed = streq(cause, CAUSE_UNKNOWN) ? NULL : json_get(catalogue, cause);
-	AUTO(json) entry = json_object_get(listed) ?: admit_ignorance(cause, functions);
+	AUTO(json) entry = json_object_get(listed) ?: admit_ignorance(cause, functions, is_local);
 	json_object *advice = json_new_object();
 
-	FOREACH (key, texts)
-		set_escaped(advice, *key, json_text(entry, *key), PROSE_MAX_BYTES);
-	json_set(advice, "settings", read_settings(query, json_get(entry, "settings")));
+	FOREACH (key, texts) {
+		AUTO(string) text =
+			json_text(entry, *key) ? placeholders_fill(json_text(entry, *key), culprit) : NULL;
+
+		set_escaped(advice, *key, text, PROSE_MAX_BYTES);
+	}
+	json_set(advice, "settings", read_settings(query, json_get(entry, "settings"), culprit));
 	return advice;
 }

@@ -3,8 +3,9 @@
 
 #include "common/base/table.h"
 #include "common/query/advice.h"
-#include "common/query/answer.h"
+#include "common/query/chain.h"
 #include "common/query/listing.h"
+#include "common/query/placeholders.h"
 #include "common/query/scan.h"
 #include "common/query/single_hits.h"
 
@@ -15,6 +16,8 @@
 struct share {
 	struct sender key;
 	struct totals totals;
+	/* Then its `via` is a timer, handler or softirq, not a work item. */
+	bool from_interrupt;
 };
 
 /* The largest shares, most hits first. */
@@ -52,6 +55,8 @@ struct why {
 };
 
 static const enum field who[] = { FIELD_COMM, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER, FIELD_VIA };
+/* All IRQs have one sender, [hardirq], so local hits are told apart by these too. */
+static const enum field what[] = { FIELD_KIND, FIELD_FUNCTION, FIELD_IRQ };
 
 static const char *cause_of(const struct why *why, const struct sender *sender)
 {
@@ -64,6 +69,9 @@ static struct sender sender_key(const struct why *why, const struct sender *send
 
 	FOREACH (field, who)
 		key.field[*field] = sender->field[*field];
+	if (why->query->with_local && kind_is_local(sender->field[FIELD_KIND]))
+		FOREACH (field, what)
+			key.field[*field] = sender->field[*field];
 	return key;
 }
 
@@ -83,6 +91,7 @@ static int add_bucket(void *context, const struct bucket *bucket)
 		return fail(why->query->error, -E2BIG,
 			    "there are more than %d causes or %d senders; filter, or shorten the window",
 			    CAUSES_MAX, QUERY_ROWS_MAX);
+	sender->from_interrupt |= context_is_interrupt(bucket->sender->field[FIELD_CONTEXT]);
 	cpuset_add(&cause->cpus, bucket->cpu);
 	totals_add(&cause->totals, &bucket->totals);
 	totals_add(&sender->totals, &bucket->totals);
@@ -169,6 +178,10 @@ static json_object *list_senders(const struct leaders *leaders)
 			json_set_text(sender, fields[*field].key, share->key.field[*field]);
 		json_set_known(sender, "pid", share->totals.pid, share->totals.pid);
 		json_set_number(sender, "hits", share->totals.hits);
+		if (share->key.field[FIELD_KIND])
+			FOREACH (field, what)
+				json_set(sender, fields[*field].key,
+					 field_to_json(*field, share->key.field[*field]));
 	}
 	return senders;
 }
@@ -185,23 +198,16 @@ static char *name_functions(const struct leaders *leaders)
 	return text;
 }
 
-static char *make_chain(const struct cause *cause, const char *step)
+static int describe_cause(struct query *query, json_object *catalogue, const struct cpuset *housekeeping,
+			  struct cause *cause)
 {
-	const struct sender *first = &cause->senders.shares[0]->key;
-	AUTO(string) cpus = cpuset_describe(&cause->first_sender_cpus);
-	char *chain = xstrdup(first->field[FIELD_COMM] ?: "an unknown sender");
-
-	if (first->field[FIELD_VIA] && !streq(first->field[FIELD_VIA], NAME_OTHER))
-		append(&chain, CHAIN_ARROW "work item %s", first->field[FIELD_VIA]);
-	append(&chain, CHAIN_ARROW "%s" CHAIN_ARROW "%s", step ?: cause->id, cpus);
-	return chain;
-}
-
-static int describe_cause(struct query *query, json_object *catalogue, struct cause *cause)
-{
+	const struct share *first = cause->senders.shares[0];
+	const struct culprit culprit = { &first->key, first->totals.tid, &cause->first_sender_cpus,
+					 housekeeping };
 	AUTO(string) functions = name_functions(&cause->functions);
-	json_object *texts = cause->texts = advice_for(query, catalogue, cause->id, functions);
-	AUTO(string) chain = make_chain(cause, json_text(texts, "step"));
+	json_object *texts = cause->texts = advice_for(query, catalogue, cause->id, functions, &culprit);
+	AUTO(string) chain = chain_describe(&first->key, first->from_interrupt,
+					    json_text(texts, "step") ?: cause->id, &cause->first_sender_cpus);
 	AUTO(string) cpus = cpuset_format(&cause->cpus);
 	json_object *stack;
 	int r = stack_read(query, cause->commonest.key.id, &stack);
@@ -245,13 +251,15 @@ static int answer_causes(struct why *why)
 	AUTO(memory) rows = listing.rows = NEW(void *, table_count(why->causes));
 	AUTO(string) stored = db_fact(why->query->db, "causes");
 	AUTO(json) catalogue = json_tokener_parse(stored ?: "{}");
+	struct cpuset housekeeping;
+	int r = housekeeping_read(why->query, &housekeeping);
 
+	if (r < 0)
+		return r;
 	FOREACH (key, columns)
 		listing_add_column(&listing, *key);
 	TABLE_FOREACH (struct cause, cause, why->causes) {
-		int r = describe_cause(why->query, catalogue, cause);
-
-		if (r < 0)
+		if ((r = describe_cause(why->query, catalogue, &housekeeping, cause)) < 0)
 			return r;
 		listing.rows[listing.n_rows++] = cause;
 	}

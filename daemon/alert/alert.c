@@ -96,7 +96,7 @@ json_object *alert_to_json(const struct alert *alert)
 	json_set_text(row, "condition", condition_names[alert->condition]);
 	json_set_bool(row, "held_back", alert->held_back);
 	for (size_t i = 0; i < N_FIELDS; i++)
-		json_set_text(row, fields[i].key, alert->top.sender.field[i]);
+		json_set(row, fields[i].key, field_to_json((enum field)i, alert->top.sender.field[i]));
 	json_set_known(row, "pid", alert->top.pid, alert->top.pid);
 	json_set_text(row, "message", message);
 	return row;

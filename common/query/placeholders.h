@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Filling in {irq}, {tid}, {unit}, {cpu} and {housekeeping}, so that a remedy's commands can be pasted. */
+#pragma once
+
+#include "common/query/context.h"
+
+/* The largest sender of a cause. */
+struct culprit {
+	const struct sender *sender;
+	/* 0 is unknown. */
+	uint32_t tid;
+	/* The CPUs that it hit, and those of housekeeping_read(). */
+	const struct cpuset *cpus, *housekeeping;
+};
+
+/* The online CPUs that are not isolated. None for a capture that was not told which are. */
+int housekeeping_read(const struct query *query, struct cpuset *ret);
+
+/* A value that is unknown becomes a word such as TID. Other braces stay. To be freed. */
+char *placeholders_fill(const char *text, const struct culprit *culprit);
+/* For a file that the daemon reads: fills in {irq} alone. NULL if that is needed and unknown. */
+char *placeholders_fill_path(const char *path, const struct culprit *culprit);
