@@ -133,6 +133,7 @@
         stolen_ns   t
         osnoise_ns  t
         stack       as  The sender's kernel functions, innermost first.
+        elapsed_ns  t   From the start of a local hit or work item to its end, with what nested in it.
 
       The meta adds:
         kept_hits      t  The matching hits in the window that were kept singly.
@@ -159,10 +160,11 @@
         stolen_ns    t
         cpus         s       The CPUs that were hit, such as "2-3".
         senders      aa{sv}  The five with most hits: comm, unit, pod, container, via, pid, hits.
+                             One of local hits also has kind, function and irq.
         chain        s       From the first of them to the CPUs that it hit.
         stack        as      The commonest stack that was kept, innermost first.
         explanation  s
-        remedy       s
+        remedy       s       With the first sender's IRQ, thread, unit and CPUs filled in.
         settings     aa{sv}  Each file that the remedy concerns, and its present value if it can
                              be read. An empty list has the type as.
         interrupts   t
@@ -180,7 +182,8 @@
       @meta: See above and below.
 
       How the hits' times are spread. `delay` runs from the send to the handler's entry, and `gap`
-      from the previous hit on that CPU, whoever sent it. A row has:
+      from the previous hit on that CPU, whoever sent it; for a local hit, from the previous one of
+      its kind. A row has:
         from   t  Nanoseconds: 0 or a power of two.
         to     t  The next power of two, which the bin does not include.
         count  t
@@ -240,8 +243,8 @@
       @rows: One for each alert, with the keys of the Alert signal.
       @meta: See above, and follow_cursor as for Events.
 
-      Past alerts, in the order of raising. A limit without a sort keeps the latest. The filters
-      match an alert's top sender.
+      Past alerts of every kind, in the order of raising. A limit without a sort keeps the latest.
+      The filters match an alert's top sender.
     -->
     <method name="Alerts">
       <arg name="query" type="a{sv}" direction="in"/>

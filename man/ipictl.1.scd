@@ -37,7 +37,8 @@ Options stand before or after the verb, and are not abbreviated.
 	Single hits; with *--json* or *--csv*, each with its stack.
 
 *why*
-	For each cause: the senders, a typical stack, and what to change.
+	For each cause: the senders, a typical stack, and what to change. The
+	commands in a remedy are filled in for the largest sender.
 
 *hist*
 	How long hits take, how far apart they are, and when they come.
@@ -60,7 +61,8 @@ Options stand before or after the verb, and are not abbreviated.
 *check*
 	Whether the hits stay within a budget: in the window, or exactly while
 	_COMMAND_ runs. It waits for a service that is restarting. If the service
-	is stopped, root gets a private daemon for the command.
+	is stopped, root gets a private daemon for the command. Only with *--all*
+	does it judge local hits too.
 
 *diff*
 	What changed, as rates. Each side is a database, a capture, or a window

@@ -186,13 +186,19 @@ static unsigned int needs_of(const struct query *query, enum field field)
 
 	if (field == FIELD_IRQ)
 		return query->with_local ? FEATURE_BIT(FEATURE_IRQS) : 0;
-	if (field == FIELD_CAUSE && scope_count_local_causes(query) == globs->count)
-		return FEATURE_BIT(FEATURE_TIMELY_NAMES);
 
 	/* A field with a fixed set of values is never looked up. */
 	unsigned int needs =
 		fields[field].needs | (fields[field].value ? 0 : FEATURE_BIT(FEATURE_TIMELY_NAMES));
 
+	if (field == FIELD_CAUSE) {
+		struct local_causes local = scope_find_local_causes(query);
+
+		/* What the field itself needs is for the causes of sent hits. */
+		if (local.count == globs->count)
+			needs &= ~fields[field].needs;
+		needs |= local.features;
+	}
 	FOREACH (kind, kinds)
 		if (field == FIELD_KIND && globs_match(globs, kind->name) &&
 		    (query->with_local || !feature_is_local(kind->feature)))

@@ -8,8 +8,15 @@
 #include "common/query/context.h"
 
 bool scope_asks_for_local(const struct query *query);
-/* How many patterns of the filter on the cause are the id of a local cause. */
-size_t scope_count_local_causes(const struct query *query);
+
+/* The patterns of the filter on the cause that are the id of a local cause. */
+struct local_causes {
+	size_t count;
+	/* Those of the kinds that they are for, by FEATURE_BIT(). */
+	unsigned int features;
+};
+
+struct local_causes scope_find_local_causes(const struct query *query);
 /* For an answer of sent hits: refuses a glob that only local kinds match, which would read as a clean zero.
  */
 int scope_check_sent_kinds(const struct query *query);

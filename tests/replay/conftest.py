@@ -5,11 +5,14 @@ import csv
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from support.local_history import LocalHistory
 
 CAPTURES = Path(__file__).parent / "captures"
 
@@ -88,6 +91,12 @@ def full_db(bindir, tmp_path_factory):
     (folder / "ipid.conf").write_text("[Daemon]\nIsolated=2-3\n")
     Program(bindir / "ipid", folder).text("--from captures/full.dat --db db --config ipid.conf")
     return folder / "db"
+
+
+@pytest.fixture
+def local_history(full_db, tmp_path):
+    """A copy of it as `db` in the test's folder, to add local hits to."""
+    return LocalHistory(shutil.copy(full_db, tmp_path / "db"))
 
 
 @pytest.fixture

@@ -182,8 +182,14 @@ def test_status_says_why_a_feature_is_off(ipictl):
     table = ipictl.text(query)
     missing = {name: f["reason"] for name, f in status["features"].items() if not f["available"]}
     assert missing
+    by_cause = {}
     for name, reason in missing.items():
-        assert re.search(f"^Feature {name} +no: {re.escape(reason)}$", table, re.MULTILINE)
+        by_cause.setdefault(reason.rpartition(":")[0], []).append(name)
+    assert any(len(names) > 1 for names in by_cause.values())
+    for first, *others in by_cause.values():
+        text = missing[first] + (f"; also off: {', '.join(others)}" if others else "")
+        assert re.search(f"^Feature {first} +no: {re.escape(text)}$", table, re.MULTILINE)
+    assert table.count(" no: ") == len(by_cause)
 
 
 @pytest.mark.parametrize("form", ["", "--json", "--csv"])

@@ -3,6 +3,7 @@ unit_tests += [
   'query/alert_query',
   'query/events',
   'query/histogram_query',
+  'query/local_windows',
   'query/missing_features',
   'query/query',
 ]
