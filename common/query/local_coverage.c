@@ -137,7 +137,8 @@ static char *describe_unrecorded(const struct query *query, const struct local_c
 	char *note = xasprintf("Local hits were not recorded on %s%s", cpus,
 			       cpuset_is_empty(&partly) ? "" : " for part of this window");
 
-	if (interrupts)
+	/* A follower reports each note that has changed, so for it a lasting state must not have a count. */
+	if (interrupts && !query->request->n_resume)
 		append(&note, ", where the kernel counted %" PRIu64 " more interrupt%s", interrupts,
 		       plural(interrupts));
 	if (coverage->unrecorded_cause)

@@ -92,7 +92,7 @@ class LocalHistory:
         self.run("INSERT INTO local_losses VALUES (?, ?, ?, ?, ?)", *values)
 
     def add_usual(self):
-        """1,337 hits: on CPU 3 1,000 ticks, 200 IRQs, 30 softirqs and 100 preemptions; on CPU 2 7 timers."""
+        """CPU 3 gets 1,000 ticks, 200 IRQs, 30 softirqs and 100 preemptions, and CPU 2 7 timers."""
         self.describe_cause("tick-runnable", step="tick")
         self.describe_cause("stray-task", step="stray task")
         self.describe_cause("device-irq")
