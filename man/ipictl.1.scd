@@ -32,6 +32,7 @@ Options stand before or after the verb, and are not abbreviated.
 *noise*
 	For each CPU, all that interrupted it by kind, the time that it lost, and who
 	took most. It says whether the kernel counted interrupts that ipid did not see.
+	On a terminal it is live, like *top*.
 
 *events*
 	Single hits; with *--json* or *--csv*, each with its stack.
