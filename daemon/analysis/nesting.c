@@ -74,6 +74,7 @@ static inline void charge(struct nesting *nesting, struct cpu_state *cpu, uint64
 {
 	if (time_ns < cpu->latest_ns) {
 		abandon_from(nesting, cpu, LEVEL_WORK);
+		doubt_all(cpu);
 		return;
 	}
 	if (cpu->depth > 0)

@@ -81,7 +81,7 @@ void nesting_switch(struct nesting *nesting, const struct event *event);
 struct task_time {
 	/* With no frame open. */
 	uint64_t ns;
-	/* How often a frame had no end, so that some of that time may be missing. */
+	/* How often a frame had no end or an event came out of order, so that the time is in doubt. */
 	uint64_t doubts;
 };
 

@@ -12,8 +12,9 @@ struct armed {
 };
 
 struct cpu_state {
-	/* What kept the tick from stopping, since the latest tick; else 0. */
+	/* What kept the tick from stopping, or 0. It holds up to the end of the next interrupt with a tick. */
 	uint64_t dependency;
+	bool has_ticked;
 	/* Its events show that it has nohz_full. */
 	bool can_stop_tick;
 	/* The timer that ran last. One that repeats is armed again during its callback, or just after it. */
@@ -124,10 +125,18 @@ static void begin_callback(struct timers *timers, struct frame *frame, const str
 		hit_set_origin(&frame->hit, &origin);
 }
 
+static void drop_used_dependency(struct cpu_state *cpu)
+{
+	if (cpu->has_ticked)
+		cpu->dependency = 0;
+	cpu->has_ticked = false;
+}
+
 void timers_enter_interrupt(struct timers *timers, struct frame *frame, const struct event *event)
 {
 	struct local_hits *local = timers->local;
 
+	drop_used_dependency(&timers->cpus[event->cpu]);
 	if (local->basics->host.lacks_hrtimer_tick) {
 		frame->is_timer_interrupt = false;
 		begin_tick(timers, frame, event);
@@ -153,7 +162,7 @@ static const char *take_tick_reason(struct timers *timers, const struct frame *f
 	struct cpu_state *cpu = &timers->cpus[frame->hit.cpu];
 	uint64_t dependency = cpu->dependency;
 
-	cpu->dependency = 0;
+	cpu->has_ticked = true;
 	if (dependency)
 		return name_dependency(dependency);
 	if (cpuset_has(&basics->always_ticking, frame->hit.cpu))
@@ -220,6 +229,8 @@ void timers_enter_callback(struct timers *timers, const struct event *event)
 	bool lacks_interrupt = !is_soft && (!around || around->level < LEVEL_AROUND_IPI);
 	struct frame *frame = nesting_open(nesting, event, FRAME_TIMER,
 					   is_soft ? LEVEL_SOFT_CALLBACK : LEVEL_HARD_CALLBACK, event->token);
+	if (lacks_interrupt)
+		drop_used_dependency(&timers->cpus[event->cpu]);
 	begin_callback(timers, frame, event);
 	if (lacks_interrupt)
 		local_hit_count_interrupt(timers->local, &frame->hit);
@@ -238,6 +249,7 @@ void timers_note_tick_stop(struct timers *timers, const struct event *event)
 	struct cpu_state *cpu = &timers->cpus[event->cpu];
 
 	cpu->dependency = event->flags;
+	cpu->has_ticked = false;
 	/* Any CPU stops its tick when it is idle. */
 	cpu->can_stop_tick |= event->flags || event->tid;
 }

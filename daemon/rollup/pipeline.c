@@ -388,7 +388,6 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 	if (!cpuset_has(pipeline_watched(pipeline), cpu))
 		return;
 	rollup_add_untraced(pipeline->rollup, pipeline->batch, &hit, count);
-	pipeline_add_interrupts(pipeline, CLASS_SENT, cpu, time_ns + NSEC_PER_USEC, count);
 }
 
 static json_object *describe_status(const struct pipeline *pipeline)

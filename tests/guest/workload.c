@@ -25,6 +25,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
@@ -232,6 +233,30 @@ static void step_perf_switch(unsigned int step)
 	must(ioctl(mode_fd, step % 2 ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0), "perf ioctl");
 }
 
+static struct perf_event_mmap_page *samples;
+
+/* The kernel samples by an hrtimer that is pinned to the event's CPU. */
+static void prepare_sampling(void)
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(clock), .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = TIMER_DELAY_NS, .disabled = 1, .wakeup_events = UINT32_MAX };
+
+	mode_fd = (int)must(syscall(SYS_perf_event_open, &clock, -1, options.target, -1, 0), "perf event");
+	samples = mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, mode_fd, 0);
+	if (samples == MAP_FAILED)
+		err(EXIT_FAILURE, "perf buffer");
+}
+
+static void step_sample(unsigned int step)
+{
+	uint64_t head = __atomic_load_n(&samples->data_head, __ATOMIC_ACQUIRE);
+
+	(void)step;
+	must(ioctl(mode_fd, PERF_EVENT_IOC_REFRESH, 1), "perf ioctl");
+	while (__atomic_load_n(&samples->data_head, __ATOMIC_ACQUIRE) == head)
+		relax();
+	must(ioctl(mode_fd, PERF_EVENT_IOC_DISABLE, 0), "perf ioctl");
+}
+
 static void prepare_static_key(void)
 {
 	mode_fd = must_open("/proc/sys/kernel/sched_schedstats", O_RDWR);
@@ -325,6 +350,7 @@ static const struct mode {
 	{ "msr", prepare_msr, step_msr, "one __rdmsr_safe_on_cpu" },
 	{ "perf-read", prepare_perf, step_perf_read, "one __perf_event_read" },
 	{ "perf-switch", prepare_perf, step_perf_switch, "one remote_function" },
+	{ "sample", prepare_sampling, step_sample, "one run of the hrtimer perf_swevent_hrtimer" },
 	{ "static-key", prepare_static_key, step_static_key, "three do_sync_core on every other CPU" },
 	{ "stat-refresh", prepare_stat_refresh, step_stat_refresh,
 	  "one refresh_vm_stats work item on every CPU" },

@@ -152,7 +152,7 @@ def test_a_purge_clears_up_after_a_killed_daemon_and_keeps_the_history(guest, ip
     guest.write("/run/systemd/system/ipid.service.d/test.conf", "[Service]\nRestart=no\n")
     guest.run("cp /usr/bin/ipictl /root; systemctl daemon-reload; systemctl kill -s KILL ipid")
     eventually(lambda: ipid.property("ActiveState") == "failed", "the daemon's end")
-    assert kernel.instances() == ["ipid"]
+    assert kernel.instances() == ["ipid", "ipid-noise"]
 
     assert "/var/lib/ipid is kept" in dpkg(guest, "--purge ipid")
 

@@ -42,13 +42,14 @@ class Kernel:
         command = f"ipid-workload {mode} --count {count} --cpu {cpu} --fifo {names}"
         return int(self.guest.run(command).stdout)
 
-    def spin(self, cpu, name="spinner", *, in_kernel=False):
+    def spin(self, cpu, name="spinner", *, in_kernel=False, fifo=True):
         """Holds a CPU until the test ends. A mode that needs a thread there would hang.
 
         The task stays in user mode, or with `in_kernel` is mostly in system calls. Returns its pid.
         """
         mode = "spin-in-kernel" if in_kernel else "spin"
-        command = f"ipid-workload {mode} --cpu {cpu} --fifo --victim {shlex.quote(name)}"
+        policy = "--fifo" if fifo else ""
+        command = f"ipid-workload {mode} --cpu {cpu} {policy} --victim {shlex.quote(name)}"
         pid = int(self.guest.run(command).stdout)
         self._spinners.append(pid)
         return pid
@@ -61,6 +62,17 @@ class Kernel:
         header, *rows = self.guest.run("cat /proc/interrupts").stdout.splitlines()
         column = header.split().index(f"CPU{cpu}") + 1
         return sum(int(row.split()[column]) for row in rows if row.endswith(IPI_ROWS))
+
+    def counters(self, cpu, file="interrupts"):
+        """The CPU's column of /proc/interrupts or /proc/softirqs, by each row's label."""
+        header, *rows = map(str.split, self.guest.run(f"cat /proc/{file}").stdout.splitlines())
+        column = header.index(f"CPU{cpu}") + 1
+        return {row[0].rstrip(":"): int(row[column]) for row in rows if len(row) > len(header)}
+
+    def interrupts(self, cpu):
+        """All of them. TLB and PMI repeat a part of other rows, and MCP and RTR are no interrupts."""
+        rows = self.counters(cpu)
+        return sum(rows[row] for row in rows.keys() - {"TLB", "PMI", "MCP", "RTR"})
 
     def settled_ipis(self, cpu):
         """The count once a second passes without one, as after a spinner's start."""

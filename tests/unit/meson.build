@@ -22,6 +22,7 @@ unit_dependencies = [daemon_dep, client_dep, dependency('cmocka')]
 unit_support = static_library(
   'unit-support',
   'support/ledger.c',
+  'support/local_scene.c',
   'support/rig.c',
   'support/scene.c',
   'support/support.c',

@@ -33,5 +33,19 @@ else
 fi
 
 show ipictl top --isolated
+
+echo
+echo "Now a backup job strays onto CPU $first, and a device's interrupt is routed to CPU $last."
+ipid-workload spin --cpu "$last" --victim radio-loop >/dev/null
+irq=$(awk '/virtio0-requests/ {print $1 + 0}' /proc/interrupts)
+echo "$last" >"/proc/irq/$irq/smp_affinity_list"
+systemd-run --quiet --unit backup -p Type=forking ipid-workload spin --cpu "$first" --victim backup
+for _ in {1..100}; do
+	stat /host/ready >/dev/null
+done
+systemctl stop backup
+
+show ipictl noise --isolated
+show ipictl why --cause stray-task,device-irq
 journalctl --sync
 show journalctl --no-pager -o cat MESSAGE_ID=015300866ef64a55a4164c3ae7a0af25 IPID_COMM=$alerted

@@ -71,7 +71,7 @@ def test_cleanup_removes_what_a_killed_daemon_left(stopped_ipid, kernel, guest, 
         until grep -qs Watching {scratch}/log; do sleep 0.2; done
         kill -KILL $daemon; wait $daemon || true
     """)
-    assert kernel.instances() == ["ipid"]
+    assert kernel.instances() == ["ipid", "ipid-noise"]
     guest.run("ipid --cleanup")
     assert kernel.instances() == kernel.probes() == []
 

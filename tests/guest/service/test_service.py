@@ -38,7 +38,7 @@ def test_counts_and_the_instance_survive_a_restart(ipid, kernel, guest, cpu):
 
 
 def test_a_stop_removes_the_instance_and_keeps_the_counts(ipid, kernel, cpu):
-    assert kernel.instances() == ["ipid"]
+    assert kernel.instances() == ["ipid", "ipid-noise"]
     pid = kernel.send("msr", 33, cpu=cpu, name="stopped")
     ipid.systemctl("stop")
 

@@ -3,5 +3,8 @@ unit_tests += [
   'analysis/analysis',
   'analysis/blame',
   'analysis/disorder',
+  'analysis/local',
   'analysis/owner',
+  'analysis/preemptions',
+  'analysis/time_once',
 ]

@@ -62,10 +62,32 @@ static int compare_seen(const void *left, const void *right)
 	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->cpu, b->cpu);
 }
 
+static void record_local(struct scene *scene, const struct hit *hit, unsigned int news)
+{
+	if (news & NEWS_HIT) {
+		scene->local = grow(scene->local, scene->n_local, sizeof(*scene->local));
+		scene->local[scene->n_local++] = (struct seen){ *hit, news, news };
+		return;
+	}
+	for (struct seen *seen = scene->local + scene->n_local; seen-- > scene->local;)
+		if (seen->hit.cpu == hit->cpu && seen->hit.time_ns == hit->time_ns &&
+		    seen->hit.kind == hit->kind && !seen->hit.measured) {
+			assert_memory_equal(&seen->hit.sender, &hit->sender, sizeof(hit->sender));
+			seen->hit = *hit;
+			seen->news |= news;
+			return;
+		}
+	assert_true(!"news of a local hit that was never counted");
+}
+
 static void record(void *context, const struct hit *hit, unsigned int news)
 {
 	struct scene *scene = context;
 
+	if (hit_class(hit) == CLASS_LOCAL) {
+		record_local(scene, hit, news);
+		return;
+	}
 	if (news & NEWS_HIT) {
 		assert_true(scene->n_hits == 0 || compare_seen(&scene->hits[scene->n_hits - 1], hit) < 0);
 		scene->hits = grow(scene->hits, scene->n_hits, sizeof(*scene->hits));
@@ -115,12 +137,22 @@ struct scene *scene_new(enum send_meaning send_meaning)
 	return scene;
 }
 
+void scene_record_local_hits(struct scene *scene)
+{
+	struct cpuset noise = cpus_of("2-3"), always_ticking = cpus_of("0-1,3");
+
+	analysis_set_noise(scene->analysis, &noise, &always_ticking);
+	analysis_expect(scene->analysis, true, false);
+	analysis_expect_local_events(scene->analysis);
+}
+
 void scene_free(struct scene *scene)
 {
 	analysis_free(scene->analysis);
 	names_free(scene->names);
 	table_free(scene->tasks);
 	free(scene->hits);
+	free(scene->local);
 	free(scene);
 }
 

@@ -30,7 +30,7 @@ struct scene {
 	const char *callsite;
 	struct event_sink sink;
 
-	const char *symbols[64];
+	const char *symbols[128];
 	size_t n_symbols;
 	struct table *tasks;
 
@@ -39,10 +39,15 @@ struct scene {
 	struct analysis *analysis;
 	struct seen *hits;
 	size_t n_hits;
+	/* After scene_record_local_hits(), in the order in which they were counted. */
+	struct seen *local;
+	size_t n_local;
 };
 
 /* Feeds an analysis that watches every CPU, with 2-3 isolated. Every report is held to hit.h's promises. */
 struct scene *scene_new(enum send_meaning send_meaning);
+/* For CPUs 2-3, of which only 3 lacks nohz_full, as on a live machine. */
+void scene_record_local_hits(struct scene *scene);
 /* Feeds nothing until the caller sets `sink`. */
 struct scene *scene_new_bare(void);
 void scene_free(struct scene *scene);
