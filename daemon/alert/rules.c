@@ -299,6 +299,11 @@ static unsigned int news_for(const struct rule *rule, const struct hit *hit, uns
 	return news | NEWS_HIT | (hit_has(hit, MEASURE_STOLEN) ? NEWS_COST : 0);
 }
 
+static bool passes_filter(const struct verdict *verdict, size_t rule)
+{
+	return verdict->passes[rule / 64] >> rule % 64 & 1;
+}
+
 void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 {
 	const struct verdict *verdict = NULL;
@@ -309,12 +314,14 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 	for (size_t i = 0; i < rules->n_active; i++) {
 		const struct rule *rule = rules->active[i].rule;
 
+		if (verdict && !passes_filter(verdict, i))
+			continue;
 		if ((!rule->all && hit_class(hit) == CLASS_LOCAL) || !covers_cpu(rules, rule, hit) ||
 		    (rule->ipis_only && !hit->ipi) ||
 		    (!has_window(rule) && met_alone(rule, hit, news) == N_CONDITIONS))
 			continue;
 		verdict = verdict ?: judge(rules, &hit->sender);
-		if (!(verdict->passes[i / 64] >> i % 64 & 1))
+		if (!passes_filter(verdict, i))
 			continue;
 		run_rule(rules, &rules->active[i], hit, news_for(rule, hit, news));
 	}

@@ -62,7 +62,7 @@ static void doubt_all(struct cpu_state *cpu)
 }
 
 /* They ended at some unknown time, and all that was around them lacks what came after it. */
-static void abandon_from(struct nesting *nesting, struct cpu_state *cpu, enum level level)
+static inline void abandon_from(struct nesting *nesting, struct cpu_state *cpu, enum level level)
 {
 	while (cpu->depth > 0 && cpu->open[cpu->depth - 1].level >= level) {
 		give_up(nesting, &cpu->open[--cpu->depth]);

@@ -138,11 +138,12 @@ static void end_turn(struct preemptions *preemptions, unsigned int cpu, uint64_t
 	state->has_turn = false;
 }
 
-uint64_t preemptions_advance(struct preemptions *preemptions, unsigned int cpu, uint64_t now_ns)
+/* Returns the start of the turn that goes on. It stays out of its caller, which runs for each event. */
+__attribute__((noinline)) static uint64_t cut_long_turn(struct preemptions *preemptions, unsigned int cpu,
+							uint64_t now_ns)
 {
-	struct cpu_state *state = &preemptions->cpus[cpu];
+	const struct cpu_state *state = &preemptions->cpus[cpu];
 
-	state->since_ns = state->since_ns ?: now_ns;
 	while (state->has_turn && elapsed(state->turn.time_ns, now_ns) > TURN_PIECE_NS) {
 		uint64_t cut_ns = now_ns - state->turn.time_ns > CUT_MAX_NS
 					  ? now_ns
@@ -152,6 +153,16 @@ uint64_t preemptions_advance(struct preemptions *preemptions, unsigned int cpu, 
 		begin_turn(preemptions, cpu, cut_ns);
 	}
 	return state->has_turn ? state->turn.time_ns : UINT64_MAX;
+}
+
+uint64_t preemptions_advance(struct preemptions *preemptions, unsigned int cpu, uint64_t now_ns)
+{
+	struct cpu_state *state = &preemptions->cpus[cpu];
+
+	state->since_ns = state->since_ns ?: now_ns;
+	if (!state->has_turn)
+		return UINT64_MAX;
+	return cut_long_turn(preemptions, cpu, now_ns);
 }
 
 static void stop_waiting(struct preemptions *preemptions, unsigned int cpu, uint32_t tid, uint64_t time_ns)

@@ -64,7 +64,8 @@ static void stop_waiting(const struct report_parts *parts, struct pending *pendi
 		arrival_give_up(parts->arrivals, pending);
 }
 
-static void count(struct reporter *reporter, struct pending *pending)
+/* This and retire() stay out of report_due(), which runs for each event and mostly finds nothing to do. */
+__attribute__((noinline)) static void count(struct reporter *reporter, struct pending *pending)
 {
 	pending_queue_remove(reporter->uncounted, pending);
 	if (pending->place)
@@ -77,7 +78,8 @@ static void count(struct reporter *reporter, struct pending *pending)
 				  pending);
 }
 
-static void retire(struct reporter *reporter, struct pending_queue *queue, struct pending *pending)
+__attribute__((noinline)) static void retire(struct reporter *reporter, struct pending_queue *queue,
+					     struct pending *pending)
 {
 	pending_set_open(pending, NULL);
 	arrival_give_up(reporter->parts.arrivals, pending);

@@ -158,7 +158,8 @@ static inline bool hand_over_early(struct merge *merge, struct stream *stream)
  * CPUs tick at the same moment, so in time order each event is another CPU's, and misses every cache.
  * Staying with one CPU takes half the time. Returns what is left of the budget.
  */
-static size_t run_ahead(struct merge *merge, struct stream *stream, uint64_t until_ns, size_t budget)
+__attribute__((noinline)) static size_t run_ahead(struct merge *merge, struct stream *stream,
+						  uint64_t until_ns, size_t budget)
 {
 	for (;
 	     budget > 0 && stream->has_record && stream->time_ns < until_ns && hand_over_early(merge, stream);
@@ -183,28 +184,41 @@ static void fill_heaps(struct merge *merge)
 			sift_down(heap, i);
 }
 
-uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+/* Hands over the heap's records before `until_ns`, in order. Returns what is left of the budget. */
+static size_t run_heap(struct merge *merge, struct heap *heap, uint64_t until_ns, size_t budget)
 {
-	struct heap *sent = &merge->heaps[CLASS_SENT], *local = &merge->heaps[CLASS_LOCAL];
+	bool may_run_ahead = heap == &merge->heaps[CLASS_LOCAL] && merge->sink.handle_early;
 
-	merge->sink = sink;
-	fill_heaps(merge);
-	for (;;) {
-		struct heap *heap = local->size > 0 && earliest_ns(local) < earliest_ns(sent) ? local : sent;
-
-		if (earliest_ns(heap) >= watermark_ns)
-			return watermark_ns;
-
+	while (budget > 0 && heap->size > 0 && heap->streams[0]->time_ns < until_ns) {
 		struct stream *stream = heap->streams[0];
 
-		if (budget-- == 0)
-			return stream->time_ns;
+		budget--;
 		hand_over(merge, stream);
 		stream->has_record = stream->advance(stream);
-		if (heap == local && sink.handle_early)
-			budget = run_ahead(merge, stream, MIN(watermark_ns, earliest_ns(sent)), budget);
+		if (may_run_ahead)
+			budget = run_ahead(merge, stream, until_ns, budget);
 		if (!stream->has_record)
 			heap->streams[0] = heap->streams[--heap->size];
 		sift_down(heap, 0);
+	}
+	return budget;
+}
+
+uint64_t merge_run(struct merge *merge, uint64_t watermark_ns, size_t budget, struct event_sink sink)
+{
+	merge->sink = sink;
+	fill_heaps(merge);
+	for (;;) {
+		uint64_t sent_ns = MIN(earliest_ns(&merge->heaps[CLASS_SENT]), watermark_ns);
+		uint64_t local_ns = MIN(earliest_ns(&merge->heaps[CLASS_LOCAL]), watermark_ns);
+
+		if (budget == 0 || MIN(sent_ns, local_ns) == watermark_ns)
+			return MIN(sent_ns, local_ns);
+		/* Of two records with the same time, the first instance's goes first. */
+		if (local_ns < sent_ns)
+			budget = run_heap(merge, &merge->heaps[CLASS_LOCAL], sent_ns, budget);
+		else
+			budget = run_heap(merge, &merge->heaps[CLASS_SENT],
+					  MIN(local_ns, watermark_ns - 1) + 1, budget);
 	}
 }
