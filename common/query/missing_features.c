@@ -277,22 +277,25 @@ static void add_note(const struct query *query, const struct search *search)
 	answer_mark_incomplete(query->answer, note);
 }
 
+static void blank_column(struct query *query, const char *key)
+{
+	JSON_FOREACH (row, json_get(query->answer, "rows"))
+		if (json_get(row, key))
+			json_set(row, key, NULL);
+	if (query->packed)
+		packed_rows_blank(query->packed, key);
+}
+
 /* A capture without send events cannot tell which hits were IPIs. */
 static void mark_missing_sends(struct query *query)
 {
-	static const char *const keys[] = { "ipi", "ipis", "interrupts" };
-	/* The interrupts of local hits are known all the same. */
-	const char *const *end = keys + ARRAY_SIZE(keys) - query->with_local;
-
 	answer_mark_incomplete(query->answer,
 			       "Reschedules, and irq_work that a CPU sent itself, are missing.");
-	JSON_FOREACH (row, json_get(query->answer, "rows"))
-		for (const char *const *key = keys; key < end; key++)
-			if (json_get(row, *key))
-				json_set(row, *key, NULL);
-	for (const char *const *key = keys; key < end; key++)
-		if (query->packed)
-			packed_rows_blank(query->packed, *key);
+	blank_column(query, "ipi");
+	blank_column(query, "ipis");
+	/* The interrupts of local hits are known all the same. */
+	if (!query->with_local)
+		blank_column(query, "interrupts");
 }
 
 static void note_state(void *states, const struct span_feature *span)

@@ -418,6 +418,12 @@ json_object *causes_describe(const struct causes *causes)
 		json_set_text(entry, "remedy", cause->remedy);
 		json_set_bool(entry, "local", cause->kinds);
 
+		json_object *names = json_set(entry, "kinds", json_new_array());
+
+		for (enum kind kind = 0; kind < N_KINDS; kind++)
+			if (cause->kinds & 1U << kind)
+				json_push_text(names, "%s", kinds[kind].name);
+
 		/* A copy: the result may go to another thread, and json-c's reference counts are not atomic.
 		 */
 		json_object *settings = json_set(entry, "settings", json_new_array());
