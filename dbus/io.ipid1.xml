@@ -34,6 +34,8 @@
       cause         An id from the cause catalogue, or unknown.
       victim        The task that was running on the CPU, or [idle].
       irq        u  The number of a device interrupt. As a filter, a number or a list of globs.
+      woken         The task that a wake-up was for.
+      victim_unit   The victim's systemd unit.
 
     The keys of a query, all optional. An unknown key or a wrong value is an error.
       isolated    b   Only CPUs that were isolated at the time of the hit.

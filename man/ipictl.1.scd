@@ -143,6 +143,12 @@ unknown value. These are also the fields of *--by* and of rules.
 *--irq* _GLOBS_
 	The number of a device interrupt.
 
+*--woken* _GLOBS_
+	The task that a wake-up was for.
+
+*--victim_unit* _GLOBS_
+	The victim's systemd unit.
+
 ## Output
 
 *--by* _FIELDS_

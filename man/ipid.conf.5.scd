@@ -83,12 +83,12 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 
 ## Filters
 
-*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*
+*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*, *Woken=*, *VictimUnit=*
 	Globs, separated by commas. The hit's field must match one of them. *ipictl*(1)
 	describes the fields. A lone - matches an unknown value, and an empty value
 	clears the list.
 
-*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*
+*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*, *IgnoreWoken=*, *IgnoreVictimUnit=*
 	A hit that matches one of these globs is left out.
 
 *All=*_BOOL_

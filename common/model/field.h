@@ -29,7 +29,11 @@
 	  .needs = FEATURE_BIT(FEATURE_STACKS) | FEATURE_BIT(FEATURE_CALLS_WITHOUT_IPI))                     \
 	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU", .has_blanks = true,  \
 	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
-	X(IRQ, "irq", "IRQ", "IRQ", "the number of a device interrupt", .is_number = true)
+	X(IRQ, "irq", "IRQ", "IRQ", "the number of a device interrupt", .is_number = true)                   \
+	X(WOKEN, "woken", "Woken", "WOKEN", "the task that a wake-up was for", .has_blanks = true,           \
+	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
+	X(VICTIM_UNIT, "victim_unit", "VictimUnit", "VICTIM UNIT", "the victim's systemd unit",              \
+	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS))
 
 #define OF_OWNER .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS)
 
