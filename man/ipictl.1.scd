@@ -146,7 +146,7 @@ unknown value. These are also the fields of *--by* and of rules.
 *--woken* _GLOBS_
 	The task that a wake-up was for.
 
-*--victim_unit* _GLOBS_
+*--victim-unit* _GLOBS_
 	The victim's systemd unit.
 
 ## Output

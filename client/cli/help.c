@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/cli/help.h"
 
+#include "common/base/text.h"
 #include "common/model/measure.h"
 
 /* The choices of --of follow from the table of measures. */
@@ -17,7 +18,8 @@ static void print_options(const char *title, unsigned int groups, bool with_gene
 		if (option->group ? !(option->group & groups) : !with_general)
 			continue;
 
-		AUTO(string) usage = xasprintf("--%s %s", option->name, option->value ?: "");
+		AUTO(string) name = text_with_dashes(option->name);
+		AUTO(string) usage = xasprintf("--%s %s", name, option->value ?: "");
 		AUTO(string) meaning = describe(option);
 
 		if (title)

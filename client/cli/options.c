@@ -216,7 +216,9 @@ int option_find(const char *word, const struct option_info **ret, struct error *
 	struct suggestion nearest = { .word = word + strspn(word, "-") };
 
 	for (const struct option_info *option = option_table; option->name; option++) {
-		if (streq(option->name, name)) {
+		AUTO(string) dashed = text_with_dashes(option->name);
+
+		if (streq(option->name, name) || streq(dashed, name)) {
 			*ret = option;
 			return 0;
 		}
@@ -225,6 +227,10 @@ int option_find(const char *word, const struct option_info **ret, struct error *
 			suggest(&nearest, option->name);
 	}
 	error_format(error, "'%.100s' is not an option (see ipictl --help)", word);
+
+	AUTO(string) best = nearest.best ? text_with_dashes(nearest.best) : NULL;
+
+	nearest.best = best;
 	suggestion_explain(&nearest, "--", error);
 	return -EINVAL;
 }

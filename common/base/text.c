@@ -62,6 +62,15 @@ size_t text_escape(char *out, size_t size, const char *text, size_t length)
 	return written;
 }
 
+char *text_with_dashes(const char *text)
+{
+	char *copy = xstrdup(text);
+
+	for (char *at = copy; (at = strchr(at, '_'));)
+		*at = '-';
+	return copy;
+}
+
 char *text_trim(char *text)
 {
 	while (isspace((unsigned char)*text))

@@ -9,6 +9,8 @@
  * terminal. Cuts at a character if `size` is too small. Returns the length written.
  */
 size_t text_escape(char *out, size_t size, const char *text, size_t length);
+/* With a dash for each underscore, as an option spells a key. To be freed. */
+char *text_with_dashes(const char *text);
 /* Cuts blanks from both ends, in place. */
 char *text_trim(char *text);
 /* In a form that a shell reads back as one word. To be freed. */

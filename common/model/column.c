@@ -82,7 +82,9 @@ int field_parse(const char *key, enum field *ret, struct error *error)
 	struct suggestion nearest = { .word = key };
 
 	FOREACH (field, fields) {
-		if (strcasecmp(field->key, key) == 0) {
+		AUTO(string) dashed = text_with_dashes(field->key);
+
+		if (strcasecmp(field->key, key) == 0 || strcasecmp(dashed, key) == 0) {
 			*ret = (enum field)(field - fields);
 			return 0;
 		}

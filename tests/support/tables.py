@@ -13,7 +13,10 @@ def names(file, pattern, known):
 
 
 VERBS = names("client/verbs/meson.build", r"^  '(\w+)',", "top")
-FIELDS = names("common/model/field.h", r'X\(\w+, "(\w+)", "', "comm")
+# As options, which have dashes.
+FIELDS = [
+    key.replace("_", "-") for key in names("common/model/field.h", r'X\(\w+, "(\w+)", "', "comm")
+]
 IPICTL_OPTIONS = names("client/cli/options.c", r'^\t\{ "([a-z-]+)", ', "isolated") + FIELDS
 IPID_OPTIONS = names("daemon/config/options.c", r'\{ "([a-z-]+)", \w+_argument', "cleanup")
 FILTER_KEYS = names("common/model/field.h", r'X\(\w+, "\w+", "(\w+)"', "Comm")

@@ -53,7 +53,7 @@ TEST(every_field_adds_up_and_clears)
 {
 	for (enum field field = 0; field < N_FIELDS; field++) {
 		struct rule rule = new_rule();
-		AUTO(string) ignore = xasprintf("ignore%s", fields[field].key);
+		AUTO(string) ignore = xasprintf("ignore%s", fields[field].rule_key);
 
 		/* Globs that a kind and a context can match too. */
 		set(&rule, fields[field].rule_key, "*a*");
