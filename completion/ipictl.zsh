@@ -23,7 +23,7 @@ for ((i = 2; i < CURRENT; i++)); do
 	fi
 done
 [[ -z $verb ]] || help=(${(f)"$(${~program} $verb --help 2>/dev/null)"})
-fields=(cpu ${(f)"$(print -l -- $help | sed -n '/^Filters/,/^Examples/s/^  --\([^ ]*\).*/\1/p')"})
+fields=(cpu ${(f)"$(print -l -- $help | sed -n '/^Filters/,/^Opposite/s/^  --\([^ ]*\).*/\1/p')"})
 
 for line in $help; do
 	[[ $line =~ '^  (--[a-z-]+) ([A-Z]*) *(.*)' ]] || continue

@@ -48,6 +48,7 @@
       limit       u   The most rows to return.
       cursor      s   From the meta of the page before; the other keys must stay the same.
       FIELD       s   A list of globs, such as comm="turbo*,agent". "-" matches an unknown value.
+      ignore_FIELD s  The same, for the hits to leave out, such as ignore_cause="tlb-exit".
 
     The keys of meta:
       since_usec  t      The window that was answered, after rounding to stored buckets.
@@ -55,12 +56,15 @@
       truncated   b      The limit cut the answer.
       columns     as     The keys of a row, in order.
       cursor      s      Present if there are more pages. A reply stays under 1 MiB.
+      unmatchable s      Present if a filter can match nothing, such as a misspelt cause. It says
+                         why, and is among the notes too.
       coverage    a{sv}  How far the answer can be trusted:
         complete       b   False if the answer may lack hits, as when events were lost or a CPU
                            was not watched all the time. docs/how-it-works.md has every case.
         observed_usec  t   How much of the window was watched.
         lost_events    t
         untraced_ipis  t
+        ignored_hits   t   With an ignore_ key: the hits that only those keys kept out.
         cpus           s   The CPUs that the answer is about.
         notes          as  What is missing, in words. A complete answer can have notes too.
       and, in an answer about hits:
@@ -170,6 +174,8 @@
         settings     aa{sv}  Each file that the remedy concerns, and its present value if it can
                              be read. An empty list has the type as.
         interrupts   t
+        rate         d       Hits for each second that was watched.
+        period_ns    t       Only if the hits come at regular times.
     -->
     <method name="Why">
       <arg name="query" type="a{sv}" direction="in"/>

@@ -69,6 +69,7 @@ Options stand before or after the verb, and are not abbreviated.
 	What changed, as rates. Each side is a database, a capture, or a window
 	such as 2h..1h. Given only a time, such as 14:30, it compares the period since
 	then with an equally long one before. A lone file is compared with the daemon's last hour.
+	The hits of ipid's own start are left out.
 
 *export*
 	A report, a trace, flame-graph stacks or a copy of the database.
@@ -100,7 +101,8 @@ Options stand before or after the verb, and are not abbreviated.
 
 *--since* _TIME_, *--until* _TIME_
 	The window: 5min, today, 03:10, '2026-12-25 03:10' or @1798168200. The
-	default is the last hour, or all of a file.
+	default is the last hour, or all of a file. After *--since*, an end such as
+	+1ms counts from it.
 
 ## Filters
 
@@ -149,6 +151,21 @@ unknown value. These are also the fields of *--by* and of rules.
 *--victim-unit* _GLOBS_
 	The victim's systemd unit.
 
+Each filter has an opposite, which leaves out the hits that match. The answer says
+how many. A filter that can match nothing, such as a misspelt cause, gets a note.
+
+*--ignore-kind* _GLOBS_, *--ignore-function* _GLOBS_, *--ignore-cause* _GLOBS_, *--ignore-irq* _GLOBS_
+	By what the hit was.
+
+*--ignore-callsite* _GLOBS_, *--ignore-context* _GLOBS_, *--ignore-via* _GLOBS_
+	By how it was sent.
+
+*--ignore-comm* _GLOBS_, *--ignore-cgroup* _GLOBS_, *--ignore-unit* _GLOBS_, *--ignore-pod* _GLOBS_, *--ignore-container* _GLOBS_
+	By its sender.
+
+*--ignore-victim* _GLOBS_, *--ignore-victim-unit* _GLOBS_, *--ignore-woken* _GLOBS_
+	By the task that it hit or woke.
+
 ## Output
 
 *--by* _FIELDS_
@@ -194,6 +211,16 @@ unknown value. These are also the fields of *--by* and of rules.
 *--max-hits* _N_, *--max-ipis* _N_, *--max-stolen* _TIME_
 	The budget, for all the chosen CPUs together.
 
+*--max-single* _TIME_
+	No one hit may take longer.
+
+*--max-interrupts* _N_
+	At most _N_ hardware interrupts, IPIs included. It implies *--all*.
+
+*--skip-start* _TIME_, *--skip-end* _TIME_
+	Do not judge this much after _COMMAND_ starts, and before it ends. The answer
+	says how many hits that leaves out.
+
 ## For export
 
 *--format* *perfetto*|*folded*|*html*|*db*
@@ -218,7 +245,8 @@ usage. Running out of memory is a failure, and what was printed before it is not
 a whole answer.
 
 *check* exits with 0 within the budget, 2 over it, and 3 when it cannot tell:
-incomplete coverage, a failing command, wrong usage or any error.
+incomplete coverage, a filter that can match nothing, a failing command, wrong
+usage or any error.
 
 # ENVIRONMENT
 
@@ -244,7 +272,7 @@ ipictl noise --isolated
 ipictl why --all --cpu 2
 ipictl events --since 03:10 --until 03:11
 ipictl top --from trace.dat --by unit --json
-ipictl check --isolated --max-ipis 0 -- ./latency-test
+ipictl check --isolated --max-ipis 0 --skip-start 1s --skip-end 500ms -- ./latency-test
 ipictl diff old-kernel.db new-kernel.db
 ipictl export --isolated --output report.html
 ```

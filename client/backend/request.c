@@ -21,6 +21,18 @@ static int set_time(json_object *request, const char *key, const char *option, c
 	return 0;
 }
 
+int request_set_window(json_object *request, const char *since, const char *until, uint64_t now_usec,
+		       struct error *error)
+{
+	int r = set_time(request, "since_usec", "--since", since, now_usec, error);
+
+	if (r < 0)
+		return r;
+	if (since && until && until[strspn(until, " \t")] == '+')
+		now_usec = json_number(request, "since_usec");
+	return set_time(request, "until_usec", "--until", until, now_usec, error);
+}
+
 /* A program that reads the output must never miss rows that it did not ask to lose. */
 uint64_t request_row_limit(const struct cli_options *options)
 {
@@ -34,10 +46,9 @@ int request_build(const struct cli_options *options, uint64_t now_usec, json_obj
 {
 	AUTO(json) request = json_new_object();
 	uint64_t limit = request_row_limit(options);
-	int r;
+	int r = request_set_window(request, options->since, options->until, now_usec, error);
 
-	if ((r = set_time(request, "since_usec", "--since", options->since, now_usec, error)) < 0 ||
-	    (r = set_time(request, "until_usec", "--until", options->until, now_usec, error)) < 0)
+	if (r < 0)
 		return r;
 	if (options->isolated)
 		json_set_bool(request, "isolated", true);

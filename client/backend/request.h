@@ -7,6 +7,9 @@
 /* `now_usec` is what relative times count from. */
 int request_build(const struct cli_options *options, uint64_t now_usec, json_object **ret,
 		  struct error *error);
+/* Either time can be NULL. An end such as +1ms counts from the start, if there is one. */
+int request_set_window(json_object *request, const char *since, const char *until, uint64_t now_usec,
+		       struct error *error);
 /* For a verb with one question: opens the source that the options name, and asks what they ask. */
 int request_answer(const struct cli_options *options, const char *method, json_object **ret,
 		   struct error *error);

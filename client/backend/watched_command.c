@@ -93,6 +93,19 @@ static const char *choose_noise(const struct cli_options *options)
 	return options->isolated ? "isolated" : "all";
 }
 
+/*
+ * Every whole second starts a bucket. So the command is held back, for under a second, until the part to skip
+ * will end on one: then no storm in that part can blur the edge. Returns that second.
+ */
+static uint64_t await_start(uint64_t skip_usec)
+{
+	uint64_t earliest_usec = wall_clock_usec() + skip_usec;
+	uint64_t wait_usec = USEC_PER_SEC - 1 - (earliest_usec + USEC_PER_SEC - 1) % USEC_PER_SEC;
+
+	usleep((useconds_t)wait_usec);
+	return earliest_usec + wait_usec;
+}
+
 int watched_command_run(const struct cli_options *options, struct watched_command *ret, struct error *error)
 {
 	AUTO(backend) backend = NULL;
@@ -111,8 +124,14 @@ int watched_command_run(const struct cli_options *options, struct watched_comman
 
 	int64_t clock_offset_ns = wall_clock_offset_ns();
 
-	if (r < 0 || (r = run_command(options, &command.status, error)) < 0)
+	if (r < 0)
 		return r;
+	if (options->skip_start_ns)
+		command.since_usec = await_start(options->skip_start_ns / NSEC_PER_USEC);
+	command.started_usec = wall_clock_usec();
+	if ((r = run_command(options, &command.status, error)) < 0)
+		return r;
+	command.ended_usec = wall_clock_usec();
 	command.clock_stepped = llabs(wall_clock_offset_ns() - clock_offset_ns) >= CLOCK_STEP_NS;
 	if (daemon) {
 		sqlite3 *db = NULL;

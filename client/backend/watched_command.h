@@ -7,7 +7,9 @@
 struct watched_command {
 	/* Has the hits. The caller's to free. */
 	struct backend *backend;
-	/* A mark just before the command started. The window ends where the backend's records do. */
+	/* When it was started, and when it was seen to end. */
+	uint64_t started_usec, ended_usec;
+	/* Where judging starts: a mark just before the command, or with --skip-start a whole second. */
 	uint64_t since_usec;
 	/* As waitpid() gives it. */
 	int status;

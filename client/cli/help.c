@@ -12,10 +12,35 @@ static char *describe(const struct option_info *option)
 	return streq(option->name, "of") ? xasprintf(option->meaning, choices) : xstrdup(option->meaning);
 }
 
-static void print_options(const char *title, unsigned int groups, bool with_general)
+enum section {
+	SECTION_OPTIONS,
+	SECTION_FILTERS,
+	SECTION_OPPOSITES,
+	N_SECTIONS,
+};
+
+static const struct {
+	const char *title;
+	int usage_width;
+} sections[N_SECTIONS] = {
+	[SECTION_OPTIONS] = { "Options:", 19 },
+	[SECTION_FILTERS] = { "Filters (globs, separated by commas; repeats add up; - is unknown):", 19 },
+	[SECTION_OPPOSITES] = { "Opposite filters (they leave out the hits that match):", 26 },
+};
+
+static enum section section_of(const struct option_info *option)
 {
+	if (option->group != TAKES_FILTERS)
+		return SECTION_OPTIONS;
+	return after_prefix(option->name, IGNORE_OPTION_PREFIX) ? SECTION_OPPOSITES : SECTION_FILTERS;
+}
+
+static void print_section(enum section section, unsigned int groups)
+{
+	const char *title = sections[section].title;
+
 	for (const struct option_info *option = option_table; option->name; option++) {
-		if (option->group ? !(option->group & groups) : !with_general)
+		if (section_of(option) != section || (option->group && !(option->group & groups)))
 			continue;
 
 		AUTO(string) name = text_with_dashes(option->name);
@@ -24,15 +49,14 @@ static void print_options(const char *title, unsigned int groups, bool with_gene
 
 		if (title)
 			printf("\n%s\n", TAKE(title));
-		printf("  %-19s %s\n", usage, meaning);
+		printf("  %-*s %s\n", sections[section].usage_width, usage, meaning);
 	}
 }
 
 static void print_option_groups(unsigned int groups)
 {
-	print_options("Options:", groups & ~(unsigned int)TAKES_FILTERS, true);
-	print_options("Filters (globs, separated by commas; repeats add up; - is unknown):",
-		      groups & TAKES_FILTERS, false);
+	for (enum section section = 0; section < N_SECTIONS; section++)
+		print_section(section, groups);
 }
 
 static void print_example(const struct verb *verb, const struct example *example)

@@ -35,11 +35,22 @@ static int parse_cpu(struct cli_options *options, UNUSED const char *name, const
 	return 0;
 }
 
+char *option_key(const char *name)
+{
+	char *key = xstrdup(name);
+
+	for (char *dash = key; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return key;
+}
+
 static int parse_filter(struct cli_options *options, const char *name, const char *value, struct error *error)
 {
 	struct globs globs = { 0 };
 	enum field field = FIELD_LIKE_RULE;
-	int r = streq(name, "rule") ? 0 : field_parse(name, &field, error);
+	AUTO(string) key = option_key(name);
+	int r = streq(key, "rule") ? 0
+				   : field_parse(after_prefix(key, IGNORE_KEY_PREFIX) ?: key, &field, error);
 
 	if (r >= 0)
 		r = globs_add(&globs, field, value, error);
@@ -49,7 +60,7 @@ static int parse_filter(struct cli_options *options, const char *name, const cha
 
 	/* Lists are not joined, because a task's name can hold a comma. */
 	json_object *lists =
-		json_get(options->filters, name) ?: json_set(options->filters, name, json_new_array());
+		json_get(options->filters, key) ?: json_set(options->filters, key, json_new_array());
 	AUTO(string) list = escaped(value);
 
 	json_push_text(lists, "%s", list);
@@ -143,21 +154,37 @@ static int parse_limit(struct cli_options *options, UNUSED const char *name, con
 
 static int parse_budget(struct cli_options *options, const char *name, const char *value, struct error *error)
 {
-	if (streq(name, "max-stolen")) {
-		options->budgets[BUDGET_STOLEN].given = true;
-		return parse_duration(value, &options->budgets[BUDGET_STOLEN].max, error);
-	}
+	static const char *const names[N_BUDGETS] = {
+		[BUDGET_HITS] = "max-hits",
+		[BUDGET_IPIS] = "max-ipis",
+		[BUDGET_STOLEN] = "max-stolen",
+		[BUDGET_SINGLE] = "max-single",
+		[BUDGET_INTERRUPTS] = "max-interrupts",
+	};
+	size_t i = 0;
 
-	struct budget *budget = &options->budgets[streq(name, "max-hits") ? BUDGET_HITS : BUDGET_IPIS];
+	while (i + 1 < N_BUDGETS && !streq(names[i], name))
+		i++;
+	options->budgets[i].given = true;
+	/* Most interrupts are local hits. */
+	options->all |= i == BUDGET_INTERRUPTS;
+	if (i == BUDGET_STOLEN || i == BUDGET_SINGLE)
+		return parse_duration(value, &options->budgets[i].max, error);
+	return parse_count(value, 0, INT64_MAX, &options->budgets[i].max, error);
+}
 
-	budget->given = true;
-	return parse_count(value, 0, INT64_MAX, &budget->max, error);
+static int parse_skip(struct cli_options *options, const char *name, const char *value, struct error *error)
+{
+	return parse_duration(
+		value, streq(name, "skip-start") ? &options->skip_start_ns : &options->skip_end_ns, error);
 }
 
 #define SETS(member) NULL, offsetof(struct cli_options, member)
 #define CALLS(function) (function), 0
 #define FILTER(constant, key, rule_key, heading, meaning, ...)                                               \
 	{ key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
+#define OPPOSITE_FILTER(constant, key, rule_key, heading, meaning, ...)                                      \
+	{ IGNORE_OPTION_PREFIX key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
 
 const struct option_info option_table[] = {
 	{ "isolated", NULL, "only CPUs that were isolated at the time", TAKES_CPUS, SETS(isolated) },
@@ -166,10 +193,12 @@ const struct option_info option_table[] = {
 	  SETS(all) },
 	{ "since", "TIME", "5min, today, 03:10, ... (the last hour; all of a file)", TAKES_WINDOW,
 	  SETS(since) },
-	{ "until", "TIME", "the end of the window (now)", TAKES_WINDOW, SETS(until) },
+	{ "until", "TIME", "the end of the window (now); +1ms counts from --since", TAKES_WINDOW,
+	  SETS(until) },
 	{ "rule", "GLOBS", "only these rules", TAKES_RULE, CALLS(parse_filter) },
 	/* clang-format off */
 	HIT_FIELDS(FILTER)
+	HIT_FIELDS(OPPOSITE_FILTER)
 	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },
 	/* clang-format on */
 	{ "of", "WHAT", "for hist: %s (stolen)", TAKES_MEASURE, CALLS(parse_of) },
@@ -177,6 +206,12 @@ const struct option_info option_table[] = {
 	{ "max-ipis", "N", "for check: at most N IPIs in all", TAKES_BUDGET, CALLS(parse_budget) },
 	{ "max-stolen", "TIME", "for check: at most this much stolen time in all", TAKES_BUDGET,
 	  CALLS(parse_budget) },
+	{ "max-single", "TIME", "for check: no hit longer than this", TAKES_BUDGET, CALLS(parse_budget) },
+	{ "max-interrupts", "N", "for check: at most N hardware interrupts; implies --all", TAKES_BUDGET,
+	  CALLS(parse_budget) },
+	{ "skip-start", "TIME", "for check: do not judge this much of the command's start", TAKES_COMMAND,
+	  CALLS(parse_skip) },
+	{ "skip-end", "TIME", "for check: nor this much before its exit", TAKES_COMMAND, CALLS(parse_skip) },
 	{ "sort", "COLUMN", "a key or heading; +COLUMN ascends, -COLUMN descends", TAKES_ORDER,
 	  CALLS(parse_sort) },
 	{ "limit", "N", "at most N rows; 0 is all of them", TAKES_ORDER, CALLS(parse_limit) },

@@ -6,6 +6,9 @@
 #include "common/base/json.h"
 #include "common/model/filter.h"
 
+/* Before a field's name, it makes the option that leaves hits out. */
+#define IGNORE_OPTION_PREFIX "ignore-"
+
 enum option_group {
 	TAKES_CPUS = 1 << 0,
 	TAKES_WINDOW = 1 << 1,
@@ -31,6 +34,8 @@ enum {
 	BUDGET_HITS,
 	BUDGET_IPIS,
 	BUDGET_STOLEN,
+	BUDGET_SINGLE,
+	BUDGET_INTERRUPTS,
 	N_BUDGETS,
 };
 
@@ -45,7 +50,7 @@ struct cli_options {
 	/* Still text, because `N`, `all` and `5min` take their meaning from the source. */
 	char *cpu;
 	const char *since, *until;
-	/* An object with the lists of globs under `rule` and each field's key. */
+	/* An object with the lists of globs under `rule`, each field's key and its `ignore_` key. */
 	json_object *filters;
 	/* An array of field keys, without repeats. */
 	json_object *by;
@@ -64,6 +69,8 @@ struct cli_options {
 		/* A count, or nanoseconds. */
 		uint64_t max;
 	} budgets[N_BUDGETS];
+	/* How much of a command's run is not judged. */
+	uint64_t skip_start_ns, skip_end_ns;
 	/* The rest of argv. */
 	char **command;
 	const char *operands[2];
@@ -90,6 +97,8 @@ int option_find(const char *word, const struct option_info **ret, struct error *
 /* `value` is NULL if none was given. */
 int option_set(struct cli_options *options, const struct option_info *option, const char *value,
 	       struct error *error);
+/* The option's key in a request, to be freed: ignore_comm for ignore-comm. */
+char *option_key(const char *name);
 
 /* With no option given. */
 struct cli_options *cli_options_new(void);

@@ -86,9 +86,13 @@ static void print_selection(struct exporter *out)
 	}
 	if (options->isolated)
 		markup(out, " \u00b7 only while isolated");
-	json_object_object_foreach (options->filters, key, lists)
+	json_object_object_foreach (options->filters, key, lists) {
+		const char *ignored = after_prefix(key, IGNORE_KEY_PREFIX);
+
 		JSON_FOREACH (list, lists)
-			markup(out, " \u00b7 <code>--%s %s</code>", key, json_object_get_string(list));
+			markup(out, " \u00b7 <code>--%s%s %s</code>", ignored ? IGNORE_OPTION_PREFIX : "",
+			       ignored ?: key, json_object_get_string(list));
+	}
 }
 
 static void print_head(const struct report *report)
@@ -178,6 +182,9 @@ static void print_coverage(const struct report *report)
 
 	markup(report->out, "<div id=coverage class=%s><strong>%s</strong>",
 	       is_complete ? "complete" : "incomplete", judge_coverage(report->answers[CAUSES]));
+	if (json_number(coverage, "ignored_hits"))
+		markup(report->out, "\n<br>Hits that are ignored, as asked: %n.",
+		       json_number(coverage, "ignored_hits"));
 	FOREACH (answer, report->answers)
 		JSON_FOREACH (note, json_get(json_get(*answer, "coverage"), "notes")) {
 			const char *text = json_object_get_string(note) ?: "";

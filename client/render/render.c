@@ -40,8 +40,12 @@ char *render_left_out(json_object *answer)
 	json_object *coverage = json_get(answer, "coverage");
 	uint64_t others = json_number(coverage, "other_interruptions");
 	uint64_t untraced = answer_has_local(answer) ? 0 : json_number(coverage, "untraced_interrupts");
+	uint64_t ignored = json_number(coverage, "ignored_hits");
 	char *text = xstrdup("");
 
+	if (ignored)
+		append(&text, " %" PRIu64 " hit%s ignored, as asked.", ignored,
+		       ignored == 1 ? " is" : "s are");
 	if (others)
 		append(&text, " %" PRIu64 " other interruption%s left out; --all shows %s.", others,
 		       others == 1 ? " is" : "s are", others == 1 ? "it" : "them");
@@ -121,6 +125,19 @@ static void warn_if_partial(json_object *answer)
 	print_cut(stderr, "ipictl: ", answer);
 	if (*shortfall)
 		(void)fprintf(stderr, "ipictl: %s\n", shortfall);
+}
+
+struct label render_rate(double per_second)
+{
+	struct label label = { "0" };
+
+	if (per_second >= 1)
+		(void)snprintf(label.text, sizeof(label.text), "%.*f/s", per_second < 10, per_second);
+	else if (per_second >= 1.0 / 60)
+		(void)snprintf(label.text, sizeof(label.text), "%.2g/min", per_second * 60);
+	else if (per_second > 0)
+		(void)snprintf(label.text, sizeof(label.text), "%.2g/h", per_second * 3600);
+	return label;
 }
 
 const char *render_no_hits(const struct cli_options *options)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/render/table.h"
+#include "common/base/times.h"
 
 void render_rows(const struct cli_options *options, json_object *answer, const struct view *view);
 /* An answer without rows. Its table is `facts`, an object of labels and their texts. `goes_last` is for
@@ -25,3 +26,5 @@ char *render_shortfall(json_object *answer);
 char *render_left_out(json_object *answer);
 /* Of standard output, in columns; 0 if that is not a terminal. */
 size_t render_terminal_width(void);
+/* In the unit that suits it: "3.3/s", "12/min". */
+struct label render_rate(double per_second);

@@ -79,7 +79,8 @@ char *choice_describe(json_object *choice)
 	char *text = xstrdup(json_flag(choice, "isolated") ? "--isolated" : "");
 
 	for (const struct option_info *option = option_table; option->name; option++) {
-		AUTO(string) value = joined(json_get(choice, option->name));
+		AUTO(string) key = option_key(option->name);
+		AUTO(string) value = joined(json_get(choice, key));
 
 		if (value)
 			append(&text, "%s--%s %s", *text ? " " : "", option->name, value);
@@ -91,9 +92,12 @@ char *choice_describe(json_object *choice)
 
 bool choice_has_filter(json_object *choice)
 {
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (json_get(choice, fields[i].key))
+	for (const struct option_info *option = option_table; option->name; option++) {
+		AUTO(string) key = option_key(option->name);
+
+		if (option->group == TAKES_FILTERS && json_get(choice, key))
 			return true;
+	}
 	return false;
 }
 
@@ -139,8 +143,12 @@ int choice_set_filter(json_object *choice, const char *text, struct error *error
 
 		return set_option(choice, "comm", glob, error);
 	}
-	FOREACH (each, fields)
+	FOREACH (each, fields) {
+		AUTO(string) opposite = xasprintf(IGNORE_KEY_PREFIX "%s", each->key);
+
 		json_object_object_del(choice, each->key);
+		json_object_object_del(choice, opposite);
+	}
 	return 0;
 }
 
@@ -259,27 +267,16 @@ static void pin_window(json_object *request, json_object *answer)
 	json_set_number(request, "until_usec", json_number(answer, "until_usec"));
 }
 
-static int resolve_time(json_object *request, const char *name, const char *key, struct error *error)
-{
-	uint64_t usec;
-
-	if (!json_text(request, name))
-		return 0;
-	if (parse_time(json_text(request, name), wall_clock_usec(), &usec, error) < 0)
-		return -EINVAL;
-	json_object_object_del(request, name);
-	json_set_number(request, key, usec);
-	return 0;
-}
-
 int choice_request(json_object *choice, json_object *pinned, json_object **ret, struct error *error)
 {
 	AUTO(json) request = choice_copy(choice);
-	int r;
+	int r = request_set_window(request, json_text(choice, "since"), json_text(choice, "until"),
+				   wall_clock_usec(), error);
 
-	if ((r = resolve_time(request, "since", "since_usec", error)) < 0 ||
-	    (r = resolve_time(request, "until", "until_usec", error)) < 0)
+	if (r < 0)
 		return r;
+	json_object_object_del(request, "since");
+	json_object_object_del(request, "until");
 	json_object_object_del(request, "noise");
 	if (pinned)
 		pin_window(request, pinned);

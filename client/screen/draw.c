@@ -137,6 +137,9 @@ static void draw_coverage(const struct screen *screen, int y)
 	if (json_number(coverage, "other_interruptions"))
 		x = paint_format(y, x, STYLE_DOUBTFUL, " %" PRIu64 " local hits left out; press a.",
 				 json_number(coverage, "other_interruptions"));
+	if (json_number(coverage, "ignored_hits"))
+		x = paint_format(y, x, STYLE_DOUBTFUL, " %" PRIu64 " hits ignored.",
+				 json_number(coverage, "ignored_hits"));
 	JSON_FOREACH (note, json_get(coverage, "notes"))
 		x = paint_format(y, x, STYLE_PLAIN, " %s", json_object_get_string(note));
 }

@@ -123,25 +123,37 @@ static double stolen_rate(const struct comparison *comparison, const struct grou
 					     : per_second(comparison, side, group->sides[side].stolen_ns);
 }
 
-static const char *name_change(const struct comparison *comparison, const struct group *group)
+static bool is_same(const struct comparison *comparison, const struct group *group)
 {
 	double before = hit_rate(comparison, group, BEFORE), after = hit_rate(comparison, group, AFTER);
+	size_t shorter =
+		comparison->observed_usec[BEFORE] < comparison->observed_usec[AFTER] ? BEFORE : AFTER;
 
+	if (before == 0 || after == 0)
+		return false;
+	/* Equal counts are one piece of work, such as a program's start, however long the sides are. */
+	if (group->sides[BEFORE].hits == group->sides[AFTER].hits)
+		return true;
+	/* A steady sender has one hit more or less, depending on where the window's edges fall. */
+	if (fabs(after - before) < per_second(comparison, shorter, 1))
+		return true;
+	return MAX(before, after) <= MIN(before, after) * SAME_WITHIN;
+}
+
+static const char *name_change(const struct comparison *comparison, const struct group *group)
+{
 	if (group->sides[BEFORE].hits == 0)
 		return "new";
 	if (group->sides[AFTER].hits == 0)
 		return "gone";
-	if (after > before * SAME_WITHIN)
-		return "grown";
-	return before > after * SAME_WITHIN ? "shrunk" : "same";
+	if (is_same(comparison, group))
+		return "same";
+	return hit_rate(comparison, group, AFTER) > hit_rate(comparison, group, BEFORE) ? "grown" : "shrunk";
 }
 
 static void set_rate(json_object *row, const char *key, double rate)
 {
-	char text[32];
-
-	(void)snprintf(text, sizeof(text), "%.6g", rate);
-	json_set(row, key, isnan(rate) ? NULL : must(json_object_new_double_s(rate, text)));
+	json_set(row, key, isnan(rate) ? NULL : json_new_rate(rate));
 }
 
 static json_object *make_row(const void *data, size_t index)
@@ -169,7 +181,7 @@ static json_object *make_row(const void *data, size_t index)
 }
 
 /* As in the coverage of one side, a 0 has to be certain. */
-static void add_local_sum(json_object *coverage, json_object *const *answers, const char *key)
+static void add_known_sum(json_object *coverage, json_object *const *answers, const char *key)
 {
 	json_object *before = json_get(answers[BEFORE], "coverage"),
 		    *after = json_get(answers[AFTER], "coverage");
@@ -182,6 +194,7 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 {
 	static const char *const sums[] = { "observed_usec", "lost_events", "untraced_ipis" };
 	static const char *const local_sums[] = { "other_interruptions", "untraced_interrupts" };
+	static const char *const left_out[] = { "ignored_hits", "own_start_hits" };
 	static const char *const edges[] = { "since_usec", "until_usec", "coverage" };
 	json_object *coverage = json_set(answer, "coverage", json_new_object());
 	json_object *notes = json_new_array();
@@ -201,8 +214,12 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 			json_push_text(notes, "%s: %s", i ? "After" : "Before", json_object_get_string(note));
 	}
 	json_set(coverage, "notes", notes);
+	FOREACH (key, left_out)
+		if (json_get(json_get(answers[BEFORE], "coverage"), *key) ||
+		    json_get(json_get(answers[AFTER], "coverage"), *key))
+			add_known_sum(coverage, answers, *key);
 	FOREACH (key, local_sums)
-		add_local_sum(coverage, answers, *key);
+		add_known_sum(coverage, answers, *key);
 }
 
 /* strverscmp() puts the numbers of CPUs in order too. */

@@ -6,10 +6,12 @@
 #include "client/backend/request.h"
 #include "client/render/render.h"
 #include "client/verbs/comparison.h"
+#include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/model/column.h"
 
 #define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
+#define CAUSE_OWN_START "ipid-start"
 
 struct side {
 	/* A copy of the command line's, with this side's source and window. */
@@ -68,29 +70,36 @@ static int take_operand(struct side *side, const char *word, struct error *error
 	return 0;
 }
 
-static void start_at(struct side *side, uint64_t usec)
+/* Valid as long as the side, which needs it for one edge at most. */
+static const char *name_edge(struct side *side, uint64_t usec)
 {
 	(void)snprintf(side->edge.text, sizeof(side->edge.text), "@%" PRIu64 ".%06" PRIu64,
 		       usec / USEC_PER_SEC, usec % USEC_PER_SEC);
-	side->options.since = side->edge.text;
+	return side->edge.text;
 }
 
 /* Without --since, the time before is as long as the time after. */
 static int split_at(struct side *before, struct side *after, const char *moment, uint64_t now_usec,
 		    struct error *error)
 {
+	AUTO(json) outer = json_new_object();
 	uint64_t at_usec, until_usec = now_usec;
 
 	if (parse_time(moment, now_usec, &at_usec, error) < 0)
 		return fail_within(error, -EINVAL, "there is no file '%.200s', and it is no time either",
 				   moment);
-	if (after->options.until && parse_time(after->options.until, now_usec, &until_usec, error) < 0)
-		return fail_within(error, -EINVAL, "--until");
+	if (request_set_window(outer, before->options.since ?: moment, after->options.until, now_usec,
+			       error) < 0)
+		return -EINVAL;
+	if (after->options.until) {
+		until_usec = json_number(outer, "until_usec");
+		after->options.until = name_edge(after, until_usec);
+	}
 
 	uint64_t since_usec = at_usec - MIN(at_usec, until_usec - MIN(until_usec, at_usec));
 
 	if (!before->options.since)
-		start_at(before, since_usec);
+		before->options.since = name_edge(before, since_usec);
 	before->options.until = after->options.since = moment;
 	return 0;
 }
@@ -111,6 +120,58 @@ static int keep_apart(json_object *request, const struct side *before, struct er
 	return 0;
 }
 
+static int count_own_start(struct backend *backend, json_object *request, uint64_t *ret, struct error *error)
+{
+	AUTO(json) narrowed = json_copy(request);
+	AUTO(json) answer = NULL;
+
+	json_set_text(narrowed, "cause", CAUSE_OWN_START);
+	json_push_text(json_set(narrowed, "by", json_new_array()), "cause");
+
+	int r = backend_ask(backend, "Top", narrowed, &answer, error);
+
+	*ret = 0;
+	JSON_FOREACH (row, json_get(answer, "rows"))
+		*ret += json_number(row, "hits");
+	return r;
+}
+
+/*
+ * A start falls on one side only, or once into sides of different lengths, and would show as a change. Who
+ * filters by cause has made their own choice.
+ */
+static int leave_out_own_start(struct side *side, struct backend *backend, json_object *request,
+			       struct error *error)
+{
+	AUTO(json) coverage = json_object_get(json_get(side->answer, "coverage"));
+	uint64_t hits = 0;
+
+	json_set_number(request, "since_usec", json_number(side->answer, "since_usec"));
+	json_set_number(request, "until_usec", json_number(side->answer, "until_usec"));
+
+	int r = json_get(request, "cause") ? 0 : count_own_start(backend, request, &hits, error);
+
+	if (r < 0 || hits == 0)
+		return r;
+
+	json_object *given = json_get(request, IGNORE_KEY_PREFIX "cause");
+	json_object *ignored = given ? json_copy(given) : json_new_array();
+
+	json_push_text(json_set(request, IGNORE_KEY_PREFIX "cause", ignored), CAUSE_OWN_START);
+	json_object_put(TAKE(side->answer));
+	if ((r = backend_ask_lazy(backend, "Top", request, &side->answer, error)) < 0)
+		return r;
+
+	json_object *notes = json_get(coverage, "notes") ?: json_set(coverage, "notes", json_new_array());
+
+	json_push_text(notes, "Left out: %" PRIu64 " hit%s of ipid's own start or stop; see --cause %s.",
+		       hits, plural(hits), CAUSE_OWN_START);
+	json_set_number(coverage, "own_start_hits", hits);
+	/* The first answer's is about the user's own filters. */
+	json_set(side->answer, "coverage", TAKE(coverage));
+	return 0;
+}
+
 /* `before` is the other window of the same source, or NULL. Both count from one `now_usec`, so that 1h..30min
  * and 30min.. meet. */
 static int ask(struct side *side, const struct side *before, struct backend *shared, uint64_t now_usec,
@@ -128,7 +189,8 @@ static int ask(struct side *side, const struct side *before, struct backend *sha
 	side->asked_until_usec = json_number(request, "until_usec");
 	json_object_object_del(request, "limit");
 	json_object_object_del(request, "sort");
-	if ((r = backend_ask_lazy(own ?: shared, "Top", request, &side->answer, error)) < 0)
+	if ((r = backend_ask_lazy(own ?: shared, "Top", request, &side->answer, error)) < 0 ||
+	    (r = leave_out_own_start(side, own ?: shared, request, error)) < 0)
 		return r;
 
 	json_object *coverage = json_get(side->answer, "coverage");
@@ -179,15 +241,7 @@ static int gather(const struct cli_options *options, struct side *before, struct
 
 static char *rate_text(json_object *row, const char *key)
 {
-	double rate = json_object_get_double(json_get(row, key));
-
-	if (rate == 0)
-		return xstrdup("0");
-	if (rate < 1.0 / 60)
-		return xasprintf("%.2g/h", rate * 3600);
-	if (rate < 1)
-		return xasprintf("%.2g/min", rate * 60);
-	return xasprintf("%.*f/s", rate < 10, rate);
+	return xstrdup(render_rate(json_object_get_double(json_get(row, key))).text);
 }
 
 static char *before_text(json_object *row)

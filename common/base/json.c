@@ -102,3 +102,11 @@ const char *json_serialize(json_object *value)
 	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 		       ?: must(NULL);
 }
+
+json_object *json_new_rate(double rate)
+{
+	char text[32];
+
+	(void)snprintf(text, sizeof(text), "%.6g", rate);
+	return must(json_object_new_double_s(strtod(text, NULL), text));
+}

@@ -30,6 +30,8 @@ void json_push_text(json_object *array, const char *format, ...) PRINTF(2);
 void json_set_text(json_object *object, const char *key, const char *text);
 void json_set_number(json_object *object, const char *key, uint64_t number);
 void json_set_bool(json_object *object, const char *key, bool value);
+/* It is written with six significant digits. */
+json_object *json_new_rate(double rate);
 /* The number if it is known, else null. */
 void json_set_known(json_object *object, const char *key, bool known, uint64_t number);
 

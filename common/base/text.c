@@ -172,11 +172,16 @@ void suggest(struct suggestion *suggestion, const char *candidate)
 	}
 }
 
+bool suggestion_is_near(const struct suggestion *suggestion)
+{
+	return suggestion->best && suggestion->distance <= MAX(2, strlen(suggestion->word) * 2 / 3);
+}
+
 void suggestion_explain(const struct suggestion *suggestion, const char *prefix, struct error *error)
 {
 	struct error cause = *error;
 
-	if (suggestion->best && suggestion->distance <= MAX(2, strlen(suggestion->word) * 2 / 3))
+	if (suggestion_is_near(suggestion))
 		error_format(error, "%s; did you mean %s%s?", cause.text, prefix, suggestion->best);
 }
 

@@ -40,5 +40,6 @@ struct suggestion {
 	size_t distance;
 };
 void suggest(struct suggestion *suggestion, const char *candidate);
+bool suggestion_is_near(const struct suggestion *suggestion);
 /* Adds "; did you mean X?" to the error if a candidate was near enough. */
 void suggestion_explain(const struct suggestion *suggestion, const char *prefix, struct error *error);

@@ -36,6 +36,8 @@ static const char *signature_of(const char *key, json_object *value)
 	case json_type_int:
 		column = column_find(key);
 		return (column && column->type == COLUMN_ID) || streq(key, "limit") ? "u" : "t";
+	case json_type_double:
+		return "d";
 	case json_type_object:
 		return "a{sv}";
 	case json_type_array:
@@ -57,6 +59,8 @@ static int append_value(sd_bus_message *message, const char *signature, json_obj
 		return sd_bus_message_append(message, "u", (uint32_t)json_object_get_uint64(value));
 	case 't':
 		return sd_bus_message_append(message, "t", json_object_get_uint64(value));
+	case 'd':
+		return sd_bus_message_append(message, "d", json_object_get_double(value));
 	case 's':
 		return sd_bus_message_append(message, "s", json_object_get_string(value));
 	default:
@@ -110,7 +114,7 @@ static json_object *number_from(double value)
 {
 	bool is_whole = value > -0x1p53 && value < 0x1p53 && value == (double)(int64_t)value;
 
-	return must(is_whole ? json_object_new_int64((int64_t)value) : json_object_new_double(value));
+	return is_whole ? must(json_object_new_int64((int64_t)value)) : json_new_rate(value);
 }
 
 static int use_room(size_t *room, const char *text)

@@ -30,6 +30,8 @@ static const struct column columns[] = {
 	{ "sender_cpu", "SENDER CPU", COLUMN_ID },
 	{ "ipi", "IPI", COLUMN_BOOL },
 	{ "stack", "STACK", COLUMN_LIST },
+	{ "rate", "RATE", COLUMN_COUNT },
+	{ "period_ns", "PERIOD", COLUMN_NS },
 	{ "cpus", "CPUS", COLUMN_TEXT },
 	{ "senders", "SENDERS", COLUMN_LIST },
 	{ "chain", "CHAIN", COLUMN_TEXT },

@@ -19,6 +19,7 @@ void globs_add_one(struct globs *globs, const char *pattern)
 static int check_closed_set(enum field field, const char *pattern, struct error *error)
 {
 	AUTO(string) values = NULL;
+	struct suggestion nearest = { .word = pattern };
 	const char *value;
 
 	if (streq(pattern, "-") || streq(pattern, NAME_OTHER))
@@ -32,8 +33,11 @@ static int check_closed_set(enum field field, const char *pattern, struct error 
 		if (fnmatch(pattern, value, FNM_NOESCAPE) == 0)
 			return 0;
 		append(&values, "%s%s", i ? ", " : "", value);
+		suggest(&nearest, value);
 	}
-	return fail(error, -EINVAL, "'%.60s' matches none of %s", pattern, values ?: "");
+	error_format(error, "'%.60s' matches none of %s", pattern, values ?: "");
+	suggestion_explain(&nearest, "", error);
+	return -EINVAL;
 }
 
 int globs_add(struct globs *globs, enum field field, const char *list, struct error *error)
@@ -97,15 +101,58 @@ bool globs_match(const struct globs *globs, const char *value)
 	return false;
 }
 
+bool filter_takes(const struct filter *filter, enum field field, const char *value)
+{
+	return (!filter->only[field].count || globs_match(&filter->only[field], value)) &&
+	       !globs_match(&filter->ignore[field], value);
+}
+
 bool filter_passes(const struct filter *filter, const struct sender *sender)
 {
-	for (size_t i = 0; i < N_FIELDS; i++) {
-		if (filter->only[i].count && !globs_match(&filter->only[i], sender->field[i]))
+	for (enum field field = 0; field < N_FIELDS; field++)
+		if (!filter_takes(filter, field, sender->field[field]))
 			return false;
-		if (filter->ignore[i].count && globs_match(&filter->ignore[i], sender->field[i]))
-			return false;
-	}
 	return true;
+}
+
+bool filter_ignores_any(const struct filter *filter)
+{
+	FOREACH (globs, filter->ignore)
+		if (globs->count)
+			return true;
+	return false;
+}
+
+static bool globs_name(const struct globs *globs, const char *value)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		if (streq(globs->patterns[i], value))
+			return true;
+	return false;
+}
+
+enum filter_verdict filter_judge(const struct filter *filter, const struct sender *sender)
+{
+	bool is_ignored = false, is_undecided = false;
+
+	for (size_t i = 0; i < N_FIELDS; i++) {
+		const struct globs *only = &filter->only[i], *ignore = &filter->ignore[i];
+		const char *value = sender->field[i];
+		bool is_wanted = !only->count || globs_match(only, value);
+
+		if (streq(value, NAME_OTHER)) {
+			/* A glob that happens to fit [other] says nothing of the values behind it. */
+			is_ignored |= globs_name(ignore, NAME_OTHER);
+			is_undecided |= !is_wanted || ignore->count;
+		} else if (is_wanted) {
+			is_ignored |= globs_match(ignore, value);
+		} else {
+			return FILTER_REFUSES;
+		}
+	}
+	if (is_ignored)
+		return FILTER_IGNORES;
+	return is_undecided ? FILTER_UNDECIDED : FILTER_PASSES;
 }
 
 bool filter_names_local_kind(const struct filter *filter)

@@ -8,6 +8,9 @@
 /* For globs_add(): the names of rules are like its values, free in form but without blanks. */
 #define FIELD_LIKE_RULE FIELD_CAUSE
 
+/* Before a field's key, it makes the key of a request that leaves hits out. */
+#define IGNORE_KEY_PREFIX "ignore_"
+
 struct globs {
 	char **patterns;
 	size_t count;
@@ -26,7 +29,22 @@ void globs_clear(struct globs *globs);
 /* An unknown value matches "-" alone. */
 bool globs_match(const struct globs *globs, const char *value);
 
+/* Whether the globs on this one field let the value through. */
+bool filter_takes(const struct filter *filter, enum field field, const char *value);
 bool filter_passes(const struct filter *filter, const struct sender *sender);
+bool filter_ignores_any(const struct filter *filter);
+
+enum filter_verdict {
+	FILTER_REFUSES,
+	FILTER_PASSES,
+	/* Only an opposite filter keeps it out. */
+	FILTER_IGNORES,
+	/* A field that decides it was folded into [other]. */
+	FILTER_UNDECIDED,
+};
+
+/* For a sender from the records, whose fields may have been folded. */
+enum filter_verdict filter_judge(const struct filter *filter, const struct sender *sender);
 /* Whether it asks for a local kind by its exact name, which brings local hits in. No glob does. */
 bool filter_names_local_kind(const struct filter *filter);
 void filter_clear(struct filter *filter);

@@ -86,15 +86,15 @@ static int scan(struct alerts *alerts, bool latest_first,
 	struct stored_alert alert = { .row = rows };
 	int r;
 
-	query->undecided_hits = 0;
+	query->undecided_hits = query->ignored_hits = 0;
 	while ((r = db_step(query->db, rows, query->error)) > 0) {
 		if (!request_wants_cpu(query->request, (unsigned int)db_number(rows, SELECTED_CPU)) ||
 		    !request_wants_rule(query->request, db_text(rows, SELECTED_RULE)))
 			continue;
 		if ((r = senders_find(senders, db_number(rows, SELECTED_SENDER), &alert.sender)) > 0)
 			r = visit(alerts, &alert);
-		else if (r == 0 && senders_is_undecided(senders))
-			query->undecided_hits += db_number(rows, SELECTED_HITS);
+		else if (r == 0)
+			senders_count_refused(senders, db_number(rows, SELECTED_HITS));
 		if (r != 0)
 			break;
 	}

@@ -46,7 +46,15 @@ struct query {
 	json_object *remarks;
 	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */
 	uint64_t undecided_hits;
+	/* Hits that only an opposite filter kept out. */
+	uint64_t ignored_hits;
 };
+
+static inline void query_count_refused(struct query *query, enum filter_verdict verdict, uint64_t hits)
+{
+	query->undecided_hits += verdict == FILTER_UNDECIDED ? hits : 0;
+	query->ignored_hits += verdict == FILTER_IGNORES ? hits : 0;
+}
 
 /* The classes of hits that the answer takes in. */
 #define FOREACH_CLASS(class, query)                                                                          \

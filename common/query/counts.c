@@ -37,7 +37,7 @@ static int check_fields(const struct query *query)
 	for (size_t i = 0; r == 0 && i < query->request->n_by; i++)
 		r = require_label(query, query->request->by[i]);
 	for (enum field field = 0; r == 0 && field < N_FIELDS; field++)
-		if (query->request->filter.only[field].count)
+		if (query->request->filter.only[field].count || query->request->filter.ignore[field].count)
 			r = require_label(query, field);
 	return r;
 }
@@ -61,14 +61,16 @@ static int scan_series(struct query *query, const void *records, bucket_visitor 
 		if (!is_on_asked_cpu(query->request, series) ||
 		    (series->class == CLASS_LOCAL && !query->with_local))
 			continue;
-		if (filter_passes(&query->request->filter, &sender))
+
+		enum filter_verdict verdict = filter_judge(&query->request->filter, &sender);
+
+		if (verdict == FILTER_PASSES)
 			r = visit(context, &(struct bucket){ .cpu = series->cpu,
 							     .class = series->class,
 							     .sender = &sender,
 							     .totals = series->totals });
-		else if (streq(series->unit, NAME_OTHER) &&
-			 (query->request->filter.only[FIELD_UNIT].count || streq(series->cause, NAME_OTHER)))
-			query->undecided_hits += series->totals.hits;
+		else
+			query_count_refused(query, verdict, series->totals.hits);
 	}
 	return r;
 }

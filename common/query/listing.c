@@ -13,6 +13,7 @@
 struct ranked {
 	union {
 		uint64_t number;
+		double fraction;
 		char *text;
 	};
 	uint32_t index;
@@ -47,6 +48,9 @@ static struct ranked rank(const struct ranking *ranking, uint32_t index)
 		return (struct ranked){ .index = index, .type = RANK_UNKNOWN };
 	if (json_object_is_type(value, json_type_int))
 		return (struct ranked){ .number = json_object_get_uint64(value), index, RANK_NUMBER };
+	/* No fraction is negative, so their bits are in the same order as they are. */
+	if (json_object_is_type(value, json_type_double))
+		return (struct ranked){ .fraction = json_object_get_double(value), index, RANK_NUMBER };
 	return (struct ranked){ .text = xstrdup(json_object_get_string(value)), index, RANK_TEXT };
 }
 

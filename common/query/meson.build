@@ -15,8 +15,8 @@ common_sources += files(
   'listing.c',
   'local_coverage.c',
   'missing_features.c',
-  'misspelt.c',
   'noise.c',
+  'periods.c',
   'phases.c',
   'placeholders.c',
   'query.c',
@@ -30,6 +30,7 @@ common_sources += files(
   'stored_counts.c',
   'timeline.c',
   'top.c',
+  'unmatchable.c',
   'why.c',
   'window.c',
 )

@@ -82,7 +82,7 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 		/* A hit of the kind `other` has no arrival that is traced, so it never has a victim. */
 		return !field[search->field] &&
 		       (search->field != FIELD_VICTIM || !streq(field[FIELD_KIND], kinds[KIND_OTHER].name));
-	if (globs_match(&search->query->request->filter.only[FIELD_CAUSE], field[FIELD_CAUSE]))
+	if (filter_takes(&search->query->request->filter, FIELD_CAUSE, field[FIELD_CAUSE]))
 		return false;
 	return search->feature == FEATURE_STACKS
 		       ? globs_match(&search->stack_functions, field[FIELD_FUNCTION])
@@ -108,12 +108,9 @@ static bool can_lack_too(const struct search *search, enum field field)
 static bool may_pass_other_filters(const struct search *search, const struct sender *sender)
 {
 	for (enum field field = 0; field < N_FIELDS; field++) {
-		const struct globs *globs = &search->query->request->filter.only[field];
-		const char *value = sender->field[field];
-
-		if (can_lack_too(search, field) && globs->count &&
+		if (can_lack_too(search, field) &&
 		    sender->field[field == FIELD_CAUSE ? FIELD_FUNCTION : field] &&
-		    !globs_match(globs, value))
+		    !filter_takes(&search->query->request->filter, field, sender->field[field]))
 			return false;
 	}
 	return true;
@@ -168,7 +165,8 @@ static int judge_by_hits(const struct query *query, struct search *search)
 
 	for (enum field field = 0; field < N_FIELDS; field++)
 		if (field == search->field || can_lack_too(search, field))
-			other_filters.filter.only[field] = (struct globs){ 0 };
+			other_filters.filter.only[field] = other_filters.filter.ignore[field] =
+				(struct globs){ 0 };
 	wider.request = &other_filters;
 	search->query = query;
 	search->losses = losses;
@@ -178,10 +176,12 @@ static int judge_by_hits(const struct query *query, struct search *search)
 /* The features without which the filter on this field can miss hits. */
 static unsigned int needs_of(const struct query *query, enum field field)
 {
-	const struct globs *globs = &query->request->filter.only[field];
+	const struct filter *filter = &query->request->filter;
+	const struct globs *globs = &filter->only[field];
 
 	/* A filter that takes unknown values misses nothing. */
-	if (!globs->count || (field != FIELD_CAUSE && globs_match(globs, NULL)))
+	if (field == FIELD_CAUSE ? !globs->count && !filter->ignore[field].count
+				 : filter_takes(filter, field, NULL))
 		return 0;
 
 	if (field == FIELD_IRQ)
@@ -195,7 +195,7 @@ static unsigned int needs_of(const struct query *query, enum field field)
 		struct local_causes local = scope_find_local_causes(query);
 
 		/* What the field itself needs is for the causes of sent hits. */
-		if (local.count == globs->count)
+		if (local.count && local.count == globs->count)
 			needs &= ~fields[field].needs;
 		needs |= local.features;
 	}
@@ -222,7 +222,7 @@ static void find_stack_functions(const struct query *query, struct globs *functi
 	if (!json_object_is_type(catalogue, json_type_object))
 		return;
 	json_object_object_foreach (catalogue, id, cause)
-		if (globs_match(&query->request->filter.only[FIELD_CAUSE], id))
+		if (filter_takes(&query->request->filter, FIELD_CAUSE, id))
 			JSON_FOREACH (function, json_get(cause, "stack_functions"))
 				globs_add_one(functions, json_object_get_string(function) ?: "");
 }

@@ -10,13 +10,13 @@
 #include "common/query/histogram.h"
 #include "common/query/local_coverage.h"
 #include "common/query/missing_features.h"
-#include "common/query/misspelt.h"
 #include "common/query/noise.h"
 #include "common/query/rules.h"
 #include "common/query/scope.h"
 #include "common/query/status.h"
 #include "common/query/stored_counts.h"
 #include "common/query/top.h"
+#include "common/query/unmatchable.h"
 #include "common/query/why.h"
 #include "common/query/window.h"
 
@@ -75,7 +75,7 @@ bool query_is_later_page(json_object *request, uint64_t usec)
 
 static int add_caveats(struct query *query, const struct method *method)
 {
-	int r = misspelt_add_remark(query) ?: coverage_add(query);
+	int r = unmatchable_add_remark(query) ?: coverage_add(query);
 
 	if (r == 0 && (query->with_local || method->scope != SCOPE_NO_HITS))
 		r = local_coverage_add(query);

@@ -4,7 +4,7 @@
  *
  * A request is a JSON object with the keys of the bus: `isolated`, `all`, `cpu`, `since_usec`, `until_usec`,
  * `by` (an array), `sort` (a column's key; a leading + is ascending, - descending), `limit`, `cursor`,
- * `of` for a histogram, and a list of globs under `rule` and each field's key.
+ * `of` for a histogram, and a list of globs under `rule`, each field's key and `ignore_` before that key.
  *
  * An answer has `since_usec`, `until_usec`, `truncated`, `rows` and `coverage`; `columns`, the keys of
  * a row in order; and `cursor` if it holds only a page. The same request with that cursor gives the

@@ -165,6 +165,9 @@ static const struct request_key {
 	{ "cursor", json_type_string, set_cursor },
 };
 
+#define IGNORE_KEY(constant, key, ...) IGNORE_KEY_PREFIX key,
+static const char *const ignore_keys[N_FIELDS] = { HIT_FIELDS(IGNORE_KEY) };
+
 static int check_key(const char *key, struct error *error)
 {
 	struct suggestion nearest = { .word = key };
@@ -174,6 +177,8 @@ static int check_key(const char *key, struct error *error)
 		suggest(&nearest, known->key);
 	FOREACH (field, fields)
 		suggest(&nearest, field->key);
+	FOREACH (ignore_key, ignore_keys)
+		suggest(&nearest, *ignore_key);
 	suggest(&nearest, "rule");
 	if (streq(nearest.best, key))
 		return 0;
@@ -219,6 +224,10 @@ int request_parse(struct request *request, json_object *keys, struct request_bou
 		if ((value = json_get(keys, fields[field].key)) &&
 		    (r = add_globs(&request->filter.only[field], field, value, error)) < 0)
 			return fail_within(error, r, "%s", fields[field].key);
+	for (enum field field = 0; field < N_FIELDS; field++)
+		if ((value = json_get(keys, ignore_keys[field])) &&
+		    (r = add_globs(&request->filter.ignore[field], field, value, error)) < 0)
+			return fail_within(error, r, "%s", ignore_keys[field]);
 	if ((value = json_get(keys, "rule")) &&
 	    (r = add_globs(&request->rules, FIELD_LIKE_RULE, value, error)) < 0)
 		return fail_within(error, r, "rule");

@@ -33,8 +33,8 @@ static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *
 
 	int r = senders_find(senders, db_number(row, 1), &bucket->sender);
 
-	if (r == 0 && senders_is_undecided(senders))
-		query->undecided_hits += bucket->totals.hits;
+	if (r == 0)
+		senders_count_refused(senders, bucket->totals.hits);
 	return r;
 }
 
@@ -74,7 +74,7 @@ static int scan(struct query *query, bool with_histograms, bucket_visitor *visit
 {
 	int r = 0;
 
-	query->undecided_hits = 0;
+	query->undecided_hits = query->ignored_hits = 0;
 	FOREACH_CLASS (class, query)
 		r = r ?: scan_class(query, class, with_histograms, visit, context);
 	return r;

@@ -16,7 +16,8 @@ struct known_name {
 
 struct known_sender {
 	struct sender sender;
-	bool is_read, passes, is_undecided;
+	bool is_read;
+	enum filter_verdict verdict;
 	uint64_t id;
 };
 
@@ -57,19 +58,9 @@ void senders_free(struct senders *senders)
 	free(senders);
 }
 
-static bool might_pass(const struct filter *filter, const struct sender *sender)
+void senders_count_refused(const struct senders *senders, uint64_t hits)
 {
-	struct filter rest = *filter;
-
-	for (size_t i = 0; i < N_FIELDS; i++)
-		if (streq(sender->field[i], NAME_OTHER))
-			rest.only[i].count = 0;
-	return filter_passes(&rest, sender);
-}
-
-bool senders_is_undecided(const struct senders *senders)
-{
-	return senders->latest->is_undecided;
+	query_count_refused(senders->query, senders->latest->verdict, hits);
 }
 
 static int find_name(struct senders *senders, uint64_t id, const char **ret)
@@ -114,10 +105,9 @@ int senders_find(struct senders *senders, uint64_t id, const struct sender **ret
 		if (r < 0)
 			return r;
 		known->is_read = true;
-		known->passes = filter_passes(&query->request->filter, &known->sender);
-		known->is_undecided = !known->passes && might_pass(&query->request->filter, &known->sender);
+		known->verdict = filter_judge(&query->request->filter, &known->sender);
 	}
 	senders->latest = known;
 	*ret = &known->sender;
-	return known->passes;
+	return known->verdict == FILTER_PASSES;
 }

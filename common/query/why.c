@@ -2,9 +2,12 @@
 #include "common/query/why.h"
 
 #include "common/base/table.h"
+#include "common/base/times.h"
 #include "common/query/advice.h"
 #include "common/query/chain.h"
+#include "common/query/coverage.h"
 #include "common/query/listing.h"
+#include "common/query/periods.h"
 #include "common/query/placeholders.h"
 #include "common/query/scan.h"
 #include "common/query/single_hits.h"
@@ -44,7 +47,7 @@ struct cause {
 	struct cpuset first_sender_cpus;
 	struct leaders senders, functions;
 	struct stack_count commonest;
-	/* The cells that are not numbers. */
+	/* The cells that are not in `totals`. */
 	json_object *texts;
 };
 
@@ -52,6 +55,7 @@ struct why {
 	struct query *query;
 	const char *unknown;
 	struct table *causes, *senders, *functions, *stacks;
+	struct periods *periods;
 };
 
 static const enum field who[] = { FIELD_COMM, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER, FIELD_VIA };
@@ -93,6 +97,7 @@ static int add_bucket(void *context, const struct bucket *bucket)
 			    CAUSES_MAX, QUERY_ROWS_MAX);
 	sender->from_interrupt |= context_is_interrupt(bucket->sender->field[FIELD_CONTEXT]);
 	cpuset_add(&cause->cpus, bucket->cpu);
+	periods_add_totals(why->periods, id, bucket->cpu, &bucket->totals);
 	totals_add(&cause->totals, &bucket->totals);
 	totals_add(&sender->totals, &bucket->totals);
 	totals_add(&function->totals, &bucket->totals);
@@ -148,12 +153,13 @@ static int add_first_sender_cpu(void *context, const struct bucket *bucket)
 	return 0;
 }
 
-static int count_stack(void *context, const struct single_hit *hit)
+static int add_single_hit(void *context, const struct single_hit *hit)
 {
 	struct why *why = context;
 	struct cause *cause = find_cause(why, &hit->sender);
 	struct sender key = sender_key(why, &hit->sender);
 
+	periods_add_hit(why->periods, cause_of(why, &hit->sender), hit->cpu, hit->place.time_ns);
 	/* The stack stands beside the chain, so it has to be the same sender's. */
 	if (!cause || !hit->stack_id || table_find(why->senders, &key) != cause->senders.shares[0])
 		return 0;
@@ -220,6 +226,17 @@ static int describe_cause(struct query *query, json_object *catalogue, const str
 	return r;
 }
 
+static void describe_pace(const struct why *why, uint64_t observed_usec, struct cause *cause)
+{
+	uint64_t period_ns = periods_find(why->periods, cause->id);
+
+	if (observed_usec)
+		json_set(cause->texts, "rate",
+			 json_new_rate((double)cause->totals.hits * (double)USEC_PER_SEC /
+				       (double)observed_usec));
+	json_set_known(cause->texts, "period_ns", period_ns, period_ns);
+}
+
 static json_object *cause_cell(const void *row, const char *key)
 {
 	const struct cause *cause = row;
@@ -244,15 +261,18 @@ static int compare_causes(const void *left, const void *right)
 
 static int answer_causes(struct why *why)
 {
-	static const char *const columns[] = { "cause",       "hits",    "ipis",     "stolen_ns",
-					       "cpus",        "senders", "chain",    "stack",
-					       "explanation", "remedy",  "settings", "interrupts" };
+	static const char *const columns[] = { "cause",    "hits",       "ipis",  "stolen_ns",   "cpus",
+					       "senders",  "chain",      "stack", "explanation", "remedy",
+					       "settings", "interrupts", "rate",  "period_ns" };
 	struct listing listing = { .default_sort = "hits", .cell = cause_cell };
 	AUTO(memory) rows = listing.rows = NEW(void *, table_count(why->causes));
 	AUTO(string) stored = db_fact(why->query->db, "causes");
 	AUTO(json) catalogue = json_tokener_parse(stored ?: "{}");
 	struct cpuset housekeeping;
-	int r = housekeeping_read(why->query, &housekeeping);
+	struct part_coverage coverage;
+	int r = housekeeping_read(why->query, &housekeeping)
+			?: coverage_of_part(why->query, why->query->window.since_usec,
+					    why->query->window.until_usec, &coverage);
 
 	if (r < 0)
 		return r;
@@ -261,6 +281,7 @@ static int answer_causes(struct why *why)
 	TABLE_FOREACH (struct cause, cause, why->causes) {
 		if ((r = describe_cause(why->query, catalogue, &housekeeping, cause)) < 0)
 			return r;
+		describe_pace(why, coverage.observed_usec, cause);
 		listing.rows[listing.n_rows++] = cause;
 	}
 	qsort(listing.rows, listing.n_rows, sizeof(*listing.rows), compare_causes);
@@ -273,8 +294,10 @@ int query_why(struct query *query)
 	AUTO(table) senders = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
 	AUTO(table) functions = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
 	AUTO(table) stacks = table_new(sizeof(struct stack_key), sizeof(struct stack_count), QUERY_ROWS_MAX);
-	struct why why = { query, names_intern(query->names, CAUSE_UNKNOWN), causes, senders, functions,
-			   stacks };
+	AUTO(periods) periods = periods_new();
+	struct why why = {
+		query, names_intern(query->names, CAUSE_UNKNOWN), causes, senders, functions, stacks, periods
+	};
 	int r;
 
 	if (query->request->n_by)
@@ -283,7 +306,7 @@ int query_why(struct query *query)
 		return r;
 	choose_leaders(&why);
 	if ((r = scan_buckets(query, add_first_sender_cpu, &why)) == 0 &&
-	    (r = scan_single_hits(query, &(struct single_range){ .order = ORDER_BY_TIME }, count_stack,
+	    (r = scan_single_hits(query, &(struct single_range){ .order = ORDER_BY_TIME }, add_single_hit,
 				  &why)) == 0)
 		r = answer_causes(&why);
 	TABLE_FOREACH (struct cause, cause, causes)

@@ -17,7 +17,11 @@ VERBS = names("client/verbs/meson.build", r"^  '(\w+)',", "top")
 FIELDS = [
     key.replace("_", "-") for key in names("common/model/field.h", r'X\(\w+, "(\w+)", "', "comm")
 ]
-IPICTL_OPTIONS = names("client/cli/options.c", r'^\t\{ "([a-z-]+)", ', "isolated") + FIELDS
+IPICTL_OPTIONS = [
+    *names("client/cli/options.c", r'^\t\{ "([a-z-]+)", ', "isolated"),
+    *FIELDS,
+    *(f"ignore-{field}" for field in FIELDS),
+]
 IPID_OPTIONS = names("daemon/config/options.c", r'\{ "([a-z-]+)", \w+_argument', "cleanup")
 FILTER_KEYS = names("common/model/field.h", r'X\(\w+, "\w+", "(\w+)"', "Comm")
 DAEMON_KEYS = names("daemon/config/config.c", r'\{ "(\w+)", set_', "Retention")

@@ -58,11 +58,20 @@ def released_part(new, old):
     return new
 
 
+def drop_small_changes(rows):
+    """The release called 5 hits against 5, or against 4, a change."""
+    for row in rows:
+        if row["change"] in ("grown", "shrunk") and abs(row["after_hits"] - row["before_hits"]) < 2:
+            del row["change"]
+
+
 def assert_same_output(question, new, old):
     if "--json" in question:
         new, old = json.loads(new), json.loads(old)
         if "columns" in old:
             del new["columns"][len(old["columns"]) :]
+        if question.startswith("diff"):
+            drop_small_changes(old["rows"])
         assert released_part(new, old) == old, question
     elif "--csv" in question:
         new, old = (list(csv.reader(text.splitlines())) for text in (new, old))
@@ -120,7 +129,7 @@ def test_a_sum_of_time_says_if_cost_was_on_for_a_part_of_one_span(ipictl, sample
     assert (coverage["complete"], coverage["notes"]) == (True, [note])
     sides = [between(*window).split() for window in ((without[0], timed[1]), later)]
     windows = " ".join("..".join(side[1::2]) for side in sides)
-    coverage = ipictl.json(f"diff --db {path} {windows}")["coverage"]
+    coverage = ipictl.json(f"diff --db {path} {windows} --function ipi_mb")["coverage"]
     assert (coverage["complete"], coverage["notes"]) == (True, [f"Before: {note}"])
 
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from support.service import assert_one_line_error
+from support.local_trace import LocalTrace
+from support.service import assert_one_line_error, pick
 from vm import paths
 
 CAPTURES = paths.TOP / "tests/replay/captures"
@@ -26,6 +27,8 @@ def check(full_db):
         ("--max-hits 50 --max-ipis 49", 2, "CRITICAL"),
         ("--max-stolen 1s", 0, "OK"),
         ("--max-stolen 1us", 2, "CRITICAL"),
+        ("--max-single 1s", 0, "OK"),
+        ("--max-single 1us", 2, "CRITICAL"),
     ],
 )
 def test_the_verdict_is_the_status_and_the_first_word(ipictl, check, budget, status, word):
@@ -34,6 +37,30 @@ def test_the_verdict_is_the_status_and_the_first_word(ipictl, check, budget, sta
     assert (result.status, first.partition(":")[0]) == (status, word)
     assert "| hits=50" in first
     assert any("barrier" in line for line in table)
+
+
+@pytest.mark.parametrize("rows", ["", "--limit 1"])
+def test_the_longest_hit_and_the_interrupts_are_judged_over_all_rows(ipictl, rows):
+    trace = LocalTrace()
+    for number, ns in (61, 9000), (62, 4000), (62, 4000), (62, 4000):
+        with trace.irq(number, f"eth{number}"):
+            trace.run(ns)
+        with trace.softirq("NET_RX"):
+            trace.run(1000)
+        trace.run(10**6)
+    (ipictl.folder / "trace").write_text(trace.text())
+    gate = f"check --from trace --cpu 2 {rows}"
+
+    assert ipictl.run(f"{gate} --all --max-single 8999ns").status == 2
+    assert ipictl.run(f"{gate} --max-interrupts 3").status == 2
+    budgets = "--max-single 9us --max-interrupts 4"
+    answer = ipictl.json(f"{gate} {budgets}")
+    keys = ("hits", "max_ns", "max_single_ns", "interrupts", "max_interrupts", "skipped_hits")
+    assert pick([answer], *keys) == [(8, 9000, 9000, 4, 4, None)]
+    assert "max_ns=9000;;9000 interrupts=4;;4\n" in ipictl.text(f"{gate} {budgets}")
+    first = ipictl.text(f"{gate} --all --max-single 4us --ignore-irq 61").splitlines()[0]
+    assert "4 us at the longest (budget 4 us)" in first
+    assert "; 1 hit ignored" in first
 
 
 def test_a_cause_that_needs_stacks_cannot_be_judged_without_them(ipictl):
@@ -69,8 +96,9 @@ def test_lost_events_never_pass_but_can_fail(ipictl):
     assert result.stdout.startswith("UNKNOWN: coverage is incomplete")
 
 
-def test_time_that_was_not_measured_does_not_pass(ipictl):
-    result = ipictl.run("check --from captures/instance-v6.dat --comm barrier --max-stolen 1s")
+@pytest.mark.parametrize("budget", ["--max-stolen", "--max-single"])
+def test_time_that_was_not_measured_does_not_pass(ipictl, budget):
+    result = ipictl.run(f"check --from captures/instance-v6.dat --comm barrier {budget} 1s")
     assert result.status == 3
     assert "was not measured" in result.stdout
 
@@ -96,6 +124,8 @@ def test_a_window_outside_the_records_does_not_pass(ipictl, check):
         ("check --max-hits 1 true", "--"),
         ("check --max-hits 1 --", "no command"),
         ("check --max-hits 1 --since 1h -- true", "--since"),
+        ("check --max-hits 1 --skip-start 1s", "for a command"),
+        ("check --max-hits 1 --skip-end 1 -- true", "unit"),
         ("check --max-hits 1 --db missing", "missing"),
         ("check --max-hits 1", "bus"),
     ],

@@ -118,8 +118,9 @@ def test_irq_is_a_number_and_new_columns_go_last(ipictl, history):
     (row,) = ipictl.rows("top --db db --kind irq --by irq")
     assert (row["irq"], row["interrupts"], row["ipis"]) == (61, 200, 0)
     assert [row["irq"] for row in ipictl.rows("events --db db --kind irq")] == [61]
-    for verb in ("top", "why", "cpus"):
-        assert ipictl.text(f"{verb} --db db --csv").splitlines()[0].endswith(",interrupts")
+    for verb, released_last in (("top", "tid"), ("why", "settings"), ("cpus", "kernel_ipis")):
+        header = ipictl.text(f"{verb} --db db --csv").splitlines()[0]
+        assert f",{released_last},interrupts" in header
     assert "INTERRUPTS" not in ipictl.text("top --db db") + ipictl.text("cpus --db db")
     assert {"INTERRUPTS", "KIND"} < set(ipictl.text("top --db db --all").split())
     assert "KIND" in ipictl.text("events --db db --all").split()

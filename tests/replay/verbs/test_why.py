@@ -157,7 +157,7 @@ def test_folded_senders_are_called_other_once(ipictl, altered):
     [
         ("msr-raed", ["There is no cause 'msr-raed'; did you mean msr-read?"]),
         ("msr-read,zzzzzzzz", ["There is no cause 'zzzzzzzz'."]),
-        ("tlb-exit,unknown,-,[other],nothing*", []),
+        ("tlb-exit,unknown,-,[other],msr-*", []),
     ],
 )
 def test_a_cause_that_does_not_exist_gets_a_note(ipictl, why, top, causes, notes):
