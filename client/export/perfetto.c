@@ -237,7 +237,8 @@ static void emit_slice(struct trace *trace, const struct slice *slice)
 static void emit_names(struct trace *trace)
 {
 	AUTO(string) coverage = export_coverage(trace->facts);
-	AUTO(string) title = xasprintf("ipid: %s%s", coverage, answer_has_local(trace->facts) ? "" : " " EXPORT_ONLY_SENT);
+	AUTO(string) title =
+		xasprintf("ipid: %s%s", coverage, answer_has_local(trace->facts) ? "" : " " EXPORT_ONLY_SENT);
 	struct cpuset asked;
 	struct error ignored;
 

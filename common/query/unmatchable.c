@@ -157,7 +157,8 @@ static bool has_impossible_form(struct suspect *suspect)
 		return !strchr("/" WILDCARDS, *suspect->glob) &&
 		       accuse(suspect, "a cgroup's path starts with a slash",
 			      xasprintf("/%s", suspect->glob));
-	return (field == FIELD_COMM || field == FIELD_VICTIM || field == FIELD_WOKEN) && is_no_task_name(suspect);
+	return (field == FIELD_COMM || field == FIELD_VICTIM || field == FIELD_WOKEN) &&
+	       is_no_task_name(suspect);
 }
 
 /* To leave out local hits from an answer that has none does no harm. */
@@ -360,7 +361,8 @@ int unmatchable_add_remark(struct query *query)
 		r = r ?: examine_globs(&suspect, &filter->ignore[suspect.field], &walks_left);
 		if (r == 0 && filter->ignore[suspect.field].count && is_all_ignored(query, suspect.field)) {
 			AUTO(string) option = text_with_dashes(fields[suspect.field].key);
-			AUTO(string) remark = xasprintf("--ignore-%s leaves out every hit that could match.", option);
+			AUTO(string) remark =
+				xasprintf("--ignore-%s leaves out every hit that could match.", option);
 
 			report(query, remark);
 			break;

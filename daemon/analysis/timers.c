@@ -12,7 +12,8 @@ struct armed {
 };
 
 struct cpu_state {
-	/* What kept the tick from stopping, or 0. It holds up to the end of the next interrupt with a tick. */
+	/* What kept the tick from stopping, or 0. It holds up to the end of the next interrupt with a tick.
+	 */
 	uint64_t dependency;
 	bool has_ticked;
 	/* Its events show that it has nohz_full. */

@@ -238,7 +238,12 @@ static struct perf_event_mmap_page *samples;
 /* The kernel samples by an hrtimer that is pinned to the event's CPU. */
 static void prepare_sampling(void)
 {
-	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(clock), .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = TIMER_DELAY_NS, .disabled = 1, .wakeup_events = UINT32_MAX };
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(clock),
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = TIMER_DELAY_NS,
+					 .disabled = 1,
+					 .wakeup_events = UINT32_MAX };
 
 	mode_fd = (int)must(syscall(SYS_perf_event_open, &clock, -1, options.target, -1, 0), "perf event");
 	samples = mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, mode_fd, 0);

@@ -30,7 +30,8 @@ static void assert_in_force(struct rig *rig, const char *expected)
 
 	JSON_FOREACH (row, json_get(answer, "rows"))
 		if (!json_flag(row, "all"))
-		append(&found, "%s%s:%s", found ? " " : "", json_text(row, "rule"), json_text(row, "source"));
+			append(&found, "%s%s:%s", found ? " " : "", json_text(row, "rule"),
+			       json_text(row, "source"));
 	assert_string_equal(found ?: "", expected);
 }
 
