@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/machine/host_facts.h"
 #include "daemon/bus/interface.h"
 #include "daemon/core/log.h"
 #include "daemon/core/loop.h"
@@ -229,6 +230,7 @@ static int64_t start_pipeline(struct live *live)
 	AUTO(json) handover = handover_take(parts->store, live->adopted, &setup);
 
 	parts->pipeline = pipeline_new(&setup);
+	json_set(pipeline_batch(parts->pipeline)->facts, "host", host_facts_read());
 	own_ipis_record(&live->own_ipis, parts->pipeline, setup.start_ns);
 	parts->loss_check =
 		loss_check_new(&live->loop, parts->source, parts->pipeline, setup.topology, handover);

@@ -369,6 +369,8 @@
         lost_local_events
                         t      Lost events of local hits, which lost_events leaves out.
         database_bytes  t
+        host_facts      a{sv}  As of the daemon's start: name, model, firmware, processor, online_cpus,
+                               smt, clocksource, kernel and cmdline (s), and boot_usec (t).
         coverage        a{sv}  As in meta.
     -->
     <method name="Status">

@@ -5,8 +5,8 @@
 
 #include "client/export/charts.h"
 #include "client/export/markup.h"
+#include "client/export/page.h"
 #include "client/render/noise_table.h"
-#include "client/report_style.h"
 #include "common/base/text.h"
 #include "common/query/answer.h"
 
@@ -24,7 +24,8 @@ enum part {
 	DELAY,
 	GAP,
 	ALERTS,
-	HITS,
+	WORST_HITS,
+	STATUS,
 	N_PARTS
 };
 
@@ -41,7 +42,6 @@ static const struct question questions[N_PARTS] = {
 	[DELAY] = { .method = "Histogram", .of = "delay" },
 	[GAP] = { .method = "Histogram", .of = "gap" },
 	[ALERTS] = { .method = "Alerts", .limit = ALERTS_SHOWN },
-	[HITS] = { .method = "Events", .limit = 1 },
 };
 
 struct report {
@@ -99,40 +99,16 @@ static void print_head(const struct report *report)
 {
 	json_object *answer = report->answers[CAUSES];
 	const char *cpus = json_text(json_get(answer, "coverage"), "cpus") ?: "";
-	uint64_t since = json_number(answer, "since_usec"), until = json_number(answer, "until_usec");
 	AUTO(string) title = xasprintf("Who interrupted %s%s",
 				       !*cpus                ? "the CPUs"
 				       : strpbrk(cpus, ",-") ? "CPUs "
 							     : "CPU ",
 				       cpus);
-	struct label start = format_time(since, false);
-	char zone[16] = "";
-	struct tm local;
 
-	if (*start.text != '@')
-		(void)strftime(zone, sizeof(zone), " %Z",
-			       localtime_r(&(time_t){ (time_t)(until / USEC_PER_SEC) }, &local));
-	markup(report->out,
-	       "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-	       "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
-	       "'unsafe-inline'; "
-	       "img-src data:; base-uri 'none'; form-action 'none'\">\n"
-	       "<meta name=viewport content='width=device-width'>\n<link rel=icon href='data:,'>\n"
-	       "<title>%s</title>\n",
-	       title);
-	export_print(report->out, "<style>\n%s</style>\n", REPORT_STYLE);
-	markup(report->out, "<header><h1>%s</h1>\n<p class=muted>%s to %s%s (%t) \u00b7 ", title, start.text,
-	       format_time(until, false).text, zone, (until - MIN(since, until)) * NSEC_PER_USEC);
+	page_begin(report->out, title, answer);
+	markup(report->out, " \u00b7 ");
 	print_selection(report->out);
 	markup(report->out, "</header>\n");
-}
-
-static void print_figure(struct exporter *out, const char *label, bool is_known, const char *form,
-			 uint64_t value)
-{
-	markup(out, "<div><dt>%s<dd>", label);
-	markup(out, is_known ? form : "unknown", value);
-	markup(out, "</div>\n");
 }
 
 static void print_summary(const struct report *report)
@@ -145,18 +121,17 @@ static void print_summary(const struct report *report)
 	bool has_stolen = sum_up(rows_of(report, CAUSES), "stolen_ns", &stolen_ns);
 
 	markup(report->out, "<dl class=figures>");
-	print_figure(report->out, "Hits", saw_any, "%n", report->hits);
-	print_figure(report->out, "IPIs", has_ipis || is_quiet, "%n", ipis);
-	print_figure(report->out,
-		     has_stolen && json_number(report->answers[STOLEN], "unmeasured")
-			     ? "Time stolen, at least"
-			     : "Time stolen",
-		     has_stolen || is_quiet, "%t", stolen_ns);
-	print_figure(report->out, "Longest hit", has_stolen || is_quiet, is_quiet ? "none" : "%t",
-		     json_number(report->answers[STOLEN], "max_ns"));
-	print_figure(report->out, "Watched", true, "%t",
-		     json_number(coverage, "observed_usec") * NSEC_PER_USEC);
-	print_figure(report->out, "Events lost", true, "%n", json_number(coverage, "lost_events"));
+	page_figure(report->out, "Hits", saw_any, "%n", report->hits);
+	page_figure(report->out, "IPIs", has_ipis || is_quiet, "%n", ipis);
+	page_figure(report->out,
+		    has_stolen && json_number(report->answers[STOLEN], "unmeasured") ? "Time stolen, at least"
+										     : "Time stolen",
+		    has_stolen || is_quiet, "%t", stolen_ns);
+	page_figure(report->out, "Longest hit", has_stolen || is_quiet, is_quiet ? "none" : "%t",
+		    json_number(report->answers[STOLEN], "max_ns"));
+	page_figure(report->out, "Watched", true, "%t",
+		    json_number(coverage, "observed_usec") * NSEC_PER_USEC);
+	page_figure(report->out, "Events lost", true, "%n", json_number(coverage, "lost_events"));
 	markup(report->out, "</dl>\n");
 }
 
@@ -185,8 +160,8 @@ static void print_coverage(const struct report *report)
 	if (json_number(coverage, "ignored_hits"))
 		markup(report->out, "\n<br>Hits that are ignored, as asked: %n.",
 		       json_number(coverage, "ignored_hits"));
-	FOREACH (answer, report->answers)
-		JSON_FOREACH (note, json_get(json_get(*answer, "coverage"), "notes")) {
+	for (enum part part = 0; part < STATUS; part++)
+		JSON_FOREACH (note, json_get(json_get(report->answers[part], "coverage"), "notes")) {
 			const char *text = json_object_get_string(note) ?: "";
 
 			if (!json_flag(told, text))
@@ -201,25 +176,12 @@ static void print_noise(const struct report *report)
 {
 	json_object *answer = report->answers[NOISE];
 	struct view view = { 0 };
-	const struct view_column *column;
 
 	view_add_noise(&view, answer);
-	markup(report->out, "<section><h2>What each CPU lost</h2><table id=noise><thead><tr>");
-	for (column = view.columns; column < view.columns + view.n_columns; column++)
-		markup(report->out, table_is_number(column) ? "<th class=num>%s" : "<th>%s", column->heading);
-	markup(report->out, "<tbody>\n");
-	JSON_FOREACH (row, rows_of(report, NOISE)) {
-		markup(report->out, "<tr>");
-		for (column = view.columns; column < view.columns + view.n_columns; column++) {
-			AUTO(string) text = table_cell_text(column, row);
-
-			markup(report->out,
-			       table_is_number(column) ? "<td class=num>%s" : "<td class=name>%s", text);
-		}
-		markup(report->out, "\n");
-	}
+	markup(report->out, "<section><h2>What each CPU lost</h2>");
+	page_table(report->out, "noise", &view, rows_of(report, NOISE));
 	markup(report->out,
-	       "</table><p class=muted>IPI to PREEMPT count hits by kind. MOSTLY is who took most time.");
+	       "<p class=muted>IPI to PREEMPT count hits by kind. MOSTLY is who took most time.");
 	if (!(report->out->options->given & TAKES_FILTERS) && noise_agrees_with_kernel(answer))
 		markup(report->out, " " NOISE_AGREES);
 	markup(report->out, "</section>\n");
@@ -322,53 +284,6 @@ static void print_senders(const struct report *report)
 	markup(report->out, "</section>\n");
 }
 
-static void print_cause_senders(struct exporter *out, json_object *cause)
-{
-	uint64_t rest = json_number(cause, "hits");
-
-	markup(out, "<dt>Senders<dd>");
-	JSON_FOREACH (sender, json_get(cause, "senders")) {
-		AUTO(string) text = table_sender_origin(sender);
-
-		markup(out, "<div>%s <span class=muted>\u00d7 %n</span></div>", text,
-		       json_number(sender, "hits"));
-		rest -= MIN(rest, json_number(sender, "hits"));
-	}
-	if (rest)
-		markup(out, "<div class=muted>others \u00d7 %n</div>", rest);
-}
-
-static void print_cause(struct exporter *out, json_object *cause)
-{
-	uint64_t hits = json_number(cause, "hits");
-	const char *cpus = json_text(cause, "cpus") ?: "";
-	json_object *stack = json_get(cause, "stack");
-	const char *before = "";
-
-	markup(out, "<article><h3>%s <span class=muted>%n hit%s on CPU%s %s", json_text(cause, "cause"), hits,
-	       plural(hits), plural_of_list(cpus), cpus);
-	if (json_get(cause, "stolen_ns"))
-		markup(out, " \u00b7 %t stolen", json_number(cause, "stolen_ns"));
-	markup(out, "</span></h3>\n<p class=chain>%s<dl><dt>Why<dd>%s\n<dt>Remedy<dd class=remedy>%s\n",
-	       json_text(cause, "chain"), json_text(cause, "explanation"), json_text(cause, "remedy"));
-	if (json_length(json_get(cause, "settings")))
-		markup(out, "<dt>Settings");
-	JSON_FOREACH (setting, json_get(cause, "settings")) {
-		const char *value = json_text(setting, "value");
-
-		markup(out, "<dd><code>%s</code>", json_text(setting, "file"));
-		if (value)
-			markup(out, " is now <code>%s</code>", *value ? value : "empty");
-	}
-	print_cause_senders(out, cause);
-	markup(out, "\n<dt>Stack<dd class=stack>%s", json_length(stack) ? "" : "none was kept");
-	JSON_FOREACH (frame, stack) {
-		markup(out, "%s<code>%s</code>", before, json_object_get_string(frame));
-		before = " \u2190 ";
-	}
-	markup(out, "</dl></article>\n");
-}
-
 static void print_causes(const struct report *report)
 {
 	json_object *causes = rows_of(report, CAUSES);
@@ -377,8 +292,8 @@ static void print_causes(const struct report *report)
 	markup(report->out, "<section id=causes><h2>Causes, and what to change</h2>\n");
 	/* The costliest takes the last place if it has no other. */
 	for (size_t i = 0; i < MIN(count, CAUSES_SHOWN); i++)
-		print_cause(report->out,
-			    json_object_array_get_idx(causes, i + 1 == CAUSES_SHOWN ? MAX(i, costliest) : i));
+		page_cause(report->out,
+			   json_object_array_get_idx(causes, i + 1 == CAUSES_SHOWN ? MAX(i, costliest) : i));
 	if (count > CAUSES_SHOWN)
 		markup(report->out, "<p class=muted><code>ipictl why --all</code> has %n more.",
 		       (uint64_t)(count - CAUSES_SHOWN));
@@ -422,10 +337,12 @@ static void print_report(struct report *report)
 	}
 	if (report->hits) {
 		print_histograms(report);
+		page_worst_hits(report->out, report->answers[WORST_HITS]);
 		print_senders(report);
 		print_causes(report);
 	}
 	print_alerts(report);
+	page_host(report->out, report->answers[STATUS], json_number(report->answers[CAUSES], "since_usec"));
 	markup(report->out, "<footer class=muted>A hit is one thing that one CPU had to run. Another CPU or "
 			    "task asks for a sent hit, "
 			    "mostly with an inter-processor interrupt (IPI). A local hit starts on the CPU "
@@ -439,8 +356,10 @@ int export_html(struct exporter *exporter)
 	struct report report = { .out = exporter };
 	int r = export_take_in_local(exporter, &report.answers[NOISE]);
 
-	for (enum part part = NOISE + 1; r == 0 && part < N_PARTS; part++)
+	for (enum part part = NOISE + 1; r == 0 && part <= ALERTS; part++)
 		r = export_ask(exporter, &questions[part], &report.answers[part]);
+	r = r ?: page_ask_worst_hits(exporter, &report.answers[WORST_HITS]);
+	r = r ?: backend_ask(exporter->backend, "Status", NULL, &report.answers[STATUS], exporter->error);
 	if (r == 0)
 		print_report(&report);
 	FOREACH (answer, report.answers)

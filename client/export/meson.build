@@ -8,5 +8,6 @@ client_sources += files(
   'markup.c',
   'nesting.c',
   'output.c',
+  'page.c',
   'perfetto.c',
 )

@@ -2,6 +2,7 @@
 /* ipictl status: what the daemon or a file can tell, and what it cannot. */
 #include "client/backend/backend.h"
 #include "client/render/render.h"
+#include "common/machine/host_facts.h"
 
 /* The bus leaves unknown values out; JSON and CSV have the same keys from every source. */
 static void restore_nulls(json_object *status)
@@ -14,6 +15,13 @@ static void restore_nulls(json_object *status)
 	FOREACH (key, keys)
 		if (!json_get(status, *key))
 			json_set(status, *key, NULL);
+
+	json_object *known = json_get(status, "host_facts"), *host = json_new_object();
+
+	for (const struct host_fact *fact = host_facts; fact->key; fact++)
+		json_set_text(host, fact->key, json_text(known, fact->key));
+	json_set(host, "boot_usec", json_object_get(json_get(known, "boot_usec")));
+	json_set(status, "host_facts", host);
 }
 
 static void add_cpus(json_object *facts, const char *label, const char *list)
@@ -87,7 +95,8 @@ static bool is_later_column(const char *key)
 		if (feature_is_local(feature) && after_prefix(key, prefix))
 			return true;
 	}
-	return streq(key, "noise_cpus") || streq(key, "lost_local_events");
+	return after_prefix(key, "host_facts.") || streq(key, "noise_cpus") ||
+	       streq(key, "lost_local_events");
 }
 
 static json_object *facts_of(json_object *status)

@@ -2,6 +2,7 @@
 common_sources += files(
   'affinity.c',
   'cmdline.c',
+  'host_facts.c',
   'interrupts.c',
   'topology.c',
 )

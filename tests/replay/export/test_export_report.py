@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The HTML report, as Chromium renders it."""
 
+import gzip
+import json
+import os
 import shutil
 
 import pytest
 
 from support.browser import chromium
 from support.history import change
-from support.noisy_cpu import TICKS, noisy_trace, record
+from support.noisy_cpu import OWN_NS, TICKS, noisy_trace, record
+from vm import paths
 
 pytestmark = pytest.mark.slow
 
@@ -86,3 +90,28 @@ def test_the_report_covers_every_kind(browser, ipictl):
     assert texts(browser, ".figures dd")[0] == str(TICKS + 4)
     assert {"eth0-TxRx-3", "NET_RX"} <= set(texts(browser, "#senders code"))
     assert any(title.startswith("device-irq") for title in texts(browser, "#causes h3"))
+
+
+def test_the_worst_hits_come_first(browser, ipictl):
+    record(ipictl, noisy_trace())
+    show(browser, ipictl, "--db db --cpu 2")
+    kinds = sorted({**OWN_NS, "tick": 1000}.items(), key=lambda item: -item[1])
+    assert list(dict.fromkeys(texts(browser, "#worst td:nth-child(4)"))) == [k for k, _ in kinds]
+    assert texts(browser, "#worst td")[2] == "900 us"
+
+
+def test_the_host_is_the_one_that_recorded_the_data(browser, ipictl):
+    old = paths.TOP / "tests/replay/formats/1-daemon.db.gz"
+    (ipictl.folder / "old").write_bytes(gzip.decompress(old.read_bytes()))
+    for source, reason in ("--from captures/full.dat", "a capture"), ("--db old", "did not note"):
+        show(browser, ipictl, source)
+        assert reason in texts(browser, "#host")[0]
+        assert os.uname().release not in texts(browser, "body")[0]
+        assert set(ipictl.json(f"status {source}")["host_facts"].values()) == {None}
+
+    facts = {"name": HOSTILE, "kernel": "4.4.4-far", "cmdline": "isolcpus=9", "boot_usec": 2**52}
+    change(ipictl.folder / "old", f"INSERT INTO facts VALUES ('host', '{json.dumps(facts)}')")
+    show(browser, ipictl, "--db old")
+    shown = dict(zip(texts(browser, "#host dt"), texts(browser, "#host dd"), strict=True))
+    assert (shown["Host"], shown["Kernel"], shown["Boot line"]) == (HOSTILE, "4.4.4-far", "isolcpus=9")
+    assert "may have been another" in texts(browser, "#host p")[0]
