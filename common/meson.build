@@ -12,6 +12,7 @@ subdir('db')
 subdir('machine')
 subdir('model')
 subdir('query')
+subdir('recording')
 
 common_library = static_library(
   'common',

@@ -72,6 +72,7 @@ int replay_run(const struct options *options, struct error *error)
 		.config = config,
 		.topology = &topology,
 		.from_capture = true,
+		.keeps_all = options->keep_all,
 		.start_ns = capture_first_ns(capture),
 	});
 

@@ -45,13 +45,15 @@
       until_usec  t   Its end.
       by          as  The fields to group by. Default: cpu, kind, function, comm, unit, cause.
       sort        s   The key of a column. A leading + is ascending, and - descending.
+      min_stolen_ns t For Top, Events and Why: only hits that stole this long or longer.
       limit       u   The most rows to return.
       cursor      s   From the meta of the page before; the other keys must stay the same.
       FIELD       s   A list of globs, such as comm="turbo*,agent". "-" matches an unknown value.
       ignore_FIELD s  The same, for the hits to leave out, such as ignore_cause="tlb-exit".
 
     The keys of meta:
-      since_usec  t      The window that was answered, after rounding to stored buckets.
+      since_usec  t      The window that was answered, after rounding to stored buckets. That of
+                         Events is as asked, and so is that of Why where single hits cover it.
       until_usec  t
       truncated   b      The limit cut the answer.
       columns     as     The keys of a row, in order.
@@ -178,6 +180,44 @@
         period_ns    t       Only if the hits come at regular times.
     -->
     <method name="Why">
+      <arg name="query" type="a{sv}" direction="in"/>
+      <arg name="rows" type="aa{sv}" direction="out"/>
+      <arg name="meta" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Explain:
+      @query: One stall or several, and optionally cpu and isolated. It takes no window and no filter.
+      @rows: One for each stall and CPU, in the order asked.
+      @meta: See above. The window reaches from the first stall to the last. The coverage is
+             complete if every row is.
+
+      All that had the CPU during a stall. The daemon then stores those hits and their neighbours,
+      so the same question has the same answer later. The keys of the query:
+        at_ns, at_usec  t   The stall's start, in either unit.
+        took_ns         t   Its length, if known.
+        stalls          as  In place of those: up to 1,000 times "AT_NS TOOK_NS CPU". An unknown
+                            length is 0. The CPU "-" stands for those of the query.
+        within_ns       t   The slack on either side. Default: 20000.
+        clock           s   That of the start: realtime (the default), monotonic, boottime or tai.
+      Without `cpu`, a stall is looked for on each isolated CPU. A row has:
+        time_usec, time_ns  t   Its start, on the realtime clock.
+        cpu                 u
+        took_ns             t
+        explained_ns        t   The sum of the shares; took_ns at most.
+        complete            b   No hit is missing.
+        state               s   If complete, interrupted or quiet; else not-watched, lost or not-kept.
+        note                s   Why it is not complete.
+        cause, culprit      s   Of the sender with the largest share. Absent if that is less than a
+                                tenth of took_ns, or less than half in a row that is not complete.
+        victim, victim_unit s
+        interruptions   aa{sv}  Rows of Events in the order of their starts, each also with
+                                offset_ns (x), from the stall's start to its own, and share_ns (t).
+                                At most the 100 with the largest shares.
+        omitted_hits        t   The rest,
+        omitted_ns          t   and the sum of their shares.
+    -->
+    <method name="Explain">
       <arg name="query" type="a{sv}" direction="in"/>
       <arg name="rows" type="aa{sv}" direction="out"/>
       <arg name="meta" type="a{sv}" direction="out"/>

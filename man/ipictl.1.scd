@@ -104,6 +104,9 @@ Options stand before or after the verb, and are not abbreviated.
 	default is the last hour, or all of a file. After *--since*, an end such as
 	+1ms counts from it.
 
+*--min-stolen* _TIME_
+	For *top*, *events* and *why*: only hits that stole at least this long.
+
 ## Filters
 
 *--all*

@@ -47,6 +47,10 @@ restart can send a few, as systemd sets up the unit's sandbox.
 	Replay a capture into *--db* and exit. Needs no root, and reads no config
 	but that of *--config*.
 
+*--keep-all*
+	With *--from*: store every hit singly, not a sample, so that *ipictl explain*
+	can answer from the database.
+
 *--check-config*
 	Test the config and exit.
 

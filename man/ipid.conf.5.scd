@@ -49,6 +49,10 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 	The trace buffer of each CPU that is not isolated. Default: auto. A change
 	takes effect at the next restart.
 
+*FlightRecorderSize=*_SIZE_
+	The most memory for every recent hit, from 1M to 1G. Default: 16M, which
+	holds a minute of 32 CPUs that tick at 1,000 Hz.
+
 *Retention=*_TIME_
 	How long the history is kept. Default: 1y.
 

@@ -26,10 +26,22 @@ void backend_free(struct backend *backend)
 	free(backend);
 }
 
+/* A capture has no flight recorder, and storing all of its hits takes several times as long as a sample. */
+static bool needs_every_hit(const struct cli_options *options)
+{
+	const char *verb = options->verb ? options->verb->name : NULL;
+
+	if (streq(verb, "events") || streq(verb, "why"))
+		return options->since || options->until || options->min_stolen_ns;
+	return streq(verb, "explain") || options->min_stolen_ns;
+}
+
 int backend_open(const struct cli_options *options, struct backend **ret, struct error *error)
 {
 	AUTO(backend) backend = NEW(struct backend, 1);
-	int r = options->from ? replay_capture(options->from, options->config, &backend->db, error) : 0;
+	int r = options->from ? replay_capture(options->from, options->config, needs_every_hit(options),
+					       &backend->db, error)
+			      : 0;
 
 	if (r < 0)
 		return r;
@@ -77,7 +89,12 @@ static json_object *bus_cell(const void *row, const char *key)
 /* Only the last page knows whether the answer was cut, and any page can know that it is incomplete. */
 static void add_facts(json_object *answer, json_object *page)
 {
+	static const char *const counts[] = { "kept_hits", "dropped_hits" };
+
 	json_set_bool(answer, "truncated", json_flag(page, "truncated"));
+	FOREACH (key, counts)
+		if (json_get(page, *key))
+			json_set_number(answer, *key, json_number(page, *key));
 	if (json_get(page, "follow_cursor"))
 		json_set_text(answer, "follow_cursor", json_text(page, "follow_cursor"));
 	if (json_flag(json_get(answer, "coverage"), "complete"))

@@ -43,7 +43,7 @@ static int await(pid_t child, const struct held_signals *signals, struct error *
 	return WEXITSTATUS(status) == 2 ? -EINVAL : -EIO;
 }
 
-static int replay_into(const char *folder, const char *capture, const char *config,
+static int replay_into(const char *folder, const char *capture, const char *config, bool keeps_all,
 		       const struct held_signals *signals, sqlite3 **ret, struct error *error)
 {
 	AUTO(string) ipid = NULL;
@@ -53,11 +53,13 @@ static int replay_into(const char *folder, const char *capture, const char *conf
 		return r;
 
 	AUTO(string) path = xasprintf("%s/capture.db", folder);
-	const char *argv[] = {
-		ipid, "--from", capture, "--db", path, config ? "--config" : NULL, config, NULL
-	};
+	const char *argv[9] = { ipid, "--from", capture, "--db", path }, **next = argv + 5;
 	pid_t child = 0;
 
+	if (keeps_all)
+		*next++ = "--keep-all";
+	*next++ = config ? "--config" : NULL;
+	*next = config;
 	if ((r = child_spawn((char *const *)argv, CHILD_OUTPUT_DISCARDED, signals, &child)) < 0)
 		return fail(error, -ENOEXEC, "cannot run %s: %s; --from needs ipid installed beside ipictl",
 			    ipid, strerror(-r));
@@ -66,7 +68,8 @@ static int replay_into(const char *folder, const char *capture, const char *conf
 	return db_open_reader(path, ret, error) < 0 ? -EIO : 0;
 }
 
-int replay_capture(const char *capture, const char *config, sqlite3 **ret, struct error *error)
+int replay_capture(const char *capture, const char *config, bool keeps_all, sqlite3 **ret,
+		   struct error *error)
 {
 	AUTO(string) folder = NULL;
 	struct held_signals signals;
@@ -74,7 +77,7 @@ int replay_capture(const char *capture, const char *config, sqlite3 **ret, struc
 
 	signals_hold(&signals, fatal_signals, ARRAY_SIZE(fatal_signals));
 	if ((r = temp_folder_make(&folder, error)) == 0) {
-		r = replay_into(folder, capture, config, &signals, ret, error);
+		r = replay_into(folder, capture, config, keeps_all, &signals, ret, error);
 		temp_folder_remove(folder);
 	}
 	signals_release(&signals);

@@ -5,4 +5,5 @@
 #include "common/db/db.h"
 
 /* `config` can be NULL. Where ipid has printed why it failed, the error's text is empty. */
-int replay_capture(const char *capture, const char *config, sqlite3 **ret, struct error *error);
+int replay_capture(const char *capture, const char *config, bool keeps_all, sqlite3 **ret,
+		   struct error *error);

@@ -56,6 +56,8 @@ int request_build(const struct cli_options *options, uint64_t now_usec, json_obj
 		json_set_bool(request, "all", true);
 	if (options->cpu)
 		json_set_text(request, "cpu", options->cpu);
+	if (options->min_stolen_ns)
+		json_set_number(request, "min_stolen_ns", options->min_stolen_ns);
 	if (options->by)
 		json_set(request, "by", json_object_get(options->by));
 	if (options->of)

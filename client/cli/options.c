@@ -179,6 +179,12 @@ static int parse_skip(struct cli_options *options, const char *name, const char 
 		value, streq(name, "skip-start") ? &options->skip_start_ns : &options->skip_end_ns, error);
 }
 
+static int parse_min_stolen(struct cli_options *options, UNUSED const char *name, const char *value,
+			    struct error *error)
+{
+	return parse_duration(value, &options->min_stolen_ns, error);
+}
+
 #define SETS(member) NULL, offsetof(struct cli_options, member)
 #define CALLS(function) (function), 0
 #define FILTER(constant, key, rule_key, heading, meaning, ...)                                               \
@@ -195,6 +201,8 @@ const struct option_info option_table[] = {
 	  SETS(since) },
 	{ "until", "TIME", "the end of the window (now); +1ms counts from --since", TAKES_WINDOW,
 	  SETS(until) },
+	{ "min-stolen", "TIME", "for top, events and why: only hits that stole this long", TAKES_MIN_STOLEN,
+	  CALLS(parse_min_stolen) },
 	{ "rule", "GLOBS", "only these rules", TAKES_RULE, CALLS(parse_filter) },
 	/* clang-format off */
 	HIT_FIELDS(FILTER)

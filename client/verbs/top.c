@@ -8,7 +8,8 @@
 
 static int run(const struct cli_options *options, struct error *error)
 {
-	if (screen_is_wanted(options))
+	/* The screen's timeline and noise view are made of totals, which do not know each hit's length. */
+	if (screen_is_wanted(options) && !options->min_stolen_ns)
 		return screen_run(options, SCREEN_SENDERS, error);
 
 	struct view view = { .if_empty = render_no_hits(options) };
@@ -31,7 +32,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_top = {
 	.name = "top",
 	.summary = "Who hits which CPU",
-	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING,
+	.takes = TAKES_QUERY | TAKES_MIN_STOLEN | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING,
 	.run = run,
 	.examples = {
 		{ "--isolated", "who hit the isolated CPUs in the last hour" },

@@ -52,7 +52,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_why = {
 	.name = "why",
 	.summary = "What causes the hits, and what to change",
-	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS,
+	.takes = TAKES_QUERY | TAKES_MIN_STOLEN | TAKES_SCOPE | TAKES_FILTERS,
 	.run = run,
 	.examples = {
 		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },

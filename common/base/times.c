@@ -21,22 +21,24 @@ uint64_t clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
 }
 
-int64_t wall_clock_offset_ns(void)
+struct clock_difference clock_less_monotonic(clockid_t clock)
 {
-	uint64_t narrowest_ns = UINT64_MAX;
-	int64_t offset_ns = 0;
+	struct clock_difference best = { .error_ns = clock == CLOCK_MONOTONIC ? 0 : UINT64_MAX };
 
 	/* Being preempted between two readings would look like a step. */
-	for (int tries = 0; tries < 8 && narrowest_ns > 20 * NSEC_PER_USEC; tries++) {
-		uint64_t before = clock_ns(CLOCK_MONOTONIC), wall = clock_ns(CLOCK_REALTIME),
-			 after = clock_ns(CLOCK_MONOTONIC);
+	for (int tries = 0; tries < 8 && best.error_ns > 250; tries++) {
+		uint64_t before = clock_ns(CLOCK_MONOTONIC), other = clock_ns(clock);
+		uint64_t error_ns = (clock_ns(CLOCK_MONOTONIC) - before) / 2;
 
-		if (after - before < narrowest_ns) {
-			narrowest_ns = after - before;
-			offset_ns = (int64_t)(wall - before - narrowest_ns / 2);
-		}
+		if (error_ns < best.error_ns)
+			best = (struct clock_difference){ (int64_t)(other - before - error_ns), error_ns };
 	}
-	return offset_ns;
+	return best;
+}
+
+int64_t wall_clock_offset_ns(void)
+{
+	return clock_less_monotonic(CLOCK_REALTIME).ns;
 }
 
 uint64_t wall_clock_usec(void)

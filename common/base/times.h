@@ -14,8 +14,18 @@
 #define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
 #define USEC_PER_DAY (24 * USEC_PER_HOUR)
 
+struct period {
+	uint64_t from_usec, to_usec;
+};
+
 uint64_t clock_ns(clockid_t clock);
 uint64_t wall_clock_usec(void);
+/* It is wrong by `error_ns` at most. */
+struct clock_difference {
+	int64_t ns;
+	uint64_t error_ns;
+};
+struct clock_difference clock_less_monotonic(clockid_t clock);
 /* The wall clock less the monotonic one, which events are stamped with. */
 int64_t wall_clock_offset_ns(void);
 /* Slewing moves both clocks alike, so a change beyond the noise of reading them is a step. */

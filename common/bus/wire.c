@@ -34,6 +34,8 @@ static const char *signature_of(const char *key, json_object *value)
 	case json_type_boolean:
 		return "b";
 	case json_type_int:
+		if (streq(key, "offset_ns"))
+			return "x";
 		column = column_find(key);
 		return (column && column->type == COLUMN_ID) || streq(key, "limit") ? "u" : "t";
 	case json_type_double:
@@ -44,7 +46,8 @@ static const char *signature_of(const char *key, json_object *value)
 		value = json_length(value) ? json_object_array_get_idx(value, 0) : NULL;
 		if (json_object_is_type(value, json_type_int))
 			return "at";
-		return json_object_is_type(value, json_type_object) ? "aa{sv}" : "as";
+		return json_object_is_type(value, json_type_object) || streq(key, "interruptions") ? "aa{sv}"
+												   : "as";
 	default:
 		return "s";
 	}
@@ -59,6 +62,8 @@ static int append_value(sd_bus_message *message, const char *signature, json_obj
 		return sd_bus_message_append(message, "u", (uint32_t)json_object_get_uint64(value));
 	case 't':
 		return sd_bus_message_append(message, "t", json_object_get_uint64(value));
+	case 'x':
+		return sd_bus_message_append(message, "x", json_object_get_int64(value));
 	case 'd':
 		return sd_bus_message_append(message, "d", json_object_get_double(value));
 	case 's':

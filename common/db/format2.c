@@ -23,6 +23,17 @@ static const char changes[] =
 	/* NULL is the same as `ipis`. */
 	"ALTER TABLE buckets ADD COLUMN interrupts INTEGER;\n"
 	"ALTER TABLE events ADD COLUMN local INTEGER NOT NULL DEFAULT 0;\n"
+	/* NULL is the same as `ipi`. */
+	"ALTER TABLE events ADD COLUMN interrupt INTEGER;\n"
+	/* An enum single_worth. */
+	"ALTER TABLE events ADD COLUMN worth INTEGER NOT NULL DEFAULT 0;\n"
+	/* `events` got all `hits` that reach into the period, from `first_ns` on. The size cap may have taken some since. */
+	"CREATE TABLE whole_periods (cpu INTEGER, start_ns INTEGER, end_ns INTEGER, first_ns INTEGER NOT NULL,\n"
+	" hits INTEGER NOT NULL, PRIMARY KEY (start_ns, cpu, end_ns)) WITHOUT ROWID;\n"
+	/* What to add to a time of each clock to get the stored one. */
+	"CREATE TABLE clocks (id INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, boot_id TEXT NOT NULL,\n"
+	" realtime_ns INTEGER NOT NULL, monotonic_ns INTEGER NOT NULL, boottime_ns INTEGER NOT NULL,\n"
+	" tai_ns INTEGER NOT NULL);\n"
 	"CREATE TABLE local_thinned (span_usec INTEGER, start_usec INTEGER,\n"
 	" PRIMARY KEY (span_usec, start_usec)) WITHOUT ROWID;\n"
 	"CREATE TABLE local_buckets (span_usec INTEGER, start_usec INTEGER, cpu INTEGER, sender INTEGER,\n"
@@ -50,6 +61,9 @@ static const char changes[] =
 static const char stand_ins[] =
 	"CREATE TEMP VIEW coverage AS SELECT *, NULL AS noise FROM main.coverage;"
 	"CREATE TEMP VIEW buckets AS SELECT *, NULL AS interrupts FROM main.buckets;"
+	"CREATE TEMP VIEW whole_periods (cpu, start_ns, end_ns, first_ns, hits) AS SELECT 0, 0, 0, 0, 0 WHERE 0;"
+	"CREATE TEMP VIEW clocks (id, start_ns, boot_id, realtime_ns, monotonic_ns, boottime_ns, tai_ns)"
+	" AS SELECT 0, 0, '', 0, 0, 0, 0 WHERE 0;"
 	"CREATE TEMP VIEW local_thinned AS SELECT * FROM thinned WHERE 0;"
 	"CREATE TEMP VIEW local_seen AS SELECT * FROM seen WHERE 0;"
 	"CREATE TEMP VIEW local_buckets AS SELECT * FROM temp.buckets WHERE 0;"

@@ -94,7 +94,7 @@ static int scan(struct alerts *alerts, bool latest_first,
 		if ((r = senders_find(senders, db_number(rows, SELECTED_SENDER), &alert.sender)) > 0)
 			r = visit(alerts, &alert);
 		else if (r == 0)
-			senders_count_refused(senders, db_number(rows, SELECTED_HITS));
+			query_count_refused(query, senders_verdict(senders), db_number(rows, SELECTED_HITS));
 		if (r != 0)
 			break;
 	}

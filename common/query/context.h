@@ -4,9 +4,11 @@
 
 #include "common/base/names.h"
 #include "common/base/packed_rows.h"
+#include "common/base/times.h"
 #include "common/db/db.h"
 #include "common/db/schema.h"
 #include "common/query/request.h"
+#include "common/recording/recording.h"
 
 /* The buckets of one tier that start in [from_usec, to_usec). */
 struct piece {
@@ -30,11 +32,19 @@ struct query {
 	sqlite3 *db;
 	/* As for query_run(). */
 	uint64_t live_usec;
+	/* NULL for a file. */
+	struct recording *recording;
 	bool from_capture;
 	const struct request *request;
 	/* Whether the answer takes in local hits. */
 	bool with_local;
+	/* The times that were asked for, with their defaults. The window is wider where buckets need that. */
+	struct period asked;
 	struct window window;
+	/* The window was such a wider one, and is now the one that was asked for. */
+	bool is_narrowed;
+	/* Scans of buckets give each single hit as a bucket. */
+	bool from_singles;
 
 	struct names *names;
 	struct error *error;
@@ -48,6 +58,8 @@ struct query {
 	uint64_t undecided_hits;
 	/* Hits that only an opposite filter kept out. */
 	uint64_t ignored_hits;
+	/* Hits that may be as long as `min_stolen_ns`, and are left out: not kept singly, or not timed. */
+	uint64_t unkept_hits, untimed_hits;
 };
 
 static inline void query_count_refused(struct query *query, enum filter_verdict verdict, uint64_t hits)

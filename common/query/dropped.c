@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/dropped.h"
 
+#include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/query/answer.h"
 
@@ -15,6 +16,22 @@ static void mention_lost_history(struct query *query)
 		json_push_text(json_get(json_get(query->answer, "coverage"), "notes"),
 			       "The records before %s are gone, with a database that was damaged or removed.",
 			       format_time(lost_usec, false).text);
+}
+
+static void mention_unknown_lengths(struct query *query)
+{
+	AUTO(string) unkept = xasprintf(
+		"Up to %" PRIu64 " more hit%s may be that long, but %s not kept singly.", query->unkept_hits,
+		plural(query->unkept_hits), query->unkept_hits == 1 ? "was" : "were");
+	AUTO(string) untimed =
+		xasprintf("%" PRIu64 " hit%s left out as %s not known; see Cost= in ipid.conf.",
+			  query->untimed_hits, query->untimed_hits == 1 ? " is" : "s are",
+			  query->untimed_hits == 1 ? "its stolen time is" : "their stolen times are");
+
+	if (query->unkept_hits)
+		answer_mark_incomplete(query->answer, unkept);
+	if (query->untimed_hits)
+		answer_mark_incomplete(query->answer, untimed);
 }
 
 void dropped_add_notes(struct query *query, const char *method)
@@ -33,5 +50,6 @@ void dropped_add_notes(struct query *query, const char *method)
 				 query->undecided_hits);
 	if (note)
 		answer_mark_incomplete(query->answer, note);
+	mention_unknown_lengths(query);
 	mention_lost_history(query);
 }

@@ -199,7 +199,7 @@ static void add_page(struct query *query, struct listing *listing, const struct 
 		packed_rows_add(query->packed, listing->cell, listing->rows[ranking->rows[next].index]);
 }
 
-int listing_answer(struct query *query, struct listing *listing)
+static int rank_as_asked(struct query *query, const struct listing *listing, struct ranking *ret)
 {
 	const char *key = query->request->sort ?: listing->default_sort;
 
@@ -213,13 +213,53 @@ int listing_answer(struct query *query, struct listing *listing)
 
 	enum column_type type = key ? column_find(key)->type : COLUMN_ID;
 	int usual_direction = type == COLUMN_COUNT || type == COLUMN_NS ? -1 : 1;
-	struct ranking ranking = { listing, key,
-				   .direction = query->request->sort_direction ?: usual_direction };
 
-	rank_rows(&ranking, MIN(query->request->limit ?: SIZE_MAX, listing->n_rows));
+	*ret = (struct ranking){ listing, key,
+				 .direction = query->request->sort_direction ?: usual_direction };
+	rank_rows(ret, MIN(query->request->limit ?: SIZE_MAX, listing->n_rows));
+	return 0;
+}
+
+static void clear_ranking(struct ranking *ranking)
+{
+	cut_ranking(ranking, 0);
+	free(ranking->rows);
+}
+
+int listing_answer(struct query *query, struct listing *listing)
+{
+	struct ranking ranking;
+	int r = rank_as_asked(query, listing, &ranking);
+
+	if (r < 0)
+		return r;
 	add_page(query, listing, &ranking);
-	cut_ranking(&ranking, 0);
-	free(ranking.rows);
+	clear_ranking(&ranking);
+	return 0;
+}
+
+int listing_cut(struct query *query, struct listing *listing)
+{
+	struct ranking ranking;
+	int r = rank_as_asked(query, listing, &ranking);
+
+	if (r < 0)
+		return r;
+
+	void **kept = NULL;
+
+	for (size_t i = 0; i < ranking.count; i++) {
+		kept = grow(kept, i, sizeof(*kept));
+		kept[i] = TAKE(listing->rows[ranking.rows[i].index]);
+	}
+	if (ranking.count < listing->n_rows)
+		json_set_bool(query->answer, "truncated", true);
+	for (size_t i = 0; i < listing->n_rows; i++)
+		free(listing->rows[i]);
+	free(listing->rows);
+	listing->rows = kept;
+	listing->n_rows = ranking.count;
+	clear_ranking(&ranking);
 	return 0;
 }
 

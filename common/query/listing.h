@@ -39,6 +39,8 @@ void listing_add_column(struct listing *listing, const char *key);
 /* Sorts the rows and puts the page that was asked for into the answer. Rows that still tie keep their order.
  */
 int listing_answer(struct query *query, struct listing *listing);
+/* For rows from malloc() in an array from grow(): sorts them, and frees those that are past the limit. */
+int listing_cut(struct query *query, struct listing *listing);
 /* For a verb that orders its rows itself, and sets its own cursor when the page is full. */
 void listing_start_page(struct query *query, const struct listing *listing);
 void listing_add_row(struct query *query, struct listing *listing, const void *source);

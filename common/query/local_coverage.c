@@ -2,9 +2,9 @@
 #include "common/query/local_coverage.h"
 
 #include "common/base/text.h"
+#include "common/query/kept.h"
 #include "common/query/kernel_counts.h"
 #include "common/query/phases.h"
-#include "common/query/scan.h"
 
 unsigned int local_uncounted_features(const struct query *query)
 {
@@ -225,7 +225,7 @@ int local_coverage_add(struct query *query)
 	int r = local_coverage_read(query, &coverage) ?: phases_visit(query, count_unrecorded, &unrecorded);
 
 	if (r == 0 && !query->with_local)
-		r = scan_count_local(query, &left_out);
+		r = kept_count_local(query, &left_out);
 	if (r == 0)
 		local_coverage_describe(
 			query, &coverage,

@@ -5,10 +5,6 @@
 
 #include "common/query/scan.h"
 
-struct period {
-	uint64_t from_usec, to_usec;
-};
-
 typedef void period_visitor(void *context, uint64_t from_usec, uint64_t to_usec);
 
 /* Gives each period of the window in which the query's filters can miss hits. Periods may overlap. */

@@ -7,6 +7,7 @@
 #include "common/query/cpus.h"
 #include "common/query/dropped.h"
 #include "common/query/events.h"
+#include "common/query/explain.h"
 #include "common/query/histogram.h"
 #include "common/query/local_coverage.h"
 #include "common/query/missing_features.h"
@@ -28,24 +29,28 @@ enum scope {
 	SCOPE_ALL,
 	/* Its rows are no hits, so it leaves none out. A request for local hits only widens its coverage. */
 	SCOPE_NO_HITS,
+	/* All hits, and the method finds its window and coverage itself. */
+	SCOPE_STALLS,
 };
 
 static const struct method {
 	const char *name;
 	int (*answer)(struct query *query);
 	enum scope scope;
+	bool takes_min_stolen;
 } methods[] = {
-	{ "Top", query_top, SCOPE_AS_ASKED },
-	{ "Noise", query_noise, SCOPE_ALL },
-	{ "Events", query_events, SCOPE_AS_ASKED },
-	{ "Why", query_why, SCOPE_AS_ASKED },
-	{ "Histogram", query_histogram, SCOPE_AS_ASKED },
-	{ "Cpus", query_cpus, SCOPE_AS_ASKED },
-	{ "Alerts", query_alerts, SCOPE_NO_HITS },
-	{ "Rules", query_rules, SCOPE_NO_HITS },
-	{ "Counters", query_counters, SCOPE_AS_ASKED },
+	{ "Top", query_top, SCOPE_AS_ASKED, true },
+	{ "Noise", query_noise, SCOPE_ALL, false },
+	{ "Events", query_events, SCOPE_AS_ASKED, true },
+	{ "Why", query_why, SCOPE_AS_ASKED, true },
+	{ "Explain", query_explain, SCOPE_STALLS, false },
+	{ "Histogram", query_histogram, SCOPE_AS_ASKED, false },
+	{ "Cpus", query_cpus, SCOPE_AS_ASKED, false },
+	{ "Alerts", query_alerts, SCOPE_NO_HITS, false },
+	{ "Rules", query_rules, SCOPE_NO_HITS, false },
+	{ "Counters", query_counters, SCOPE_AS_ASKED, false },
 	/* Last, as it has no rows. */
-	{ "Status", query_status, SCOPE_NO_HITS },
+	{ "Status", query_status, SCOPE_NO_HITS, false },
 };
 
 const char *query_method_name(size_t index)
@@ -95,22 +100,46 @@ static int parse(const struct query *query, json_object *keys, struct request *r
 	return keys ? request_parse(request, keys, bounds, query->error) : 0;
 }
 
+static int check_keys(const struct query *query, const struct method *method)
+{
+	const struct request *request = query->request;
+
+	if (request->rules.count && !streq(method->name, "Alerts") && !streq(method->name, "Rules"))
+		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
+	if (request->min_stolen_ns && !method->takes_min_stolen)
+		return fail(query->error, -EINVAL, "min_stolen_ns: only Top, Events and Why take this key");
+	if (request->stall.any && method->scope != SCOPE_STALLS)
+		return fail(query->error, -EINVAL,
+			    "only Explain takes at_ns, at_usec, took_ns, within_ns, stalls and clock");
+	return 0;
+}
+
+static void set_window(const struct query *query)
+{
+	json_set_number(query->answer, "since_usec", query->window.since_usec);
+	json_set_number(query->answer, "until_usec", query->window.until_usec);
+}
+
 static int answer_method(struct query *query, const struct method *method)
 {
 	int r;
 
 	query->from_capture = is_from_capture(query->db);
-	query->with_local = method->scope == SCOPE_ALL || scope_asks_for_local(query);
+	query->with_local =
+		method->scope == SCOPE_ALL || method->scope == SCOPE_STALLS || scope_asks_for_local(query);
+	if ((r = check_keys(query, method)) < 0 || method->scope == SCOPE_STALLS)
+		return r ?: method->answer(query);
 	if (method->scope == SCOPE_AS_ASKED && !query->with_local && (r = scope_check_sent_kinds(query)) < 0)
 		return r;
 	if ((r = window_resolve(query)) < 0)
 		return r;
-	if (query->request->rules.count && !streq(method->name, "Alerts") && !streq(method->name, "Rules"))
-		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
-	json_set_number(query->answer, "since_usec", query->window.since_usec);
-	json_set_number(query->answer, "until_usec", query->window.until_usec);
+	set_window(query);
 	json_set_bool(query->answer, "truncated", false);
-	return method->answer(query) ?: add_caveats(query, method);
+	if ((r = method->answer(query)) < 0)
+		return r;
+	/* The method may have narrowed it. */
+	set_window(query);
+	return add_caveats(query, method);
 }
 
 static int answer_request(struct query *query, const char *name)
@@ -130,7 +159,8 @@ static int check_names(const struct query *query)
 }
 
 int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec,
-		    struct packed_rows *rest, json_object **ret, struct error *error)
+		    struct recording *recording, struct packed_rows *rest, json_object **ret,
+		    struct error *error)
 {
 	/* A file is read in its reader's own memory. */
 	AUTO(names) names = names_new(live_usec ? QUERY_NAMES_MAX : SIZE_MAX / 2);
@@ -143,6 +173,7 @@ int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint6
 		.error = error,
 		.names = names,
 		.live_usec = live_usec,
+		.recording = recording,
 		.answer = answer,
 		.packed = rest,
 		.remarks = remarks,
@@ -164,14 +195,14 @@ int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint6
 int query_run(sqlite3 *db, const char *method, json_object *request, uint64_t live_usec, json_object **ret,
 	      struct error *error)
 {
-	return query_run_paged(db, method, request, live_usec, NULL, ret, error);
+	return query_run_paged(db, method, request, live_usec, NULL, NULL, ret, error);
 }
 
 int query_run_lazy(sqlite3 *db, const char *method, json_object *request, json_object **ret,
 		   struct error *error)
 {
 	AUTO(packed_rows) rows = packed_rows_new();
-	int r = query_run_paged(db, method, request, 0, rows, ret, error);
+	int r = query_run_paged(db, method, request, 0, NULL, rows, ret, error);
 
 	if (r == 0)
 		json_set(*ret, "rows", packed_rows_to_list(TAKE(rows)));

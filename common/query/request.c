@@ -2,6 +2,7 @@
 #include "common/query/request.h"
 
 #include "common/base/text.h"
+#include "common/base/times.h"
 #include "common/model/column.h"
 
 struct parser {
@@ -104,6 +105,60 @@ static int set_limit(const struct parser *parser, json_object *value)
 	return 0;
 }
 
+static int set_min_stolen(const struct parser *parser, json_object *value)
+{
+	parser->request->min_stolen_ns = (uint64_t)json_object_get_int64(value);
+	return 0;
+}
+
+static struct stall_keys *stall_keys(const struct parser *parser)
+{
+	parser->request->stall.any = true;
+	return &parser->request->stall;
+}
+
+static int set_at_ns(const struct parser *parser, json_object *value)
+{
+	stall_keys(parser)->has_at = true;
+	stall_keys(parser)->at_ns = json_object_get_uint64(value);
+	return 0;
+}
+
+static int set_at_usec(const struct parser *parser, json_object *value)
+{
+	if (stall_keys(parser)->has_at)
+		return fail(parser->error, -EINVAL, "at_ns is given too");
+	stall_keys(parser)->has_at = true;
+	stall_keys(parser)->at_ns =
+		MIN(json_object_get_uint64(value), UINT64_MAX / NSEC_PER_USEC) * NSEC_PER_USEC;
+	return 0;
+}
+
+static int set_took(const struct parser *parser, json_object *value)
+{
+	stall_keys(parser)->took_ns = json_object_get_uint64(value);
+	return 0;
+}
+
+static int set_within(const struct parser *parser, json_object *value)
+{
+	stall_keys(parser)->has_within = true;
+	stall_keys(parser)->within_ns = json_object_get_uint64(value);
+	return 0;
+}
+
+static int set_stalls(const struct parser *parser, json_object *value)
+{
+	stall_keys(parser)->list = value;
+	return 0;
+}
+
+static int set_clock(const struct parser *parser, json_object *value)
+{
+	stall_keys(parser)->clock = json_object_get_string(value);
+	return 0;
+}
+
 static bool take_number(char **rest, uint64_t *ret)
 {
 	struct error ignored;
@@ -162,6 +217,13 @@ static const struct request_key {
 	{ "sort", json_type_string, set_sort },
 	{ "limit", json_type_int, set_limit },
 	{ "whole", json_type_boolean, set_whole },
+	{ "min_stolen_ns", json_type_int, set_min_stolen },
+	{ "at_ns", json_type_int, set_at_ns },
+	{ "at_usec", json_type_int, set_at_usec },
+	{ "took_ns", json_type_int, set_took },
+	{ "within_ns", json_type_int, set_within },
+	{ "stalls", json_type_array, set_stalls },
+	{ "clock", json_type_string, set_clock },
 	{ "cursor", json_type_string, set_cursor },
 };
 

@@ -6,6 +6,14 @@
 #include "common/base/json.h"
 #include "common/model/filter.h"
 
+/* The keys of Explain. */
+struct stall_keys {
+	bool any, has_at, has_within;
+	uint64_t at_ns, took_ns, within_ns;
+	json_object *list;
+	const char *clock;
+};
+
 struct request {
 	bool only_isolated;
 	/* Local hits too. A filter can also bring them in: see scope.h. */
@@ -17,6 +25,8 @@ struct request {
 	/* As asked for, or from the cursor. The window that is answered can be wider. */
 	uint64_t since_usec, until_usec;
 	struct filter filter;
+	uint64_t min_stolen_ns;
+	struct stall_keys stall;
 	struct globs rules;
 	enum field by[N_FIELDS + 1];
 	size_t n_by;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/scan.h"
 
+#include "common/base/times.h"
 #include "common/query/senders.h"
+#include "common/query/single_hits.h"
 #include "common/query/window.h"
 
 static struct totals read_totals(sqlite3_stmt *row)
@@ -34,7 +36,7 @@ static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *
 	int r = senders_find(senders, db_number(row, 1), &bucket->sender);
 
 	if (r == 0)
-		senders_count_refused(senders, bucket->totals.hits);
+		query_count_refused(query, senders_verdict(senders), bucket->totals.hits);
 	return r;
 }
 
@@ -70,11 +72,34 @@ static int scan_class(struct query *query, enum hit_class class, bool with_histo
 	return r;
 }
 
+struct singles_scan {
+	bucket_visitor *visit;
+	void *context;
+};
+
+static int visit_as_bucket(void *context, const struct single_hit *hit)
+{
+	const struct singles_scan *scan = context;
+	uint64_t usec = hit->place.time_ns / NSEC_PER_USEC, stolen_ns = hit->ns[MEASURE_STOLEN];
+	struct bucket bucket = {
+		.cpu = hit->cpu,
+		.class = kind_is_local(hit->sender.field[FIELD_KIND]) ? CLASS_LOCAL : CLASS_SENT,
+		.sender = &hit->sender,
+		.totals = { 1, hit->ipi, usec, usec, stolen_ns, stolen_ns, hit->pid, hit->tid,
+			    single_hit_has(hit, MEASURE_STOLEN), hit->interrupt },
+	};
+
+	return scan->visit(scan->context, &bucket);
+}
+
 static int scan(struct query *query, bool with_histograms, bucket_visitor *visit, void *context)
 {
 	int r = 0;
 
 	query->undecided_hits = query->ignored_hits = 0;
+	if (query->from_singles)
+		return scan_single_hits(query, &(struct single_range){ .counts_refused = true },
+					visit_as_bucket, &(struct singles_scan){ visit, context });
 	FOREACH_CLASS (class, query)
 		r = r ?: scan_class(query, class, with_histograms, visit, context);
 	return r;

@@ -58,9 +58,9 @@ void senders_free(struct senders *senders)
 	free(senders);
 }
 
-void senders_count_refused(const struct senders *senders, uint64_t hits)
+enum filter_verdict senders_verdict(const struct senders *senders)
 {
-	query_count_refused(senders->query, senders->latest->verdict, hits);
+	return senders->latest->verdict;
 }
 
 static int find_name(struct senders *senders, uint64_t id, const char **ret)

@@ -9,5 +9,5 @@ void senders_free(struct senders *senders);
 DEFINE_AUTO(senders, senders_free);
 /* 1 if the sender passes the query's filters, else 0. `*ret` is valid until the next call. */
 int senders_find(struct senders *senders, uint64_t id, const struct sender **ret);
-/* For hits of the sender that was last found and did not pass: see query_count_refused(). */
-void senders_count_refused(const struct senders *senders, uint64_t hits);
+/* Of the sender that was last found. */
+enum filter_verdict senders_verdict(const struct senders *senders);

@@ -1,27 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading the single hits that the daemon kept. */
+/* Reading single hits: those in the database and those in the flight recorder, each once. */
 #pragma once
 
-#include "common/model/measure.h"
+#include "common/model/single_hit.h"
 #include "common/query/context.h"
-
-/* A row of the events table. Ids rise in the order of storing, which a step of the clock does not upset. */
-struct place {
-	uint64_t time_ns, id;
-};
-
-struct single_hit {
-	struct place place;
-	unsigned int cpu, sender_cpu;
-	/* 0 is unknown. */
-	uint32_t pid, tid;
-	uint64_t stack_id;
-	struct sender sender;
-	/* The measures that are known, by MEASURE_BIT(). */
-	unsigned int measured;
-	uint64_t ns[N_MEASURES];
-	bool ipi;
-};
 
 struct single_range {
 	enum {
@@ -29,14 +11,24 @@ struct single_range {
 		ORDER_BY_TIME,
 		/* All of the window's hits. */
 		ORDER_LATEST_FIRST,
-		/* What was stored after `after`, up to `last`, whatever its time. */
+		/* What was stored after `after`, up to `last`, whatever its time. A step of the clock does
+		 * not upset that order. */
 		ORDER_AS_STORED,
 	} order;
 	struct place after, last;
+	/* By time: only hits that end at this time or later. */
+	uint64_t reaching_ns;
+	/* Whether to give the hits that the request's `min_stolen_ns` leaves out. */
+	bool any_length;
+	/* Whether to tell the query of the hits that its filters refuse. */
+	bool counts_refused;
 };
 
+typedef int single_visitor(void *context, const struct single_hit *hit);
+
 /* Calls `visit` for each hit that passes the query's filters, and returns its first result other than 0. */
-int scan_single_hits(struct query *query, const struct single_range *range,
-		     int (*visit)(void *context, const struct single_hit *hit), void *context);
+int scan_single_hits(struct query *query, const struct single_range *range, single_visitor *visit,
+		     void *context);
+
 /* An array of function names, or NULL if there is no such stack. */
-int stack_read(struct query *query, uint64_t id, json_object **ret);
+int stack_read(struct query *query, struct stack_ref stack, json_object **ret);

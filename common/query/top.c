@@ -2,6 +2,7 @@
 #include "common/query/top.h"
 
 #include "common/base/keyed_array.h"
+#include "common/query/kept.h"
 #include "common/query/listing.h"
 #include "common/query/missing_features.h"
 #include "common/query/scan.h"
@@ -157,5 +158,7 @@ int query_top(struct query *query)
 	static const struct top_source source = { scan_stored, NULL, default_by, ARRAY_SIZE(default_by),
 						  "hits" };
 
-	return window_coarsen_end(query) ?: top_answer(query, &source);
+	int r = query->request->min_stolen_ns ? kept_choose_source(query) : window_coarsen_end(query);
+
+	return r ?: top_answer(query, &source);
 }

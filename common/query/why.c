@@ -6,6 +6,7 @@
 #include "common/query/advice.h"
 #include "common/query/chain.h"
 #include "common/query/coverage.h"
+#include "common/query/kept.h"
 #include "common/query/listing.h"
 #include "common/query/periods.h"
 #include "common/query/placeholders.h"
@@ -31,7 +32,7 @@ struct leaders {
 
 struct stack_key {
 	const char *cause;
-	uint64_t id;
+	struct stack_ref stack;
 };
 
 struct stack_count {
@@ -161,11 +162,12 @@ static int add_single_hit(void *context, const struct single_hit *hit)
 
 	periods_add_hit(why->periods, cause_of(why, &hit->sender), hit->cpu, hit->place.time_ns);
 	/* The stack stands beside the chain, so it has to be the same sender's. */
-	if (!cause || !hit->stack_id || table_find(why->senders, &key) != cause->senders.shares[0])
+	if (!cause || !stack_is_known(hit->stack) ||
+	    table_find(why->senders, &key) != cause->senders.shares[0])
 		return 0;
 
 	/* A stack that finds the table full is one of very many, and so hardly typical. */
-	struct stack_count *count = table_put(why->stacks, &(struct stack_key){ cause->id, hit->stack_id });
+	struct stack_count *count = table_put(why->stacks, &(struct stack_key){ cause->id, hit->stack });
 
 	if (count && ++count->hits > cause->commonest.hits)
 		cause->commonest = *count;
@@ -216,7 +218,7 @@ static int describe_cause(struct query *query, json_object *catalogue, const str
 					    json_text(texts, "step") ?: cause->id, &cause->first_sender_cpus);
 	AUTO(string) cpus = cpuset_format(&cause->cpus);
 	json_object *stack;
-	int r = stack_read(query, cause->commonest.key.id, &stack);
+	int r = stack_read(query, cause->commonest.key.stack, &stack);
 
 	json_set_text(texts, "cause", cause->id);
 	json_set_text(texts, "cpus", cpus);
@@ -302,7 +304,7 @@ int query_why(struct query *query)
 
 	if (query->request->n_by)
 		return fail(query->error, -EINVAL, "by: this answer is always grouped by cause; ask Top");
-	if ((r = scan_buckets(query, add_bucket, &why)) < 0)
+	if ((r = kept_choose_source(query)) < 0 || (r = scan_buckets(query, add_bucket, &why)) < 0)
 		return r;
 	choose_leaders(&why);
 	if ((r = scan_buckets(query, add_first_sender_cpu, &why)) == 0 &&

@@ -178,6 +178,20 @@ static int fill_in_defaults(struct query *query, uint64_t first)
 	return 0;
 }
 
+int window_resolve_period(struct query *query, struct period asked)
+{
+	struct window *window = &query->window;
+	int r;
+
+	query->asked = asked;
+	query->is_narrowed = query->from_singles = false;
+	*window = (struct window){ .since_usec = asked.from_usec, .until_usec = asked.to_usec };
+	if ((r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
+	    (r = settle_edge(query, &window->until_usec, round_up)) < 0)
+		return r;
+	return choose_all_pieces(query, N_TIERS - 1);
+}
+
 int window_resolve(struct query *query)
 {
 	struct window *window = &query->window;
@@ -187,13 +201,14 @@ int window_resolve(struct query *query)
 	*window = (struct window){ .since_usec = query->request->since_usec,
 				   .until_usec = query->request->until_usec };
 	if ((r = fill_in_defaults(query, first)) < 0 ||
-	    (r = settle_edge(query, &window->since_usec, round_down)) < 0 ||
-	    (r = settle_edge(query, &window->until_usec, round_up)) < 0 ||
-	    (r = choose_all_pieces(query, N_TIERS - 1)) < 0)
+	    (r = window_resolve_period(query, (struct period){ window->since_usec, window->until_usec })) < 0)
 		return r;
 	/* Rounding must not reach out of the records, where nothing was watched. */
 	if (!query->request->has_since && first <= window->until_usec)
 		window->since_usec = MAX(window->since_usec, first);
+	/* The start that nobody asked for is as good where the buckets put it. */
+	if (!query->request->has_since)
+		query->asked.from_usec = MIN(window->since_usec, query->asked.to_usec);
 	return 0;
 }
 

@@ -6,6 +6,8 @@
 
 /* Turns the times that were asked for into the window that the stored buckets can answer. */
 int window_resolve(struct query *query);
+/* The same for other times, as they are. */
+int window_resolve_period(struct query *query, struct period asked);
 /* Chooses the buckets of one class for the window as it is, whether or not a row straddles an edge. */
 int window_choose_pieces(struct query *query, enum hit_class class);
 /*

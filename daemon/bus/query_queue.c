@@ -40,6 +40,8 @@ struct job {
 	char *commit_failure;
 	/* For Counters: copied on the loop, for the query thread. */
 	struct counts *counts;
+	/* For any other query. */
+	struct recording *recording;
 
 	json_object *answer;
 	int result;
@@ -81,6 +83,7 @@ static void finish(struct query_queue *queries, struct job *job)
 	json_object_put(job->answer);
 	free(job->commit_failure);
 	counts_free(job->counts);
+	commit_loop_return_recording(queries->commit_loop, job->recording);
 	free(job);
 }
 
@@ -127,7 +130,8 @@ static int read_answer(struct query_queue *queries, struct job *job)
 	queries->deadline_ns = clock_ns(CLOCK_MONOTONIC) + RUN_TIME_MAX_NS;
 	queries->was_cut_short = false;
 	sqlite3_progress_handler(db, PROGRESS_STEPS, must_stop, queries);
-	r = query_run_paged(db, job->method, job->request, job->mark_usec, rest, &job->answer, &job->error);
+	r = query_run_paged(db, job->method, job->request, job->mark_usec, job->recording, rest, &job->answer,
+			    &job->error);
 	/* Even if it has an answer: a small look-up that was cut short reads as finding nothing. */
 	if (queries->was_cut_short) {
 		json_object_put(TAKE(job->answer));
@@ -272,6 +276,8 @@ static void move_on(struct query_queue *queries)
 		return;
 	if (streq(queries->running->method, "Counters"))
 		queries->running->counts = commit_loop_count(queries->commit_loop);
+	else
+		queries->running->recording = commit_loop_take_recording(queries->commit_loop);
 	worker_submit(queries->worker, &queries->work);
 }
 

@@ -91,6 +91,11 @@ static int set_buffer_size(struct loader *loader, const char *value, struct erro
 	return 0;
 }
 
+static int set_flight_recorder_size(struct loader *loader, const char *value, struct error *error)
+{
+	return parse_size(value, MIB, GIB, "1M to 1G", &loader->config->flight_recorder_bytes, error);
+}
+
 static int set_max_database_size(struct loader *loader, const char *value, struct error *error)
 {
 	return parse_size(value, MIB, 1024 * GIB, "1M to 1T", &loader->config->max_database_bytes, error);
@@ -117,6 +122,7 @@ static int set_daemon_key(struct loader *loader, const char *key, const char *va
 		{ "Cost", set_cost },
 		{ "Noise", set_noise },
 		{ "BufferSize", set_buffer_size },
+		{ "FlightRecorderSize", set_flight_recorder_size },
 		{ "MaxDatabaseSize", set_max_database_size },
 		{ "Retention", set_retention },
 	};
@@ -271,6 +277,7 @@ int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct c
 		.cpus.mode = CPUS_ISOLATED,
 		.stacks = true,
 		.cost = true,
+		.flight_recorder_bytes = 16 * MIB,
 		.max_database_bytes = 512 * MIB,
 	};
 

@@ -26,6 +26,7 @@ struct config {
 	enum noise_choice noise;
 	/* For each CPU that is not isolated; 0 is `auto`. */
 	uint64_t buffer_bytes;
+	uint64_t flight_recorder_bytes;
 	uint64_t max_database_bytes;
 	uint64_t retention_ns;
 	/* The built-in rules come first. */

@@ -19,6 +19,7 @@ static const char help[] =
 	"  --no-bus          do not connect to D-Bus; query with ipictl --db\n"
 	"  --duration TIME   stop after TIME, such as 30s\n"
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
+	"  --keep-all        with --from: store every hit singly, not a sample\n"
 	"  --check-config    test the config and exit\n"
 	"  --reload PID      the same, then tell that ipid to reload; for the unit\n"
 	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
@@ -29,19 +30,13 @@ static const char help[] =
 	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
 
 static const struct option known_options[] = {
-	{ "config", required_argument, NULL, 'c' },
-	{ "db", required_argument, NULL, 'd' },
-	{ "cpus", required_argument, NULL, 'C' },
-	{ "no-bus", no_argument, NULL, 'n' },
-	{ "duration", required_argument, NULL, 't' },
-	{ "from", required_argument, NULL, 'f' },
-	{ "check-config", no_argument, NULL, 'k' },
-	{ "reload", required_argument, NULL, 'r' },
-	{ "cleanup", no_argument, NULL, 'x' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
-	{ "noise", required_argument, NULL, 'N' },
-	{ 0 },
+	{ "config", required_argument, NULL, 'c' },   { "db", required_argument, NULL, 'd' },
+	{ "cpus", required_argument, NULL, 'C' },     { "no-bus", no_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 't' }, { "from", required_argument, NULL, 'f' },
+	{ "check-config", no_argument, NULL, 'k' },   { "reload", required_argument, NULL, 'r' },
+	{ "cleanup", no_argument, NULL, 'x' },        { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },        { "noise", required_argument, NULL, 'N' },
+	{ "keep-all", no_argument, NULL, 'K' },       { 0 },
 };
 
 static int unknown_option(const char *argument, struct error *error)
@@ -83,6 +78,9 @@ static int take_option(struct options *options, int letter, const char *argument
 		return 0;
 	case 'N':
 		options->noise = optarg;
+		return 0;
+	case 'K':
+		options->keep_all = true;
 		return 0;
 	case 'n':
 		options->no_bus = true;
@@ -132,6 +130,9 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 		return fail(error, -EINVAL,
 			    "--from needs --db FILE to replay into; or run: ipictl top --from %s",
 			    options.capture);
+	if (options.keep_all && !options.capture && options.action != ACTION_NONE)
+		return fail(error, -EINVAL,
+			    "--keep-all needs --from; see FlightRecorderSize= for the daemon");
 	options.database = options.database ?: DB_DEFAULT_PATH;
 	*ret = options;
 	return 0;

@@ -16,7 +16,7 @@ struct options {
 	} action;
 	/* NULL where the option was not given; `database` has its default. */
 	const char *config, *database, *cpus, *noise, *capture;
-	bool no_bus;
+	bool no_bus, keep_all;
 	/* 0 is for ever. */
 	uint64_t duration_ns;
 	/* For --reload. */

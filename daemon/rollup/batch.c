@@ -31,8 +31,10 @@ void batch_free(struct batch *batch)
 	if (!batch)
 		return;
 	FOREACH (part, batch->of) {
-		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
 			histograms_clear(&bucket->histograms);
+			free(bucket->slowest);
+		}
 		table_free(part->buckets);
 		table_free(part->interrupts);
 		table_free(part->losses);
@@ -40,6 +42,10 @@ void batch_free(struct batch *batch)
 		free(part->seen);
 	}
 	json_object_put(batch->facts);
+	for (size_t i = 0; i < batch->n_neighbourhoods; i++)
+		free(batch->neighbourhoods[i].hits);
+	free(batch->neighbourhoods);
+	free(batch->clock_offsets);
 	free(batch->spans);
 	free(batch->alerts);
 	free(batch->topology);
@@ -51,7 +57,7 @@ bool batch_has_news(const struct batch *batch)
 	FOREACH (part, batch->of)
 		if (table_count(part->buckets) || table_count(part->losses))
 			return true;
-	return batch->n_alerts || batch->n_spans || batch->topology;
+	return batch->n_alerts || batch->n_spans || batch->n_neighbourhoods || batch->topology;
 }
 
 bool batch_is_large(const struct batch *batch)
@@ -141,6 +147,25 @@ void batch_add_single(struct batch *batch, const struct single *single)
 	part->singles[part->n_singles++] = *single;
 }
 
+void batch_add_neighbourhood(struct batch *batch, const struct neighbourhood *neighbourhood)
+{
+	if (batch->n_neighbourhoods + batch->n_neighbours >= SINGLES_MAX) {
+		free(neighbourhood->hits);
+		return;
+	}
+	batch->neighbourhoods = grow(batch->neighbourhoods, batch->n_neighbourhoods, sizeof(*neighbourhood));
+	batch->neighbourhoods[batch->n_neighbourhoods++] = *neighbourhood;
+	batch->n_neighbours += neighbourhood->n_hits;
+}
+
+/* Past the limit the latest takes the place of the one before it. */
+void batch_add_clock_offsets(struct batch *batch, const struct clock_offsets *offsets)
+{
+	if (batch->n_clock_offsets < SPANS_MAX)
+		batch->clock_offsets = grow(batch->clock_offsets, batch->n_clock_offsets++, sizeof(*offsets));
+	batch->clock_offsets[batch->n_clock_offsets - 1] = *offsets;
+}
+
 /* Past the limit an alert is summed into the one before it of its rule and CPU, so that the hits still add
  * up. */
 void batch_add_alert(struct batch *batch, const struct alert *alert)
@@ -161,16 +186,26 @@ void batch_add_alert(struct batch *batch, const struct alert *alert)
 	batch->alerts[batch->n_alerts++] = *alert;
 }
 
+static void mark_hit_names(const struct hit *hit)
+{
+	sender_mark_names(&hit->sender);
+	names_mark(hit->stack);
+}
+
 void batch_mark_names(const struct batch *batch)
 {
 	FOREACH (part, batch->of) {
-		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
 			sender_mark_names(&bucket->key.sender);
-		for (size_t i = 0; i < part->n_singles; i++) {
-			sender_mark_names(&part->singles[i].hit.sender);
-			names_mark(part->singles[i].hit.stack);
+			if (bucket->slowest)
+				mark_hit_names(bucket->slowest);
 		}
+		for (size_t i = 0; i < part->n_singles; i++)
+			mark_hit_names(&part->singles[i].hit);
 	}
+	for (size_t i = 0; i < batch->n_neighbourhoods; i++)
+		for (size_t j = 0; j < batch->neighbourhoods[i].n_hits; j++)
+			mark_hit_names(&batch->neighbourhoods[i].hits[j].hit);
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		sender_mark_names(&batch->alerts[i].top.sender);
 }

@@ -5,6 +5,7 @@
 #include "common/base/table.h"
 #include "common/model/feature.h"
 #include "common/model/histogram.h"
+#include "common/model/stall_clock.h"
 #include "common/model/totals.h"
 #include "daemon/alert/alert.h"
 #include "daemon/config/watched_cpus.h"
@@ -26,6 +27,8 @@ struct batch_bucket {
 	/* No more of its hits are kept singly, unless a local one takes longer than all that were refused. */
 	bool has_enough_singles;
 	uint64_t longest_refused_ns;
+	/* The hit of `totals.max_ns`, with its time on the stored clock; NULL if none was timed. */
+	struct hit *slowest;
 };
 
 struct interrupts_key {
@@ -52,6 +55,23 @@ struct single {
 	/* Its time is on the stored clock. */
 	struct hit hit;
 	unsigned int news;
+};
+
+/* Every hit that a CPU had in [from_ns, to_ns), or that was on its way then, in time order. */
+struct neighbourhood {
+	unsigned int cpu;
+	uint64_t from_ns, to_ns;
+	struct single *hits;
+	size_t n_hits;
+};
+
+#define BOOT_ID_SIZE 37
+
+/* From `start_ns` on the stored clock: what to add to a time of each clock to get the stored one. */
+struct clock_offsets {
+	uint64_t start_ns;
+	int64_t to_stored_ns[N_STALL_CLOCKS];
+	char boot_id[BOOT_ID_SIZE];
 };
 
 /* A time in which the same CPUs were watched, with the same features. */
@@ -86,6 +106,10 @@ struct batch {
 	size_t n_spans;
 	struct alert *alerts;
 	size_t n_alerts;
+	struct neighbourhood *neighbourhoods;
+	size_t n_neighbourhoods, n_neighbours;
+	struct clock_offsets *clock_offsets;
+	size_t n_clock_offsets;
 	/* NULL if it has not changed. */
 	struct topology *topology;
 	/* For the `facts` table; null deletes one. */
@@ -116,5 +140,8 @@ void batch_add_span(struct batch *batch, const struct span *span);
 /* Only for the first hit of a bucket, which bounds their number. */
 void batch_add_seen(struct batch *batch, enum hit_class class, uint64_t digest);
 void batch_add_single(struct batch *batch, const struct single *single);
+/* It takes over the hits. */
+void batch_add_neighbourhood(struct batch *batch, const struct neighbourhood *neighbourhood);
+void batch_add_clock_offsets(struct batch *batch, const struct clock_offsets *offsets);
 void batch_add_alert(struct batch *batch, const struct alert *alert);
 void batch_mark_names(const struct batch *batch);

@@ -2,7 +2,9 @@
 daemon_sources += files(
   'batch.c',
   'counters.c',
+  'flight_recorder.c',
   'gaps.c',
+  'neighbours.c',
   'pipeline.c',
   'rollup.c',
   'sampler.c',

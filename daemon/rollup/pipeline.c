@@ -3,17 +3,22 @@
 
 #include "daemon/alert/rulebook.h"
 #include "daemon/rollup/counters.h"
+#include "daemon/rollup/neighbours.h"
 #include "daemon/rollup/rollup.h"
 #include "daemon/rollup/spans.h"
 
 /* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
 #define NAMES_MAX 65536
+/* So that the loop is soon back at the trace buffers. */
+#define NEIGHBOURHOODS_AT_ONCE 128
 
 struct pipeline {
 	struct pipeline_setup setup;
 	struct names *names;
 	struct analysis *analysis;
 	struct rollup *rollup;
+	struct flight_recorder *recorder;
+	struct neighbours *neighbours;
 	struct rules *rules;
 	struct rulebook *rulebook;
 	struct counters *counters;
@@ -41,12 +46,19 @@ uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns)
 	return stored_usec(&pipeline->clock, time_ns);
 }
 
+static uint64_t stored_ns(const struct pipeline *pipeline, uint64_t time_ns)
+{
+	return stored_ns_then(&pipeline->clock, time_ns);
+}
+
 static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
 
 	if (rollup_add(pipeline->rollup, pipeline->batch, hit, news))
 		news |= NEWS_NEW_SENDER;
+	if (!pipeline->setup.from_capture)
+		flight_recorder_add(pipeline->recorder, hit, stored_ns(pipeline, hit->time_ns), news);
 	if (news & NEWS_MEASURED(MEASURE_BIT(MEASURE_STOLEN)))
 		counters_add_duration(pipeline->counters, hit->cpu, hit->ns[MEASURE_STOLEN]);
 	rules_handle(pipeline->rules, hit, news);
@@ -58,6 +70,12 @@ static void raise_alert(void *context, struct alert *alert)
 
 	alert->time_usec = pipeline_usec(pipeline, alert->time_ns);
 	batch_add_alert(pipeline->batch, alert);
+	if (!pipeline->setup.from_capture && !alert->held_back) {
+		uint64_t time_ns = stored_ns(pipeline, alert->time_ns);
+
+		neighbours_want(pipeline->neighbours,
+				&(struct cpu_period){ alert->cpu, time_ns, time_ns + 1 });
+	}
 	if (pipeline->setup.alerts.raise)
 		pipeline->setup.alerts.raise(pipeline->setup.alerts.context, alert);
 }
@@ -110,6 +128,11 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	if (!setup->from_capture)
 		analysis_expect_local_events(pipeline->analysis);
 	pipeline->rollup = rollup_new(pipeline->names, &pipeline->clock, n_cpus);
+	if (setup->keeps_all)
+		rollup_keep_all(pipeline->rollup);
+	pipeline->recorder =
+		flight_recorder_new(n_cpus, pipeline_usec(pipeline, setup->start_ns) * NSEC_PER_USEC);
+	pipeline->neighbours = neighbours_new(pipeline->recorder, pipeline->names);
 	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
 	pipeline->rulebook = rulebook_new(pipeline->rules, n_cpus);
 	pipeline->counters = counters_new(setup->start_ns, pipeline_usec(pipeline, setup->start_ns), n_cpus);
@@ -133,6 +156,8 @@ void pipeline_free(struct pipeline *pipeline)
 	counters_free(pipeline->counters);
 	rules_free(pipeline->rules);
 	rulebook_free(pipeline->rulebook);
+	neighbours_free(pipeline->neighbours);
+	flight_recorder_free(pipeline->recorder);
 	rollup_free(pipeline->rollup);
 	analysis_free(pipeline->analysis);
 	names_free(pipeline->names);
@@ -240,6 +265,7 @@ void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
 {
 	pipeline->setup.config = config;
 	follow_features(pipeline);
+	flight_recorder_set_size(pipeline->recorder, (size_t)config->flight_recorder_bytes);
 	rulebook_set_config(pipeline->rulebook, config);
 	record_rules(pipeline);
 	analysis_set_causes(pipeline->analysis, config->causes);
@@ -326,6 +352,14 @@ const struct cpuset *pipeline_isolated(const struct pipeline *pipeline)
 void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)
 {
 	spans_record(&pipeline->spans, pipeline->batch, pipeline_usec(pipeline, pipeline->settled_ns));
+	if (offset_ns < pipeline->clock.offset_ns) {
+		uint64_t now_ns = stored_ns(pipeline, pipeline->settled_ns);
+
+		neighbours_store_rest(pipeline->neighbours, pipeline->batch, now_ns);
+		/* Local hits up to the drain's end have been reported, and are dropped with the rest. */
+		flight_recorder_set_back(pipeline->recorder, stored_ns(pipeline, pipeline->reached_ns),
+					 pipeline->reached_ns + (uint64_t)offset_ns);
+	}
 	stored_clock_step(&pipeline->clock, pipeline->settled_ns, offset_ns);
 	pipeline->spans.current.start_usec = pipeline_usec(pipeline, pipeline->settled_ns);
 }
@@ -338,6 +372,8 @@ uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns)
 	pipeline->settled_ns = MAX(pipeline->settled_ns, settled_ns);
 	end_suspensions(pipeline);
 	rules_advance(pipeline->rules, pipeline->settled_ns);
+	neighbours_store(pipeline->neighbours, pipeline->batch, stored_ns(pipeline, pipeline->settled_ns),
+			 NEIGHBOURHOODS_AT_ONCE);
 	return pipeline->settled_ns;
 }
 
@@ -351,6 +387,7 @@ void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
 	analysis_flush(pipeline->analysis);
 	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));
 	pipeline->settled_ns = MAX(pipeline->settled_ns, end_ns);
+	neighbours_store_rest(pipeline->neighbours, pipeline->batch, stored_ns(pipeline, end_ns));
 	pipeline->finished = true;
 }
 
@@ -388,6 +425,7 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 	if (!cpuset_has(pipeline_watched(pipeline), cpu))
 		return;
 	rollup_add_untraced(pipeline->rollup, pipeline->batch, &hit, count);
+	flight_recorder_note_missed(pipeline->recorder, cpu, stored_ns(pipeline, time_ns));
 }
 
 static json_object *describe_status(const struct pipeline *pipeline)
@@ -416,6 +454,18 @@ struct counts *pipeline_count(struct pipeline *pipeline)
 			     pipeline->settled_ns, pipeline_usec(pipeline, pipeline->settled_ns));
 }
 
+struct recording *pipeline_take_recording(struct pipeline *pipeline)
+{
+	return flight_recorder_take(pipeline->recorder, NULL);
+}
+
+void pipeline_return_recording(struct pipeline *pipeline, struct recording *recording)
+{
+	for (size_t i = 0; recording && i < recording->n_wanted; i++)
+		neighbours_want(pipeline->neighbours, &recording->wanted[i]);
+	recording_release(recording);
+}
+
 bool pipeline_is_crowded(const struct pipeline *pipeline)
 {
 	return batch_is_large(pipeline->batch) || names_want_sweep(pipeline->names);
@@ -427,6 +477,7 @@ static void sweep_names(struct pipeline *pipeline)
 	rules_mark_names(pipeline->rules);
 	batch_mark_names(pipeline->batch);
 	names_sweep(pipeline->names);
+	flight_recorder_forget_names(pipeline->recorder);
 }
 
 struct batch *pipeline_take_batch(struct pipeline *pipeline)

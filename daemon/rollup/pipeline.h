@@ -9,6 +9,7 @@
 #include "daemon/config/config.h"
 #include "daemon/core/capabilities.h"
 #include "daemon/rollup/batch.h"
+#include "daemon/rollup/flight_recorder.h"
 #include "daemon/rollup/seen_senders.h"
 
 struct pipeline_setup {
@@ -18,6 +19,8 @@ struct pipeline_setup {
 	const struct config *config;
 	const struct topology *topology;
 	bool from_capture;
+	/* For a capture, which has no flight recorder: every hit is stored singly. */
+	bool keeps_all;
 	/* Whether Retention= and MaxDatabaseSize= apply. */
 	bool prunes;
 	/* When coverage starts. */
@@ -85,6 +88,10 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 
 /* The totals since the start, for the caller to free before the pipeline. */
 struct counts *pipeline_count(struct pipeline *pipeline);
+
+/* What the flight recorder holds now. It comes back with the periods whose hits are to be stored. */
+struct recording *pipeline_take_recording(struct pipeline *pipeline);
+void pipeline_return_recording(struct pipeline *pipeline, struct recording *recording);
 
 /* The batch being filled. */
 struct batch *pipeline_batch(struct pipeline *pipeline);

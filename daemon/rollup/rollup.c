@@ -14,6 +14,7 @@ struct hit_group {
 struct rollup {
 	const struct stored_clock *clock;
 	const char *other;
+	bool keeps_all;
 	/* That of the sent hits is first. */
 	struct hit_group groups[N_KIND_GROUPS];
 	struct seen_senders *seen_senders;
@@ -40,6 +41,11 @@ void rollup_free(struct rollup *rollup)
 		sampler_free(group->sampler);
 	}
 	free(rollup);
+}
+
+void rollup_keep_all(struct rollup *rollup)
+{
+	rollup->keeps_all = true;
 }
 
 struct seen_senders *rollup_seen_senders(struct rollup *rollup)
@@ -102,9 +108,19 @@ static bool is_kept_singly(struct rollup *rollup, struct batch_bucket *bucket, c
 	return false;
 }
 
+static void offer_slowest(struct batch_bucket *bucket, const struct hit *hit, uint64_t time_ns)
+{
+	if (bucket->slowest && bucket->slowest->ns[MEASURE_STOLEN] >= hit->ns[MEASURE_STOLEN])
+		return;
+	if (!bucket->slowest)
+		bucket->slowest = NEW(struct hit, 1);
+	*bucket->slowest = *hit;
+	bucket->slowest->time_ns = time_ns;
+}
+
 bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news)
 {
-	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
+	uint64_t time_ns = stored_ns_then(rollup->clock, hit->time_ns), usec = time_ns / NSEC_PER_USEC;
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
 				  hit->isolated, hit_class(hit), hit->sender };
@@ -123,10 +139,12 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 	struct batch_bucket *bucket = batch_add_hits(batch, &key, &totals, rollup->other);
 
 	add_times(group_of(rollup, hit)->gaps, bucket ? &bucket->histograms : NULL, hit, news);
-	if (!(news & NEWS_HIT) || is_kept_singly(rollup, bucket, hit, usec)) {
+	if (bucket && (news & NEWS_COST) && !rollup->keeps_all)
+		offer_slowest(bucket, hit, time_ns);
+	if (!(news & NEWS_HIT) || rollup->keeps_all || is_kept_singly(rollup, bucket, hit, usec)) {
 		struct single single = { *hit, news };
 
-		single.hit.time_ns = stored_ns_then(rollup->clock, hit->time_ns);
+		single.hit.time_ns = time_ns;
 		batch_add_single(batch, &single);
 	}
 	/* A sender can be new only with the first hit of its bucket. */

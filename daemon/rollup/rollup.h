@@ -11,6 +11,8 @@ struct rollup;
 
 struct rollup *rollup_new(struct names *names, const struct stored_clock *clock, unsigned int n_cpus);
 void rollup_free(struct rollup *rollup);
+/* Every hit is stored singly from now on, and not a sample. */
+void rollup_keep_all(struct rollup *rollup);
 struct seen_senders *rollup_seen_senders(struct rollup *rollup);
 
 /* Returns whether this is the first hit ever of its sender on its CPU. */

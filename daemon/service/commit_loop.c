@@ -4,6 +4,7 @@
 #include "daemon/core/log.h"
 #include "daemon/core/loop.h"
 #include "daemon/service/committer.h"
+#include "daemon/service/other_clocks.h"
 
 #define IDLE_CHECK_INTERVAL_NS (10 * NSEC_PER_SEC)
 #define HURRIED_PAUSE_MS 5
@@ -36,6 +37,7 @@ struct commit_loop {
 	struct committer *committer;
 	struct timer *timer;
 	int64_t clock_offset_ns;
+	struct other_clocks other_clocks;
 
 	/* A check for loss: the kernel's counters are read, the drain goes to that moment, and they are
 	 * compared. */
@@ -174,6 +176,8 @@ static void record(struct commit_loop *commits, uint64_t now_ns)
 	uint64_t settled_ns;
 
 	follow_wall_clock(commits);
+	other_clocks_follow(&commits->other_clocks, commits->parts.pipeline, commits->clock_offset_ns,
+			    pipeline_reached_ns(commits->parts.pipeline));
 
 	bool checked = drain(commits, now_ns, &settled_ns);
 
@@ -246,6 +250,7 @@ struct commit_loop *commit_loop_new(uv_loop_t *loop, const struct commit_loop_pa
 
 	commits->parts = *parts;
 	commits->clock_offset_ns = clock_offset_ns;
+	other_clocks_init(&commits->other_clocks);
 	commits->committer = committer_new(loop, parts->pipeline, parts->store, after_commit, commits);
 	commits->timer = timer_new(loop, tick, commits);
 	timer_start(commits->timer, 0);
@@ -264,6 +269,16 @@ void commit_loop_free(struct commit_loop *commits)
 struct counts *commit_loop_count(struct commit_loop *commits)
 {
 	return pipeline_count(commits->parts.pipeline);
+}
+
+struct recording *commit_loop_take_recording(struct commit_loop *commits)
+{
+	return pipeline_take_recording(commits->parts.pipeline);
+}
+
+void commit_loop_return_recording(struct commit_loop *commits, struct recording *recording)
+{
+	pipeline_return_recording(commits->parts.pipeline, recording);
 }
 
 void commit_loop_sync(struct commit_loop *commits, bool stores, commit_loop_done *done, void *context)

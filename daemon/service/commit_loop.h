@@ -33,8 +33,10 @@ void commit_loop_free(struct commit_loop *commits);
  */
 typedef void commit_loop_done(void *context, uint64_t mark_usec, const char *failure);
 void commit_loop_sync(struct commit_loop *commits, bool stores, commit_loop_done *done, void *context);
-/* As pipeline_count(). */
+/* As the pipeline's functions of these names. */
 struct counts *commit_loop_count(struct commit_loop *commits);
+struct recording *commit_loop_take_recording(struct commit_loop *commits);
+void commit_loop_return_recording(struct commit_loop *commits, struct recording *recording);
 
 /* Takes in the last events, and then calls `ended` with the time at which coverage ends. A mark is dropped.
  */

@@ -6,6 +6,7 @@ daemon_sources += files(
   'handover.c',
   'last_look.c',
   'loss_check.c',
+  'other_clocks.c',
   'own_ipis.c',
   'program.c',
   'reconfigure.c',

@@ -37,6 +37,7 @@ struct budget {
 	uint64_t coverage_bytes;
 	/* In rows. */
 	uint64_t alerts, alerts_per_commit, rows_per_step, names_per_step;
+	uint64_t whole_periods, neighbours_per_commit, clocks;
 	struct class_budget of[N_CLASSES];
 };
 
@@ -70,6 +71,9 @@ static inline struct budget budget_of(uint64_t max_bytes)
 		.alerts_per_commit = cap / 16384,
 		.rows_per_step = MIN(cap / 4096, 4096),
 		.names_per_step = cap / 262144,
+		.whole_periods = cap / 8192,
+		.neighbours_per_commit = cap / 16384,
+		.clocks = cap / 16384,
 		.of[CLASS_SENT] = class_budget_of(cap, 1),
 		.of[CLASS_LOCAL] = class_budget_of(cap / LOCAL_DIVISOR, N_KIND_GROUPS - 1),
 	};

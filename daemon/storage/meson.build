@@ -9,6 +9,7 @@ daemon_sources += files(
   'prune_names.c',
   'prune_singles.c',
   'retention.c',
+  'single_writer.c',
   'size_cap.c',
   'writer.c',
 )

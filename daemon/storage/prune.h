@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include "common/base/times.h"
 #include "common/db/db.h"
 #include "common/db/schema.h"
+#include "common/model/single_hit.h"
 #include "daemon/storage/budget.h"
 
 /* Stands for no bucket, and for the end of time. */
@@ -14,10 +16,6 @@
 
 #define DAY_TIER (N_TIERS - 1)
 #define STEPS_PER_COMMIT 256
-
-struct period {
-	uint64_t from_usec, to_usec;
-};
 
 /* The piece by which a tier is cut: the next tier's bucket, which still has its totals, or a day. */
 static inline struct period piece_at(size_t tier, uint64_t usec)
@@ -63,8 +61,9 @@ uint64_t prune_file_bytes(struct pruning *pruning, bool only_used);
 void prune_begin(struct pruning *pruning);
 void prune_commit(struct pruning *pruning);
 
-/* A class's single hits: the sent ones as one group, or a group for each local kind. */
+/* A class's single hits up to a worth: the sent ones as one group, or a group for each local kind. */
 struct stored_singles {
+	enum single_worth worth;
 	struct singles_group {
 		/* The id of a local kind's name, or 0. No row of the group lies before `next_id`. */
 		uint64_t kind, count, next_id;
@@ -72,9 +71,12 @@ struct stored_singles {
 };
 
 /* Reads the whole table. */
-struct stored_singles prune_count_singles(struct pruning *pruning);
+struct stored_singles prune_count_singles(struct pruning *pruning, enum single_worth worth);
 /* Removes some of the largest group's oldest hits. Returns how many: 0 once no group has over `keep`. */
 uint64_t prune_singles(struct pruning *pruning, struct stored_singles *singles, uint64_t keep);
+
+/* Single hits of this period stay WORTH_MAXIMUM only if they are the slowest of a bucket of this tier. */
+void prune_demote_maxima(struct pruning *pruning, size_t tier, struct period period);
 
 /* The start of the tier's first bucket from this time on, or NEVER. */
 uint64_t prune_first_bucket(struct pruning *pruning, size_t tier, uint64_t from_usec);
@@ -88,9 +90,9 @@ void prune_thin(struct pruning *pruning, size_t tier, uint64_t usec);
 bool prune_fold(struct pruning *pruning, size_t tier, uint64_t *from_usec, uint64_t to_usec);
 /* Removes all that is known of these whole days, which then read as not watched. Leaves the class at sent. */
 void prune_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_usec);
-/* For the local class: removes only its counts. The days then read as watched for sent hits alone. */
+/* For the local class: removes only its own records. The days then read as watched for sent hits alone. */
 void prune_local_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_usec);
-/* Holds alerts, losses, coverage and seen senders to their shares, in both classes. */
+/* Holds the tables that are neither counts nor single hits to their shares, in both classes. */
 void prune_lists(struct pruning *pruning);
 /* These remove what nothing refers to. */
 void prune_senders(struct pruning *pruning);

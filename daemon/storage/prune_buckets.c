@@ -38,6 +38,7 @@ void prune_thin(struct pruning *pruning, size_t tier, uint64_t usec)
 	uint64_t span = tier_span_usec[tier], start = usec - usec % span;
 
 	(void)PRUNE_SQL(pruning, SQL_THIN, span, start);
+	prune_demote_maxima(pruning, tier, (struct period){ start, start + span });
 	delete_buckets(pruning, tier, start, start + span);
 }
 
@@ -104,6 +105,11 @@ void prune_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_usec)
 			     "DELETE FROM events WHERE id IN"
 			     " (SELECT id FROM events WHERE time_ns >= ?1 AND time_ns < ?2 LIMIT ?4)",
 			     from_usec * NSEC_PER_USEC, to_usec * NSEC_PER_USEC, 0);
+	(void)prune_in_steps(
+		pruning,
+		"DELETE FROM whole_periods WHERE (start_ns, cpu, end_ns) IN (SELECT start_ns, cpu, end_ns "
+		"FROM whole_periods WHERE start_ns >= ?1 AND start_ns < ?2 LIMIT ?4)",
+		from_usec * NSEC_PER_USEC, to_usec * NSEC_PER_USEC, 0);
 	pruning->class = CLASS_LOCAL;
 	delete_counts(pruning, from_usec, to_usec);
 	pruning->class = CLASS_SENT;
@@ -146,5 +152,9 @@ void prune_local_days(struct pruning *pruning, uint64_t from_usec, uint64_t to_u
 	if (PRUNE_SQL(pruning, "UPDATE coverage SET noise = NULL" HAD_NOISE, from_usec, to_usec))
 		join_to_span_before(pruning, first_usec);
 	prune_commit(pruning);
+	(void)prune_in_steps(pruning,
+			     "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time_ns >= ?1 AND "
+			     "time_ns < ?2 AND local LIMIT ?4)",
+			     from_usec * NSEC_PER_USEC, to_usec * NSEC_PER_USEC, 0);
 	delete_counts(pruning, from_usec, to_usec);
 }

@@ -68,10 +68,32 @@ static void bound_seen(struct pruning *pruning)
 			     class_budget(pruning)->seen, 0, 0);
 }
 
+static void bound_whole_periods(struct pruning *pruning)
+{
+	uint64_t last_ns =
+		PRUNE_SQL(pruning, "SELECT start_ns FROM whole_periods ORDER BY 1 DESC LIMIT 1 OFFSET ?",
+			  pruning->budget.whole_periods);
+
+	(void)prune_in_steps(pruning,
+			     "DELETE FROM whole_periods WHERE (start_ns, cpu, end_ns) IN (SELECT start_ns, "
+			     "cpu, end_ns FROM whole_periods WHERE start_ns <= ?1 LIMIT ?4)",
+			     last_ns, 0, 0);
+}
+
+static void bound_clocks(struct pruning *pruning)
+{
+	(void)prune_in_steps(pruning,
+			     "DELETE FROM clocks WHERE id IN (SELECT id FROM clocks WHERE id <= (SELECT "
+			     "max(id) FROM clocks) - ?1 LIMIT ?4)",
+			     pruning->budget.clocks, 0, 0);
+}
+
 void prune_lists(struct pruning *pruning)
 {
 	bound_alerts(pruning);
 	bound_coverage(pruning);
+	bound_whole_periods(pruning);
+	bound_clocks(pruning);
 	for (enum hit_class which = 0; which < N_CLASSES; which++) {
 		pruning->class = which;
 		bound_losses(pruning);

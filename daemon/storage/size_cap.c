@@ -67,12 +67,12 @@ static uint64_t first_but_present(const struct cut *cut, size_t tier)
 }
 
 /* Stops once about `most` have gone. Returns whether any did. */
-static bool drop_some_singles(const struct cut *cut, uint64_t keep, uint64_t most)
+static bool drop_some_singles(const struct cut *cut, enum single_worth worth, uint64_t keep, uint64_t most)
 {
 	if (!needs_room(cut))
 		return false;
 
-	struct stored_singles singles = prune_count_singles(cut->pruning);
+	struct stored_singles singles = prune_count_singles(cut->pruning, worth);
 	uint64_t dropped = 0, in_step;
 
 	while (dropped < most && needs_room(cut) && (in_step = prune_singles(cut->pruning, &singles, keep)))
@@ -80,11 +80,24 @@ static bool drop_some_singles(const struct cut *cut, uint64_t keep, uint64_t mos
 	return dropped > 0;
 }
 
-static void drop_singles(const struct cut *cut, uint64_t keep)
+static void drop_singles(const struct cut *cut, enum single_worth worth, uint64_t keep)
 {
 	/* Their stacks. */
-	if (drop_some_singles(cut, keep, UINT64_MAX) && cut->pruning->class == CLASS_SENT)
+	if (drop_some_singles(cut, worth, keep, UINT64_MAX) && cut->pruning->class == CLASS_SENT)
 		prune_names(cut->pruning);
+}
+
+/* The newest are spared, whatever their worth. */
+static void drop_older_singles(const struct cut *cut)
+{
+	drop_singles(cut, WORTH_ORDINARY, class_budget(cut->pruning)->last_singles);
+	drop_singles(cut, WORTH_NOTABLE, 2 * class_budget(cut->pruning)->last_singles);
+}
+
+static void drop_all_but_maxima(const struct cut *cut)
+{
+	drop_singles(cut, WORTH_ORDINARY, 0);
+	drop_singles(cut, WORTH_NOTABLE, 0);
 }
 
 static void drop_fine_tiers(const struct cut *cut)
@@ -107,6 +120,7 @@ static void fold_days(const struct cut *cut, struct period days)
 {
 	/* Finding the senders that are no longer used takes a scan, so it is done between rounds. */
 	for (int round = 1; needs_room(cut); round *= 2) {
+		uint64_t from_usec = days.from_usec;
 		int steps = 0;
 
 		while (steps < round && needs_room(cut) &&
@@ -114,6 +128,13 @@ static void fold_days(const struct cut *cut, struct period days)
 			steps++;
 		if (steps == 0)
 			return;
+		/* A sender stays as long as a hit names it. */
+		prune_demote_maxima(
+			cut->pruning, DAY_TIER,
+			(struct period){ from_usec, MIN(days.from_usec + USEC_PER_DAY, days.to_usec) });
+		drop_singles(cut, WORTH_NOTABLE,
+			     cut->pruning->class == CLASS_LOCAL ? 2 * class_budget(cut->pruning)->last_singles
+								: 0);
 		prune_senders(cut->pruning);
 	}
 }
@@ -168,27 +189,29 @@ static void drop_days(const struct cut *cut, void (*prune)(struct pruning *, uin
 static void cut_sent(const struct cut *cut)
 {
 	cut->pruning->class = CLASS_SENT;
-	drop_singles(cut, class_budget(cut->pruning)->last_singles);
+	drop_older_singles(cut);
 	drop_fine_tiers(cut);
-	drop_singles(cut, 0);
+	drop_all_but_maxima(cut);
 	fold_other_days(cut);
 	shrink_large_present(cut);
 	drop_days(cut, prune_days);
 	shrink_present(cut, true);
+	drop_singles(cut, WORTH_MAXIMUM, 0);
 }
 
 /* Ticks alone can keep the share full, so each kind's newest single hits outlast the senders of past days. */
 static void cut_local(const struct cut *cut)
 {
 	cut->pruning->class = CLASS_LOCAL;
-	drop_singles(cut, class_budget(cut->pruning)->last_singles);
+	drop_older_singles(cut);
 	drop_fine_tiers(cut);
 	fold_other_days(cut);
 	shrink_large_present(cut);
-	drop_singles(cut, 0);
+	drop_all_but_maxima(cut);
 	drop_unused_senders(cut);
 	drop_days(cut, prune_local_days);
 	shrink_present(cut, true);
+	drop_singles(cut, WORTH_MAXIMUM, 0);
 }
 
 /* Their size is an estimate, so a round takes no more than a third of it, and then they are measured again.
@@ -202,10 +225,11 @@ static void cut_local_to_share(const struct cut *whole)
 	while (needs_room(whole) && (bytes = local_bytes(pruning)) > share) {
 		/* A little past the share, so that one round is usually enough. */
 		uint64_t excess = MIN(bytes - share + share / 32, bytes / 3);
-		uint64_t used = prune_file_bytes(pruning, true);
+		uint64_t used = prune_file_bytes(pruning, true), last = class_budget(pruning)->last_singles;
 
 		/* These go by their number: they share their pages with sent hits, and may free none. */
-		if (drop_some_singles(whole, class_budget(pruning)->last_singles, excess / BYTES_PER_SINGLE))
+		if (drop_some_singles(whole, WORTH_ORDINARY, last, excess / BYTES_PER_SINGLE) ||
+		    drop_some_singles(whole, WORTH_NOTABLE, 2 * last, excess / BYTES_PER_SINGLE))
 			continue;
 		cut_local(&(struct cut){ pruning, whole->now_usec,
 					 MAX(whole->goal_bytes, used - MIN(used, excess)) });

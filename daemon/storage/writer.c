@@ -4,7 +4,7 @@
 #include "common/base/times.h"
 #include "common/db/schema.h"
 #include "daemon/storage/histogram_sql.h"
-#include "daemon/storage/name_writer.h"
+#include "daemon/storage/single_writer.h"
 
 enum statement {
 	FINEST_SPAN,
@@ -18,8 +18,7 @@ enum statement {
 	SET_CAPTURE_FEATURES,
 	EXTEND_SPAN,
 	ADD_SPAN,
-	ADD_SINGLE,
-	AMEND_SINGLE,
+	ADD_CLOCK_OFFSETS,
 	ADD_ALERT,
 	DROP_ALERTS,
 	ADD_SEEN,
@@ -30,7 +29,6 @@ enum statement {
 };
 
 /* clang-format off */
-/* Those for single hits are made by sql_for(). */
 static const char *const statement_sql[N_STATEMENTS] = {
 	[FINEST_SPAN] = SQL_FINEST_SPAN_AT,
 	[THIN] = SQL_THIN,
@@ -50,6 +48,8 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[EXTEND_SPAN] = "UPDATE coverage SET end_usec = ?2 WHERE end_usec = ?1 AND watched = ?3 AND isolated = ?4"
 		" AND features = ?5 AND noise = ?6 AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
 	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
+	[ADD_CLOCK_OFFSETS] = "INSERT INTO clocks (start_ns, boot_id, realtime_ns, monotonic_ns, boottime_ns, tai_ns)"
+		" VALUES (?, ?, ?, ?, ?, ?)",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
 		" condition, osnoise_ns, isolated)"
 		" VALUES (?, ?, ?, ?, nullif(?, 0), ?, iif(?, ?, NULL), ?, ?, ?, ?, nullif(?, 0), ?)",
@@ -69,6 +69,7 @@ struct writer {
 	struct transaction transaction;
 	struct budget budget;
 	struct name_writer *names;
+	struct single_writer *singles;
 	sqlite3_stmt *statements[N_CLASSES][N_STATEMENTS];
 	/* The one that is being written. */
 	enum hit_class class;
@@ -77,32 +78,6 @@ struct writer {
 	/* The minute whose finest span was last looked up. */
 	uint64_t minute_usec, finest_span_usec;
 };
-
-/* In ADD_SINGLE and AMEND_SINGLE, the measures are the parameters from here on, in their order. */
-#define FIRST_MEASURE_PARAMETER 10
-
-static char *sql_for(enum hit_class class, enum statement which)
-{
-	if (statement_sql[which])
-		return sql_for_class(class, statement_sql[which]);
-
-	AUTO(string) columns = xstrdup("ipi");
-	AUTO(string) values = xstrdup("?4");
-
-	for (int measure = 0; measure < N_MEASURES; measure++)
-		if (measure_info[measure].stored & IN_SINGLE_HITS) {
-			append(&columns, ", %s", measure_info[measure].column);
-			append(&values, ", ?%d", FIRST_MEASURE_PARAMETER + measure);
-		}
-	if (which == AMEND_SINGLE)
-		return xasprintf(
-			"UPDATE events SET (%s) = (%s) WHERE time_ns = ?1 AND cpu = ?2 AND sender = ?3",
-			columns, values);
-	return xasprintf(
-		"INSERT INTO events (time_ns, cpu, sender, isolated, sender_cpu, pid, tid, stack, local, %s)"
-		" VALUES (?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, 0), nullif(?9, 0), %d, %s)",
-		columns, class == CLASS_LOCAL, values);
-}
 
 int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 {
@@ -113,9 +88,12 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
 	if (r == 0)
 		r = name_writer_new(&writer->transaction, &writer->budget, &writer->names, error);
+	if (r == 0)
+		r = single_writer_new(&writer->transaction, &writer->budget, writer->names, &writer->singles,
+				      error);
 	for (enum hit_class class = 0; class < N_CLASSES; class ++)
 		for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
-			AUTO(string) sql = sql_for(class, which);
+			AUTO(string) sql = sql_for_class(class, statement_sql[which]);
 
 			if (!(writer->statements[class][which] = db_prepare(db, sql)))
 				r = db_fail(db, error);
@@ -135,6 +113,7 @@ void writer_free(struct writer *writer)
 		FOREACH (statement, *of_class)
 			sqlite3_finalize(*statement);
 	table_free(writer->rows);
+	single_writer_free(writer->singles);
 	name_writer_free(writer->names);
 	free(writer);
 }
@@ -247,24 +226,13 @@ static void write_losses(struct writer *writer, const struct batch_part *part)
 		}
 }
 
-static void write_single(struct writer *writer, const struct single *single)
+static void write_clock_offsets(struct writer *writer, const struct clock_offsets *offsets)
 {
-	const struct hit *hit = &single->hit;
-	uint64_t sender = write_sender(writer->names, writer->class, &hit->sender).id;
-	uint64_t stack = single->news & NEWS_HIT ? write_stack(writer->names, hit->stack) : 0;
-	sqlite3_stmt *statement = prepared(writer, single->news & NEWS_HIT ? ADD_SINGLE : AMEND_SINGLE);
+	const int64_t *ns = offsets->to_stored_ns;
 
-	/* An amendment has no use for some of the values, and SQLite ignores them. */
-	db_bind(statement, "nnnnnnnnn", hit->time_ns, (uint64_t)hit->cpu, sender, (uint64_t)hit->ipi,
-		(uint64_t)hit->isolated, (uint64_t)hit->sender_cpu, (uint64_t)hit->pid, (uint64_t)hit->tid,
-		stack);
-	for (int measure = 0; measure < N_MEASURES; measure++)
-		if (hit_has(hit, (enum measure)measure))
-			sqlite3_bind_int64(statement, FIRST_MEASURE_PARAMETER + measure,
-					   (sqlite3_int64)hit->ns[measure]);
-		else
-			sqlite3_bind_null(statement, FIRST_MEASURE_PARAMETER + measure);
-	transaction_run(&writer->transaction, statement);
+	RUN(writer, ADD_CLOCK_OFFSETS, "nsnnnn", offsets->start_ns, offsets->boot_id,
+	    (uint64_t)ns[STALL_REALTIME], (uint64_t)ns[STALL_MONOTONIC], (uint64_t)ns[STALL_BOOTTIME],
+	    (uint64_t)ns[STALL_TAI]);
 }
 
 static void write_alert(struct writer *writer, const struct alert *alert)
@@ -280,23 +248,6 @@ static void write_alert(struct writer *writer, const struct alert *alert)
 	    alert->osnoise_ns, (uint64_t)alert->isolated);
 }
 
-/* Where a commit has no room for all, the newest are kept: of the sent hits, or of each local kind. */
-static void write_singles(struct writer *writer, const struct batch_part *part)
-{
-	uint64_t left[N_KIND_GROUPS] = { 0 };
-
-	for (size_t i = 0; i < part->n_singles; i++)
-		left[group_of_kind(part->singles[i].hit.kind)]++;
-	for (size_t i = 0; i < part->n_singles; i++) {
-		const struct single *single = &part->singles[i];
-		bool has_room = left[group_of_kind(single->hit.kind)]-- <=
-				writer->budget.of[writer->class].singles_per_commit;
-
-		if (has_room || !(single->news & NEWS_HIT))
-			write_single(writer, single);
-	}
-}
-
 static void write_class(struct writer *writer, const struct batch *batch, enum hit_class class)
 {
 	const struct batch_part *part = &batch->of[class];
@@ -304,7 +255,7 @@ static void write_class(struct writer *writer, const struct batch *batch, enum h
 	writer->class = class;
 	write_counts(writer, part);
 	write_losses(writer, part);
-	write_singles(writer, part);
+	write_singles(writer->singles, batch, class);
 	for (size_t i = part->n_seen - MIN(part->n_seen, writer->budget.of[class].seen); i < part->n_seen;
 	     i++)
 		RUN(writer, ADD_SEEN, "n", part->seen[i]);
@@ -357,6 +308,9 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 		write_class(writer, batch, class);
 	for (size_t i = 0; i < batch->n_spans; i++)
 		write_span(writer, &batch->spans[i], &after);
+	write_neighbourhoods(writer->singles, batch);
+	for (size_t i = 0; i < batch->n_clock_offsets; i++)
+		write_clock_offsets(writer, &batch->clock_offsets[i]);
 	write_alerts(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);

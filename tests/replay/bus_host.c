@@ -36,6 +36,15 @@ struct counts *commit_loop_count(UNUSED struct commit_loop *commits)
 	return NULL;
 }
 
+struct recording *commit_loop_take_recording(UNUSED struct commit_loop *commits)
+{
+	return NULL;
+}
+
+void commit_loop_return_recording(UNUSED struct commit_loop *commits, UNUSED struct recording *recording)
+{
+}
+
 void commit_loop_sync(struct commit_loop *commits, UNUSED bool stores, commit_loop_done *done, void *context)
 {
 	commits->done = done;

@@ -11,8 +11,8 @@ import pytest
 from vm import paths
 
 # A place may use those on later lines. Places on one line may not use each other.
-COMMON = ["common/query/", "common/db/", "common/bus/", "common/machine/", "common/model/"]
-COMMON += ["common/base/"]
+COMMON = ["common/query/", "common/recording/", "common/db/", "common/bus/", "common/machine/"]
+COMMON += ["common/model/", "common/base/"]
 ORDERS = {
     "daemon": [
         "daemon/ipid.",

@@ -2,8 +2,11 @@
 unit_tests += [
   'query/alert_query',
   'query/events',
+  'query/explain',
   'query/histogram_query',
+  'query/kept_hits',
   'query/local_windows',
   'query/missing_features',
   'query/query',
+  'query/stall_shares',
 ]

@@ -2,6 +2,7 @@
 #include "tests/unit/support/local_scene.h"
 
 #define TICK_TIMER 0xaa
+#define DEVICE_IRQ 61
 
 struct scene *local_scene_new(void)
 {
@@ -54,6 +55,13 @@ void scene_timer(struct scene *scene, enum context context, enum event_type type
 	scene_emit_in(
 		scene, context,
 		(struct event){ .type = type, .function = scene_address(scene, function), .token = token });
+}
+
+void scene_device_irq(struct scene *scene, const char *name, uint64_t ns)
+{
+	scene_enter_irq(scene, DEVICE_IRQ, name, VECTOR_NONE);
+	scene->now_ns += ns - STEP_NS;
+	scene_leave_irq(scene, DEVICE_IRQ);
 }
 
 void scene_tick(struct scene *scene)

@@ -21,6 +21,8 @@ void scene_leave_irq(struct scene *scene, uint64_t irq);
 void scene_softirq(struct scene *scene, enum event_type type, uint64_t number);
 void scene_timer(struct scene *scene, enum context context, enum event_type type, const char *function,
 		 uint64_t token);
+/* A whole interrupt of a device, whose handler takes `ns`. The clock moves on by that and one step. */
+void scene_device_irq(struct scene *scene, const char *name, uint64_t ns);
 /* A whole timer interrupt with the tick in it. */
 void scene_tick(struct scene *scene);
 /* The handler has run for `ns` when its event comes. */

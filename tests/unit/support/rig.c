@@ -97,8 +97,12 @@ json_object *rig_ask(struct rig *rig, const char *method, const char *format, ..
 	AUTO(json) request = json_tokener_parse(text);
 
 	assert_non_null(request);
-	assert_string_equal(
-		query_run(rig->db, method, request, rig->live_usec, &answer, &error) ? error.text : "", "");
+
+	struct recording *recording = rig->reads_recorder ? pipeline_take_recording(rig->pipeline) : NULL;
+	int r = query_run_paged(rig->db, method, request, rig->live_usec, recording, NULL, &answer, &error);
+
+	pipeline_return_recording(rig->pipeline, recording);
+	assert_string_equal(r < 0 ? error.text : "", "");
 	return answer;
 }
 

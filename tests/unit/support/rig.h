@@ -19,6 +19,8 @@ struct rig {
 	struct host host;
 	bool prunes;
 	struct alert_sink alerts;
+	/* Whether queries get the flight recorder, or only the database. */
+	bool reads_recorder;
 	struct pipeline *pipeline;
 	struct store *store;
 	sqlite3 *db;

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A hit that lies inside the stall counts with its own time. One that crosses an edge counts with the part
+ * inside, less the hits that are nested in that part. The slack is for a stall whose time is a little off, so
+ * it serves last, and only for what is still unexplained.
+ */
+#include "common/query/stall_shares.h"
+
+#include <stdlib.h>
+
+#include "common/base/table.h"
+
+struct interval {
+	uint64_t from_ns, to_ns;
+};
+
+struct suspect {
+	struct {
+		const char *cause, *culprit;
+	} key;
+	uint64_t share_ns;
+	const struct hit_share *longest;
+};
+
+static bool is_kind(const struct single_hit *hit, enum kind kind)
+{
+	return streq(hit->sender.field[FIELD_KIND], kinds[kind].name);
+}
+
+static uint64_t length_of(const struct single_hit *hit)
+{
+	return single_hit_end_ns(hit) - single_hit_start_ns(hit);
+}
+
+static uint64_t overlap(const struct single_hit *hit, struct interval interval)
+{
+	uint64_t from_ns = MAX(single_hit_start_ns(hit), interval.from_ns),
+		 to_ns = MIN(single_hit_end_ns(hit), interval.to_ns);
+
+	return to_ns - MIN(from_ns, to_ns);
+}
+
+bool stall_may_involve(const struct stall_times *stall, const struct single_hit *hit)
+{
+	/* Of such a work item only the queueing is known, and it can wait for any time. */
+	if (is_kind(hit, KIND_WORK) && !single_hit_has(hit, MEASURE_STOLEN))
+		return false;
+	return single_hit_start_ns(hit) < stall->to_ns &&
+	       (single_hit_end_ns(hit) > stall->from_ns || single_hit_start_ns(hit) >= stall->from_ns);
+}
+
+static bool is_kworker_turn(const struct single_hit *hit)
+{
+	return is_kind(hit, KIND_PREEMPT) && after_prefix(hit->sender.field[FIELD_COMM] ?: "", "kworker/");
+}
+
+/* A work item can sleep between its start and its end. Then no kworker has the CPU. */
+static void drop_sleeping_work(struct interval interval, struct hit_share *hits, size_t *n_hits)
+{
+	size_t n_kept = 0;
+
+	for (size_t i = 0; i < *n_hits; i++)
+		if (is_kworker_turn(&hits[i].hit))
+			return;
+	for (size_t i = 0; i < *n_hits; i++) {
+		const struct single_hit *hit = &hits[i].hit;
+		uint64_t outside_ns = length_of(hit) - overlap(hit, interval);
+
+		if (!is_kind(hit, KIND_WORK) || !outside_ns || hit->ns[MEASURE_STOLEN] > outside_ns)
+			hits[n_kept++] = hits[i];
+	}
+	*n_hits = n_kept;
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+	const struct single_hit *a = &((const struct hit_share *)left)->hit,
+				*b = &((const struct hit_share *)right)->hit;
+
+	return COMPARE(length_of(a), length_of(b)) ?: COMPARE(a->place.time_ns, b->place.time_ns) ?: COMPARE(a->place.id, b->place.id);
+}
+
+/* An outer hit comes before those that are nested in it. */
+static int compare_starts(const void *left, const void *right)
+{
+	const struct single_hit *a = &((const struct hit_share *)left)->hit,
+				*b = &((const struct hit_share *)right)->hit;
+
+	return COMPARE(single_hit_start_ns(a), single_hit_start_ns(b)) ?: COMPARE(length_of(b), length_of(a)) ?: COMPARE(a->place.id, b->place.id);
+}
+
+/* Fills in each hit's own time within the interval. The shortest hit comes first, and so the innermost. */
+static void measure_within(struct interval interval, const struct hit_share *hits, size_t n_hits,
+			   uint64_t *own_ns)
+{
+	for (size_t i = 0; i < n_hits; i++) {
+		const struct single_hit *hit = &hits[i].hit;
+		struct interval span = { single_hit_start_ns(hit), single_hit_end_ns(hit) };
+		uint64_t ns = overlap(hit, interval);
+		bool crosses_edge = ns && ns < length_of(hit);
+
+		for (size_t inner = 0; crosses_edge && inner < i; inner++)
+			if (overlap(&hits[inner].hit, span) == length_of(&hits[inner].hit))
+				ns -= MIN(ns, own_ns[inner]);
+		own_ns[i] = MIN(ns, hit->ns[MEASURE_STOLEN]);
+	}
+}
+
+static uint64_t grant(struct hit_share *hit, uint64_t wanted_ns, uint64_t room_ns)
+{
+	uint64_t more_ns = MIN(wanted_ns - MIN(wanted_ns, hit->share_ns), room_ns);
+
+	hit->share_ns += more_ns;
+	return more_ns;
+}
+
+static uint64_t share_known_length(const struct stall_times *stall, struct hit_share *hits, size_t n_hits)
+{
+	struct interval exact = { stall->at_ns, stall->at_ns + stall->took_ns };
+	AUTO(memory) memory = NEW(uint64_t, n_hits);
+	uint64_t *own_ns = memory, sum_ns = 0;
+
+	measure_within(exact, hits, n_hits, own_ns);
+	for (size_t i = 0; i < n_hits; i++)
+		sum_ns += grant(&hits[i], own_ns[i], stall->took_ns - sum_ns);
+
+	bool any_inside = sum_ns > 0;
+
+	measure_within((struct interval){ stall->from_ns, stall->to_ns }, hits, n_hits, own_ns);
+	for (size_t i = n_hits; i-- > 0;)
+		if (!any_inside || overlap(&hits[i].hit, exact))
+			sum_ns += grant(&hits[i], own_ns[i], stall->took_ns - sum_ns);
+	return sum_ns;
+}
+
+uint64_t stall_share_out(const struct stall_times *stall, struct hit_share *hits, size_t *n_hits)
+{
+	uint64_t sum_ns = 0;
+
+	drop_sleeping_work((struct interval){ stall->from_ns, stall->to_ns }, hits, n_hits);
+	if (!*n_hits)
+		return 0;
+	qsort(hits, *n_hits, sizeof(*hits), compare_lengths);
+	if (stall->took_ns)
+		sum_ns = share_known_length(stall, hits, *n_hits);
+	else
+		for (size_t i = 0; i < *n_hits; i++)
+			sum_ns += grant(&hits[i], hits[i].hit.ns[MEASURE_STOLEN], UINT64_MAX);
+	qsort(hits, *n_hits, sizeof(*hits), compare_starts);
+	return sum_ns;
+}
+
+static const char *culprit_of(const struct single_hit *hit)
+{
+	const char *const *field = hit->sender.field;
+
+	/* [hardirq] and the like name no one. */
+	if (field[FIELD_COMM] && (hit->tid || field[FIELD_COMM][0] != '['))
+		return field[FIELD_COMM];
+	if (kind_is_local(field[FIELD_KIND]))
+		return field[FIELD_FUNCTION];
+	return field[FIELD_VIA] ?: field[FIELD_FUNCTION];
+}
+
+struct stall_blame stall_blame(const struct hit_share *hits, size_t n_hits)
+{
+	AUTO(table) suspects = table_new(sizeof((struct suspect){ 0 }.key), sizeof(struct suspect), SIZE_MAX);
+	struct stall_blame blame = { 0 };
+
+	for (const struct hit_share *share = hits; share < hits + n_hits; share++) {
+		struct suspect *suspect =
+			table_put(suspects, &(struct suspect){ .key = { share->hit.sender.field[FIELD_CAUSE],
+									culprit_of(&share->hit) } });
+
+		suspect->share_ns += share->share_ns;
+		if (!suspect->longest || share->share_ns > suspect->longest->share_ns)
+			suspect->longest = share;
+		if (suspect->share_ns > blame.share_ns)
+			blame = (struct stall_blame){ &suspect->longest->hit, suspect->key.culprit,
+						      suspect->share_ns };
+	}
+	return blame;
+}
