@@ -3,4 +3,5 @@ unit_tests += [
   'config/causes',
   'config/config',
   'config/rule',
+  'config/rule_scope',
 ]
