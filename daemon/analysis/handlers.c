@@ -3,12 +3,16 @@
 
 #include <inttypes.h>
 
+/* From the end of one handler of a shared line to the start of the next, even on an emulated CPU. */
+#define HANDLER_GAP_MAX_NS (10 * NSEC_PER_MSEC)
+
 struct cpu_state {
 	/* What first asked for each softirq that is pending, or NULL. */
 	const char *raised_by[N_SOFTIRQS];
 	/* The latest interrupt, and the first of its handlers. */
 	uint64_t irq;
 	const char *first_handler;
+	uint64_t handler_end_ns;
 };
 
 struct handlers {
@@ -36,12 +40,17 @@ void handlers_free(struct handlers *handlers)
 	free(handlers);
 }
 
-/* Each interrupt of a shared line runs all of its handlers, always in the same order. */
-static bool is_new_interrupt(struct cpu_state *cpu, uint64_t irq, const char *handler)
+/*
+ * Each interrupt of a shared line runs all of its handlers, always in the same order. Another handler after a
+ * pause is no further one: the number has gone to another driver.
+ */
+static bool is_new_interrupt(struct cpu_state *cpu, const struct event *entry, const char *handler)
 {
-	if (irq != IRQ_NONE && cpu->first_handler && cpu->irq == irq && cpu->first_handler != handler)
+	if (entry->token != IRQ_NONE && cpu->first_handler && cpu->irq == entry->token &&
+	    cpu->first_handler != handler &&
+	    elapsed(cpu->handler_end_ns, entry->time_ns) <= HANDLER_GAP_MAX_NS)
 		return false;
-	cpu->irq = irq;
+	cpu->irq = entry->token;
 	cpu->first_handler = handler;
 	return true;
 }
@@ -62,7 +71,7 @@ static void begin_irq_hit(struct handlers *handlers, struct frame *frame, const 
 	}
 	local_hit_find_cause(
 		local, hit, event->token == IRQ_NONE || event->vector != VECTOR_NONE ? "platform" : "device");
-	if (is_new_interrupt(&handlers->cpus[event->cpu], event->token, frame->name))
+	if (is_new_interrupt(&handlers->cpus[event->cpu], event, frame->name))
 		local_hit_count_interrupt(local, hit);
 }
 
@@ -85,6 +94,7 @@ void handlers_exit_irq(struct handlers *handlers, const struct event *event)
 {
 	struct frame *frame = nesting_close(handlers->local->basics->nesting, event, FRAME_IRQ, event->token);
 
+	handlers->cpus[event->cpu].handler_end_ns = event->time_ns;
 	if (frame && frame->has_hit)
 		timers_report_frame(handlers->timers, frame, event->time_ns);
 }

@@ -202,6 +202,19 @@ TEST(handlers_of_a_shared_line_and_of_one_nmi_are_one_interrupt)
 	assert_local(s->local[5], "nmi", "-", "nmi-firmware", 7 * US);
 }
 
+TEST(a_number_that_goes_to_another_driver_still_counts_interrupts)
+{
+	AUTO(scene) s = local_scene_new();
+
+	for (int i = 0; i < 3; i++) {
+		scene_enter_irq(s, 61, i ? "vfio-msix[0]" : "eth0", VECTOR_NONE);
+		scene_leave_irq(s, 61);
+		(void)scene_wait(s, i ? US : NSEC_PER_SEC);
+	}
+	finish(s, 3);
+	assert_int_equal(analysis_local_interrupts(s->analysis, 2), 3);
+}
+
 TEST(an_arm64_ipi_is_no_device_interrupt)
 {
 	AUTO(scene) s = local_scene_new();
@@ -347,6 +360,7 @@ int main(void)
 		cmocka_unit_test(a_timer_is_blamed_on_whoever_armed_it_last),
 		cmocka_unit_test(a_softirq_names_what_raised_it_first),
 		cmocka_unit_test(handlers_of_a_shared_line_and_of_one_nmi_are_one_interrupt),
+		cmocka_unit_test(a_number_that_goes_to_another_driver_still_counts_interrupts),
 		cmocka_unit_test(an_arm64_ipi_is_no_device_interrupt),
 		cmocka_unit_test(merged_ipis_are_one_interrupt),
 		cmocka_unit_test(a_preempted_softirq_waits_with_its_thread),
