@@ -229,6 +229,7 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 			break;
 		}
 		start_afresh(analysis, event->cpu);
+		local_doubt_migrations(analysis->local, event->time_ns);
 		if (analysis->basics.host.prepare_symbols)
 			analysis_doubt_symbols(analysis, event->time_ns);
 		break;

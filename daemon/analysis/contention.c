@@ -71,6 +71,25 @@ static int32_t rank(const struct contender *task)
 	return MIN(task->priority, NOT_REAL_TIME);
 }
 
+void contention_doubt(struct contention *contention, uint64_t now_ns)
+{
+	for (size_t i = 0; i < contention->n_waiting; i++)
+		contention->waiting[i].doubted_ns = contention->waiting[i].doubted_ns ?: now_ns;
+}
+
+void contention_drop_gone(struct contention *contention, uint64_t now_ns)
+{
+	int32_t running = rank(&contention->running);
+
+	for (size_t i = contention->n_waiting; i-- > 0;) {
+		const struct contender *task = &contention->waiting[i];
+		bool is_kept_off = running < NOT_REAL_TIME && running <= rank(task);
+
+		if (task->doubted_ns && now_ns > task->doubted_ns + SETTLE_NS && !is_kept_off)
+			contention_remove(contention, task->tid);
+	}
+}
+
 uint32_t contention_victim(const struct contention *contention)
 {
 	const struct contender *running = &contention->running, *strongest = NULL;

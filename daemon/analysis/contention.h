@@ -24,6 +24,8 @@ struct contender {
 	/* The idle task, or a kernel thread that runs on a CPU for that CPU's own sake. It is never a victim.
 	 */
 	bool only_serves;
+	/* Since then it may have moved to another CPU unseen; or 0. */
+	uint64_t doubted_ns;
 };
 
 /* Zeroed, it knows nothing. */
@@ -46,5 +48,9 @@ void contention_switch(struct contention *contention, struct contender previous,
 		       uint64_t ran_ns, struct contender next);
 /* Returns whether the task was waiting. */
 bool contention_remove(struct contention *contention, uint32_t tid);
+/* A move has its event on the CPU that makes it, so after a loss anywhere each waiting task may be gone. */
+void contention_doubt(struct contention *contention, uint64_t now_ns);
+/* Forgets those of them that would have had the CPU by now. */
+void contention_drop_gone(struct contention *contention, uint64_t now_ns);
 /* 0 if the running task takes the CPU from no one. */
 uint32_t contention_victim(const struct contention *contention);

@@ -105,6 +105,11 @@ void local_migrate(struct local *local, const struct event *event)
 	preemptions_migrate(local->preemptions, event);
 }
 
+void local_doubt_migrations(struct local *local, uint64_t now_ns)
+{
+	preemptions_doubt_migrations(local->preemptions, now_ns);
+}
+
 /* As with a sent hit, one that takes long is counted first, and gets its time later. */
 static void count_if_overdue(void *context, struct frame *frame)
 {

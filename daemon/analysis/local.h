@@ -18,6 +18,8 @@ void local_prepare(struct local *local, const struct event *event);
 void local_handle(struct local *local, const struct event *event);
 /* For an EVENT_MIGRATE, on whichever CPU. */
 void local_migrate(struct local *local, const struct event *event);
+/* After events of the first buffer were lost, on whichever CPU. */
+void local_doubt_migrations(struct local *local, uint64_t now_ns);
 
 /* Returns the time before which every local hit is reported. */
 uint64_t local_advance(struct local *local, uint64_t now_ns);

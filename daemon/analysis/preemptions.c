@@ -76,8 +76,10 @@ static struct contender describe(const struct basics *basics, uint64_t tid, uint
 {
 	const struct task *task = tasks_find(basics->tasks, (uint32_t)tid);
 
-	return (struct contender){ (uint32_t)tid, (int32_t)priority,
-				   !tid || (is_kernel_thread(basics, task) && has_service_name(task->comm)) };
+	return (struct contender){ .tid = (uint32_t)tid,
+				   .priority = (int32_t)priority,
+				   .only_serves = !tid || (is_kernel_thread(basics, task) &&
+							   has_service_name(task->comm)) };
 }
 
 /* The thread of interrupt 24 is named irq/24-eth0. */
@@ -106,7 +108,10 @@ static void begin_turn(struct preemptions *preemptions, unsigned int cpu, uint64
 {
 	struct local_hits *local = preemptions->local;
 	struct cpu_state *state = &preemptions->cpus[cpu];
-	const struct contention *contention = &state->contention;
+	struct contention *contention = &state->contention;
+
+	contention_drop_gone(contention, time_ns);
+
 	uint32_t victim = contention_victim(contention);
 
 	local->cpus[cpu].waiting_victim = victim;
@@ -182,6 +187,12 @@ void preemptions_migrate(struct preemptions *preemptions, const struct event *ev
 	preemptions->has_migrations = true;
 	if (records_local_hits(preemptions->local->basics, event->target))
 		stop_waiting(preemptions, (unsigned int)event->target, (uint32_t)event->task, event->time_ns);
+}
+
+void preemptions_doubt_migrations(struct preemptions *preemptions, uint64_t now_ns)
+{
+	CPUSET_FOREACH (cpu, &preemptions->local->basics->noise)
+		contention_doubt(&preemptions->cpus[cpu].contention, now_ns);
 }
 
 /* With no event for a move: a task that runs elsewhere has left, and so have all if the CPU finds none. */

@@ -17,6 +17,8 @@ void preemptions_expect_migrations(struct preemptions *preemptions);
 /* After nesting_switch(). */
 void preemptions_switch(struct preemptions *preemptions, const struct event *event);
 void preemptions_migrate(struct preemptions *preemptions, const struct event *event);
+/* After events of any CPU were lost. */
+void preemptions_doubt_migrations(struct preemptions *preemptions, uint64_t now_ns);
 /*
  * Before anything at `now_ns` is charged on the CPU: reports the pieces that are full. Returns the start of
  * the turn that is not reported yet, or UINT64_MAX.

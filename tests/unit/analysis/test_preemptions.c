@@ -134,6 +134,33 @@ TEST(a_victim_that_moves_away_loses_no_more)
 	assert_int_equal(taken(s, "backup", "trader"), 3 * MS);
 }
 
+/* The stray has just taken the CPU when CPU 0, where a move would have had its event, loses some. */
+static uint64_t taken_after_a_loss_elsewhere(int stray_priority)
+{
+	AUTO(scene) s = with_settled_trader();
+
+	scene_give_way(s, 0, NORMAL, STRAY, stray_priority);
+	scene_on(s, 0, 1, CONTEXT_TASK);
+	scene_lose(s, 5);
+	(void)scene_wait(s, 10500 * MS);
+
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < s->n_local; i++)
+		ns += s->local[i].hit.ns[MEASURE_STOLEN];
+	return ns;
+}
+
+TEST(a_victim_whose_move_was_lost_does_not_wait_for_ever)
+{
+	assert_int_equal(taken_after_a_loss_elsewhere(NORMAL), NSEC_PER_SEC);
+}
+
+TEST(a_loss_elsewhere_does_not_hide_a_real_time_hog)
+{
+	assert_int_equal(taken_after_a_loss_elsewhere(FIFO), 10 * NSEC_PER_SEC);
+}
+
 TEST(a_hog_shows_while_it_lasts)
 {
 	AUTO(scene) s = with_settled_trader();
@@ -181,6 +208,8 @@ int main(void)
 		cmocka_unit_test(ticks_name_the_stray_whichever_task_runs),
 		cmocka_unit_test(nothing_is_taken_from_a_sleeper_the_idle_task_or_a_kworker),
 		cmocka_unit_test(a_victim_that_moves_away_loses_no_more),
+		cmocka_unit_test(a_victim_whose_move_was_lost_does_not_wait_for_ever),
+		cmocka_unit_test(a_loss_elsewhere_does_not_hide_a_real_time_hog),
 		cmocka_unit_test(a_hog_shows_while_it_lasts),
 		cmocka_unit_test(a_throttled_task_loses_its_time_to_no_one),
 		cmocka_unit_test(a_turn_whose_end_is_lost_has_no_time),
