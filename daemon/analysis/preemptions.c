@@ -54,22 +54,34 @@ void preemptions_expect_migrations(struct preemptions *preemptions)
 	preemptions->has_migrations = true;
 }
 
-static bool has_service_name(const char *comm)
+static bool has_prefix_among(const char *comm, const char *const *prefixes)
 {
-	static const char *const prefixes[] = { "kworker/", "ksoftirqd/",  "ktimers/", "migration/",
-						"irq/",     "irq_work/",   "rcuc/",    "rcub/",
-						"cpuhp/",   "idle_inject/" };
-
-	FOREACH (prefix, prefixes)
-		if (comm && after_prefix(comm, *prefix))
+	for (; comm && *prefixes; prefixes++)
+		if (after_prefix(comm, *prefixes))
 			return true;
 	return false;
+}
+
+static bool has_service_name(const char *comm)
+{
+	static const char *const prefixes[] = { "kworker/", "ksoftirqd/",   "ktimers/", "migration/",
+						"irq/",     "irq_work/",    "rcuc/",    "rcub/",
+						"cpuhp/",   "idle_inject/", NULL };
+
+	return has_prefix_among(comm, prefixes);
 }
 
 /* A capture does not tell, so there the name has to. */
 static bool is_kernel_thread(const struct basics *basics, const struct task *task)
 {
-	return task->is_kernel_thread || (!basics->host.knows_kernel_threads && has_service_name(task->comm));
+	static const char *const unbound[] = { "rcu_preempt", "rcu_sched", "rcu_exp_",   "rcu_tasks_",
+					       "rcuog/",      "rcuop/",    "rcuos/",     "kthreadd",
+					       "kswapd",      "kcompactd", "khugepaged", "khungtaskd",
+					       "kauditd",     "jbd2/",     NULL };
+
+	if (task->is_kernel_thread || basics->host.knows_kernel_threads)
+		return task->is_kernel_thread;
+	return has_service_name(task->comm) || has_prefix_among(task->comm, unbound);
 }
 
 static struct contender describe(const struct basics *basics, uint64_t tid, uint64_t priority)
@@ -147,13 +159,15 @@ static void end_turn(struct preemptions *preemptions, unsigned int cpu, uint64_t
 __attribute__((noinline)) static uint64_t cut_long_turn(struct preemptions *preemptions, unsigned int cpu,
 							uint64_t now_ns)
 {
-	const struct cpu_state *state = &preemptions->cpus[cpu];
+	struct cpu_state *state = &preemptions->cpus[cpu];
 
 	while (state->has_turn && elapsed(state->turn.time_ns, now_ns) > TURN_PIECE_NS) {
 		uint64_t cut_ns = now_ns - state->turn.time_ns > CUT_MAX_NS
 					  ? now_ns
 					  : state->turn.time_ns + TURN_PIECE_NS;
 
+		/* It may have been moved here just before its exec. */
+		name_turn(preemptions, &state->turn, state->contention.running.tid);
 		end_turn(preemptions, cpu, cut_ns);
 		begin_turn(preemptions, cpu, cut_ns);
 	}

@@ -174,6 +174,16 @@ TEST(a_hog_shows_while_it_lasts)
 	assert_int_equal(taken(s, "backup", "trader"), s->now_ns - start_ns);
 }
 
+TEST(each_second_of_a_hog_has_the_name_that_it_ran_with)
+{
+	AUTO(scene) s = with_settled_trader();
+
+	scene_give_way(s, 0, NORMAL, STRAY, FIFO);
+	scene_rename(s, STRAY, "tar");
+	(void)scene_wait(s, 2500 * MS);
+	assert_int_equal(taken(s, "tar", "trader"), 2 * NSEC_PER_SEC);
+}
+
 TEST(a_throttled_task_loses_its_time_to_no_one)
 {
 	AUTO(scene) s = with_settled_trader();
@@ -211,6 +221,7 @@ int main(void)
 		cmocka_unit_test(a_victim_whose_move_was_lost_does_not_wait_for_ever),
 		cmocka_unit_test(a_loss_elsewhere_does_not_hide_a_real_time_hog),
 		cmocka_unit_test(a_hog_shows_while_it_lasts),
+		cmocka_unit_test(each_second_of_a_hog_has_the_name_that_it_ran_with),
 		cmocka_unit_test(a_throttled_task_loses_its_time_to_no_one),
 		cmocka_unit_test(a_turn_whose_end_is_lost_has_no_time),
 	};
