@@ -74,6 +74,7 @@
         noise_cpus           s  The CPUs asked about whose local hits were recorded at some time.
         other_interruptions  t  The local hits on these CPUs that the answer leaves out for its
                                 scope. Absent, not 0, if some were not recorded.
+        unseen_kinds        as  The local kinds of which the source has no events, if any.
         untraced_interrupts  t  Those other than IPIs that the kernel counted and ipid did not see.
                                 Absent if the kernel's count is not on record.
   -->

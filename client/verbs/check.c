@@ -318,6 +318,7 @@ static void add_skipped(char **summary, const struct check *check)
 static void add_unjudged(char **summary, const struct check *check)
 {
 	json_object *coverage = json_get(check->answer, "coverage");
+	json_object *unseen = json_get(coverage, "unseen_kinds");
 	uint64_t ignored = json_number(coverage, "ignored_hits");
 	uint64_t others = json_number(coverage, "other_interruptions");
 	uint64_t untraced = json_number(coverage, "untraced_interrupts");
@@ -326,6 +327,9 @@ static void add_unjudged(char **summary, const struct check *check)
 		add_skipped(summary, check);
 	if (json_get(coverage, "ignored_hits"))
 		append(summary, "; %" PRIu64 " hit%s ignored", ignored, plural(ignored));
+	for (size_t i = 0; i < json_length(unseen); i++)
+		append(summary, "%s%s", i ? ", " : "; no events to judge for ",
+		       json_object_get_string(json_object_array_get_idx(unseen, i)));
 	if (others)
 		append(summary, "; %" PRIu64 " other interruption%s not judged without --all", others,
 		       plural(others));

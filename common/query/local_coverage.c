@@ -150,17 +150,22 @@ static char *describe_unrecorded(const struct query *query, const struct local_c
 	return note;
 }
 
-static char *describe_unseen_kinds(const struct query *query, const struct local_coverage *coverage)
+static void add_unseen_kinds(struct query *query, const struct local_coverage *coverage)
 {
+	json_object *result = json_get(query->answer, "coverage"), *notes = json_get(result, "notes");
+	json_object *unseen = json_set(result, "unseen_kinds", json_new_array());
 	AUTO(string) names = NULL;
 
 	FOREACH (kind, kinds)
-		if (coverage->features_off & FEATURE_BIT(kind->feature))
+		if (coverage->features_off & FEATURE_BIT(kind->feature)) {
 			append(&names, "%s%s", names ? ", " : "", kind->name);
+			json_push_text(unseen, "%s", kind->name);
+		}
 	if (query->from_capture)
-		return xasprintf("The capture has no events of these kinds: %s.", names ?: "");
-	return xasprintf("ipid could not see these kinds: %s (%s).", names ?: "",
-			 coverage->off_cause ?: "see ipictl status");
+		json_push_text(notes, "The capture has no events of these kinds: %s.", names ?: "");
+	else
+		json_push_text(notes, "ipid could not see these kinds: %s (%s).", names ?: "",
+			       coverage->off_cause ?: "see ipictl status");
 }
 
 static void add_notes(struct query *query, const struct local_coverage *coverage,
@@ -190,11 +195,8 @@ static void add_notes(struct query *query, const struct local_coverage *coverage
 			       "/proc/interrupts shows which.",
 			       coverage->unexplained_interrupts, plural(coverage->unexplained_interrupts),
 			       unexplained);
-	if (coverage->features_off) {
-		AUTO(string) note = describe_unseen_kinds(query, coverage);
-
-		json_push_text(notes, "%s", note);
-	}
+	if (coverage->features_off)
+		add_unseen_kinds(query, coverage);
 	json_set_number(result, "lost_events", json_number(result, "lost_events") + coverage->lost_events);
 }
 
