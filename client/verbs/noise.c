@@ -34,6 +34,17 @@ static void restore_nulls(json_object *row)
 		json_set(row, "mostly", answer_with_nulls(json_get(row, "mostly"), of_sender));
 }
 
+/* For an answer that is complete; NULL if there is nothing to say of the kernel's count. */
+static const char *compare_with_kernel(json_object *answer)
+{
+	if (noise_agrees_with_kernel(answer))
+		return NOISE_AGREES;
+	if (!json_get(json_get(answer, "coverage"), "untraced_interrupts") || json_flag(answer, "truncated"))
+		return NULL;
+	return "Watched all of it, nothing lost; KERNEL is read each second, and can reach back before the "
+	       "window.";
+}
+
 static int run(const struct cli_options *options, struct error *error)
 {
 	if (screen_is_wanted(options))
@@ -59,8 +70,8 @@ static int run(const struct cli_options *options, struct error *error)
 		restore_nulls(row);
 	view_add_noise(&view, answer);
 	view.hint = hint;
-	if (!(options->given & TAKES_FILTERS) && noise_agrees_with_kernel(answer))
-		view.if_complete = NOISE_AGREES;
+	if (!(options->given & TAKES_FILTERS))
+		view.if_complete = compare_with_kernel(answer);
 	render_rows(options, answer, &view);
 	return 0;
 }

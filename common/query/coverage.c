@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/coverage.h"
 
+#include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/query/local_coverage.h"
 
@@ -129,8 +130,8 @@ static void add_notes(const struct query *query, const struct coverage *coverage
 			       "At least %" PRIu64 " events were lost on %s, so counts may be too low.",
 			       coverage->lost_events, lossy);
 	if (coverage->untraced_ipis)
-		json_push_text(notes, "The kernel counted %" PRIu64 " IPIs on %s that no event explains.",
-			       coverage->untraced_ipis, unexplained);
+		json_push_text(notes, "The kernel counted %" PRIu64 " IPI%s on %s that no event explains.",
+			       coverage->untraced_ipis, plural(coverage->untraced_ipis), unexplained);
 }
 
 /* What the source could not tell, such as the events that a capture lacks. */

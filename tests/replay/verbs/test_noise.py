@@ -73,6 +73,13 @@ def test_the_table(ipictl, history):
     assert (two[headings.index("NMI")], two[-1]) == ("4", "perf_handler: nmi-perf")
 
 
+def test_a_higher_count_of_the_kernel_with_nothing_untraced_is_explained(ipictl, history):
+    history.run("UPDATE local_interrupts SET kernel_interrupts = 1500 WHERE cpu = 3")
+    headings, _, last = table(ipictl, "--cpu 3")
+    assert "KERNEL" in headings
+    assert "can reach back before the window" in last
+
+
 def test_what_was_not_recorded_is_unknown(ipictl, history):
     history.record("", off=LOCAL_FEATURES, cause="Cost=no")
     headings, (zero,), last = table(ipictl, "--cpu 0")
