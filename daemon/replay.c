@@ -32,6 +32,10 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	int r;
 
 	capture_connect(capture, pipeline_sink(pipeline));
+	/* A task that has a quiet CPU to itself makes no event, and that time shows that it was there first.
+	 */
+	if (capture_starts_on_all_cpus(capture))
+		(void)pipeline_advance(pipeline, capture_first_ns(capture));
 	while ((reached_ns = capture_read(capture)) != UINT64_MAX) {
 		(void)pipeline_advance(pipeline, reached_ns);
 		if (pipeline_is_crowded(pipeline) && (r = commit(pipeline, store, error)) < 0)

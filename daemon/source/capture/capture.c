@@ -142,6 +142,11 @@ struct host capture_host(struct capture *capture)
 	return capture->host;
 }
 
+bool capture_starts_on_all_cpus(const struct capture *capture)
+{
+	return !capture->is_overwritten;
+}
+
 uint64_t capture_first_ns(const struct capture *capture)
 {
 	return capture->first_ns;

@@ -18,6 +18,8 @@ const struct capabilities *capture_capabilities(const struct capture *capture);
 struct host capture_host(struct capture *capture);
 /* The times of its first record and of the last one that was read. */
 uint64_t capture_first_ns(const struct capture *capture);
+/* Whether each CPU was recorded from that moment on, unless an event of loss says otherwise. */
+bool capture_starts_on_all_cpus(const struct capture *capture);
 uint64_t capture_last_ns(const struct capture *capture);
 
 void capture_connect(struct capture *capture, struct event_sink sink);

@@ -35,6 +35,8 @@ struct capture {
 	struct dialect dialect;
 	struct host host;
 	uint64_t first_ns, last_ns;
+	/* Some CPU's earliest events were overwritten, and no event of loss will say whose. */
+	bool is_overwritten;
 	/* The rows whose event came. */
 	struct event_set seen;
 };

@@ -55,6 +55,21 @@ text_load() {
 	send msr 'a-1 [002] b' 5 3
 }
 
+# Two tasks share CPU 3, which so ticks, and the shared folder's interrupt is aimed at it.
+local_load() {
+	local irq trader backup
+
+	irq=$(awk '/virtio/ && $2 + $3 > most { most = $2 + $3; irq = $1 + 0 } END { print irq }' /proc/interrupts)
+	trader=$(ipid-workload spin --cpu 3 --victim trader)
+	echo 3 >"/proc/irq/$irq/smp_affinity_list"
+	sleep 0.2
+	backup=$(ipid-workload spin --cpu 3 --victim backup)
+	stat /host/ready{,,,,} >/dev/null
+	sleep 0.1
+	echo 0 >"/proc/irq/$irq/smp_affinity_list"
+	kill "$backup" "$trader"
+}
+
 # Keeps each symbol that the trace names, and the next one, which marks its end.
 needed_symbols() {
 	grep -aoE '[A-Za-z_][A-Za-z0-9_.]*' "$1/trace" | sort -u >/tmp/words
@@ -84,7 +99,7 @@ unhide_metadata() {
 }
 
 # record NAME LOAD [OPTION OF trace-cmd convert]...
-# Reads $events and, if they are set, $instance, $stacks and $buffer_kb.
+# Reads $events and, if they are set, $instance, $stacks, $buffer_kb and $as_text.
 record() {
 	local capture=$1 load=$2 dir=$tracing${instance:+/instances/$instance} event
 
@@ -106,6 +121,11 @@ record() {
 	done
 	: >"$dir/set_event"
 
+	if [[ ${as_text:-} ]]; then
+		cp "$dir/trace" /tmp/text
+		save_text "$capture" </tmp/text
+		return
+	fi
 	hide_unused_metadata "$dir"
 	trace-cmd extract ${instance:+-B "$instance"} -o /tmp/extracted.dat &>/dev/null
 	unhide_metadata
@@ -187,3 +207,10 @@ record_perf perf
 events=("${calls[@]}")
 record_kernel_text kernel-lost overflow_load 8
 record_perf perf-chains -g
+
+events=(
+	"${everything[@]}" sched:sched_migrate_task irq_vectors:local_timer_{entry,exit}
+	irq:irq_handler_{entry,exit} irq:softirq_{raise,entry,exit}
+	timer:{hrtimer,timer}_{start,expire_entry,expire_exit} timer:tick_stop
+)
+as_text=yes buffer_kb=4096 record local local_load

@@ -305,6 +305,7 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	base->n_cpus = text->survey.n_cpus;
 	base->first_ns = text->time_ns = text->survey.first_ns;
 	base->last_ns = text->survey.last_ns;
+	base->is_overwritten = text->survey.missing > 0;
 	base->host =
 		(struct host){ .find_symbol = find_symbol, .describe_task = describe_task, .context = text };
 	text->maskless_of = NEW(uint64_t, base->n_cpus);
