@@ -66,3 +66,8 @@ def test_the_demo_names_who_made_the_noise():
     text = clean_root.output("--exact build guest", readme_command("tools/demo"))
     assert hits(text, "__rdmsr_safe_on_cpu", "turbostat") == [(2, 1200)]
     assert "on CPU 2 from turbostat (telemetry.service)" in text
+    assert re.search(r"(?m)^ *2 +trading-loop .* backup \(backup.service\): stray-task$", text)
+    assert re.search(r"(?m)^ *3 +radio-loop .* virtio0-requests: device-irq$", text)
+    assert re.search(r"`taskset -pc 0-1 \d+`", text)
+    (interrupts,) = re.findall(r"(?m)^device-irq: (\d+) hits on CPU 3", text)
+    assert int(interrupts) >= 100

@@ -8,6 +8,16 @@ import pytest
 from support.service import pick
 from support.waiting import eventually
 
+PLANT = """
+import os, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+msr = os.open(f"/dev/cpu/{sys.argv[1]}/msr", os.O_RDONLY)
+open(sys.argv[2]).read()
+signal.sigwait([signal.SIGUSR1])
+time.sleep(3.5)
+os.pread(msr, 8, 0x10)
+"""
+
 
 def send(count, cpu, name="gated"):
     return f"ipid-workload msr --count {count} --cpu {cpu} --name {name}"
@@ -30,6 +40,40 @@ def test_exactly_the_commands_ipis_count(ipid, guest, cpu):
     assert "earlier" not in result
     assert status(guest, "--cpu 1 --max-hits 10 -- true") == 3
     assert status(guest, f"--cpu {cpu} --max-hits 10 -- false") == 3
+
+
+def gate_oslat(guest, seconds, first=":"):
+    """The README's gate. oslat warms up for a second, and then starts its threads anew."""
+    oslat = f"oslat --quiet --cpu-list 2-3 --cpu-main-thread 0 --duration {seconds}"
+    result = guest.run(
+        "ipictl check --isolated --max-ipis 0 --skip-start 3s --skip-end 1s --json"
+        f" -- sh -c '{first}; exec {oslat}'",
+        check=False,
+        timeout=120,
+    )
+    return result.status, json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("runs", [1, pytest.param(10, marks=pytest.mark.long)])
+def test_a_gate_around_oslat_passes_on_quiet_cpus(ipid, guest, runs):
+    for _ in range(runs):
+        exit_status, answer = gate_oslat(guest, 4)
+        assert (exit_status, answer["ipis"]) == (0, 0), answer
+        assert answer["skipped_hits"] > 0
+        assert answer["coverage"]["observed_usec"] >= 500_000
+
+
+def test_a_gate_around_oslat_fails_on_one_ipi_in_the_middle(ipid, guest, cpu, scratch):
+    """The sender starts first, as beside oslat an emulated CPU takes seconds to start a program."""
+    guest.write(f"{scratch}/plant.py", PLANT)
+    guest.run(f"""
+        cd {scratch}; mkfifo go; ln -s /usr/bin/python3 planted
+        systemd-run -q --collect {scratch}/planted {scratch}/plant.py {cpu} {scratch}/go
+        echo >go
+    """)
+    exit_status, answer = gate_oslat(guest, 5, "kill -USR1 $(pgrep -x planted)")
+    assert (exit_status, answer["ipis"]) == (2, 1), answer
+    assert pick(answer["rows"], "cpu", "comm", "hits") == [(cpu, "planted", 1)]
 
 
 @pytest.mark.parametrize(
