@@ -11,6 +11,7 @@ common_sources += files(
   'rows.c',
   'table.c',
   'text.c',
+  'text_file.c',
   'times.c',
   'util.c',
 )

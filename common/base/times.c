@@ -10,8 +10,6 @@
 #define NSEC_PER_HOUR (60 * NSEC_PER_MINUTE)
 #define NSEC_PER_DAY (24 * NSEC_PER_HOUR)
 #define DURATION_MAX_NS (36525 * NSEC_PER_DAY)
-/* No machine has been up since 2001, and no wall clock of interest is before it. */
-#define WALL_CLOCK_MIN_USEC (1000000000 * USEC_PER_SEC)
 
 uint64_t clock_ns(clockid_t clock)
 {

@@ -13,6 +13,8 @@
 #define USEC_PER_MINUTE (60 * USEC_PER_SEC)
 #define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
 #define USEC_PER_DAY (24 * USEC_PER_HOUR)
+/* No machine has been up since 2001, and no wall clock of interest is before it. */
+#define WALL_CLOCK_MIN_USEC (1000000000 * USEC_PER_SEC)
 
 struct period {
 	uint64_t from_usec, to_usec;

@@ -9,7 +9,6 @@ daemon_sources += files(
   'dat/reader.c',
   'progress.c',
   'text/event.c',
-  'text/file.c',
   'text/line.c',
   'text/mask.c',
   'text/reader.c',

@@ -2,8 +2,8 @@
 /* A first reading of a trace's text, for what has to be known before its first event is handed over. */
 #pragma once
 
+#include "common/base/text_file.h"
 #include "daemon/source/capture/text/event.h"
-#include "daemon/source/capture/text/file.h"
 #include "daemon/source/capture/text/mask.h"
 #include "daemon/source/capture/text/tasks.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/source/capture/text/file.h"
+#include "common/base/text_file.h"
 
 #include <iconv.h>
 #include <unistd.h>
