@@ -211,6 +211,8 @@
         note                s   Why it is not complete.
         cause, culprit      s   Of the sender with the largest share. Absent if that is less than a
                                 tenth of took_ns, or less than half in a row that is not complete.
+        suspect_cause, suspect
+                            s   The same; but in a complete row, however small the share is.
         victim, victim_unit s
         interruptions   aa{sv}  Rows of Events in the order of their starts, each also with
                                 offset_ns (x), from the stall's start to its own, and share_ns (t).

@@ -42,6 +42,8 @@ static const struct column columns[] = {
 	{ "explained_ns", "EXPLAINED", COLUMN_NS },
 	{ "state", "STATE", COLUMN_TEXT },
 	{ "culprit", "CULPRIT", COLUMN_TEXT },
+	{ "suspect", "SUSPECT", COLUMN_TEXT },
+	{ "suspect_cause", "SUSPECT CAUSE", COLUMN_TEXT },
 	{ "note", "NOTE", COLUMN_TEXT },
 	{ "omitted_hits", "OMITTED HITS", COLUMN_COUNT },
 	{ "omitted_ns", "OMITTED", COLUMN_NS },

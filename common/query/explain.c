@@ -210,7 +210,14 @@ static const char *find_text(const struct stall *stall, const char *key)
 		return stall->state.note;
 	if (hit && (streq(key, "victim") || streq(key, "victim_unit")))
 		return hit->sender.field[streq(key, "victim") ? FIELD_VICTIM : FIELD_VICTIM_UNIT];
-	if (!hit || !is_blame_sound(stall))
+	/* Where hits are missing, the largest of the rest is no lead. */
+	if (!hit || (stall->state.defect && !is_blame_sound(stall)))
+		return NULL;
+	if (streq(key, "suspect_cause"))
+		return hit->sender.field[FIELD_CAUSE];
+	if (streq(key, "suspect"))
+		return stall->blame.culprit;
+	if (!is_blame_sound(stall))
 		return NULL;
 	if (streq(key, "cause"))
 		return hit->sender.field[FIELD_CAUSE];
@@ -286,10 +293,11 @@ static void want_stored(struct recording *recording, const struct asked_stall *s
 
 static int answer_stalls(struct query *query, struct stall **stalls, size_t count)
 {
-	static const char *const columns[] = { "time_usec",    "cpu",         "took_ns",      "explained_ns",
-					       "complete",     "state",       "cause",        "culprit",
-					       "victim",       "victim_unit", "note",         "time_ns",
-					       "omitted_hits", "omitted_ns",  "interruptions" };
+	static const char *const columns[] = { "time_usec",    "cpu",         "took_ns",       "explained_ns",
+					       "complete",     "state",       "cause",         "culprit",
+					       "victim",       "victim_unit", "note",          "time_ns",
+					       "omitted_hits", "omitted_ns",  "suspect_cause", "suspect",
+					       "interruptions" };
 	struct listing listing = { .rows = (void **)stalls, .n_rows = count, .cell = stall_cell };
 	AUTO(stall_judge) judge = stall_judge_new(query);
 	int r = gather_hits(query, stalls, count);

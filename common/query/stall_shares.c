@@ -150,16 +150,32 @@ uint64_t stall_share_out(const struct stall_times *stall, struct hit_share *hits
 	return sum_ns;
 }
 
-static const char *culprit_of(const struct single_hit *hit)
+const char *stall_culprit(const struct sender *sender, bool has_tid)
 {
-	const char *const *field = hit->sender.field;
+	const char *const *field = sender->field;
 
 	/* [hardirq] and the like name no one. */
-	if (field[FIELD_COMM] && (hit->tid || field[FIELD_COMM][0] != '['))
+	if (field[FIELD_COMM] && (has_tid || field[FIELD_COMM][0] != '['))
 		return field[FIELD_COMM];
 	if (kind_is_local(field[FIELD_KIND]))
 		return field[FIELD_FUNCTION];
 	return field[FIELD_VIA] ?: field[FIELD_FUNCTION];
+}
+
+/* A kworker takes the CPU only to run work, so its turn is the fault of whoever queued the longest item in
+ * it. */
+static const struct hit_share *find_reason(const struct hit_share *turn, const struct hit_share *end)
+{
+	const struct hit_share *reason = turn;
+
+	if (!is_kworker_turn(&turn->hit))
+		return turn;
+	for (const struct hit_share *inner = turn + 1;
+	     inner < end && single_hit_start_ns(&inner->hit) < single_hit_end_ns(&turn->hit); inner++)
+		if (is_kind(&inner->hit, KIND_WORK) &&
+		    inner->share_ns > (reason == turn ? 0 : reason->share_ns))
+			reason = inner;
+	return reason;
 }
 
 struct stall_blame stall_blame(const struct hit_share *hits, size_t n_hits)
@@ -168,13 +184,15 @@ struct stall_blame stall_blame(const struct hit_share *hits, size_t n_hits)
 	struct stall_blame blame = { 0 };
 
 	for (const struct hit_share *share = hits; share < hits + n_hits; share++) {
-		struct suspect *suspect =
-			table_put(suspects, &(struct suspect){ .key = { share->hit.sender.field[FIELD_CAUSE],
-									culprit_of(&share->hit) } });
+		const struct hit_share *reason = find_reason(share, hits + n_hits);
+		const struct sender *sender = &reason->hit.sender;
+		struct suspect *suspect = table_put(
+			suspects, &(struct suspect){ .key = { sender->field[FIELD_CAUSE],
+							      stall_culprit(sender, reason->hit.tid) } });
 
 		suspect->share_ns += share->share_ns;
-		if (!suspect->longest || share->share_ns > suspect->longest->share_ns)
-			suspect->longest = share;
+		if (!suspect->longest || reason->share_ns > suspect->longest->share_ns)
+			suspect->longest = reason;
 		if (suspect->share_ns > blame.share_ns)
 			blame = (struct stall_blame){ &suspect->longest->hit, suspect->key.culprit,
 						      suspect->share_ns };

@@ -28,10 +28,12 @@ bool stall_may_involve(const struct stall_times *stall, const struct single_hit 
  */
 uint64_t stall_share_out(const struct stall_times *stall, struct hit_share *hits, size_t *n_hits);
 
+/* The name to blame: a task, or else the device, timer or softirq. */
+const char *stall_culprit(const struct sender *sender, bool has_tid);
+
 struct stall_blame {
 	/* The longest hit of the sender that took most; NULL if no hit has a share. */
 	const struct single_hit *hit;
-	/* A task, or else the device, timer or softirq. */
 	const char *culprit;
 	/* Of all that sender's hits. */
 	uint64_t share_ns;
