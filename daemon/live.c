@@ -223,6 +223,7 @@ static int64_t start_pipeline(struct live *live)
 		.config = live->settings.config,
 		.topology = &live->settings.topology,
 		.prunes = true,
+		.keeps_all = live->settings.options->keep_all,
 		.start_ns = clock_ns(CLOCK_MONOTONIC),
 		.clock_offset_ns = wall_clock_offset_ns(),
 		.alerts = { deliver_alert, live },

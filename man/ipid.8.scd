@@ -48,8 +48,8 @@ restart can send a few, as systemd sets up the unit's sandbox.
 	but that of *--config*.
 
 *--keep-all*
-	With *--from*: store every hit singly, not a sample, so that *ipictl explain*
-	can answer from the database.
+	With *--from* or *--no-bus*: store every hit singly, not a sample, so that
+	*ipictl explain* can answer from the database.
 
 *--check-config*
 	Test the config and exit.

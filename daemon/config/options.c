@@ -19,7 +19,7 @@ static const char help[] =
 	"  --no-bus          do not connect to D-Bus; query with ipictl --db\n"
 	"  --duration TIME   stop after TIME, such as 30s\n"
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
-	"  --keep-all        with --from: store every hit singly, not a sample\n"
+	"  --keep-all        with --from or --no-bus: store every hit, not a sample\n"
 	"  --check-config    test the config and exit\n"
 	"  --reload PID      the same, then tell that ipid to reload; for the unit\n"
 	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
@@ -130,9 +130,9 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 		return fail(error, -EINVAL,
 			    "--from needs --db FILE to replay into; or run: ipictl top --from %s",
 			    options.capture);
-	if (options.keep_all && !options.capture && options.action != ACTION_NONE)
+	if (options.keep_all && !options.capture && !options.no_bus && options.action != ACTION_NONE)
 		return fail(error, -EINVAL,
-			    "--keep-all needs --from; see FlightRecorderSize= for the daemon");
+			    "--keep-all needs --from or --no-bus; see FlightRecorderSize= for the service");
 	options.database = options.database ?: DB_DEFAULT_PATH;
 	*ret = options;
 	return 0;
