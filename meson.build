@@ -53,6 +53,7 @@ if get_option('tests')
   subdir('tests/guest')
   subdir('tests/year')
   subdir('bench')
+  subdir('examples')
 endif
 if get_option('tests') or get_option('fuzz')
   subdir('tests/fuzz')

@@ -15,8 +15,10 @@ subdir('cli')
 subdir('doctor')
 subdir('export')
 subdir('metrics')
+subdir('qualify')
 subdir('render')
 subdir('screen')
+subdir('stalls')
 subdir('verbs')
 
 client_library = static_library(

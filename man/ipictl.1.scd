@@ -41,6 +41,11 @@ Options stand before or after the verb, and are not abbreviated.
 	For each cause: the senders, a typical stack, and what to change. The
 	commands in a remedy are filled in for the largest sender.
 
+*explain*
+	All that had the CPU during a stall, in order, with shares that add up and
+	the part that is not explained. It tells a quiet moment from one that was not
+	kept or not watched. A file of stalls ends with a summary by cause.
+
 *hist*
 	How long hits take, how far apart they are, and when they come.
 
@@ -64,6 +69,11 @@ Options stand before or after the verb, and are not abbreviated.
 	_COMMAND_ runs. It waits for a service that is restarting. If the service
 	is stopped, root gets a private daemon for the command. Only with *--all*
 	does it judge local hits too.
+
+*qualify*
+	Spins on the chosen CPUs, explains each gap in that loop, runs *doctor*, and
+	gives a verdict and a report to sign. It warns before it takes a CPU that is
+	in use. If the service is stopped, root gets a private daemon.
 
 *diff*
 	What changed, as rates. Each side is a database, a capture, or a window
@@ -202,6 +212,38 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 *--rule* _GLOBS_
 	Only these rules.
 
+## For explain
+
+*--at* _TIME_
+	When the stall began, such as 03:10:07.123004 or @1798271396.467859. A bare
+	count of seconds, milli-, micro- or nanoseconds is told by its size.
+
+*--took* _TIME_
+	How long it lasted. With *--spikes*, for the lines that do not say.
+
+*--spikes* _FILE_
+	A file of stalls, or - for standard input: lines of _TIME_ [_DURATION_] [_CPU_],
+	CSV with a header, the output of *cyclictest --spike*, or log lines that start
+	with a time.
+
+*--within* _TIME_
+	The slack on either side of a stall. The default is 20us.
+
+*--clock* *realtime*|*monotonic*|*boottime*|*tai*
+	The clock that the times were read from. The default is *realtime*.
+
+## For qualify
+
+It also takes *--max-single*, for the longest gap that passes, and *--output*, for
+the report in HTML.
+
+*--duration* _TIME_
+	How long to spin.
+
+*--threshold* _TIME_
+	The shortest gap that counts. The default is 10us, or *--max-single* if that is
+	less.
+
 ## For hist
 
 *--of* *stolen*|*delay*|*gap*|*time*
@@ -249,12 +291,12 @@ a whole answer.
 
 *check* exits with 0 within the budget, 2 over it, and 3 when it cannot tell:
 incomplete coverage, a filter that can match nothing, a failing command, wrong
-usage or any error.
+usage or any error. *qualify* exits in the same way.
 
 # ENVIRONMENT
 
 *TMPDIR*
-	Where *--from*, *check* and *export* keep temporary files.
+	Where *--from*, *check*, *qualify* and *export* keep temporary files.
 
 *NO_COLOR*
 	Turns off the colours of the live screen.
@@ -276,6 +318,8 @@ ipictl why --all --cpu 2
 ipictl events --since 03:10 --until 03:11
 ipictl top --from trace.dat --by unit --json
 ipictl check --isolated --max-ipis 0 --skip-start 1s --skip-end 500ms -- ./latency-test
+ipictl explain --cpu 3 --at 03:10:07.123004 --took 40us
+ipictl qualify --isolated --duration 10min --max-single 20us --output host.html
 ipictl diff old-kernel.db new-kernel.db
 ipictl export --isolated --output report.html
 ```

@@ -99,7 +99,7 @@ static int await_mark(struct private_daemon *daemon, uint64_t *ret_usec, struct 
 	return fail_with_last_log_line(daemon, error);
 }
 
-int private_daemon_start(const char *cpus, const char *noise, struct private_daemon **ret,
+int private_daemon_start(const char *cpus, const char *noise, bool keeps_all, struct private_daemon **ret,
 			 uint64_t *ret_mark_usec, struct error *error)
 {
 	AUTO(private_daemon) daemon = NEW(struct private_daemon, 1);
@@ -116,9 +116,11 @@ int private_daemon_start(const char *cpus, const char *noise, struct private_dae
 	if ((r = open_notify_socket(daemon, error)) < 0)
 		return r;
 
-	const char *argv[9] = { ipid, "--no-bus", "--db", daemon->database };
+	const char *argv[10] = { ipid, "--no-bus", "--db", daemon->database };
 	const char **next = argv + 4;
 
+	if (keeps_all)
+		*next++ = "--keep-all";
 	if (cpus) {
 		*next++ = "--cpus";
 		*next++ = cpus;

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What systemd says of ipid.service. */
+/* Asks ipid.service, and tells one that is stopped from one that restarts. */
 #pragma once
 
-#include "common/base/util.h"
+#include "client/backend/backend.h"
 
-/*
- * Whether the service runs or is about to: it is starting, restarting, or waiting to be restarted after a
- * crash. Also true while it stops, which may be the first half of a restart. False without systemd.
+/* As backend_ask(), but waits for a service that is expected. -ESRCH if none is: root may then start its own.
  */
-bool service_is_expected(void);
+int service_ask(struct backend *backend, const char *method, json_object *request, json_object **ret,
+		struct error *error);

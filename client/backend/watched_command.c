@@ -9,8 +9,6 @@
 #include "client/backend/service_state.h"
 #include "common/base/times.h"
 
-#define SERVICE_WAIT_SECONDS 30
-
 static const int ending_signals[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
 
 static int run_command(const struct cli_options *options, int *ret_status, struct error *error)
@@ -50,26 +48,10 @@ static int ask_for_mark(struct backend *backend, const struct cli_options *optio
 		return r;
 	json_set_number(request, "since_usec", now_usec);
 	json_set_number(request, "limit", 1);
-	if ((r = backend_ask(backend, "Top", request, &answer, error)) < 0)
+	if ((r = service_ask(backend, "Top", request, &answer, error)) < 0)
 		return r;
 	*ret_usec = json_number(answer, "until_usec");
 	return 0;
-}
-
-/* A service that restarts finds its tracing as it left it, and a private daemon must not take that away. */
-static int wait_for_mark(struct backend *backend, const struct cli_options *options, uint64_t *ret_usec,
-			 struct error *error)
-{
-	for (int seconds = 0; seconds < SERVICE_WAIT_SECONDS; seconds++) {
-		int r = ask_for_mark(backend, options, ret_usec, error);
-
-		if (r != -ESRCH || !service_is_expected())
-			return r;
-		sleep(1);
-	}
-	return fail(error, -ETIMEDOUT,
-		    "the service has not come onto the bus in %d s; see 'systemctl status ipid'",
-		    SERVICE_WAIT_SECONDS);
 }
 
 /*
@@ -112,15 +94,11 @@ int watched_command_run(const struct cli_options *options, struct watched_comman
 	AUTO(private_daemon) daemon = NULL;
 	struct watched_command command = { 0 };
 	int r = backend_open(options, &backend, error)
-			?: wait_for_mark(backend, options, &command.since_usec, error);
+			?: ask_for_mark(backend, options, &command.since_usec, error);
 
-	if ((r == -ESRCH || r == -ENOTCONN) && geteuid() != 0)
-		return fail(error, r,
-			    "ipid is not running; start it with 'systemctl start ipid', or run this as root, "
-			    "which starts one for the command");
-	if (r == -ESRCH || r == -ENOTCONN)
-		r = private_daemon_start(options->cpu, choose_noise(options), &daemon, &command.since_usec,
-					 error);
+	if (r == -ESRCH && geteuid() == 0)
+		r = private_daemon_start(options->cpu, choose_noise(options), false, &daemon,
+					 &command.since_usec, error);
 
 	int64_t clock_offset_ns = wall_clock_offset_ns();
 

@@ -71,7 +71,7 @@ static int check_combination(const struct cli_options *options, const bool *seen
 		return fail(error, -EINVAL,
 			    "a verb is missing; try 'ipictl top --isolated' or 'ipictl --help'");
 	for (const struct option_info *option = option_table; option->name; option++)
-		if (seen[option - option_table] && (option->group & ~verb->takes))
+		if (seen[option - option_table] && option->group && !(option->group & verb->takes))
 			return fail(error, -EINVAL, "%s does not take --%s; see 'ipictl %s --help'",
 				    verb->name, option->name, verb->name);
 	if (options->json && options->csv)

@@ -86,7 +86,7 @@ static void print_program(const struct verb *const *verbs)
 	puts("\nExamples:");
 	for (const struct verb *const *verb = verbs; *verb; verb++)
 		print_example(*verb, (*verb)->examples);
-	puts("\nExit status: 0, 1 for a failure, 2 for wrong usage; but see check.");
+	puts("\nExit status: 0, 1 for a failure, 2 for wrong usage; but see check and qualify.");
 }
 
 void help_print(const struct verb *const *verbs, const struct verb *verb)

@@ -145,6 +145,21 @@ static int parse_sort(struct cli_options *options, UNUSED const char *name, cons
 	return 0;
 }
 
+static int parse_stall(struct cli_options *options, const char *name, const char *value, struct error *error)
+{
+	options->has_within |= streq(name, "within");
+	return parse_duration(value, streq(name, "within") ? &options->within_ns : &options->took_ns, error);
+}
+
+static int parse_spin(struct cli_options *options, const char *name, const char *value, struct error *error)
+{
+	uint64_t *ns = streq(name, "duration") ? &options->duration_ns : &options->threshold_ns;
+
+	if (parse_duration(value, ns, error) < 0)
+		return -EINVAL;
+	return *ns ? 0 : fail(error, -EINVAL, "it must be more than 0");
+}
+
 static int parse_limit(struct cli_options *options, UNUSED const char *name, const char *value,
 		       struct error *error)
 {
@@ -214,12 +229,24 @@ const struct option_info option_table[] = {
 	{ "max-ipis", "N", "for check: at most N IPIs in all", TAKES_BUDGET, CALLS(parse_budget) },
 	{ "max-stolen", "TIME", "for check: at most this much stolen time in all", TAKES_BUDGET,
 	  CALLS(parse_budget) },
-	{ "max-single", "TIME", "for check: no hit longer than this", TAKES_BUDGET, CALLS(parse_budget) },
+	{ "max-single", "TIME", "for check and qualify: no hit or gap longer than this",
+	  TAKES_BUDGET | TAKES_QUALIFY, CALLS(parse_budget) },
 	{ "max-interrupts", "N", "for check: at most N hardware interrupts; implies --all", TAKES_BUDGET,
 	  CALLS(parse_budget) },
 	{ "skip-start", "TIME", "for check: do not judge this much of the command's start", TAKES_COMMAND,
 	  CALLS(parse_skip) },
 	{ "skip-end", "TIME", "for check: nor this much before its exit", TAKES_COMMAND, CALLS(parse_skip) },
+	{ "at", "TIME", "for explain: when the stall began", TAKES_STALLS, SETS(at) },
+	{ "took", "TIME", "for explain: how long it lasted", TAKES_STALLS, CALLS(parse_stall) },
+	{ "spikes", "FILE", "for explain: a file of stalls; - is standard input", TAKES_STALLS,
+	  SETS(spikes) },
+	{ "within", "TIME", "for explain: the slack on either side (20us)", TAKES_STALLS,
+	  CALLS(parse_stall) },
+	{ "clock", "CLOCK", "for explain: realtime, monotonic, boottime or tai (realtime)", TAKES_STALLS,
+	  SETS(clock) },
+	{ "duration", "TIME", "for qualify: how long to spin", TAKES_QUALIFY, CALLS(parse_spin) },
+	{ "threshold", "TIME", "for qualify: the shortest gap that counts (10us)", TAKES_QUALIFY,
+	  CALLS(parse_spin) },
 	{ "sort", "COLUMN", "a key or heading; +COLUMN ascends, -COLUMN descends", TAKES_ORDER,
 	  CALLS(parse_sort) },
 	{ "limit", "N", "at most N rows; 0 is all of them", TAKES_ORDER, CALLS(parse_limit) },
@@ -232,7 +259,8 @@ const struct option_info option_table[] = {
 	  SETS(listen) },
 	{ "format", "FORMAT", "perfetto, folded, html or db (by the file's extension)", TAKES_EXPORT,
 	  SETS(format) },
-	{ "output", "FILE", "where to export to; - is standard output (-)", TAKES_EXPORT, SETS(output) },
+	{ "output", "FILE", "for export, or qualify's report; - is standard output",
+	  TAKES_EXPORT | TAKES_QUALIFY, SETS(output) },
 	{ "db", "FILE", "read a database instead of asking the daemon", TAKES_SOURCE, SETS(db) },
 	{ "from", "CAPTURE", "read a capture; - is standard input", TAKES_SOURCE, SETS(from) },
 	{ "config", "FILE", "with --from: an ipid.conf, for Isolated= and rules", TAKES_SOURCE,

@@ -24,6 +24,8 @@ enum option_group {
 	TAKES_METRICS = 1 << 11,
 	TAKES_BUDGET = 1 << 12,
 	TAKES_SCOPE = 1 << 13,
+	TAKES_STALLS = 1 << 16,
+	TAKES_QUALIFY = 1 << 17,
 	/* Not options: a command after `--`; one or two words. */
 	TAKES_COMMAND = 1 << 14,
 	TAKES_OPERANDS = 1 << 15,
@@ -66,6 +68,13 @@ struct cli_options {
 	bool json, csv, once, follow;
 	const char *db, *from, *config;
 	const char *textfile, *listen;
+	const char *at, *spikes, *clock;
+	/* 0 is unknown. */
+	uint64_t took_ns;
+	bool has_within;
+	uint64_t within_ns;
+	/* 0 if not given. */
+	uint64_t duration_ns, threshold_ns;
 	struct budget {
 		bool given;
 		/* A count, or nanoseconds. */
@@ -83,7 +92,7 @@ struct option_info {
 	/* What --help calls the value; NULL for a switch. */
 	const char *value;
 	const char *meaning;
-	/* 0 if every verb takes it. */
+	/* A verb with any of these groups takes it; every verb, if it is 0. */
 	unsigned int group;
 	/* Without `parse`, the member at `offset` is set: a bool for a switch, else a string. */
 	int (*parse)(struct cli_options *options, const char *name, const char *value, struct error *error);

@@ -100,7 +100,7 @@ void check_isolation(const struct host_state *host, struct finding *finding)
 		found_problem(finding, "No CPU is isolated.");
 	else
 		found_unknown(finding, "None of the chosen CPUs is online and isolated.");
-	if (finding->verdict == VERDICT_PROBLEM)
+	if (finding->verdict == FINDING_PROBLEM)
 		advise(finding,
 		       "Boot with isolcpus=managed_irq,domain,%s nohz_full=%s. An isolated cpuset partition "
 		       "can stand in for domain. Tasks there must then be pinned, and system calls cost "

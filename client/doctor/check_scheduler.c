@@ -99,7 +99,7 @@ void check_fair_server(const struct host_state *host, struct finding *finding)
 		       numbers);
 	} else if (has_server) {
 		found_ok(finding, "The fair server is off on %s.", cpus_phrase(&host->cpus).text);
-	} else if (finding->verdict == VERDICT_OK && host_state_mode(host, SCHED_DEBUG)) {
+	} else if (finding->verdict == FINDING_OK && host_state_mode(host, SCHED_DEBUG)) {
 		check_throttling(host, finding);
 	} else {
 		found_unknown(finding, "There is no " SCHED_DEBUG "; is debugfs mounted?");

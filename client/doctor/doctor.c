@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/doctor/doctor.h"
 
+#include <unistd.h>
+
 #include "client/doctor/checks.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/query/answer.h"
+
+#define WATCH_SECONDS 1
 
 /* Scripts select rows by these names. */
 static const struct check {
@@ -46,10 +51,10 @@ static json_object *run_check(const struct host_state *host, const struct check 
 	else
 		check->run(host, &finding);
 	json_set_text(row, "check", check->name);
-	if (finding.verdict == VERDICT_UNKNOWN)
+	if (finding.verdict == FINDING_UNKNOWN)
 		json_set(row, "ok", NULL);
 	else
-		json_set_bool(row, "ok", finding.verdict == VERDICT_OK);
+		json_set_bool(row, "ok", finding.verdict == FINDING_OK);
 	set_escaped(row, "detail", finding.detail);
 	set_escaped(row, "remedy", finding.remedy);
 	free(finding.detail);
@@ -95,5 +100,27 @@ json_object *doctor_answer(const struct host_state *host)
 		json_push(rows, run_check(host, check));
 	json_set_bool(answer, "truncated", false);
 	json_set(answer, "coverage", coverage_of(host, rows));
+	return answer;
+}
+
+json_object *doctor_examine(const struct topology *topology)
+{
+	AUTO(host_state) host = host_state_begin("", topology);
+	uint64_t since_usec = wall_clock_usec();
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (!cpuset_is_empty(&host->cpus))
+		sleep(WATCH_SECONDS);
+	host_state_end_watch(host, MAX(clock_ns(CLOCK_MONOTONIC) - start_ns, 1));
+
+	json_object *answer = doctor_answer(host);
+	struct cpuset own;
+
+	json_set_number(answer, "since_usec", since_usec);
+	json_set_number(answer, "until_usec", since_usec + host->watched_ns / NSEC_PER_USEC);
+	topology_read_affinity(&own);
+	if (host_state_overlaps(host, &own))
+		answer_mark_incomplete(answer,
+				       "ipictl had no other CPU to run on, so some noise is its own.");
 	return answer;
 }

@@ -18,7 +18,7 @@ void found_problem(struct finding *finding, const char *format, ...)
 {
 	va_list arguments;
 
-	finding->verdict = VERDICT_PROBLEM;
+	finding->verdict = FINDING_PROBLEM;
 	va_start(arguments, format);
 	add_sentence(&finding->detail, format, arguments);
 	va_end(arguments);
@@ -28,9 +28,9 @@ void found_unknown(struct finding *finding, const char *format, ...)
 {
 	va_list arguments;
 
-	if (finding->verdict != VERDICT_OK)
+	if (finding->verdict != FINDING_OK)
 		return;
-	finding->verdict = VERDICT_UNKNOWN;
+	finding->verdict = FINDING_UNKNOWN;
 	va_start(arguments, format);
 	add_sentence(&finding->detail, format, arguments);
 	va_end(arguments);
@@ -40,7 +40,7 @@ void found_ok(struct finding *finding, const char *format, ...)
 {
 	va_list arguments;
 
-	if (finding->verdict != VERDICT_OK)
+	if (finding->verdict != FINDING_OK)
 		return;
 	va_start(arguments, format);
 	add_sentence(&finding->detail, format, arguments);

@@ -7,9 +7,9 @@
 struct finding {
 	/* Only ever rises: a problem that was found stands, even if more could not be read. */
 	enum {
-		VERDICT_OK,
-		VERDICT_UNKNOWN,
-		VERDICT_PROBLEM,
+		FINDING_OK,
+		FINDING_UNKNOWN,
+		FINDING_PROBLEM,
 	} verdict;
 	char *detail;
 	char *remedy;

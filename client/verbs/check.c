@@ -6,24 +6,10 @@
 #include "client/backend/request.h"
 #include "client/backend/watched_command.h"
 #include "client/render/render.h"
+#include "client/render/verdict.h"
 #include "common/base/rows.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
-
-/* Also the exit status, as for a monitoring plugin. */
-enum verdict {
-	VERDICT_OK = 0,
-	VERDICT_OVER = 2,
-	VERDICT_UNKNOWN = 3,
-};
-
-static const struct {
-	const char *key, *label;
-} verdicts[] = {
-	[VERDICT_OK] = { "ok", "OK" },
-	[VERDICT_OVER] = { "over", "CRITICAL" },
-	[VERDICT_UNKNOWN] = { "unknown", "UNKNOWN" },
-};
 
 static const struct {
 	/* Of a row and of the answer; of its budget in the answer. */

@@ -7,10 +7,9 @@
 #include "client/backend/bus.h"
 #include "client/render/render.h"
 #include "common/base/times.h"
-#include "common/query/query.h"
+#include "common/query/answer.h"
 
 #define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
-#define WATCH_SECONDS 1
 
 /* A call would wait for a stuck bus far longer than its own timeout. */
 static bool bus_greets_in_time(sd_bus *bus)
@@ -60,28 +59,6 @@ static int choose_cpus(const struct cli_options *options, const struct cpuset *c
 	return 0;
 }
 
-static json_object *examine(const struct topology *topology)
-{
-	AUTO(host_state) host = host_state_begin("", topology);
-	uint64_t since_usec = wall_clock_usec();
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-
-	if (!cpuset_is_empty(&host->cpus))
-		sleep(WATCH_SECONDS);
-	host_state_end_watch(host, MAX(clock_ns(CLOCK_MONOTONIC) - start_ns, 1));
-
-	json_object *answer = doctor_answer(host);
-	struct cpuset own;
-
-	json_set_number(answer, "since_usec", since_usec);
-	json_set_number(answer, "until_usec", since_usec + host->watched_ns / NSEC_PER_USEC);
-	topology_read_affinity(&own);
-	if (host_state_overlaps(host, &own))
-		answer_mark_incomplete(answer,
-				       "ipictl had no other CPU to run on, so some noise is its own.");
-	return answer;
-}
-
 static int run(const struct cli_options *options, struct error *error)
 {
 	struct cpuset configured = { 0 };
@@ -100,7 +77,7 @@ static int run(const struct cli_options *options, struct error *error)
 	if ((r = choose_cpus(options, &configured, &topology, error)) < 0)
 		return r;
 
-	AUTO(json) answer = examine(&topology);
+	AUTO(json) answer = doctor_examine(&topology);
 
 	if (*warning.text && asked < 0) {
 		AUTO(string) note = xasprintf("More CPUs may be isolated: %s.", warning.text);

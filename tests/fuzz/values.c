@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Single values: lists, numbers, times, names, globs and blobs; and ipictl's command line. */
 #include "client/cli/command_line.h"
+#include "client/stalls/spikes.h"
 #include "client/verbs/verbs.h"
 #include "common/base/cpuset.h"
 #include "common/base/text.h"
@@ -188,6 +189,32 @@ static void ipictl_arguments(char *text, UNUSED size_t size)
 		require(options->verb || options->help || options->version);
 }
 
+/* A file for `ipictl explain --spikes`, on a capture's clock and on the wall clock. */
+static void spikes_file(char *text, size_t size)
+{
+	static const struct source_times sources[] = {
+		{ 450 * USEC_PER_SEC, 0 }, { 1800000000 * USEC_PER_SEC, 1799999550 * USEC_PER_SEC }
+	};
+	char cpus[] = "2-3";
+	AUTO(string) path = scratch_path("spikes");
+	const struct cli_options options = { .cpu = cpus, .spikes = path };
+
+	scratch_write("spikes", text, size);
+	FOREACH (source, sources) {
+		AUTO(spikes) spikes = NULL;
+		int r = spikes_read(&options, source, &spikes, &error);
+
+		require(r >= 0 || after_prefix(error.text, path));
+		if (!accepted(r, &error))
+			continue;
+		require(spikes->count > 0 && spikes->step_ns > 0 && spikes->step_ns <= NSEC_PER_SEC);
+		for (const struct stall *stall = spikes->stalls; stall < spikes->stalls + spikes->count;
+		     stall++)
+			require(stall->at_ns <= INT64_MAX && stall->took_ns <= INT64_MAX &&
+				stall->cpu <= STALL_NO_CPU);
+	}
+}
+
 const struct parser parsers[] = {
 	{ "cpus", cpu_list },
 	{ "mask", cpu_mask },
@@ -200,5 +227,6 @@ const struct parser parsers[] = {
 	{ "globs", globs },
 	{ "histogram", histogram_blob },
 	{ "ipictl", ipictl_arguments },
+	{ "spikes", spikes_file },
 	{ 0 },
 };

@@ -17,3 +17,11 @@ executable(
   override_options: ['b_sanitize=none'],
   install: false,
 )
+
+executable(
+  'ipid-stalls',
+  'stalls.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+  install: false,
+)

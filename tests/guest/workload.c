@@ -29,6 +29,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "workload_memory.h"
@@ -414,13 +415,37 @@ static void leave_spinner_behind(void (*turn)(void))
 	printf("%d\n", child);
 }
 
+/* Stands for an application that logs when each of its stalls began, and how long it lasted. */
+static _Noreturn void log_stalls(void)
+{
+	struct timespec last, now;
+
+	become_victim();
+	for (clock_gettime(CLOCK_REALTIME, &last);; last = now) {
+		char start[32];
+
+		relax();
+		clock_gettime(CLOCK_REALTIME, &now);
+
+		double ms =
+			(double)(now.tv_sec - last.tv_sec) * 1e3 + (double)(now.tv_nsec - last.tv_nsec) / 1e6;
+
+		if (ms < options.count)
+			continue;
+		(void)strftime(start, sizeof(start), "%F %T", localtime(&last.tv_sec));
+		dprintf(STDOUT_FILENO, "%s.%06ld WARN stalled for %.3f ms\n", start, last.tv_nsec / 1000, ms);
+		clock_gettime(CLOCK_REALTIME, &now);
+	}
+}
+
 static _Noreturn void usage(void)
 {
 	(void)fputs("Usage: ipid-workload MODE [--count N] [--cpu TARGET] [--from CPU]\n"
 		    "                     [--name SENDER] [--victim NAME] [--fifo]\n"
 		    "Prints the sender's pid. --victim and --fifo apply to the task on TARGET.\n\n"
 		    "  spin           leaves a busy process on TARGET and prints its pid\n"
-		    "  spin-in-kernel the same, but the process is mostly in system calls\n",
+		    "  spin-in-kernel the same, but the process is mostly in system calls\n"
+		    "  log-stalls     spins on TARGET, and logs each stall of N ms or more\n",
 		    stderr);
 	for (const struct mode *mode = modes; mode->name; mode++)
 		(void)fprintf(stderr, "  %-14s each step: %s\n", mode->name, mode->gives);
@@ -488,6 +513,8 @@ int main(int argc, char **argv)
 		leave_spinner_behind(stay_in_kernel);
 		return EXIT_SUCCESS;
 	}
+	if (strcmp(argv[optind], "log-stalls") == 0)
+		log_stalls();
 	for (const struct mode *mode = modes; mode->name; mode++) {
 		if (strcmp(argv[optind], mode->name) == 0) {
 			run_mode(mode);

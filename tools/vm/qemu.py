@@ -3,6 +3,7 @@
 
 import fcntl
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -123,6 +124,15 @@ class OwnedGuest(Guest):
         if self._process:
             self._process.kill()
             self._process.wait()
+
+    def freeze(self, seconds: float) -> None:
+        """Stops the whole machine for a while, as firmware or a hypervisor can."""
+        assert self._process
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(seconds)
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def reboot(self) -> None:
         """Starts a new QEMU on the same disk: one that was reset emulates many times slower."""

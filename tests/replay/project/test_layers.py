@@ -35,7 +35,8 @@ ORDERS = {
     "client": [
         "client/ipictl.",
         "client/verbs/",
-        "client/screen/ client/export/ client/doctor/ client/metrics/",
+        "client/qualify/",
+        "client/screen/ client/export/ client/doctor/ client/metrics/ client/stalls/",
         "client/render/",
         "client/backend/",
         "client/cli/",
