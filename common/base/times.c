@@ -259,6 +259,9 @@ struct label format_duration(uint64_t ns)
 
 	while (i + 1 < ARRAY_SIZE(units) && ns >= units[i + 1].ns)
 		i++;
+	/* Otherwise it would be rounded to 1000 us or 1000 ms. */
+	if (i > 0 && units[i].ns < NSEC_PER_SEC && ns >= units[i + 1].ns - units[i].ns / 2)
+		ns = units[++i].ns + 1;
 
 	uint64_t whole = ns / units[i].ns;
 	uint64_t rest = ns % units[i].ns;

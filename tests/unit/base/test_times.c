@@ -123,6 +123,8 @@ TEST(durations_for_reading)
 	assert_string_equal(format_duration(0).text, "0 ns");
 	assert_string_equal(format_duration(7900).text, "7.9 us");
 	assert_string_equal(format_duration(98000).text, "98 us");
+	assert_string_equal(format_duration(999499).text, "999 us");
+	assert_string_equal(format_duration(999600000).text, "1.0 s");
 	assert_string_equal(format_duration(5400 * NSEC_PER_SEC).text, "1 h 30 min");
 }
 
