@@ -43,6 +43,7 @@
       cpu         s   A CPU list, such as "2-3".
       since_usec  t   The start of the window. By default it is the last hour.
       until_usec  t   Its end.
+      exact       b   For Top: keep to that window to the microsecond where single hits allow, as Why does.
       by          as  The fields to group by. Default: cpu, kind, function, comm, unit, cause.
       sort        s   The key of a column. A leading + is ascending, and - descending.
       min_stolen_ns t For Top, Events and Why: only hits that stole this long or longer.

@@ -50,6 +50,9 @@ static int ask_for_mark(struct backend *backend, const struct cli_options *optio
 	json_set_number(request, "limit", 1);
 	if ((r = service_ask(backend, "Top", request, &answer, error)) < 0)
 		return r;
+	if (json_text(answer, "unmatchable"))
+		(void)fprintf(stderr, "ipictl: this check cannot pass. %s\n",
+			      json_text(answer, "unmatchable"));
 	*ret_usec = json_number(answer, "until_usec");
 	return 0;
 }

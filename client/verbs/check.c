@@ -181,6 +181,7 @@ static int ask_between_skips(struct check *check, struct backend *backend, json_
 	until_usec = MAX(since_usec, until_usec);
 	json_set_number(request, "since_usec", since_usec);
 	json_set_number(request, "until_usec", until_usec);
+	json_set_bool(request, "exact", true);
 
 	int r = ask(check, backend, request, error);
 

@@ -39,6 +39,12 @@ static int set_whole(const struct parser *parser, json_object *value)
 	return 0;
 }
 
+static int set_exact(const struct parser *parser, json_object *value)
+{
+	parser->request->exact = json_object_get_boolean(value);
+	return 0;
+}
+
 static int set_cpu(const struct parser *parser, json_object *value)
 {
 	struct request *request = parser->request;
@@ -216,6 +222,7 @@ static const struct request_key {
 	{ "of", json_type_string, set_of },
 	{ "sort", json_type_string, set_sort },
 	{ "limit", json_type_int, set_limit },
+	{ "exact", json_type_boolean, set_exact },
 	{ "whole", json_type_boolean, set_whole },
 	{ "min_stolen_ns", json_type_int, set_min_stolen },
 	{ "at_ns", json_type_int, set_at_ns },

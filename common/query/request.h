@@ -20,6 +20,8 @@ struct request {
 	bool all;
 	/* For Events: every stored hit, with its exact time, and in pages from a file too. */
 	bool whole;
+	/* For Top: keep to the window to the microsecond, where single hits allow. */
+	bool exact;
 	bool has_cpus, has_since, has_until;
 	struct cpuset cpus;
 	/* As asked for, or from the cursor. The window that is answered can be wider. */

@@ -158,7 +158,8 @@ int query_top(struct query *query)
 	static const struct top_source source = { scan_stored, NULL, default_by, ARRAY_SIZE(default_by),
 						  "hits" };
 
-	int r = query->request->min_stolen_ns ? kept_choose_source(query) : window_coarsen_end(query);
+	bool may_read_singles = query->request->min_stolen_ns || query->request->exact;
+	int r = may_read_singles ? kept_choose_source(query) : window_coarsen_end(query);
 
 	return r ?: top_answer(query, &source);
 }

@@ -2,6 +2,7 @@
 """`ipictl check` around a command, and `diff` around a change."""
 
 import json
+import shlex
 
 import pytest
 
@@ -40,6 +41,26 @@ def test_exactly_the_commands_ipis_count(ipid, guest, cpu):
     assert "earlier" not in result
     assert status(guest, "--cpu 1 --max-hits 10 -- true") == 3
     assert status(guest, f"--cpu {cpu} --max-hits 10 -- false") == 3
+
+
+def test_the_skipped_end_is_exact_amid_a_steady_sender(ipid, guest, cpu):
+    """Its stored second has hits on both sides of the edge."""
+    reader = (
+        f"f = os.open('/dev/cpu/{cpu}/msr', 0)\nfor _ in range(60): os.pread(f, 8, 16); sleep(.02)"
+    )
+    program = shlex.quote(f"import os; from time import sleep; {reader}")
+    gate = f"ipictl check --cpu {cpu} --cause msr-read --max-hits 0 --skip-end 300ms --json"
+    answer = json.loads(guest.run(f"{gate} -- python3 -c {program}", check=False).stdout)
+    assert answer["verdict"] == "over"
+    assert answer["skipped_end_ns"] == 300 * 10**6
+    assert answer["hits"] + answer["skipped_hits"] == 60
+
+
+def test_a_misspelt_filter_is_told_before_the_command_runs(ipid, guest):
+    gate = "ipictl check --isolated --max-hits 0 --cause msr-raed"
+    result = guest.run(f"{gate} -- sh -c 'echo started >&2'", check=False)
+    warning, started = result.stderr.splitlines()
+    assert (result.status, "did you mean msr-read" in warning, started) == (3, True, "started")
 
 
 def gate_oslat(guest, seconds, first=":"):
