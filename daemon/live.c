@@ -241,6 +241,7 @@ static int64_t start_pipeline(struct live *live)
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
 	handover_clear(pipeline_batch(parts->pipeline));
 	proc_list_tasks(analysis_add_task, pipeline_analysis(parts->pipeline));
+	handover_restore_contention(handover, parts->pipeline);
 	return setup.clock_offset_ns;
 }
 

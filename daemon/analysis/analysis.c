@@ -116,6 +116,17 @@ void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *fa
 	tasks_add(((struct analysis *)analysis)->basics.tasks, tid, facts);
 }
 
+const struct contention *analysis_contention(const struct analysis *analysis, unsigned int cpu)
+{
+	return local_contention(analysis->local, cpu);
+}
+
+void analysis_resume_contention(struct analysis *analysis, unsigned int cpu,
+				const struct contention *contention, uint64_t time_ns)
+{
+	local_resume(analysis->local, cpu, contention, time_ns);
+}
+
 struct hit analysis_own_hit(struct analysis *analysis)
 {
 	const struct basics *basics = &analysis->basics;
@@ -275,7 +286,7 @@ void analysis_flush(struct analysis *analysis)
 {
 	report_due(analysis->reporter, UINT64_MAX);
 	CPUSET_FOREACH (cpu, &analysis->basics.noise)
-		local_end(analysis->local, cpu, analysis->now_ns);
+		local_flush(analysis->local, cpu, analysis->now_ns);
 }
 
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)

@@ -4,6 +4,7 @@
 
 #include "common/base/cpuset.h"
 #include "common/base/names.h"
+#include "daemon/analysis/contention.h"
 #include "daemon/config/causes.h"
 #include "daemon/core/event.h"
 #include "daemon/core/hit.h"
@@ -32,6 +33,11 @@ void analysis_set_causes(struct analysis *analysis, const struct causes *causes)
 /* For a start: what this analysis knows of living tasks, and a task_visitor that introduces one. */
 void analysis_list_tasks(struct analysis *analysis, task_visitor *visit, void *context);
 void analysis_add_task(void *analysis, uint32_t tid, const struct task_facts *facts);
+/* Likewise, who runs and who waits on a CPU whose local hits are recorded. No switch may be missing between.
+ */
+const struct contention *analysis_contention(const struct analysis *analysis, unsigned int cpu);
+void analysis_resume_contention(struct analysis *analysis, unsigned int cpu,
+				const struct contention *contention, uint64_t time_ns);
 
 /* Up to `time_ns` a module may have been loaded with no event to tell. */
 void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns);

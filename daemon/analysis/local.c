@@ -145,10 +145,27 @@ void local_forget_interrupts(struct local *local, unsigned int cpu)
 	timers_forget(local->timers, cpu);
 }
 
-void local_end(struct local *local, unsigned int cpu, uint64_t end_ns)
+void local_flush(struct local *local, unsigned int cpu, uint64_t end_ns)
 {
 	preemptions_end(local->preemptions, cpu, end_ns);
 	local_forget_interrupts(local, cpu);
+}
+
+void local_end(struct local *local, unsigned int cpu, uint64_t end_ns)
+{
+	local_flush(local, cpu, end_ns);
+	preemptions_forget(local->preemptions, cpu);
+}
+
+const struct contention *local_contention(const struct local *local, unsigned int cpu)
+{
+	return preemptions_contention(local->preemptions, cpu);
+}
+
+void local_resume(struct local *local, unsigned int cpu, const struct contention *contention,
+		  uint64_t time_ns)
+{
+	preemptions_resume(local->preemptions, cpu, contention, time_ns);
 }
 
 uint64_t local_interrupts(const struct local *local, unsigned int cpu)

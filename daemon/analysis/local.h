@@ -2,6 +2,7 @@
 /* The part of the analysis that makes local hits: it gives each event to the code for its kind. */
 #pragma once
 
+#include "daemon/analysis/contention.h"
 #include "daemon/analysis/local_hits.h"
 
 struct local;
@@ -25,8 +26,14 @@ void local_doubt_migrations(struct local *local, uint64_t now_ns);
 uint64_t local_advance(struct local *local, uint64_t now_ns);
 /* Reports all that is open on the CPU. A turn counts up to `end_ns`, or with 0 has no time. */
 void local_end(struct local *local, unsigned int cpu, uint64_t end_ns);
+/* The same where no event will be missing, so that it stays known who waits. */
+void local_flush(struct local *local, unsigned int cpu, uint64_t end_ns);
 /* After events of the second buffer were lost. Task switches are not among them. */
 void local_forget_interrupts(struct local *local, unsigned int cpu);
+
+const struct contention *local_contention(const struct local *local, unsigned int cpu);
+void local_resume(struct local *local, unsigned int cpu, const struct contention *contention,
+		  uint64_t time_ns);
 
 /* The hardware interrupts that a CPU has begun so far, but for the IPIs that have send events. */
 uint64_t local_interrupts(const struct local *local, unsigned int cpu);

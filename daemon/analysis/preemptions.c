@@ -2,7 +2,6 @@
 #include "daemon/analysis/preemptions.h"
 
 #include "common/base/table.h"
-#include "daemon/analysis/contention.h"
 
 /* A turn with no event for longer, as in a capture whose clock jumps, is not cut. */
 #define CUT_MAX_NS (3600 * NSEC_PER_SEC)
@@ -249,11 +248,28 @@ void preemptions_switch(struct preemptions *preemptions, const struct event *eve
 
 void preemptions_end(struct preemptions *preemptions, unsigned int cpu, uint64_t end_ns)
 {
+	end_turn(preemptions, cpu, end_ns);
+}
+
+void preemptions_forget(struct preemptions *preemptions, unsigned int cpu)
+{
 	struct local_cpu *shared = &preemptions->local->cpus[cpu];
 
-	end_turn(preemptions, cpu, end_ns);
 	preemptions->cpus[cpu] = (struct cpu_state){ 0 };
 	shared->waiting_victim = shared->rival = 0;
+}
+
+const struct contention *preemptions_contention(const struct preemptions *preemptions, unsigned int cpu)
+{
+	return &preemptions->cpus[cpu].contention;
+}
+
+void preemptions_resume(struct preemptions *preemptions, unsigned int cpu,
+			const struct contention *contention, uint64_t time_ns)
+{
+	preemptions->cpus[cpu] = (struct cpu_state){ .since_ns = time_ns, .contention = *contention };
+	nesting_advance(preemptions->local->basics->nesting, cpu, time_ns);
+	begin_turn(preemptions, cpu, time_ns);
 }
 
 void preemptions_mark_names(const struct preemptions *preemptions)

@@ -2,6 +2,7 @@
 /* The turns that tasks take on a CPU while its victim waits, as hits. contention.h says who is the victim. */
 #pragma once
 
+#include "daemon/analysis/contention.h"
 #include "daemon/analysis/local_hits.h"
 
 /* A longer turn is one hit for each such piece, so that it shows while it lasts. */
@@ -24,6 +25,12 @@ void preemptions_doubt_migrations(struct preemptions *preemptions, uint64_t now_
  * the turn that is not reported yet, or UINT64_MAX.
  */
 uint64_t preemptions_advance(struct preemptions *preemptions, unsigned int cpu, uint64_t now_ns);
-/* Reports the CPU's turn as far as `end_ns`, or with 0 without its time, and forgets who waits. */
+/* Reports the CPU's turn as far as `end_ns`, or with 0 without its time. */
 void preemptions_end(struct preemptions *preemptions, unsigned int cpu, uint64_t end_ns);
+/* After that, if switches will be missing. */
+void preemptions_forget(struct preemptions *preemptions, unsigned int cpu);
+
+const struct contention *preemptions_contention(const struct preemptions *preemptions, unsigned int cpu);
+void preemptions_resume(struct preemptions *preemptions, unsigned int cpu,
+			const struct contention *contention, uint64_t time_ns);
 void preemptions_mark_names(const struct preemptions *preemptions);

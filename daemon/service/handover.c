@@ -28,6 +28,54 @@ static void note_task(void *tasks, uint32_t tid, const struct task_facts *facts)
 		tasks, json_length(tasks) < TASKS_MAX ? json_length(tasks) : tid % TASKS_MAX, task);
 }
 
+static json_object *describe_contender(const struct contender *task)
+{
+	json_object *one = json_new_object();
+
+	json_set_number(one, "tid", task->tid);
+	json_set(one, "priority", must(json_object_new_int(task->priority)));
+	json_set_bool(one, "only_serves", task->only_serves);
+	json_set_number(one, "doubted_ns", task->doubted_ns);
+	return one;
+}
+
+static struct contender read_contender(json_object *one)
+{
+	return (struct contender){ .tid = (uint32_t)json_number(one, "tid"),
+				   .priority = json_object_get_int(json_get(one, "priority")),
+				   .only_serves = json_flag(one, "only_serves"),
+				   .doubted_ns = json_number(one, "doubted_ns") };
+}
+
+static json_object *describe_contention(unsigned int cpu, const struct contention *contention)
+{
+	json_object *one = json_new_object(), *waiting = json_set(one, "waiting", json_new_array());
+
+	json_set_number(one, "cpu", cpu);
+	json_set(one, "running", describe_contender(&contention->running));
+	for (size_t i = 0; i < contention->n_waiting; i++)
+		json_push(waiting, describe_contender(&contention->waiting[i]));
+	json_set_bool(one, "has_returned", contention->has_returned);
+	json_set_bool(one, "knows_all", contention->knows_all);
+	json_set_number(one, "holder", contention->holder);
+	json_set_number(one, "settled", contention->settled);
+	return one;
+}
+
+static struct contention read_contention(json_object *one)
+{
+	struct contention contention = { .running = read_contender(json_get(one, "running")),
+					 .has_returned = json_flag(one, "has_returned"),
+					 .knows_all = json_flag(one, "knows_all"),
+					 .holder = (uint32_t)json_number(one, "holder"),
+					 .settled = (uint32_t)json_number(one, "settled") };
+
+	JSON_FOREACH (task, json_get(one, "waiting"))
+		if (contention.n_waiting < WAITING_TASKS_MAX)
+			contention.waiting[contention.n_waiting++] = read_contender(task);
+	return contention;
+}
+
 void handover_leave(struct pipeline *pipeline, struct source *source, const struct loss_check *loss_check,
 		    uint64_t end_ns)
 {
@@ -47,6 +95,12 @@ void handover_leave(struct pipeline *pipeline, struct source *source, const stru
 	loss_check_hand_over(loss_check, note);
 	analysis_list_tasks(pipeline_analysis(pipeline), note_task,
 			    json_set(note, "tasks", json_new_array()));
+
+	json_object *cpus = json_set(note, "contention", json_new_array());
+
+	CPUSET_FOREACH (cpu, pipeline_noise(pipeline))
+		json_push(cpus,
+			  describe_contention(cpu, analysis_contention(pipeline_analysis(pipeline), cpu)));
 }
 
 void handover_clear(struct batch *batch)
@@ -105,5 +159,17 @@ void handover_restore_tasks(json_object *note, struct analysis *analysis)
 		(void)snprintf(facts.comm, sizeof(facts.comm), "%s", json_text(task, "comm") ?: "");
 		(void)snprintf(facts.cgroup, sizeof(facts.cgroup), "%s", json_text(task, "cgroup") ?: "");
 		analysis_add_task(analysis, (uint32_t)json_number(task, "tid"), &facts);
+	}
+}
+
+void handover_restore_contention(json_object *note, struct pipeline *pipeline)
+{
+	JSON_FOREACH (one, json_get(note, "contention")) {
+		uint64_t cpu = json_number(one, "cpu");
+		struct contention contention = read_contention(one);
+
+		if (cpu < CPUS_MAX && cpuset_has(pipeline_noise(pipeline), (unsigned int)cpu))
+			analysis_resume_contention(pipeline_analysis(pipeline), (unsigned int)cpu,
+						   &contention, pipeline_reached_ns(pipeline));
 	}
 }

@@ -15,5 +15,8 @@ void handover_leave(struct pipeline *pipeline, struct source *source, const stru
 json_object *handover_take(struct store *store, json_object *adopted, struct pipeline_setup *setup);
 /* A sender of the buffered events may have gone, or changed, by the time that /proc is read. */
 void handover_restore_tasks(json_object *note, struct analysis *analysis);
+/* Once the tasks are known. A task that holds a CPU makes no event, and nor does the one that waits for it.
+ */
+void handover_restore_contention(json_object *note, struct pipeline *pipeline);
 /* For the first batch, in case the disk failed when the note was taken. */
 void handover_clear(struct batch *batch);

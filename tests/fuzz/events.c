@@ -297,6 +297,7 @@ static void play(struct run *run)
 	uint64_t end_ns = run->now_ns + 1;
 
 	handover_restore_tasks(run->note, pipeline_analysis(pipeline));
+	handover_restore_contention(run->note, pipeline);
 	FOREACH (cpu, run->cpus)
 		merge_add(merge, &cpu->stream);
 	for (uint64_t reached_ns = 0; reached_ns < end_ns;) {

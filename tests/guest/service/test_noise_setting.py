@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Noise= chooses where local hits are recorded, and never sends an IPI while ipid runs."""
 
+import pytest
+
 from support.kernel import INSTANCES
 from support.local_noise import use_shared_folder
-from support.service import total
+from support.service import pick, total
 from support.waiting import eventually
 
 NOISE = f"{INSTANCES}/ipid-noise"
@@ -76,3 +78,16 @@ def test_a_changed_mask_is_found_and_set_again(ipid, guest):
     assert not ipid.ask(f"noise {window}")["coverage"]["complete"]
     eventually(lambda: guest.run(f"cat {NOISE}/tracing_cpumask").stdout == "c\n", "the mask")
     eventually(lambda: ipid.ask(f"noise {ipid.from_now()}")["coverage"]["complete"], "the repair")
+
+
+@pytest.mark.parametrize("is_real_time", [True, pytest.param(False, marks=pytest.mark.long)])
+def test_a_restart_remembers_who_waits_for_whom(ipid, kernel, guest, cpu, is_real_time):
+    kernel.spin(cpu, "trader", fifo=False)
+    guest.run("sleep 0.3")
+    kernel.spin(cpu, "hog", fifo=is_real_time)
+    ipid.systemctl("restart")
+    window = f"{ipid.from_now()} --cpu {cpu}"
+    guest.run("sleep 1")
+
+    rows = ipid.top(f"{window} --cause stray-task --by comm,victim")
+    assert pick(rows, "comm", "victim") == [("hog", "trader")]
