@@ -7,12 +7,14 @@
 #include "daemon/analysis/match.h"
 #include "daemon/analysis/readiness.h"
 #include "daemon/analysis/report.h"
+#include "daemon/analysis/stays.h"
 
 struct analysis {
 	struct basics basics;
 	struct blame *blame;
 	struct cause_finder *causes;
 	struct new_hits *new_hits;
+	struct wakeups *wakeups;
 	struct arrivals *arrivals;
 	struct matcher *matcher;
 	struct work_items *work;
@@ -39,12 +41,14 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	analysis->blame = blame_new(basics);
 	analysis->causes = cause_finder_new(basics);
 	analysis->new_hits = new_hits_new(basics, analysis->causes);
-	analysis->arrivals = arrivals_new(basics);
+	analysis->wakeups = wakeups_new(basics);
+	analysis->arrivals = arrivals_new(basics, analysis->wakeups);
 	analysis->matcher =
 		matcher_new(basics, send_meaning, analysis->blame, analysis->new_hits, analysis->arrivals);
 	analysis->work = work_items_new(basics, analysis->blame, analysis->new_hits, analysis->causes);
-	analysis->reporter = reporter_new(&(struct report_parts){
-		basics, analysis->new_hits, analysis->causes, analysis->arrivals, analysis->work, sink });
+	analysis->reporter = reporter_new(&(struct report_parts){ basics, analysis->new_hits,
+								  analysis->causes, analysis->arrivals,
+								  analysis->work, analysis->wakeups, sink });
 	analysis->local = local_new(basics, analysis->blame, analysis->causes, sink);
 	return analysis;
 }
@@ -58,6 +62,7 @@ void analysis_free(struct analysis *analysis)
 	work_items_free(analysis->work);
 	matcher_free(analysis->matcher);
 	arrivals_free(analysis->arrivals);
+	wakeups_free(analysis->wakeups);
 	new_hits_free(analysis->new_hits);
 	cause_finder_free(analysis->causes);
 	blame_free(analysis->blame);
@@ -166,6 +171,7 @@ static void start_afresh(struct analysis *analysis, unsigned int cpu)
 	local_end(analysis->local, cpu, 0);
 	match_forget(analysis->matcher, cpu);
 	arrival_forget(analysis->arrivals, cpu);
+	wakeups_forget(analysis->wakeups, cpu);
 	work_forget(analysis->work, cpu);
 	cause_forget(analysis->causes, cpu);
 	blame_forget(analysis->blame, cpu);
@@ -225,10 +231,12 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 		break;
 	case EVENT_SWITCH:
 		tasks_handle(analysis->basics.tasks, event);
+		wakeups_note_switch(analysis->wakeups, event, stays_switch(analysis->basics.tasks, event));
 		work_note_switch(analysis->work, event);
 		nesting_switch(analysis->basics.nesting, event);
 		break;
 	case EVENT_MIGRATE:
+		stays_migrate(analysis->basics.tasks, event);
 		local_migrate(analysis->local, event);
 		break;
 	case EVENT_MODULE:
@@ -264,6 +272,8 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 			cause_expect_no_stack(analysis->causes, event);
 		dispatch(analysis, event);
 		report_due(analysis->reporter, event->time_ns);
+	} else {
+		wakeups_note_local(analysis->wakeups, event);
 	}
 	if (has_local_hits)
 		local_handle(analysis->local, event);
@@ -287,6 +297,26 @@ void analysis_flush(struct analysis *analysis)
 	report_due(analysis->reporter, UINT64_MAX);
 	CPUSET_FOREACH (cpu, &analysis->basics.noise)
 		local_flush(analysis->local, cpu, analysis->now_ns);
+}
+
+void analysis_list_waiting_work(const struct analysis *analysis, hit_visitor *visit, void *context)
+{
+	work_list_waiting(analysis->work, analysis->now_ns, visit, context);
+}
+
+static struct task_fate find_fate(void *tasks, uint32_t tid)
+{
+	const struct task *task = tasks_find_known(tasks, tid);
+
+	if (!task)
+		return (struct task_fate){ 0 };
+	return (struct task_fate){ task->pid, task->stay.sleeps, task->stay.arrived_ns, task->stay.slept_ns,
+				   task->ended_ns };
+}
+
+struct fates analysis_fates(struct analysis *analysis)
+{
+	return (struct fates){ find_fate, analysis->basics.tasks };
 }
 
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)

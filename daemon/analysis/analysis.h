@@ -58,6 +58,10 @@ uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns);
 /* Reports all that is still waiting. */
 void analysis_flush(struct analysis *analysis);
 
+/* The work items that have waited WORK_WAITING_NS for a watched CPU, and still do. */
+void analysis_list_waiting_work(const struct analysis *analysis, hit_visitor *visit, void *context);
+struct fates analysis_fates(struct analysis *analysis);
+
 /* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
 uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
 /* All other hardware interrupts that it has begun, while its local hits were recorded. */

@@ -31,16 +31,18 @@ struct cpu_state {
 
 struct arrivals {
 	const struct basics *basics;
+	struct wakeups *wakeups;
 	/* Learnt from the events, as a capture does not say what was enabled. */
 	bool has_arrival_events, has_function_events, has_osnoise_events;
 	struct cpu_state *cpus;
 };
 
-struct arrivals *arrivals_new(const struct basics *basics)
+struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups)
 {
 	struct arrivals *arrivals = NEW(struct arrivals, 1);
 
 	arrivals->basics = basics;
+	arrivals->wakeups = wakeups;
 	arrivals->cpus = NEW(struct cpu_state, basics->n_cpus);
 	for (struct cpu_state *cpu = arrivals->cpus; cpu < arrivals->cpus + basics->n_cpus; cpu++) {
 		TAILQ_INIT(&cpu->waiting);
@@ -179,11 +181,14 @@ static void share_osnoise(struct pending_list *hits, uint64_t osnoise_ns, uint64
 }
 
 /* An IPI sent after `covered_ns` is still on its way, although its call has run. The rest go to `then`. */
-static void finish_serving(struct cpu_state *cpu, uint64_t covered_ns, struct pending_list *then)
+static void finish_serving(struct arrivals *arrivals, struct cpu_state *cpu, uint64_t covered_ns,
+			   struct pending_list *then)
 {
 	struct pending *pending;
 
 	while ((pending = TAILQ_FIRST(&cpu->serving))) {
+		if (!hit_has(&pending->hit, MEASURE_STOLEN))
+			wakeups_note_served(arrivals->wakeups, pending, cpu->latest_arrival_ns);
 		pending->hit.measured |= MEASURED_COST;
 		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->awaiting_ipi : then);
 	}
@@ -246,7 +251,7 @@ static void exit_function(struct arrivals *arrivals, struct cpu_state *cpu, cons
 	share(TAKE(cpu->function_first), frame->own_ns, 0);
 	/* A CPU that polls in idle runs its calls with no interrupt. */
 	if (cpu->vector == VECTOR_NONE)
-		finish_serving(cpu, 0, NULL);
+		finish_serving(arrivals, cpu, 0, NULL);
 }
 
 /* The hits that no function event accounts for are served by the first interrupt after their send. */
@@ -310,7 +315,7 @@ static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, con
 	count_interrupt_once(cpu);
 	if (cpu->osnoise_ns)
 		share_osnoise(&cpu->serving, cpu->osnoise_ns, cpu->unmatched_ns);
-	finish_serving(cpu, cpu->entry_ns,
+	finish_serving(arrivals, cpu, cpu->entry_ns,
 		       arrivals->has_osnoise_events && !cpu->osnoise_ns ? &cpu->awaiting_osnoise : NULL);
 	cpu->vector = VECTOR_NONE;
 }

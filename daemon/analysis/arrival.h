@@ -7,12 +7,11 @@
  */
 #pragma once
 
-#include "daemon/analysis/basics.h"
-#include "daemon/analysis/pending.h"
+#include "daemon/analysis/wakeups.h"
 
 struct arrivals;
 
-struct arrivals *arrivals_new(const struct basics *basics);
+struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups);
 void arrivals_free(struct arrivals *arrivals);
 void arrivals_expect_osnoise(struct arrivals *arrivals, bool expected);
 /* Whether any event of the receiving side has come. */

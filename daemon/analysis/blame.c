@@ -89,6 +89,13 @@ static const struct running_item *running_item(const struct blame *blame, const 
 	return work ? &work->item : NULL;
 }
 
+uint64_t blame_item_of(const struct blame *blame, uint32_t tid)
+{
+	const struct running_item *item = running_item(blame, &(struct event){ .tid = tid });
+
+	return item ? item->token : 0;
+}
+
 struct origin blame_event(struct blame *blame, const struct event *event)
 {
 	/* The task under an interrupt is innocent. */

@@ -36,6 +36,8 @@ struct origin blame_delayed_work_timer(const struct blame *blame, const struct e
 struct origin blame_queue_work(struct blame *blame, const struct event *event);
 /* The CPU on which an item was queued and has not started; UINT64_MAX if there is none. */
 uint64_t blame_queued_on(const struct blame *blame, uint64_t token);
+/* The work item that a task is running, or 0. */
+uint64_t blame_item_of(const struct blame *blame, uint32_t tid);
 /* For timers, and a work item's start and end. */
 void blame_handle(struct blame *blame, const struct event *event);
 /* After events of this CPU were lost. Any item may have been queued there, so all origins go. */

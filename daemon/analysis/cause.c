@@ -62,7 +62,7 @@ struct cause_finder *cause_finder_new(const struct basics *basics)
 	finder->verdicts = table_new(sizeof(struct question), sizeof(struct verdict), VERDICTS_MAX);
 	finder->wakeup = names_pin(basics->names, FUNCTION_WAKEUP);
 	finder->reschedule = names_pin(basics->names, FUNCTION_RESCHEDULE);
-	finder->tick_kick = names_pin(basics->names, "nohz_full_kick_func");
+	finder->tick_kick = names_pin(basics->names, FUNCTION_TICK_KICK);
 	finder->cpus = NEW(struct cpu_state, basics->n_cpus);
 	return finder;
 }

@@ -2,6 +2,7 @@
 #include "daemon/analysis/functions.h"
 
 #include "common/base/table.h"
+#include "daemon/core/hit.h"
 
 #define ADDRESSES_MAX 32768
 #define RECENT_BITS 9

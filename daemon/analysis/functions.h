@@ -7,7 +7,6 @@
 
 /* The names of hits whose events have no address for them. */
 #define FUNCTION_RESCHEDULE "reschedule"
-#define FUNCTION_WAKEUP "sched_ttwu_pending"
 /* Whatever the kernel calls its callback. */
 #define FUNCTION_TICK "tick"
 

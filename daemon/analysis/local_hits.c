@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/local_hits.h"
 
+#include "daemon/analysis/stays.h"
+
 void local_hits_init(struct local_hits *local)
 {
 	for (enum kind kind = 0; kind < N_KINDS; kind++)
@@ -28,7 +30,7 @@ void local_hit_begin(struct local_hits *local, struct hit *hit, const struct eve
 	hit->isolated = cpuset_has(&basics->isolated, event->cpu);
 	hit->sender.field[FIELD_KIND] = local->kind_names[kind];
 	hit->sender.field[FIELD_FUNCTION] = function;
-	hit->sender.field[FIELD_VICTIM] = tasks_find(basics->tasks, victim)->comm;
+	hit_set_victim(hit, basics->tasks, victim);
 }
 
 void local_hit_blame_interrupt(struct local_hits *local, struct hit *hit, enum context context)

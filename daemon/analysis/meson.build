@@ -8,6 +8,7 @@ daemon_sources += files(
   'functions.c',
   'handlers.c',
   'interrupt_stacks.c',
+  'kernel_threads.c',
   'local.c',
   'local_hits.c',
   'match.c',
@@ -21,7 +22,10 @@ daemon_sources += files(
   'renames.c',
   'report.c',
   'stacks.c',
+  'stays.c',
   'tasks.c',
   'timers.c',
+  'waiters.c',
+  'wakeups.c',
   'work.c',
 )

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/pending.h"
 
+#include "daemon/analysis/stays.h"
+
 void pending_queue_mark_names(const struct pending_queue *queue)
 {
 	const struct pending *pending;
@@ -44,5 +46,5 @@ void pending_end_all(struct pending_list *place)
 void pending_set_victim(struct pending *pending, struct tasks *tasks, uint32_t tid)
 {
 	if (!pending->reported)
-		pending->hit.sender.field[FIELD_VICTIM] = tasks_find(tasks, tid)->comm;
+		hit_set_victim(&pending->hit, tasks, tid);
 }

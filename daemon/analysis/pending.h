@@ -32,6 +32,11 @@ struct pending {
 	uint64_t send_ns;
 	/* For a work item that runs: its kworker. */
 	uint32_t worker;
+	/* For one that waits: who queued it, from which item of its own, and when to look at that task. */
+	uint32_t queuer;
+	uint64_t queuer_item, next_look_ns;
+	/* For a wake-up that was served: until when a task switch can tell whom it was for. */
+	uint64_t switch_due_ns;
 	/* It came with a work item and has that item's cause; if `unconfirmed`, its stack may say otherwise.
 	 */
 	bool has_work_cause, work_cause_unconfirmed;

@@ -2,6 +2,7 @@
 #include "daemon/analysis/preemptions.h"
 
 #include "common/base/table.h"
+#include "daemon/analysis/kernel_threads.h"
 
 /* A turn with no event for longer, as in a capture whose clock jumps, is not cut. */
 #define CUT_MAX_NS (3600 * NSEC_PER_SEC)
@@ -53,44 +54,13 @@ void preemptions_expect_migrations(struct preemptions *preemptions)
 	preemptions->has_migrations = true;
 }
 
-static bool has_prefix_among(const char *comm, const char *const *prefixes)
-{
-	for (; comm && *prefixes; prefixes++)
-		if (after_prefix(comm, *prefixes))
-			return true;
-	return false;
-}
-
-static bool has_service_name(const char *comm)
-{
-	static const char *const prefixes[] = { "kworker/", "ksoftirqd/",   "ktimers/", "migration/",
-						"irq/",     "irq_work/",    "rcuc/",    "rcub/",
-						"cpuhp/",   "idle_inject/", NULL };
-
-	return has_prefix_among(comm, prefixes);
-}
-
-/* A capture does not tell, so there the name has to. */
-static bool is_kernel_thread(const struct basics *basics, const struct task *task)
-{
-	static const char *const unbound[] = { "rcu_preempt", "rcu_sched", "rcu_exp_",   "rcu_tasks_",
-					       "rcuog/",      "rcuop/",    "rcuos/",     "kthreadd",
-					       "kswapd",      "kcompactd", "khugepaged", "khungtaskd",
-					       "kauditd",     "jbd2/",     NULL };
-
-	if (task->is_kernel_thread || basics->host.knows_kernel_threads)
-		return task->is_kernel_thread;
-	return has_service_name(task->comm) || has_prefix_among(task->comm, unbound);
-}
-
 static struct contender describe(const struct basics *basics, uint64_t tid, uint64_t priority)
 {
 	const struct task *task = tasks_find(basics->tasks, (uint32_t)tid);
 
 	return (struct contender){ .tid = (uint32_t)tid,
 				   .priority = (int32_t)priority,
-				   .only_serves = !tid || (is_kernel_thread(basics, task) &&
-							   has_service_name(task->comm)) };
+				   .only_serves = !tid || is_kernel_helper(&basics->host, task) };
 }
 
 /* The thread of interrupt 24 is named irq/24-eth0. */
@@ -106,7 +76,7 @@ static void name_turn(struct preemptions *preemptions, struct hit *hit, uint32_t
 {
 	struct local_hits *local = preemptions->local;
 	struct origin origin = blame_task(local->blame, tid);
-	bool by_kernel = is_kernel_thread(local->basics, tasks_find(local->basics->tasks, tid));
+	bool by_kernel = is_kernel_thread(&local->basics->host, tasks_find(local->basics->tasks, tid));
 	const char *reason = by_kernel ? "kernel" : "user";
 
 	hit_set_origin(hit, &origin);

@@ -68,6 +68,7 @@ static void stop_waiting(const struct report_parts *parts, struct pending *pendi
 __attribute__((noinline)) static void count(struct reporter *reporter, struct pending *pending)
 {
 	pending_queue_remove(reporter->uncounted, pending);
+	wakeups_give_up(reporter->parts.wakeups, pending);
 	if (pending->place)
 		stop_waiting(&reporter->parts, pending);
 	report_news(reporter, pending);
@@ -98,10 +99,11 @@ static inline void retire_due(struct reporter *reporter, struct pending_queue *q
 }
 
 /* A hit with no arrival to wait for is done at once, before the event that brings its stack. */
-static bool is_complete(const struct reporter *reporter, const struct pending *pending)
+static bool is_complete(const struct reporter *reporter, const struct pending *pending, uint64_t now_ns)
 {
-	return is_done(pending) && !(pending->hit.kind == KIND_OTHER &&
-				     cause_awaits_stack(reporter->parts.causes, &pending->hit));
+	return is_done(pending) && now_ns >= pending->switch_due_ns &&
+	       !(pending->hit.kind == KIND_OTHER &&
+		 cause_awaits_stack(reporter->parts.causes, &pending->hit));
 }
 
 void report_due(struct reporter *reporter, uint64_t now_ns)
@@ -109,17 +111,22 @@ void report_due(struct reporter *reporter, uint64_t now_ns)
 	struct pending *oldest;
 
 	while ((oldest = TAILQ_FIRST(&reporter->uncounted->hits)) &&
-	       (is_complete(reporter, oldest) || is_overdue(reporter->uncounted, HOLD_NS, now_ns)))
+	       (is_complete(reporter, oldest, now_ns) || is_overdue(reporter->uncounted, HOLD_NS, now_ns)))
 		count(reporter, oldest);
 	retire_due(reporter, &reporter->late, LATE_MAX_NS, now_ns);
-	retire_due(reporter, &reporter->late_work, WORK_WAIT_MAX_NS, now_ns);
+
+	/* An item stays for as long as its sender hangs, or `why` would cease to list it. */
+	oldest = TAILQ_FIRST(&reporter->late_work.hits);
+	if (oldest && (oldest->hit.waiter != WAITER_HANGS || now_ns == UINT64_MAX ||
+		       reporter->late_work.count > PENDING_MAX))
+		retire_due(reporter, &reporter->late_work, WORK_WAIT_MAX_NS, now_ns);
 }
 
 static void report_queue(struct reporter *reporter, struct pending_queue *queue, uint64_t now_ns)
 {
 	for (struct pending *pending = TAILQ_FIRST(&queue->hits), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, by_age);
-		pending->is_stuck |= work_is_stuck(reporter->parts.work, pending, now_ns);
+		work_look_at(reporter->parts.work, pending, now_ns);
 		if (pending->place && hit_has(&pending->hit, MEASURE_STOLEN))
 			arrival_give_up(reporter->parts.arrivals, pending);
 		if (is_done(pending))

@@ -22,6 +22,7 @@ struct report_parts {
 	struct cause_finder *causes;
 	struct arrivals *arrivals;
 	struct work_items *work;
+	struct wakeups *wakeups;
 	struct hit_sink sink;
 };
 

@@ -161,7 +161,7 @@ static void settle_doubt(struct tasks *tasks, struct task *task)
 	task->awaits_lookup = comm && task->doubted_comm;
 }
 
-static struct task *find_known(struct tasks *tasks, uint32_t tid)
+struct task *tasks_find_known(struct tasks *tasks, uint32_t tid)
 {
 	struct task *task = tasks->latest;
 
@@ -176,7 +176,7 @@ static struct task *find_known(struct tasks *tasks, uint32_t tid)
 
 struct task *tasks_find(struct tasks *tasks, uint32_t tid)
 {
-	struct task *task = find_known(tasks, tid);
+	struct task *task = tasks_find_known(tasks, tid);
 
 	if (task && task->doubted_comm && !tasks->host->prepare_task)
 		settle_doubt(tasks, task);
@@ -192,14 +192,14 @@ struct task *tasks_find(struct tasks *tasks, uint32_t tid)
 
 static bool needs_lookup(struct tasks *tasks, uint32_t tid)
 {
-	const struct task *task = find_known(tasks, tid);
+	const struct task *task = tasks_find_known(tasks, tid);
 
 	return !task || task->awaits_lookup;
 }
 
 enum lookup tasks_prepare(struct tasks *tasks, uint32_t tid, uint64_t time_ns)
 {
-	struct task *task = find_known(tasks, tid);
+	struct task *task = tasks_find_known(tasks, tid);
 
 	if (task && !task->awaits_lookup)
 		return LOOKUP_DONE;
@@ -264,6 +264,11 @@ struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
 		table_find(tasks->living, &task->pid) ?: table_find(tasks->exited, &task->pid);
 
 	return leader && leader->moved_ns > task->moved_ns ? leader->owner : task->owner;
+}
+
+const struct host *tasks_host(const struct tasks *tasks)
+{
+	return tasks->host;
 }
 
 static struct owner owner_at(struct tasks *tasks, struct bytes path)
@@ -384,6 +389,7 @@ static void handle_exit(struct tasks *tasks, const struct event *event)
 		set_name(tasks, task, intern(tasks, event->name));
 		task->awaits_lookup = false;
 	}
+	task->ended_ns = event->time_ns;
 	tasks->latest = table_put_evicting(tasks->exited, &event->tid);
 	table_touch(tasks->exited, tasks->latest);
 	*tasks->latest = *task;

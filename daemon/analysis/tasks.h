@@ -10,6 +10,21 @@
 #include "daemon/core/event.h"
 #include "daemon/core/host.h"
 
+/* A task's time on the watched CPU where it was last seen. stays.h keeps it. */
+struct stay {
+	enum stay_state {
+		STAY_NONE,
+		STAY_CAN_RUN,
+		STAY_SLEEPS,
+		STAY_BLOCKS,
+	} state;
+	unsigned int cpu;
+	/* As in struct resident and struct task_fate. */
+	uint64_t arrived_ns, awake_ns, slept_ns;
+	uint32_t sleeps;
+	bool was_blocked;
+};
+
 struct task {
 	uint32_t tid;
 	/* 0 and NULL are unknown. */
@@ -27,6 +42,9 @@ struct task {
 	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
 	struct owner owner;
 	uint64_t moved_ns;
+	struct stay stay;
+	/* 0 while it lives. */
+	uint64_t ended_ns;
 };
 
 struct tasks;
@@ -36,7 +54,10 @@ void tasks_free(struct tasks *tasks);
 
 /* Never NULL, and valid until the next call. */
 struct task *tasks_find(struct tasks *tasks, uint32_t tid);
+/* NULL for a task that it does not know. */
+struct task *tasks_find_known(struct tasks *tasks, uint32_t tid);
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
+const struct host *tasks_host(const struct tasks *tasks);
 /* Unless the task is known already. */
 void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts);
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context);

@@ -2,6 +2,7 @@
 #include "daemon/analysis/work.h"
 
 #include "daemon/analysis/nesting.h"
+#include "daemon/analysis/waiters.h"
 
 /* Items that wait on one CPU are few, and run in order. */
 #define SEARCH_MAX 256
@@ -91,6 +92,7 @@ void work_queue(struct work_items *items, const struct event *event)
 			     functions_find(items->basics->functions, event->function).name);
 
 	pending->token = event->token;
+	waiter_note_queue(items->blame, pending, event);
 	pending_set_place(pending, &cpu->queued_work);
 	if (cpu->has_current && items->has_switch_events)
 		pending_set_victim(pending, items->basics->tasks, cpu->current_tid);
@@ -115,7 +117,7 @@ void work_start(struct work_items *items, const struct event *event)
 	if (!pending)
 		return;
 	/* It may have been stuck for all the time between two looks, as in a capture. */
-	pending->is_stuck |= work_is_stuck(items, pending, event->time_ns);
+	work_look_at(items, pending, event->time_ns);
 	cause_note_work_start(items->causes, pending, event->tid);
 	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
@@ -180,12 +182,34 @@ void work_note_interrupt(struct work_items *items, const struct event *event)
 
 /* Cancelling has no event. But an item that a kworker passed over, or that an idle CPU left, was cancelled.
  */
-bool work_is_stuck(const struct work_items *items, const struct pending *pending, uint64_t now_ns)
+static bool has_waited(const struct work_items *items, const struct pending *pending, uint64_t ns,
+		       uint64_t now_ns)
 {
 	const struct cpu_state *cpu = &items->cpus[pending->hit.cpu];
 
 	return items->has_switch_events && items->has_work_starts && pending->place == &cpu->queued_work &&
-	       elapsed(pending->hit.time_ns, now_ns) >= WORK_STUCK_NS && cpu->free_ns < pending->hit.time_ns;
+	       elapsed(pending->hit.time_ns, now_ns) >= ns && cpu->free_ns < pending->hit.time_ns;
+}
+
+void work_look_at(struct work_items *items, struct pending *pending, uint64_t now_ns)
+{
+	if (!has_waited(items, pending, WORK_WAITING_NS, now_ns))
+		return;
+	waiter_look(items->basics, items->blame, pending, now_ns);
+	pending->is_stuck |= has_waited(items, pending, WORK_STUCK_NS, now_ns);
+}
+
+void work_list_waiting(const struct work_items *items, uint64_t now_ns, hit_visitor *visit, void *context)
+{
+	const struct pending *pending;
+
+	CPUSET_FOREACH (cpu, &items->basics->watched) {
+		if (cpu >= items->basics->n_cpus)
+			break;
+		TAILQ_FOREACH (pending, &items->cpus[cpu].queued_work, by_target)
+			if (has_waited(items, pending, WORK_WAITING_NS, now_ns))
+				visit(context, &pending->hit);
+	}
 }
 
 void work_forget(struct work_items *items, unsigned int cpu)

@@ -20,6 +20,9 @@ void work_note_interrupt(struct work_items *items, const struct event *event);
 
 /* The task that has the CPU. It is known from the first switch or interrupt on, if switches are traced. */
 bool work_running_task(const struct work_items *items, unsigned int cpu, uint32_t *ret_tid);
-bool work_is_stuck(const struct work_items *items, const struct pending *pending, uint64_t now_ns);
+/* Of an item that has not started: finds out whether it is stuck, and whether its sender hangs. */
+void work_look_at(struct work_items *items, struct pending *pending, uint64_t now_ns);
+/* The items that have waited WORK_WAITING_NS for their CPU. */
+void work_list_waiting(const struct work_items *items, uint64_t now_ns, hit_visitor *visit, void *context);
 /* After events of this CPU were lost. */
 void work_forget(struct work_items *items, unsigned int cpu);

@@ -92,6 +92,8 @@ static inline bool event_type_is_local(enum event_type type)
 
 /* Of a task's state: with none of these bits it stays runnable. */
 #define SWITCH_SLEEPS 0xff
+/* One of them: it waits inside the kernel, as for a disk, and ps shows it as D. */
+#define SWITCH_BLOCKS 0x02
 #define IRQ_NONE UINT64_MAX
 
 /* By their numbers, which the kernel keeps for the sake of tools. */
@@ -107,6 +109,7 @@ static const struct softirq {
 
 #define N_SOFTIRQS ARRAY_SIZE(softirqs)
 #define SOFTIRQ_TIMER 1
+#define SOFTIRQ_SCHED 7
 #define SOFTIRQ_HRTIMER 8
 
 /* By their bits. */

@@ -6,7 +6,35 @@
 #include "common/model/measure.h"
 #include "common/model/sender.h"
 
+#define FUNCTION_WAKEUP "sched_ttwu_pending"
+#define FUNCTION_TICK_KICK "nohz_full_kick_func"
+
+/* How long a work item has waited when `why` lists it, and when it is stuck. */
+#define WORK_WAITING_NS NSEC_PER_SEC
 #define WORK_STUCK_NS (10 * NSEC_PER_SEC)
+
+/* A task counts as being placed for this long after it comes to a CPU, and as ending for this long before. */
+#define PLACEMENT_NS (2 * NSEC_PER_SEC)
+
+/* Whether the task that queued a work item waits for it. */
+enum waiter {
+	WAITER_UNKNOWN,
+	WAITER_NONE,
+	WAITER_HANGS,
+};
+
+/* The task whose CPU a hit took: its victim or, on an idle CPU, the task that it woke. Unknown stays zero. */
+struct resident {
+	/* When it came to this CPU, and when it last got it after a sleep. */
+	uint64_t arrived_ns, awake_ns;
+	uint32_t tid;
+	/* How often it has chosen to sleep since it came. */
+	uint32_t sleeps;
+	/* Its last sleep was a wait inside the kernel, as for a disk. */
+	bool was_blocked;
+	/* A kworker, or another thread that runs for that CPU's own sake. */
+	bool is_kernel_helper;
+};
 
 struct hit {
 	/* Of the send, or of a local hit's start, on the source's clock. */
@@ -14,6 +42,10 @@ struct hit {
 	unsigned int cpu, sender_cpu;
 	/* 0 is unknown. */
 	uint32_t pid, tid;
+	/* 0 is the idle task, or unknown. */
+	uint32_t victim_tid;
+	enum waiter waiter;
+	struct resident resident;
 	struct sender sender;
 	/* Function names, innermost first, joined by semicolons; NULL if it was not taken. */
 	const char *stack;
@@ -60,6 +92,23 @@ enum {
 	NEWS_COST = NEWS_MEASURED(MEASURED_COST),
 	NEWS_OSNOISE = NEWS_MEASURED(MEASURE_BIT(MEASURE_OSNOISE)),
 };
+
+/* What has become of a task so far. What has not happened, or is not known, stays zero. */
+struct task_fate {
+	uint32_t pid;
+	/* As in struct resident. */
+	uint32_t sleeps;
+	uint64_t arrived_ns;
+	/* When it last went to sleep, and when it exited. */
+	uint64_t slept_ns, ended_ns;
+};
+
+struct fates {
+	struct task_fate (*find)(void *context, uint32_t tid);
+	void *context;
+};
+
+typedef void hit_visitor(void *context, const struct hit *hit);
 
 struct hit_sink {
 	void (*report)(void *context, const struct hit *hit, unsigned int news);

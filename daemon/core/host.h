@@ -13,6 +13,8 @@ struct task_facts {
 	/* Its process has more than one. */
 	bool has_threads;
 	bool is_kernel_thread;
+	/* It is in uninterruptible sleep. Only a host with prepare_task() tells. */
+	bool is_blocked;
 	/* 15 bytes, each of which may be escaped. */
 	char comm[64];
 	char cgroup[NAME_MAX_BYTES];

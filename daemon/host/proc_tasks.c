@@ -55,6 +55,7 @@ bool proc_describe_task(uint32_t tid, struct task_facts *facts)
 		return false;
 	facts->pid = (uint32_t)strtoul(tgid + strlen("\nTgid:"), NULL, 10);
 	facts->has_threads = !strstr(status, "\nThreads:\t1\n");
+	facts->is_blocked = strstr(status, "\nState:\tD");
 	/* A program that the kernel started has that parent too. */
 	facts->is_kernel_thread =
 		(tid == KTHREADD_TID || strstr(status, "\nPPid:\t2\n")) && !strstr(status, "\nVmSize:");

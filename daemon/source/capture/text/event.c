@@ -99,7 +99,9 @@ static const char *scan_field(char conversion, const char *at, struct symbols *s
 	case 'V':
 		return scan_signed(at, &event->detail) ?: at;
 	case 'S':
-		event->flags = *at == 'R' ? 0 : SWITCH_SLEEPS;
+		event->flags = *at == 'R' ? 0 : SWITCH_SLEEPS & ~SWITCH_BLOCKS;
+		if (*at == 'D')
+			event->flags = SWITCH_BLOCKS;
 		return at + strcspn(at, " \t");
 	case 'K':
 		return scan_pointer(at, event);
