@@ -229,8 +229,10 @@ static int64_t start_pipeline(struct live *live)
 		.alerts = { deliver_alert, live },
 	};
 	AUTO(json) handover = handover_take(parts->store, live->adopted, &setup);
+	AUTO(json) mutes = store_fact(parts->store, "mutes");
 
 	parts->pipeline = pipeline_new(&setup);
+	pipeline_restore_mutes(parts->pipeline, mutes);
 	json_set(pipeline_batch(parts->pipeline)->facts, "host", host_facts_read());
 	own_ipis_record(&live->own_ipis, parts->pipeline, setup.start_ns);
 	parts->loss_check =

@@ -8,7 +8,7 @@
     @short_description: Who interrupts which CPU
 
     On the system bus, under the name io.ipid1. Root and members of the group ipid may call
-    these methods and receive the signal, but only root may change rules. A call that is too
+    these methods and receive the signal, but only root may change or mute rules. A call that is too
     large, runs too long, or comes from a client with too many calls open or too many replies
     unread fails with LimitsExceeded; docs/limits.md has the figures.
 
@@ -180,6 +180,15 @@
         interrupts   t
         rate         d       Hits for each second that was watched.
         period_ns    t       Only if the hits come at regular times.
+
+      meta also has waiting (aa{sv}): the work items that have waited 1 s or more for their CPU and
+      still do. It is empty for a window that has ended. An item has the fields, and:
+        time_usec     t  When it was queued.
+        waited_ns     t
+        isolated      b
+        pid           u
+        sender_hangs  b  Absent if that is not known.
+        release       s  A shell command that lets the CPU's kworkers run.
     -->
     <method name="Why">
       <arg name="query" type="a{sv}" direction="in"/>
@@ -317,12 +326,19 @@
         hits, stolen_ns, single_ns, osnoise_ns
                      t   The thresholds that it has.
         new          b
-        stuck        b   It fires on work that has not started for 10 s.
+        stuck        b   It fires on work that has not started for 10 s, whose sender may hang.
+        waiting      b   It fires on such work whose sender does not wait for it.
+        grace_ns     t
+        active       s   As it was written. Absent for always.
+        routine      b
         window_ns    t
         cooldown_ns  t
         priority     s   Such as warning.
         ipis_only    b   It leaves out hits that needed no IPI.
         filters      as  One for each glob, such as "IgnoreVictim=[idle]".
+
+      meta also has mutes (aa{sv}), those in force: since_usec (t), until_usec (t) and, unless it
+      is for all, rule (s) and cpus (s).
     -->
     <method name="Rules">
       <arg name="query" type="a{sv}" direction="in"/>
@@ -397,6 +413,22 @@
     </method>
 
     <!--
+      Mute:
+      @mute: duration_ns (t), at most 7 days; and to narrow it, rule (s or as), globs, and cpu (s),
+             a CPU list.
+
+      Those rules count no hits on those CPUs from now on, for that long, even over a restart. It
+      takes the place of a mute with the same rule and cpu. A duration of 0 only ends that mute; or,
+      with neither key, every mute. Rules lists the mutes in force.
+
+      Fails with AccessDenied for anyone but root, with InvalidArgs for a glob that matches no rule
+      in force, and with LimitsExceeded past 64 mutes in force.
+    -->
+    <method name="Mute">
+      <arg name="mute" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
       Status:
       @status: The daemon's state.
 
@@ -453,12 +485,13 @@
         rule        s  The rule's name.
         time_usec   t
         cpu         u
-        condition   s  What was met: hits, stolen, single, osnoise, new or stuck.
+        condition   s  What was met: hits, stolen, single, osnoise, new, stuck or waiting.
         hits        t  The hits that this alert counts.
         stolen_ns   t  Their time.
         osnoise_ns  t  The most that the osnoise tracer measured for one of them.
         held_back   b  It sums up the hits of a cooldown.
         message     s  As in the journal.
+        priority    s  The same, such as warning.
     -->
     <signal name="Alert">
       <arg name="alert" type="a{sv}"/>

@@ -39,7 +39,8 @@ Options stand before or after the verb, and are not abbreviated.
 
 *why*
 	For each cause: the senders, a typical stack, and what to change. The
-	commands in a remedy are filled in for the largest sender.
+	commands in a remedy are filled in for the largest sender. First comes any
+	work that still waits for its CPU, and how to release it.
 
 *explain*
 	All that had the CPU during a stall, in order, with shares that add up and
@@ -57,6 +58,10 @@ Options stand before or after the verb, and are not abbreviated.
 
 *rules*
 	The alert rules in force, and where each came from.
+
+*mute*
+	Silence alerts for a time; with no option, list the mutes. Hits are still
+	recorded. A mute needs root, and lasts over a restart.
 
 *status*
 	What ipid can see, and whether it has lost anything.
@@ -207,7 +212,7 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 *--follow*
 	Print new rows as they come.
 
-## For alerts and rules
+## For alerts, rules and mute
 
 *--rule* _GLOBS_
 	Only these rules.
@@ -243,6 +248,12 @@ the report in HTML.
 *--threshold* _TIME_
 	The shortest gap that counts. The default is 10us, or *--max-single* if that is
 	less.
+
+## For mute
+
+*--for* _TIME_
+	How long, at most 7d. *--rule* and *--cpu* narrow the mute. 0 ends the mute of
+	just those; or, with neither, every mute.
 
 ## For hist
 

@@ -17,7 +17,7 @@ _/etc/ipid/ipid.conf.d/\*.conf_
 *ipid --check-config* and apply them with *systemctl reload ipid*.
 
 Sections and keys take any letter case. *#* and *;* start a comment. The last
-value of a key wins, but lists of globs add up.
+value of a key wins, but lists of globs and *Active=* add up.
 
 _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 1y. So does _SIZE_: 64K, 512M, 1G. _BOOL_ is yes or no.
@@ -65,8 +65,11 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 A rule fires for a CPU when hits that pass its filters meet any of its
 conditions. A later section of the same name amends it.
 
-Two are built in: *isolated-ipi*, for any IPI to an isolated CPU that is not
-known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
+Six are built in, for the isolated CPUs: *isolated-ipi* and *isolated-device-irq*,
+for an IPI or a device's interrupt to a busy one; *isolated-wakeup*, for ten
+wake-ups by IPI in a minute on an idle one; *isolated-stray-task*; *stuck-work*,
+for work that has waited 10 s and whose sender may hang; and *waiting-work*, a
+notice for such work that no one waits for.
 
 ## Conditions
 
@@ -110,6 +113,19 @@ known to be idle, and *stuck-work*, for a work item that has waited 10 s on one.
 *Cooldown=*_TIME_
 	How long the rule stays silent after an alert, for that CPU and sender.
 	Default: 5min.
+
+*Grace=*_TIME_
+	Stay silent for this long after the victim, or on an idle CPU the woken task,
+	arrives on the CPU. Default: 0.
+
+*Active=*_TIMES_
+	Count hits only on these days and at these local times, such as
+	Mon-Fri 09:00-17:30, or Sat,Sun, or 22:00-06:00. An empty value clears them.
+	Default: always.
+
+*Routine=*_BOOL_
+	With no, leave out what placing or ending a task brings, and count the wake-ups
+	and kicks of one action once. Default: yes, but no in the built-in rules.
 
 *Priority=*_LEVEL_
 	In the journal: emerg, alert, crit, err, warning, notice, info or debug.

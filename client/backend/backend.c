@@ -155,6 +155,13 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 	return 0;
 }
 
+int backend_tell(struct backend *backend, const char *method, json_object *keys, struct error *error)
+{
+	int r = backend->bus ? 0 : bus_connect(&backend->bus, error);
+
+	return r < 0 ? r : bus_tell(backend->bus, method, keys, error);
+}
+
 int backend_copy(struct backend *backend, struct error *error)
 {
 	struct dbcopy copy;

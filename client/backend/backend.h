@@ -29,5 +29,7 @@ int backend_ask_lazy(struct backend *backend, const char *method, json_object *r
 /* One page, as query.h describes it, for an answer that is too large to hold. */
 int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		     struct error *error);
+/* Asks the daemon for a change, which has no answer. */
+int backend_tell(struct backend *backend, const char *method, json_object *keys, struct error *error);
 /* Returns the descriptor of a consistent copy of the database, to be closed. */
 int backend_copy(struct backend *backend, struct error *error);

@@ -88,20 +88,33 @@ static int read_answer(sd_bus_message *reply, bool has_rows, json_object **ret)
 	return 0;
 }
 
-int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object **ret, struct error *error)
+static int call_method(sd_bus *bus, const char *method, json_object *keys, sd_bus_message **ret,
+		       struct error *error)
 {
 	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error cause = SD_BUS_ERROR_NULL;
 	AUTO(bus_message) call = NULL;
-	AUTO(bus_message) reply = NULL;
 	int r = sd_bus_message_new_method_call(bus, &call, BUS_NAME, BUS_PATH, BUS_INTERFACE, method);
 
-	if (r >= 0 && request)
-		r = wire_append_object(call, request);
+	if (r >= 0 && keys)
+		r = wire_append_object(call, keys);
 	if (r >= 0)
-		r = sd_bus_call(bus, call, 0, &cause, &reply);
+		r = sd_bus_call(bus, call, 0, &cause, ret);
+	return r < 0 ? fail_call(method, &cause, r, error) : 0;
+}
+
+int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object **ret, struct error *error)
+{
+	AUTO(bus_message) reply = NULL;
+	int r = call_method(bus, method, request, &reply, error);
+
 	if (r < 0)
-		return fail_call(method, &cause, r, error);
+		return r;
 	return read_answer(reply, request, ret) < 0 ? fail_mismatch(method, error) : 0;
+}
+
+int bus_tell(sd_bus *bus, const char *method, json_object *keys, struct error *error)
+{
+	return call_method(bus, method, keys, NULL, error);
 }
 
 int bus_ask_file(sd_bus *bus, const char *method, struct error *error)

@@ -9,5 +9,7 @@ DEFINE_AUTO_TYPE(bus, sd_bus, sd_bus_close_unref);
 int bus_connect(sd_bus **ret, struct error *error);
 /* Gives one page, shaped as query_run() gives it. A NULL `request` calls a method of type () -> a{sv}. */
 int bus_ask(sd_bus *bus, const char *method, json_object *request, json_object **ret, struct error *error);
+/* Calls a method of type (a{sv}) -> (). */
+int bus_tell(sd_bus *bus, const char *method, json_object *keys, struct error *error);
 /* Calls a method of type () -> h, and returns the descriptor, to be closed. */
 int bus_ask_file(sd_bus *bus, const char *method, struct error *error);

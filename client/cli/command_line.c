@@ -51,6 +51,9 @@ static int take_word(const struct verb *const *verbs, struct cli_options *option
 	if (takes(options, TAKES_COMMAND))
 		return fail(error, -EINVAL, "a command goes after two dashes: %s ... -- %.100s",
 			    options->verb->name, word);
+	if (takes(options, TAKES_MUTE))
+		return fail(error, -EINVAL, "mute takes only options, not '%.100s'; a time goes after --for",
+			    word);
 	if (options->verb)
 		return fail(error, -EINVAL,
 			    "%s takes only options, not '%.100s'; a file goes after --from or --db",

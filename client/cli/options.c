@@ -265,6 +265,7 @@ const struct option_info option_table[] = {
 	{ "from", "CAPTURE", "read a capture; - is standard input", TAKES_SOURCE, SETS(from) },
 	{ "config", "FILE", "with --from: an ipid.conf, for Isolated= and rules", TAKES_SOURCE,
 	  SETS(config) },
+	{ "for", "TIME", "how long to mute, at most 7d; 0 ends the mute", TAKES_MUTE, SETS(mute_for) },
 	{ "help", NULL, "this text; with a verb, its options and examples", 0, SETS(help) },
 	{ "version", NULL, "print the version", 0, SETS(version) },
 	{ 0 },

@@ -26,6 +26,7 @@ enum option_group {
 	TAKES_SCOPE = 1 << 13,
 	TAKES_STALLS = 1 << 16,
 	TAKES_QUALIFY = 1 << 17,
+	TAKES_MUTE = 1 << 18,
 	/* Not options: a command after `--`; one or two words. */
 	TAKES_COMMAND = 1 << 14,
 	TAKES_OPERANDS = 1 << 15,
@@ -75,6 +76,7 @@ struct cli_options {
 	uint64_t within_ns;
 	/* 0 if not given. */
 	uint64_t duration_ns, threshold_ns;
+	const char *mute_for;
 	struct budget {
 		bool given;
 		/* A count, or nanoseconds. */

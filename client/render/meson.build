@@ -3,8 +3,10 @@ client_sources += files(
   'bar.c',
   'csv.c',
   'hint.c',
+  'mutes.c',
   'noise_table.c',
   'paragraphs.c',
   'render.c',
   'table.c',
+  'waiting.c',
 )

@@ -161,11 +161,24 @@ static void print_cause(const struct sheet *sheet, json_object *row)
 	(void)fputc('\n', sheet->out);
 }
 
+static struct sheet standard_output(void)
+{
+	return (struct sheet){ stdout,
+			       isatty(STDOUT_FILENO) ? line_width() - PARAGRAPH_LABEL_WIDTH : SIZE_MAX };
+}
+
 void paragraph_print(json_object *row)
 {
-	print_cause(&(struct sheet){ stdout, isatty(STDOUT_FILENO) ? line_width() - PARAGRAPH_LABEL_WIDTH
-								   : SIZE_MAX },
-		    row);
+	struct sheet sheet = standard_output();
+
+	print_cause(&sheet, row);
+}
+
+void paragraph_print_prose(const char *label, const char *text)
+{
+	struct sheet sheet = standard_output();
+
+	print_prose(&sheet, label, text);
 }
 
 char *paragraphs_text(json_object *rows)

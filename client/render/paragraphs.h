@@ -9,5 +9,7 @@
 
 /* To standard output, wrapped if that is a terminal. */
 void paragraph_print(json_object *row);
+/* The same for one part of a paragraph. */
+void paragraph_print_prose(const char *label, const char *text);
 /* Not wrapped. To be freed. */
 char *paragraphs_text(json_object *rows);

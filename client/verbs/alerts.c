@@ -17,10 +17,22 @@ static char *condition_cell(json_object *row)
 	return xstrdup(condition);
 }
 
+/* No task is behind an interrupt, so what ran in it, or whom it woke, has to name the alert. */
+static char *sender_cell(json_object *row)
+{
+	char *text = table_sender_text(row);
+
+	if (!json_get(row, "pid") && json_get(row, "via"))
+		append(&text, " %s", json_text(row, "via"));
+	if (json_get(row, "woken"))
+		append(&text, " woke %s", json_text(row, "woken"));
+	return text;
+}
+
 static const struct stream_column shown[] = {
-	{ "time_usec", 26, NULL }, { "rule", 12, NULL }, { "condition", 14, condition_cell },
-	{ "cpu", 3, NULL },        { "hits", 5, NULL },  { "stolen_ns", 7, NULL },
-	{ "function", 22, NULL },  { "comm", 22, NULL }, { "unit", 20, NULL },
+	{ "time_usec", 26, NULL }, { "rule", 12, NULL },        { "condition", 14, condition_cell },
+	{ "cpu", 3, NULL },        { "hits", 5, NULL },         { "stolen_ns", 7, NULL },
+	{ "function", 22, NULL },  { "comm", 22, sender_cell }, { "unit", 20, NULL },
 	{ "cause", 0, NULL },
 };
 

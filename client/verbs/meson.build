@@ -13,6 +13,7 @@ verb_names = [
   'cpus',
   'alerts',
   'rules',
+  'mute',
   'status',
   'doctor',
   'metrics',

@@ -2,6 +2,7 @@
 /* ipictl rules: the rules in force, in the words of the config. */
 #include "client/backend/request.h"
 #include "client/render/csv.h"
+#include "client/render/mutes.h"
 #include "client/render/render.h"
 #include "common/base/times.h"
 
@@ -22,6 +23,8 @@ static char *conditions_cell(json_object *row)
 		append(&text, "%sNew=yes", text ? ", " : "");
 	if (json_flag(row, "stuck"))
 		append(&text, "%swork not started", text ? ", " : "");
+	if (json_flag(row, "waiting"))
+		append(&text, "%swork not started, no one hangs", text ? ", " : "");
 	return text ?: xstrdup("-");
 }
 
@@ -29,6 +32,13 @@ static char *filters_cell(json_object *row)
 {
 	char *text = json_flag(row, "ipis_only") ? xstrdup("IPIs only") : NULL;
 
+	if (json_get(row, "routine") && !json_flag(row, "routine"))
+		append(&text, "%sRoutine=no", text ? ", " : "");
+	if (json_get(row, "grace_ns"))
+		append(&text, "%sGrace=%s", text ? ", " : "",
+		       format_duration(json_number(row, "grace_ns")).text);
+	if (json_get(row, "active"))
+		append(&text, "%sActive=%s", text ? ", " : "", json_text(row, "active"));
 	JSON_FOREACH (filter, json_get(row, "filters"))
 		append(&text, "%s%s", text ? ", " : "", json_object_get_string(filter));
 	return text ?: xstrdup("-");
@@ -62,6 +72,8 @@ static int run(const struct cli_options *options, struct error *error)
 		csv_print_rows(json_get(answer, "columns"), json_get(answer, "rows"));
 	else
 		table_print_rows(&view, json_get(answer, "rows"));
+	if (!options->json && !options->csv)
+		mutes_print(answer);
 	return 0;
 }
 

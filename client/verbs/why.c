@@ -3,6 +3,7 @@
 #include "client/backend/request.h"
 #include "client/render/paragraphs.h"
 #include "client/render/render.h"
+#include "client/render/waiting.h"
 
 static const char *const *sender_keys(json_object *sender)
 {
@@ -44,6 +45,8 @@ static int run(const struct cli_options *options, struct error *error)
 		restore_nulls(json_get(row, "senders"), sender_keys);
 		restore_nulls(json_get(row, "settings"), setting_keys);
 	}
+	if (!options->json && !options->csv)
+		waiting_print(answer);
 	render_rows(options, answer,
 		    &(struct view){ .if_empty = render_no_hits(options), .print_row = paragraph_print });
 	return 0;

@@ -16,6 +16,9 @@
 /* No machine has been up since 2001, and no wall clock of interest is before it. */
 #define WALL_CLOCK_MIN_USEC (1000000000 * USEC_PER_SEC)
 
+/* No machine has been up since 2001, and no wall clock of interest is before it. */
+#define WALL_CLOCK_MIN_USEC (1000000000 * USEC_PER_SEC)
+
 struct period {
 	uint64_t from_usec, to_usec;
 };

@@ -61,6 +61,10 @@ static const struct column columns[] = {
 	{ "priority", "PRIORITY", COLUMN_TEXT },
 	{ "ipis_only", "IPIS ONLY", COLUMN_BOOL },
 	{ "all", "ALL", COLUMN_BOOL },
+	{ "grace_ns", "GRACE", COLUMN_NS },
+	{ "active", "ACTIVE", COLUMN_TEXT },
+	{ "routine", "ROUTINE", COLUMN_BOOL },
+	{ "waiting", "WAITING", COLUMN_BOOL },
 	{ "filters", "FILTERS", COLUMN_LIST },
 	{ "online", "ONLINE", COLUMN_BOOL },
 	/* Moments in a timeline and durations in other histograms. Either way they sort upwards. */

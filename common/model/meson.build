@@ -7,6 +7,7 @@ common_sources += files(
   'histogram.c',
   'kind.c',
   'measure.c',
+  'priority.c',
   'sender.c',
   'series.c',
 )

@@ -8,7 +8,9 @@
 #include "common/query/alerts.h"
 
 #include "common/model/column.h"
+#include "common/model/priority.h"
 #include "common/query/listing.h"
+#include "common/query/mutes.h"
 #include "common/query/senders.h"
 
 /* Ids in (after, last] and times in [from_usec, to_usec). A cursor holds all of it. */
@@ -32,6 +34,7 @@ static const char *const stored_keys[] = { "rule",      "time_usec",  "cpu",    
 enum {
 	SELECTED_ID,
 	SELECTED_SENDER,
+	SELECTED_PRIORITY,
 	SELECTED_RULE,
 	SELECTED_TIME,
 	SELECTED_CPU,
@@ -49,6 +52,11 @@ static json_object *stored_cell(const void *source, const char *key)
 	const struct stored_alert *alert = source;
 	struct number_cell numbers[2] = { 0 };
 
+	if (streq(key, "priority")) {
+		const char *name = priority_name((int)db_number(alert->row, SELECTED_PRIORITY));
+
+		return name ? must(json_object_new_string(name)) : NULL;
+	}
 	FOREACH (stored, stored_keys) {
 		int column = SELECTED_RULE + (int)(stored - stored_keys);
 
@@ -64,7 +72,7 @@ static json_object *stored_cell(const void *source, const char *key)
 static sqlite3_stmt *select_range(const struct alerts *alerts, bool latest_first)
 {
 	const struct range *range = &alerts->range;
-	AUTO(string) sql = xstrdup("SELECT id, sender");
+	AUTO(string) sql = xstrdup("SELECT id, sender, priority");
 
 	FOREACH (key, stored_keys)
 		append(&sql, ", %s", *key);
@@ -258,5 +266,7 @@ int query_alerts(struct query *query)
 	FOREACH (field, fields)
 		if (field != &fields[FIELD_CPU])
 			listing_add_column(&alerts.listing, field->key);
+	listing_add_column(&alerts.listing, "priority");
+	mutes_add_remarks(query);
 	return query->request->sort ? answer_sorted(&alerts) : answer_in_order(&alerts);
 }

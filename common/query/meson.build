@@ -18,6 +18,7 @@ common_sources += files(
   'listing.c',
   'local_coverage.c',
   'missing_features.c',
+  'mutes.c',
   'noise.c',
   'periods.c',
   'phases.c',
@@ -37,6 +38,7 @@ common_sources += files(
   'timeline.c',
   'top.c',
   'unmatchable.c',
+  'waiting.c',
   'why.c',
   'window.c',
 )

@@ -2,12 +2,14 @@
 #include "common/query/rules.h"
 
 #include "common/query/listing.h"
+#include "common/query/mutes.h"
 
 int query_rules(struct query *query)
 {
 	static const char *const keys[] = { "rule",        "source",     "cpus",      "hits",    "stolen_ns",
 					    "single_ns",   "osnoise_ns", "new",       "stuck",   "window_ns",
-					    "cooldown_ns", "priority",   "ipis_only", "filters", "all" };
+					    "cooldown_ns", "priority",   "ipis_only", "filters", "all",
+					    "grace_ns",    "active",     "routine",   "waiting" };
 	AUTO(string) text = db_fact(query->db, "rules");
 	AUTO(json) rules = json_tokener_parse(text ?: "[]");
 	struct listing listing = { .default_sort = "rule", .cell = object_cell };
@@ -23,5 +25,6 @@ int query_rules(struct query *query)
 	JSON_FOREACH (rule, rules)
 		if (request_wants_rule(query->request, json_text(rule, "rule")))
 			listing.rows[listing.n_rows++] = rule;
+	mutes_add_in_force(query);
 	return listing_answer(query, &listing);
 }

@@ -12,6 +12,7 @@
 #include "common/query/placeholders.h"
 #include "common/query/scan.h"
 #include "common/query/single_hits.h"
+#include "common/query/waiting.h"
 
 #define CAUSES_MAX 4096
 #define LEADERS_MAX 5
@@ -306,6 +307,7 @@ int query_why(struct query *query)
 		return fail(query->error, -EINVAL, "by: this answer is always grouped by cause; ask Top");
 	if ((r = kept_choose_source(query)) < 0 || (r = scan_buckets(query, add_bucket, &why)) < 0)
 		return r;
+	waiting_add(query);
 	choose_leaders(&why);
 	if ((r = scan_buckets(query, add_first_sender_cpu, &why)) == 0 &&
 	    (r = scan_single_hits(query, &(struct single_range){ .order = ORDER_BY_TIME }, add_single_hit,

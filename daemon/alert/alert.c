@@ -3,10 +3,12 @@
 
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/model/priority.h"
 #include "daemon/core/hit.h"
 #include "daemon/core/log.h"
 
-const char *const condition_names[N_CONDITIONS] = { "hits", "stolen", "single", "osnoise", "new", "stuck" };
+const char *const condition_names[N_CONDITIONS] = { "hits", "stolen", "single", "osnoise",
+						    "new",  "stuck",  "waiting" };
 
 static char *describe_finding(const struct alert *alert)
 {
@@ -24,16 +26,31 @@ static char *describe_finding(const struct alert *alert)
 	case CONDITION_NEW:
 		return xstrdup("a first hit");
 	case CONDITION_STUCK:
+	case CONDITION_WAITING:
 		return xasprintf("work has waited %s to start", format_duration(WORK_STUCK_NS).text);
 	default:
 		return xasprintf("%" PRIu64 " hit%s", alert->hits, plural(alert->hits));
 	}
 }
 
-static void append_sender(char **text, const struct offender *offender)
+/* No task is behind an interrupt, so the timer, handler or work that ran in it stands for the sender. */
+static void append_interrupt(char **text, const char *const *field)
 {
-	const char *const *field = offender->sender.field;
+	const char *function = field[FIELD_FUNCTION] ?: "function unknown";
+	const char *source = field[FIELD_VIA] ?: field[FIELD_CALLSITE];
 
+	if (field[FIELD_IRQ])
+		append(text, " from %s (IRQ %s)", function, field[FIELD_IRQ]);
+	else if (kind_is_local(field[FIELD_KIND]))
+		append(text, " from the %s %s%s%s", field[FIELD_KIND], function, source ? " via " : "",
+		       source ?: "");
+	else
+		append(text, " from %s in a %s, %s", source ?: "unknown code", field[FIELD_CONTEXT],
+		       function);
+}
+
+static void append_task(char **text, const char *const *field)
+{
 	append(text, " from %s", field[FIELD_COMM] ?: "an unknown sender");
 	if (field[FIELD_UNIT])
 		append(text, " (%s)", field[FIELD_UNIT]);
@@ -42,19 +59,36 @@ static void append_sender(char **text, const struct offender *offender)
 		append(text, " (IRQ %s)", field[FIELD_IRQ]);
 	if (field[FIELD_VIA])
 		append(text, " via %s", field[FIELD_VIA]);
+}
+
+static void append_sender(char **text, const struct offender *offender)
+{
+	const char *const *field = offender->sender.field;
+
+	if (context_is_interrupt(field[FIELD_CONTEXT]) && !offender->pid &&
+	    (!field[FIELD_COMM] || *field[FIELD_COMM] == '['))
+		append_interrupt(text, field);
+	else
+		append_task(text, field);
 	if (offender->pid)
 		append(text, "; pid %u", offender->pid);
+	if (field[FIELD_WOKEN])
+		append(text, "; woke %s", field[FIELD_WOKEN]);
 	if (field[FIELD_VICTIM])
 		append(text, "; victim %s", field[FIELD_VICTIM]);
+	if (field[FIELD_VICTIM_UNIT])
+		append(text, " (%s)", field[FIELD_VICTIM_UNIT]);
 	if (field[FIELD_CAUSE])
 		append(text, "; cause %s", field[FIELD_CAUSE]);
 }
 
-static bool is_local(const struct sender *sender)
+static void append_waiter(char **text, const struct alert *alert)
 {
-	enum kind kind = kind_find(sender->field[FIELD_KIND]);
-
-	return kind != N_KINDS && class_of_kind(kind) == CLASS_LOCAL;
+	if (alert->condition == CONDITION_WAITING)
+		append(text, ". Its sender does not wait for it");
+	else if (alert->condition == CONDITION_STUCK)
+		append(text, ". %s until the CPU's task lets a kworker run",
+		       alert->sender_hangs ? "Its sender hangs" : "A sender that waits for it hangs");
 }
 
 char *alert_message(const struct alert *alert)
@@ -75,10 +109,9 @@ char *alert_message(const struct alert *alert)
 	append_sender(&text, &alert->top);
 	if (alert->has_cost && !tells_cost)
 		append(&text, "; cost %s", format_duration(alert->stolen_ns).text);
-	if (alert->condition == CONDITION_STUCK)
-		append(&text, ". A sender that waits for it hangs until the CPU's task lets a kworker run");
-	append(&text, ". See: ipictl why%s --cpu %u", is_local(&alert->top.sender) ? " --all" : "",
-	       alert->cpu);
+	append_waiter(&text, alert);
+	append(&text, ". See: ipictl why%s --cpu %u",
+	       kind_is_local(alert->top.sender.field[FIELD_KIND]) ? " --all" : "", alert->cpu);
 	return text;
 }
 
@@ -99,6 +132,7 @@ json_object *alert_to_json(const struct alert *alert)
 		json_set(row, fields[i].key, field_to_json((enum field)i, alert->top.sender.field[i]));
 	json_set_known(row, "pid", alert->top.pid, alert->top.pid);
 	json_set_text(row, "message", message);
+	json_set_text(row, "priority", priority_name(alert->priority));
 	return row;
 }
 

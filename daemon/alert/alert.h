@@ -20,6 +20,7 @@ enum condition {
 	CONDITION_OSNOISE,
 	CONDITION_NEW,
 	CONDITION_STUCK,
+	CONDITION_WAITING,
 	N_CONDITIONS,
 };
 
@@ -50,6 +51,8 @@ struct alert {
 	uint64_t osnoise_ns;
 	/* It sums up the hits that a cooldown kept from alerting. */
 	bool held_back;
+	/* For stuck work: its sender was seen to hang. */
+	bool sender_hangs;
 	struct offender top;
 };
 

@@ -164,6 +164,12 @@ int rulebook_remove(struct rulebook *book, const char *name, struct error *error
 	return 0;
 }
 
+int rulebook_mute(struct rulebook *book, json_object *keys, uint64_t now_usec, struct error *error)
+{
+	return mutes_change(rules_mutes(book->rules), keys, book->in_force, book->n_in_force, now_usec,
+			    error);
+}
+
 json_object *rulebook_describe(const struct rulebook *book)
 {
 	json_object *rows = json_new_array();

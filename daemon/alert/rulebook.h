@@ -20,5 +20,8 @@ void rulebook_set_config(struct rulebook *book, const struct config *config);
 int rulebook_set(struct rulebook *book, const char *name, json_object *keys, struct error *error);
 int rulebook_remove(struct rulebook *book, const char *name, struct error *error);
 
+/* As mutes_change(). */
+int rulebook_mute(struct rulebook *book, json_object *keys, uint64_t now_usec, struct error *error);
+
 /* The rows of a Rules answer. */
 json_object *rulebook_describe(const struct rulebook *book);

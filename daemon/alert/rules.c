@@ -8,23 +8,32 @@
  */
 #include "daemon/alert/rules.h"
 
+#include <syslog.h>
+
 #include "common/base/names.h"
 #include "common/base/table.h"
+#include "daemon/alert/routine.h"
+#include "daemon/alert/silence.h"
 #include "daemon/alert/tally.h"
 #include "daemon/config/config.h"
 
 #define ALERTS_PER_PERIOD 10
+/* A sender's further hits within this time of its alert are the rest of the same action. */
+#define SAME_ACTION_NS (2 * NSEC_PER_SEC)
 #define SLICES_PER_WINDOW 1024
 #define VERDICTS_MAX 4096
 
 struct cooling {
 	struct sender_identity identity;
-	uint64_t until_ns;
+	uint32_t pid;
+	uint64_t since_ns, until_ns;
 };
 
 struct watch {
 	struct tally window, held;
 	bool isolated;
+	/* `held` has more than the rest of actions that have had their alerts. */
+	bool holds_news;
 	/* Of the latest alert. */
 	enum condition condition;
 	/* 0 while no period runs. A period lasts one cooldown. */
@@ -54,19 +63,25 @@ struct rules {
 	struct active_rule *active;
 	size_t n_active;
 	struct table *verdicts;
+	struct routine *routine;
+	struct silence silence;
 	/* No period ends before this. */
 	uint64_t next_end_ns;
 	/* The latest time that it was told of. */
 	uint64_t now_ns;
 };
 
-struct rules *rules_new(unsigned int n_cpus, struct alert_sink sink)
+static void count_past_routine(void *context, const struct hit *hit, unsigned int news);
+
+struct rules *rules_new(unsigned int n_cpus, struct fates fates, struct alert_sink sink)
 {
 	struct rules *rules = NEW(struct rules, 1);
 
 	rules->sink = sink;
 	rules->n_cpus = n_cpus;
 	rules->verdicts = table_new(sizeof(struct sender), sizeof(struct verdict), VERDICTS_MAX);
+	rules->routine = routine_new(n_cpus, fates, (struct hit_sink){ count_past_routine, rules });
+	rules->silence.mutes = mutes_new(n_cpus);
 	rules->next_end_ns = UINT64_MAX;
 	return rules;
 }
@@ -92,12 +107,24 @@ void rules_free(struct rules *rules)
 		return;
 	free_active(rules);
 	table_free(rules->verdicts);
+	routine_free(rules->routine);
+	mutes_free(rules->silence.mutes);
 	free(rules);
 }
 
 void rules_set_any_isolated(struct rules *rules, bool any_isolated)
 {
 	rules->any_isolated = any_isolated;
+}
+
+void rules_set_clock_offset(struct rules *rules, int64_t offset_ns)
+{
+	rules->silence.clock_offset_ns = offset_ns;
+}
+
+struct mutes *rules_mutes(struct rules *rules)
+{
+	return rules->silence.mutes;
 }
 
 static struct alert take_alert(const struct rule *rule, struct watch *watch, struct tally *tally,
@@ -122,6 +149,11 @@ static void end_period(struct rules *rules, const struct rule *rule, struct watc
 
 	watch->period_end_ns = 0;
 	watch->n_alerts = 0;
+	/* The hits are owed in any case, but no one is to be paged during a mute, or twice for one action. */
+	if ((!rule->routine && !watch->holds_news) ||
+	    silence_is_muted(&rules->silence, rule, cpu, alert.time_ns))
+		alert.priority = MAX(alert.priority, LOG_INFO);
+	watch->holds_news = false;
 	if (alert.hits)
 		rules->sink.raise(rules->sink.context, &alert);
 }
@@ -172,14 +204,21 @@ static void end_periods(struct rules *rules, uint64_t due_ns, uint64_t now_ns)
 		}
 }
 
-void rules_advance(struct rules *rules, uint64_t now_ns)
+static void pass_time(struct rules *rules, uint64_t now_ns)
 {
 	rules->now_ns = MAX(rules->now_ns, now_ns);
 	end_periods(rules, now_ns, now_ns);
 }
 
+void rules_advance(struct rules *rules, uint64_t now_ns)
+{
+	routine_advance(rules->routine, now_ns);
+	pass_time(rules, now_ns);
+}
+
 void rules_flush(struct rules *rules, uint64_t now_ns)
 {
+	routine_advance(rules->routine, UINT64_MAX);
 	end_periods(rules, UINT64_MAX, now_ns);
 }
 
@@ -191,40 +230,60 @@ static void begin_period(struct rules *rules, const struct rule *rule, struct wa
 	rules->next_end_ns = MIN(rules->next_end_ns, watch->period_end_ns);
 }
 
-static bool is_held_back(const struct watch *watch, const struct hit *hit)
+/* A program that is started through another, as by taskset, changes its name in the middle of one action. */
+static bool is_renamed(const struct cooling *cooling, const struct hit *hit)
+{
+	return hit->kind == KIND_PREEMPT && hit->pid && hit->pid == cooling->pid &&
+	       hit->time_ns < cooling->since_ns + SAME_ACTION_NS;
+}
+
+static const struct cooling *find_cooling(const struct rule *rule, const struct watch *watch,
+					  const struct hit *hit)
 {
 	struct sender_identity identity = identity_of(&hit->sender);
 
-	if (watch->n_alerts >= ALERTS_PER_PERIOD)
-		return true;
-	for (size_t i = 0; i < MIN(watch->n_cooling, ARRAY_SIZE(watch->cooling)); i++)
-		if (hit->time_ns < watch->cooling[i].until_ns &&
-		    memcmp(&watch->cooling[i].identity, &identity, sizeof(identity)) == 0)
-			return true;
-	return false;
+	for (size_t i = 0; i < MIN(watch->n_cooling, ARRAY_SIZE(watch->cooling)); i++) {
+		const struct cooling *cooling = &watch->cooling[i];
+
+		if (hit->time_ns < cooling->until_ns &&
+		    (memcmp(&cooling->identity, &identity, sizeof(identity)) == 0 ||
+		     (!rule->routine && is_renamed(cooling, hit))))
+			return cooling;
+	}
+	return NULL;
+}
+
+static uint64_t time_of_alert(const struct hit *hit, enum condition condition)
+{
+	return hit->time_ns +
+	       (condition == CONDITION_STUCK || condition == CONDITION_WAITING ? WORK_STUCK_NS : 0);
 }
 
 static void fire(struct rules *rules, const struct rule *rule, struct watch *watch, struct tally *tally,
 		 enum condition condition, const struct hit *hit)
 {
-	uint64_t now_ns = hit->time_ns + (condition == CONDITION_STUCK ? WORK_STUCK_NS : 0);
+	uint64_t now_ns = time_of_alert(hit, condition);
 
 	watch->condition = condition;
 
 	struct alert alert = take_alert(rule, watch, tally, hit->cpu, now_ns);
 
+	alert.sender_hangs = hit->waiter == WAITER_HANGS;
 	begin_period(rules, rule, watch, now_ns);
 	watch->n_alerts++;
 	watch->cooling[watch->n_cooling++ % ARRAY_SIZE(watch->cooling)] =
-		(struct cooling){ identity_of(&alert.top.sender), now_ns + rule->cooldown_ns };
+		(struct cooling){ identity_of(&alert.top.sender), alert.top.pid, now_ns,
+				  now_ns + rule->cooldown_ns };
 	rules->sink.raise(rules->sink.context, &alert);
 }
 
 /* The condition that this news makes the hit meet on its own, or N_CONDITIONS. */
 static enum condition met_alone(const struct rule *rule, const struct hit *hit, unsigned int news)
 {
-	if (rule->stuck_work && (news & NEWS_STUCK))
+	if (rule->stuck_work && (news & NEWS_STUCK) && hit->waiter != WAITER_NONE)
 		return CONDITION_STUCK;
+	if (rule->waiting_work && (news & NEWS_STUCK) && hit->waiter == WAITER_NONE)
+		return CONDITION_WAITING;
 	if (rule->osnoise_ns && (news & NEWS_OSNOISE) && hit->ns[MEASURE_OSNOISE] >= rule->osnoise_ns)
 		return CONDITION_OSNOISE;
 	if (rule->single_ns && (news & NEWS_COST) && hit->ns[MEASURE_STOLEN] >= rule->single_ns)
@@ -253,7 +312,11 @@ static void run_rule(struct rules *rules, struct active_rule *active, const stru
 	if (watch->period_end_ns && watch->period_end_ns <= hit->time_ns)
 		end_period(rules, rule, watch, hit->cpu, hit->time_ns);
 	watch->isolated = hit->isolated;
-	if (is_held_back(watch, hit)) {
+
+	const struct cooling *cooling = find_cooling(rule, watch, hit);
+
+	if (cooling || watch->n_alerts >= ALERTS_PER_PERIOD) {
+		watch->holds_news |= !cooling || hit->time_ns >= cooling->since_ns + SAME_ACTION_NS;
 		begin_period(rules, rule, watch, hit->time_ns);
 		tally_add(&watch->held, hit, has_window(rule) ? news : whole, UINT64_MAX);
 	} else if (alone != N_CONDITIONS) {
@@ -304,32 +367,72 @@ static bool passes_filter(const struct verdict *verdict, size_t rule)
 	return verdict->passes[rule / 64] >> rule % 64 & 1;
 }
 
-void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
+/* Which rules a hit is for. One that may be routine comes to those with Routine=no by way of routine.c. */
+enum audience {
+	ALL_RULES,
+	ROUTINE_RULES,
+	OTHER_RULES,
+};
+
+/* The first rule from `index` on that counts the hit; or `n_active`. */
+static size_t next_rule(struct rules *rules, size_t index, enum audience audience, const struct hit *hit,
+			unsigned int news)
 {
 	const struct verdict *verdict = NULL;
 
-	/* Earlier hits of other CPUs, and sent ones of its own, may still come after a local hit. */
-	if (hit_class(hit) == CLASS_SENT)
-		rules_advance(rules, hit->time_ns);
-	for (size_t i = 0; i < rules->n_active; i++) {
-		const struct rule *rule = rules->active[i].rule;
+	for (; index < rules->n_active; index++) {
+		const struct rule *rule = rules->active[index].rule;
 
-		if (verdict && !passes_filter(verdict, i))
+		if ((verdict && !passes_filter(verdict, index)) ||
+		    audience == (rule->routine ? OTHER_RULES : ROUTINE_RULES))
 			continue;
 		if ((!rule->all && hit_class(hit) == CLASS_LOCAL) || !covers_cpu(rules, rule, hit) ||
 		    (rule->ipis_only && !hit->ipi) ||
 		    (!has_window(rule) && met_alone(rule, hit, news) == N_CONDITIONS))
 			continue;
 		verdict = verdict ?: judge(rules, &hit->sender);
-		if (!passes_filter(verdict, i))
-			continue;
-		run_rule(rules, &rules->active[i], hit, news_for(rule, hit, news));
+		if (passes_filter(verdict, index) &&
+		    !silence_covers(&rules->silence, rule, hit,
+				    time_of_alert(hit, met_alone(rule, hit, news))))
+			break;
 	}
+	return index;
+}
+
+static void count(struct rules *rules, enum audience audience, const struct hit *hit, unsigned int news)
+{
+	for (size_t i = 0; (i = next_rule(rules, i, audience, hit, news)) < rules->n_active; i++)
+		run_rule(rules, &rules->active[i], hit, news_for(rules->active[i].rule, hit, news));
+}
+
+static void count_past_routine(void *context, const struct hit *hit, unsigned int news)
+{
+	count(context, OTHER_RULES, hit, news);
+}
+
+static bool is_wanted_past_routine(void *context, const struct hit *hit, unsigned int news)
+{
+	struct rules *rules = context;
+
+	return next_rule(rules, 0, OTHER_RULES, hit, news) < rules->n_active;
+}
+
+void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
+{
+	bool is_sifted = may_be_routine(hit);
+
+	/* Earlier hits of other CPUs, and sent ones of its own, may still come after a local hit. */
+	if (hit_class(hit) == CLASS_SENT)
+		pass_time(rules, hit->time_ns);
+	count(rules, is_sifted ? ROUTINE_RULES : ALL_RULES, hit, news);
+	if (is_sifted || hit->kind == KIND_WORK)
+		routine_handle(rules->routine, hit, news, is_wanted_past_routine);
 }
 
 void rules_mark_names(struct rules *rules)
 {
 	table_clear(rules->verdicts);
+	routine_mark_names(rules->routine);
 	for (struct active_rule *active = rules->active; active < rules->active + rules->n_active; active++)
 		for (unsigned int cpu = 0; cpu < rules->n_cpus; cpu++) {
 			const struct watch *watch = active->watches[cpu];

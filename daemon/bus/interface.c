@@ -109,23 +109,48 @@ static void submit_backup(struct call *call)
 			       send_backup, call);
 }
 
-static void change_rule(struct call *call)
+static int change_rule(struct pipeline *pipeline, const struct call *call, struct error *error)
+{
+	const char *name;
+
+	if (sd_bus_message_rewind(call->message, true) < 0 ||
+	    sd_bus_message_read(call->message, "s", &name) < 0)
+		return fail(error, -EINVAL, "the rule has no name");
+
+	int r = pipeline_change_rule(pipeline, name, call->keys, error);
+
+	if (r == 0)
+		log_line(LOG_INFO, "The rule %s was %s over the bus.", name, call->keys ? "set" : "removed");
+	return r;
+}
+
+static int change_mute(struct pipeline *pipeline, const struct call *call, struct error *error)
+{
+	uint64_t ns = json_number(call->keys, "duration_ns");
+	int r = pipeline_mute(pipeline, call->keys, clock_ns(CLOCK_MONOTONIC), error);
+
+	if (r == 0 && ns)
+		log_line(LOG_INFO, "Alerts were muted for %s. See: ipictl mute", format_duration(ns).text);
+	else if (r == 0)
+		log_line(LOG_INFO, "A mute was ended early. See: ipictl mute");
+	return r;
+}
+
+static void submit_change(struct call *call)
 {
 	const struct monitor *monitor = call->context;
 	struct error error;
-	const char *name;
 	int r;
 
 	/* A looser policy must not let others silence alerts. */
 	if (call->uid != 0)
-		r = fail(&error, -EACCES, "only root may change rules");
+		r = fail(&error, -EACCES, "only root may change or mute rules");
 	else if (!monitor->queries)
 		r = fail(&error, -ECANCELED, STOPPING);
-	else if (sd_bus_message_rewind(call->message, true) < 0 ||
-		 sd_bus_message_read(call->message, "s", &name) < 0)
-		r = fail(&error, -EINVAL, "the rule has no name");
-	else if ((r = pipeline_change_rule(monitor->pipeline, name, call->keys, &error)) == 0)
-		log_line(LOG_INFO, "The rule %s was %s over the bus.", name, call->keys ? "set" : "removed");
+	else if (streq(sd_bus_message_get_member(call->message), "Mute"))
+		r = change_mute(monitor->pipeline, call, &error);
+	else
+		r = change_rule(monitor->pipeline, call, &error);
 	if (r < 0)
 		reply_with_error(call->message, r, error.text);
 	else
@@ -174,7 +199,7 @@ static int on_backup(sd_bus_message *message, void *monitor, UNUSED sd_bus_error
 
 static int on_rule_change(sd_bus_message *message, void *monitor, UNUSED sd_bus_error *unused)
 {
-	return admit(message, monitor, change_rule);
+	return admit(message, monitor, submit_change);
 }
 
 /* Who may query is for the bus policy to say. */
@@ -188,6 +213,8 @@ static const sd_bus_vtable other_members[] = {
 	SD_BUS_METHOD_WITH_ARGS("SetRule", SD_BUS_ARGS("s", name, "a{sv}", rule), SD_BUS_NO_RESULT,
 				on_rule_change, SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("RemoveRule", SD_BUS_ARGS("s", name), SD_BUS_NO_RESULT, on_rule_change,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Mute", SD_BUS_ARGS("a{sv}", mute), SD_BUS_NO_RESULT, on_rule_change,
 				SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_SIGNAL_WITH_ARGS("Alert", SD_BUS_ARGS("a{sv}", alert), 0),
 	SD_BUS_VTABLE_END,

@@ -225,24 +225,37 @@ static int load_drop_ins(struct loader *loader, const char *path, struct error *
 static int add_built_in_rules(struct loader *loader, struct error *error)
 {
 	static const struct {
-		const char *name, *hits, *cause, *ignored_victim;
-		bool ipis_only, stuck_work;
+		const char *name;
+		const char *keys[4][2];
+		bool ipis_only, stuck_work, waiting_work;
 	} built_in[] = {
-		{ "isolated-ipi", "1", "", "[idle]", .ipis_only = true },
-		{ "stuck-work", "", "", "", .stuck_work = true },
-		{ "isolated-stray-task", "1", "stray-task", "", false, false },
-		{ "isolated-device-irq", "1", "device-irq, managed-irq", "[idle]", false, false },
+		{ "isolated-ipi", { { "Hits", "1" }, { "IgnoreVictim", "[idle]" } }, .ipis_only = true },
+		{ "stuck-work", .stuck_work = true },
+		{ "isolated-stray-task",
+		  .keys = { { "Hits", "1" }, { "All", "yes" }, { "Cause", "stray-task" } } },
+		{ "isolated-device-irq", .keys = { { "Hits", "1" },
+						   { "All", "yes" },
+						   { "Cause", "device-irq, managed-irq" },
+						   { "IgnoreVictim", "[idle]" } } },
+		{ "isolated-wakeup",
+		  { { "Hits", "10" }, { "Window", "1min" }, { "Victim", "[idle]" }, { "Woken", "*" } },
+		  .ipis_only = true },
+		{ "waiting-work", { { "Priority", "notice" } }, .waiting_work = true },
 	};
 
 	FOREACH (rule, built_in) {
-		int r = open_rule(loader, rule->name, error) ?: set_rule_key(loader, "Hits", rule->hits, error) ?: set_rule_key(loader, "Cause", rule->cause, error) ?: set_rule_key(loader, "IgnoreVictim", rule->ignored_victim, error);
+		int r = open_rule(loader, rule->name, error);
 
+		FOREACH (key, rule->keys)
+			if (r == 0 && (*key)[0])
+				r = set_rule_key(loader, (*key)[0], (*key)[1], error);
 		if (r < 0)
 			return r;
 		loader->rule->built_in = true;
+		loader->rule->routine = false;
 		loader->rule->ipis_only = rule->ipis_only;
 		loader->rule->stuck_work = rule->stuck_work;
-		loader->rule->all = *rule->cause;
+		loader->rule->waiting_work = rule->waiting_work;
 	}
 	return 0;
 }

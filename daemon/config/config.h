@@ -6,8 +6,8 @@
 #include "daemon/config/rule.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/ipid/ipid.conf"
-/* With the four built-in ones. */
-#define RULES_MAX 258
+/* With the six built-in ones. */
+#define RULES_MAX 260
 /* Set or removed over the bus. They count apart, so that a reload cannot fail because of them. */
 #define BUS_RULES_MAX 256
 

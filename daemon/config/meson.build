@@ -4,6 +4,7 @@ daemon_sources += files(
   'config.c',
   'options.c',
   'rule.c',
+  'schedule.c',
   'settings.c',
   'watched_cpus.c',
 )

@@ -6,9 +6,7 @@
 #include <syslog.h>
 
 #include "common/base/text.h"
-#include "common/base/times.h"
-
-#define NSEC_PER_WEEK (7 * USEC_PER_DAY * NSEC_PER_USEC)
+#include "common/model/priority.h"
 
 int cpu_choice_parse(const char *text, unsigned int n_cpus, struct cpu_choice *ret, struct error *error)
 {
@@ -58,9 +56,9 @@ static int parse_period(const char *text, uint64_t min_ns, uint64_t *ret_ns, str
 
 	if (r < 0)
 		return r;
-	if (ns < min_ns || ns > NSEC_PER_WEEK)
+	if (ns < min_ns || ns > RULE_PERIOD_MAX_NS)
 		return fail(error, -EINVAL, "'%.100s' is not from %s to %s", text,
-			    format_duration(min_ns).text, format_duration(NSEC_PER_WEEK).text);
+			    format_duration(min_ns).text, format_duration(RULE_PERIOD_MAX_NS).text);
 	*ret_ns = ns;
 	return 0;
 }
@@ -108,29 +106,24 @@ static int set_cooldown(struct rule *rule, const char *value, UNUSED unsigned in
 	return parse_period(value, 0, &rule->cooldown_ns, error);
 }
 
-static const struct {
-	const char *name, *alias;
-} priorities[] = {
-	[LOG_EMERG] = { "emerg", "emergency" }, [LOG_ALERT] = { "alert", NULL },
-	[LOG_CRIT] = { "crit", "critical" },    [LOG_ERR] = { "err", "error" },
-	[LOG_WARNING] = { "warning", "warn" },  [LOG_NOTICE] = { "notice", NULL },
-	[LOG_INFO] = { "info", NULL },          [LOG_DEBUG] = { "debug", NULL },
-};
+static int set_grace(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return parse_period(*value ? value : "0", 0, &rule->grace_ns, error);
+}
+
+static int set_active(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return schedule_add(&rule->active, value, error);
+}
+
+static int set_routine(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
+{
+	return parse_bool(value, &rule->routine, error);
+}
 
 static int set_priority(struct rule *rule, const char *value, UNUSED unsigned int n_cpus, struct error *error)
 {
-	FOREACH (known, priorities) {
-		int priority = (int)(known - priorities);
-
-		if (strcasecmp(value, known->name) == 0 ||
-		    (known->alias && strcasecmp(value, known->alias) == 0) ||
-		    (value[0] == '0' + priority && !value[1])) {
-			rule->priority = priority;
-			return 0;
-		}
-	}
-	return fail(error, -EINVAL,
-		    "'%.100s' is not emerg, alert, crit, err, warning, notice, info, debug or 0 to 7", value);
+	return priority_parse(value, &rule->priority, error);
 }
 
 /* Every key but those that the field table gives. */
@@ -138,10 +131,11 @@ static const struct {
 	const char *name;
 	int (*set)(struct rule *rule, const char *value, unsigned int n_cpus, struct error *error);
 } keys[] = {
-	{ "Enabled", set_enabled },   { "CPUs", set_cpus },     { "Hits", set_hits },
-	{ "Stolen", set_stolen },     { "Single", set_single }, { "OSNoise", set_osnoise },
-	{ "New", set_new },           { "Window", set_window }, { "Cooldown", set_cooldown },
-	{ "Priority", set_priority }, { "All", set_all },
+	{ "Enabled", set_enabled },   { "CPUs", set_cpus },       { "Hits", set_hits },
+	{ "Stolen", set_stolen },     { "Single", set_single },   { "OSNoise", set_osnoise },
+	{ "New", set_new },           { "Window", set_window },   { "Cooldown", set_cooldown },
+	{ "Priority", set_priority }, { "All", set_all },         { "Grace", set_grace },
+	{ "Active", set_active },     { "Routine", set_routine },
 };
 
 static const char *const ignore_keys[N_FIELDS] = {
@@ -201,6 +195,7 @@ int rule_init(struct rule *rule, const char *name, struct error *error)
 	*rule = (struct rule){
 		.name = xstrdup(name),
 		.enabled = true,
+		.routine = true,
 		.cpus.mode = CPUS_ISOLATED,
 		.window_ns = 10 * NSEC_PER_SEC,
 		.cooldown_ns = 5 * USEC_PER_MINUTE * NSEC_PER_USEC,
@@ -212,13 +207,14 @@ int rule_init(struct rule *rule, const char *name, struct error *error)
 void rule_clear(struct rule *rule)
 {
 	filter_clear(&rule->filter);
+	schedule_clear(&rule->active);
 	free(TAKE(rule->name));
 }
 
 int rule_check(const struct rule *rule, struct error *error)
 {
 	if (!rule->hits && !rule->stolen_ns && !rule->single_ns && !rule->osnoise_ns && !rule->new_senders &&
-	    !rule->stuck_work)
+	    !rule->stuck_work && !rule->waiting_work)
 		return fail(error, -EINVAL, "the rule %s has no condition, such as Hits=1", rule->name);
 	return 0;
 }
@@ -256,9 +252,13 @@ json_object *rule_to_json(const struct rule *rule)
 	json_set_bool(row, "stuck", rule->stuck_work);
 	json_set_number(row, "window_ns", rule->window_ns);
 	json_set_number(row, "cooldown_ns", rule->cooldown_ns);
-	json_set_text(row, "priority", priorities[rule->priority].name);
+	json_set_text(row, "priority", priority_name(rule->priority));
 	json_set_bool(row, "all", rule->all);
 	json_set_bool(row, "ipis_only", rule->ipis_only);
+	json_set_known(row, "grace_ns", rule->grace_ns, rule->grace_ns);
+	json_set_text(row, "active", rule->active.text);
+	json_set_bool(row, "routine", rule->routine);
+	json_set_bool(row, "waiting", rule->waiting_work);
 	for (enum field field = 0; field < N_FIELDS; field++) {
 		describe_globs(filters, fields[field].rule_key, &rule->filter.only[field]);
 		describe_globs(filters, ignore_keys[field], &rule->filter.ignore[field]);

@@ -4,11 +4,15 @@
 
 #include "common/base/cpuset.h"
 #include "common/base/json.h"
+#include "common/base/times.h"
 #include "common/model/filter.h"
 #include "daemon/config/causes.h"
+#include "daemon/config/schedule.h"
 
 #define RULE_NAME_MAX 64
 #define RULE_HITS_MAX UINT64_C(1000000000)
+/* For any of a rule's times, and for a mute. */
+#define RULE_PERIOD_MAX_NS (604800 * NSEC_PER_SEC)
 
 struct cpu_choice {
 	enum {
@@ -35,9 +39,15 @@ struct rule {
 	bool all;
 	/* Leaves out hits that needed no IPI. */
 	bool ipis_only;
+	/* It counts every wake-up and kick, even those that daemon/alert/routine.h would take out. */
+	bool routine;
 	/* 0 if the rule has no such condition. */
 	uint64_t hits, stolen_ns, single_ns, osnoise_ns;
-	bool new_senders, stuck_work;
+	bool new_senders;
+	/* Work that cannot start: with a sender that may hang, and with one that is known not to. */
+	bool stuck_work, waiting_work;
+	uint64_t grace_ns;
+	struct schedule active;
 	uint64_t window_ns;
 	uint64_t cooldown_ns;
 	/* LOG_WARNING and its kin. */

@@ -11,4 +11,5 @@ daemon_sources += files(
   'seen_senders.c',
   'spans.c',
   'stored_clock.c',
+  'waiting_work.c',
 )

@@ -6,6 +6,7 @@
 #include "daemon/rollup/neighbours.h"
 #include "daemon/rollup/rollup.h"
 #include "daemon/rollup/spans.h"
+#include "daemon/rollup/waiting_work.h"
 
 /* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
 #define NAMES_MAX 65536
@@ -133,7 +134,9 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->recorder =
 		flight_recorder_new(n_cpus, pipeline_usec(pipeline, setup->start_ns) * NSEC_PER_USEC);
 	pipeline->neighbours = neighbours_new(pipeline->recorder, pipeline->names);
-	pipeline->rules = rules_new(n_cpus, (struct alert_sink){ raise_alert, pipeline });
+	pipeline->rules = rules_new(n_cpus, analysis_fates(pipeline->analysis),
+				    (struct alert_sink){ raise_alert, pipeline });
+	rules_set_clock_offset(pipeline->rules, setup->clock_offset_ns);
 	pipeline->rulebook = rulebook_new(pipeline->rules, n_cpus);
 	pipeline->counters = counters_new(setup->start_ns, pipeline_usec(pipeline, setup->start_ns), n_cpus);
 	pipeline->batch = batch_new();
@@ -198,6 +201,27 @@ int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_objec
 	if (r == 0)
 		record_rules(pipeline);
 	return r;
+}
+
+int pipeline_mute(struct pipeline *pipeline, json_object *keys, uint64_t now_ns, struct error *error)
+{
+	int r = rulebook_mute(pipeline->rulebook, keys, pipeline_usec(pipeline, now_ns), error);
+
+	if (r == 0)
+		json_set(pipeline->batch->facts, "mutes", mutes_describe(rules_mutes(pipeline->rules)));
+	return r;
+}
+
+void pipeline_restore_mutes(struct pipeline *pipeline, json_object *fact)
+{
+	mutes_restore(rules_mutes(pipeline->rules), fact);
+}
+
+static void record_waiting_work(struct pipeline *pipeline)
+{
+	if (!pipeline->finished)
+		json_set(pipeline->batch->facts, "waiting",
+			 waiting_work_describe(pipeline->analysis, &pipeline->clock, pipeline->reached_ns));
 }
 
 static void follow_noise(struct pipeline *pipeline)
@@ -361,6 +385,7 @@ void pipeline_set_clock_offset(struct pipeline *pipeline, int64_t offset_ns)
 					 pipeline->reached_ns + (uint64_t)offset_ns);
 	}
 	stored_clock_step(&pipeline->clock, pipeline->settled_ns, offset_ns);
+	rules_set_clock_offset(pipeline->rules, offset_ns);
 	pipeline->spans.current.start_usec = pipeline_usec(pipeline, pipeline->settled_ns);
 }
 
@@ -384,6 +409,7 @@ uint64_t pipeline_reached_ns(const struct pipeline *pipeline)
 
 void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
 {
+	record_waiting_work(pipeline);
 	analysis_flush(pipeline->analysis);
 	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));
 	pipeline->settled_ns = MAX(pipeline->settled_ns, end_ns);
@@ -491,6 +517,7 @@ struct batch *pipeline_take_batch(struct pipeline *pipeline)
 	if (!pipeline->setup.from_capture || pipeline->finished)
 		spans_record(&pipeline->spans, batch, end_usec);
 	json_set(batch->facts, "status", describe_status(pipeline));
+	record_waiting_work(pipeline);
 	counters_add(pipeline->counters, batch);
 	if (pipeline->setup.prunes)
 		batch->retention = (struct retention){ end_usec, config->retention_ns / NSEC_PER_USEC,

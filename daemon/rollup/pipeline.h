@@ -46,6 +46,9 @@ struct seen_senders *pipeline_seen_senders(struct pipeline *pipeline);
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config);
 /* As rulebook_set(); or with no keys, rulebook_remove(). */
 int pipeline_change_rule(struct pipeline *pipeline, const char *name, json_object *keys, struct error *error);
+/* As mutes_change(). The mutes are stored as the fact `mutes`, from which the next daemon restores them. */
+int pipeline_mute(struct pipeline *pipeline, json_object *keys, uint64_t now_ns, struct error *error);
+void pipeline_restore_mutes(struct pipeline *pipeline, json_object *fact);
 void pipeline_set_topology(struct pipeline *pipeline, const struct topology *topology);
 /*
  * Just before that: whether these CPUs were isolated is not known from `since_ns` on. So for that time they

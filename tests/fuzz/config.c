@@ -79,7 +79,7 @@ static void site_causes(char *text, size_t size)
 static void bus_rules(char *text, UNUSED size_t size)
 {
 	AUTO(config) config = NULL;
-	struct rules *rules = rules_new(N_CPUS, (struct alert_sink){ 0 });
+	struct rules *rules = rules_new(N_CPUS, (struct fates){ 0 }, (struct alert_sink){ 0 });
 	struct rulebook *book = rulebook_new(rules, N_CPUS);
 
 	require(config_load(NULL, false, N_CPUS, &config, &error) == 0);

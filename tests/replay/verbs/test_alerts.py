@@ -64,9 +64,11 @@ def test_rules_lists_those_in_force(ipictl, source):
         ("isolated-device-irq", "built-in", "isolated", 1, "warning"),
         ("isolated-ipi", "built-in", "isolated", 1, "warning"),
         ("isolated-stray-task", "built-in", "isolated", 1, "warning"),
+        ("isolated-wakeup", "built-in", "isolated", 10, "warning"),
         ("keys", "config", "all", None, "err"),
         ("missed", "config", "isolated", 51, "warning"),
         ("reached", "config", "isolated", 50, "warning"),
+        ("waiting-work", "built-in", "isolated", None, "notice"),
     ]
     _heading, row = ipictl.text(f"rules {source} --rule keys").splitlines()
     assert "Single=1 h, New=yes" in row
@@ -80,7 +82,9 @@ def test_a_database_keeps_its_rules(ipictl, full_db):
         "isolated-device-irq",
         "isolated-ipi",
         "isolated-stray-task",
+        "isolated-wakeup",
         "stuck-work",
+        "waiting-work",
     ]
 
 

@@ -20,7 +20,7 @@ static int drop(struct rig *rig, const char *name)
 	return pipeline_change_rule(rig->pipeline, name, NULL, &error);
 }
 
-/* But for the built-in rules about local hits. */
+/* Of the built-in rules, only isolated-ipi and stuck-work. */
 static void assert_in_force(struct rig *rig, const char *expected)
 {
 	rig_commit(rig);
@@ -29,7 +29,8 @@ static void assert_in_force(struct rig *rig, const char *expected)
 	AUTO(string) found = NULL;
 
 	JSON_FOREACH (row, json_get(answer, "rows"))
-		if (!json_flag(row, "all"))
+		if (!json_flag(row, "all") && !json_flag(row, "waiting") &&
+		    !streq(json_text(row, "rule"), "isolated-wakeup"))
 			append(&found, "%s%s:%s", found ? " " : "", json_text(row, "rule"),
 			       json_text(row, "source"));
 	assert_string_equal(found ?: "", expected);

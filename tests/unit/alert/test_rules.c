@@ -42,7 +42,7 @@ static struct bench *bench_new(const char *keys)
 	AUTO(string) text = keys ? xasprintf("[Rule isolated-ipi]\nEnabled=no\n[Rule r]\n%s\n", keys) : NULL;
 
 	b->names = names_new(65536);
-	b->rules = rules_new(4, (struct alert_sink){ collect, b });
+	b->rules = rules_new(4, (struct fates){ 0 }, (struct alert_sink){ collect, b });
 	rules_set_any_isolated(b->rules, true);
 	configure(b, text ?: "");
 	return b;

@@ -4,4 +4,5 @@ unit_tests += [
   'config/config',
   'config/rule',
   'config/rule_scope',
+  'config/schedule',
 ]

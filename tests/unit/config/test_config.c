@@ -36,7 +36,7 @@ TEST(no_file_gives_the_defaults)
 		assert_int_equal(config->buffer_bytes, 0);
 		assert_int_equal(config->max_database_bytes, 512 << 20);
 		assert_int_equal(config->retention_ns, 31557600 * NSEC_PER_SEC);
-		assert_int_equal(config->n_rules, 4);
+		assert_int_equal(config->n_rules, 6);
 	}
 }
 
@@ -85,10 +85,10 @@ TEST(drop_ins_amend_in_the_order_of_their_names)
 	AUTO(config) config = load("c");
 
 	assert_int_equal(config->buffer_bytes, 0);
-	assert_int_equal(config->n_rules, 5);
-	assert_false(config->rules[0].enabled || config->rules[1].enabled || config->rules[4].built_in);
-	assert_int_equal(config->rules[4].hits, 20);
-	assert_int_equal(config->rules[4].filter.only[FIELD_FUNCTION].count, 2);
+	assert_int_equal(config->n_rules, 7);
+	assert_false(config->rules[0].enabled || config->rules[1].enabled || config->rules[6].built_in);
+	assert_int_equal(config->rules[6].hits, 20);
+	assert_int_equal(config->rules[6].filter.only[FIELD_FUNCTION].count, 2);
 }
 
 TEST(drop_ins_need_no_main_file)
@@ -144,15 +144,15 @@ TEST(the_limit_on_rules)
 {
 	AUTO(string) text = NULL;
 
-	for (int i = 4; i < RULES_MAX; i++)
+	for (int i = 6; i < RULES_MAX; i++)
 		append(&text, "[Rule r%d]\nHits=1\n", i);
 	put_file("c", text);
 
 	AUTO(config) config = load("c");
 
 	assert_int_equal(config->n_rules, RULES_MAX);
-	put_file("c.d/a.conf", "[Rule r4]\n[Rule extra]\nHits=1\n");
-	assert_refused("c", "c.d/a.conf:2: more than 258 rules");
+	put_file("c.d/a.conf", "[Rule r6]\n[Rule extra]\nHits=1\n");
+	assert_refused("c", "c.d/a.conf:2: more than 260 rules");
 }
 
 int main(void)
