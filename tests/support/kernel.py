@@ -70,7 +70,7 @@ class Kernel:
         return {row[0].rstrip(":"): int(row[column]) for row in rows if len(row) > len(header)}
 
     def interrupts(self, cpu):
-        """All of them. TLB and PMI repeat a part of other rows, and MCP and RTR are no interrupts."""
+        """All of them. TLB and PMI are parts of other rows; MCP and RTR are no interrupts."""
         rows = self.counters(cpu)
         return sum(rows[row] for row in rows.keys() - {"TLB", "PMI", "MCP", "RTR"})
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The text of a trace with local interruptions, as the kernel prints it. Times are in nanoseconds."""
+"""The text of a trace with local interruptions, as the kernel prints it. Times are in ns."""
 
 from contextlib import contextmanager
 

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import pytest
+
 from support.kernel import INSTANCES, TRACEFS
 from support.local_noise import device_irq, stray_task, use_shared_folder
 from support.service import between, total
@@ -42,9 +43,8 @@ def test_nearly_all_is_in_the_ledger_and_has_a_cause(ipid, kernel, guest, scratc
     unknown = [
         (row["kind"], row["function"], row["hits"]) for row in rows if row["cause"] == "unknown"
     ]
-    print(
-        f"{total(rows, 'interrupts')} of {counted} interrupts; of {total(rows)} hits, unknown: {unknown}"
-    )
+    print(f"{total(rows, 'interrupts')} of {counted} interrupts")
+    print(f"of {total(rows)} hits, unknown: {unknown}")
     assert total(rows, "interrupts") == pytest.approx(counted, rel=0.01, abs=2)
     assert sum(hits for *_, hits in unknown) <= 0.05 * total(rows)
 
@@ -144,7 +144,8 @@ def test_counts_and_times_agree_with_the_osnoise_tracer(ipid, kernel, guest, cpu
         assert abs(extra_ns) < max(0.2 * times["irq", name], 50_000 * count)
 
     threads = {name for sort, name in counts if sort == "thread"} - {"trader"}
-    assert "backup" in threads and any(name.startswith("irq/") for name in threads)
+    assert "backup" in threads
+    assert any(name.startswith("irq/") for name in threads)
     for name in threads:
         assert total(of("preempt", comm=name)) == pytest.approx(counts["thread", name], abs=1)
     in_threads = of("preempt", "work") + of("softirq", "timer", context="softirq")

@@ -2,6 +2,7 @@
 """Each local kind is counted exactly and named, and the remedy that `why` prints stops it."""
 
 import pytest
+
 from support.local_noise import apply_remedy, device_irq, run_time_ns, stray_task, use_shared_folder
 from support.service import pick, total
 from support.waiting import eventually

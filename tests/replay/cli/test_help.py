@@ -36,7 +36,10 @@ def test_a_wrong_option(ipictl):
 
 def test_a_wrong_field(ipictl):
     for field in ("cpu", *tables.FIELDS):
-        assert f"did you mean {field.replace('-', '_')}?" in ipictl.run(f"top --by {misspelt(field)}").stderr
+        assert (
+            f"did you mean {field.replace('-', '_')}?"
+            in ipictl.run(f"top --by {misspelt(field)}").stderr
+        )
 
 
 def test_a_wrong_option_of_the_daemon(ipid):

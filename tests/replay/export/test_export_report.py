@@ -113,5 +113,9 @@ def test_the_host_is_the_one_that_recorded_the_data(browser, ipictl):
     change(ipictl.folder / "old", f"INSERT INTO facts VALUES ('host', '{json.dumps(facts)}')")
     show(browser, ipictl, "--db old")
     shown = dict(zip(texts(browser, "#host dt"), texts(browser, "#host dd"), strict=True))
-    assert (shown["Host"], shown["Kernel"], shown["Boot line"]) == (HOSTILE, "4.4.4-far", "isolcpus=9")
+    assert (shown["Host"], shown["Kernel"], shown["Boot line"]) == (
+        HOSTILE,
+        "4.4.4-far",
+        "isolcpus=9",
+    )
     assert "may have been another" in texts(browser, "#host p")[0]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Local hits in a capture: one that a kernel wrote, and who is blamed where a capture tells little."""
+"""Local hits in a capture: one that a kernel wrote, and the blame where one tells little."""
 
 import gzip
 import re

@@ -193,7 +193,7 @@ TEST(each_maximum_is_a_single_hit_under_a_tight_cap)
 	rig->prunes = true;
 	rig_configure(rig, "[Daemon]\nMaxDatabaseSize=1M\n");
 	rig_restart(rig, T0);
-	for (int burst = 0; burst < 400; burst++, ms += 7 * 60 * 1000) {
+	for (int burst = 0; burst < 400; burst++, ms += UINT64_C(7) * 60 * 1000) {
 		for (uint64_t i = 0; i < 100; i++)
 			interrupt_each_ms(rig, ms + i, ms + i + 1, USUAL_NS + random_below(1000));
 		commit_at_ms(rig, ms + 2000);
