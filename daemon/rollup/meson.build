@@ -2,6 +2,7 @@
 daemon_sources += files(
   'batch.c',
   'counters.c',
+  'features_in_force.c',
   'flight_recorder.c',
   'gaps.c',
   'neighbours.c',

@@ -3,6 +3,7 @@
 
 #include "daemon/alert/rulebook.h"
 #include "daemon/rollup/counters.h"
+#include "daemon/rollup/features_in_force.h"
 #include "daemon/rollup/neighbours.h"
 #include "daemon/rollup/rollup.h"
 #include "daemon/rollup/spans.h"
@@ -28,11 +29,7 @@ struct pipeline {
 	struct batch *batch;
 	/* Where local hits are recorded while the features allow it; and as in struct basics. */
 	struct cpuset noise_wanted, always_ticking;
-	struct suspension {
-		/* NULL while the feature is not suspended. */
-		const char *cause;
-		uint64_t until_ns;
-	} suspensions[N_FEATURES];
+	struct suspensions suspensions;
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
 	uint64_t reached_ns, settled_ns;
@@ -240,23 +237,10 @@ static void follow_noise(struct pipeline *pipeline)
 
 static void follow_features(struct pipeline *pipeline)
 {
-	struct features features = pipeline->setup.capabilities->features;
+	const struct pipeline_setup *setup = &pipeline->setup;
+	struct features features = features_in_force(setup->capabilities, setup->config, setup->from_capture,
+						     &pipeline->suspensions, pipeline->reached_ns);
 
-	if (!pipeline->setup.from_capture && !pipeline->setup.config->stacks)
-		features_turn_off(&features, FEATURE_STACKS, "Stacks=no");
-	if (pipeline->reached_ns < pipeline->setup.capabilities->cost_since_ns)
-		features_turn_off_cost(&features);
-	if (pipeline->setup.config->noise == NOISE_NO) {
-		for (enum feature feature = 0; feature < N_FEATURES; feature++)
-			if (feature_is_local(feature))
-				features_turn_on(&features, feature);
-		features_turn_off_local(&features, "Noise=no");
-	}
-	if (pipeline->reached_ns < pipeline->setup.capabilities->noise_since_ns)
-		features_turn_off_local(&features, "their events were being set up");
-	for (enum feature feature = 0; feature < N_FEATURES; feature++)
-		if (pipeline->suspensions[feature].cause)
-			features_turn_off(&features, feature, "%s", pipeline->suspensions[feature].cause);
 	if (memcmp(&features, &pipeline->spans.current.features, sizeof(features)) == 0)
 		return;
 	/* What a capture turns out to lack, it lacked from its start. */
@@ -269,20 +253,11 @@ static void follow_features(struct pipeline *pipeline)
 void pipeline_suspend_feature(struct pipeline *pipeline, enum feature feature, const char *cause,
 			      uint64_t until_ns)
 {
-	bool is_news = !pipeline->suspensions[feature].cause;
+	bool is_news = !pipeline->suspensions.of[feature].cause;
 
-	pipeline->suspensions[feature] = (struct suspension){ cause, until_ns };
+	pipeline->suspensions.of[feature] = (struct suspension){ cause, until_ns };
 	if (is_news)
 		follow_features(pipeline);
-}
-
-static void end_suspensions(struct pipeline *pipeline)
-{
-	FOREACH (suspension, pipeline->suspensions)
-		if (suspension->cause && suspension->until_ns <= pipeline->reached_ns) {
-			suspension->cause = NULL;
-			follow_features(pipeline);
-		}
 }
 
 void pipeline_set_config(struct pipeline *pipeline, const struct config *config)
@@ -395,7 +370,8 @@ uint64_t pipeline_advance(struct pipeline *pipeline, uint64_t now_ns)
 
 	pipeline->reached_ns = MAX(pipeline->reached_ns, now_ns);
 	pipeline->settled_ns = MAX(pipeline->settled_ns, settled_ns);
-	end_suspensions(pipeline);
+	if (suspensions_end(&pipeline->suspensions, pipeline->reached_ns))
+		follow_features(pipeline);
 	rules_advance(pipeline->rules, pipeline->settled_ns);
 	neighbours_store(pipeline->neighbours, pipeline->batch, stored_ns(pipeline, pipeline->settled_ns),
 			 NEIGHBOURHOODS_AT_ONCE);
