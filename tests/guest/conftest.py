@@ -89,6 +89,13 @@ def ipid(guest):
 
 
 @pytest.fixture
+def fresh_ipid(ipid):
+    """A restart forgets the cooldowns that other tests started."""
+    ipid.systemctl("restart")
+    return ipid
+
+
+@pytest.fixture
 def stopped_ipid(guest):
     """The service, stopped."""
     service = Service(guest)

@@ -22,13 +22,6 @@ from vm import paths
 SECOND = 10**6
 
 
-@pytest.fixture
-def fresh_ipid(ipid):
-    """A restart forgets the cooldowns that other tests started."""
-    ipid.systemctl("restart")
-    return ipid
-
-
 @contextmanager
 def listening(guest, scratch, sender):
     """Yields a function that gives the signals about that sender so far."""
