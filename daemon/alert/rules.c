@@ -26,6 +26,7 @@
 struct cooling {
 	struct sender_identity identity;
 	uint32_t pid;
+	const char *cause;
 	uint64_t since_ns, until_ns;
 };
 
@@ -230,11 +231,18 @@ static void begin_period(struct rules *rules, const struct rule *rule, struct wa
 	rules->next_end_ns = MIN(rules->next_end_ns, watch->period_end_ns);
 }
 
-/* A program that is started through another, as by taskset, changes its name in the middle of one action. */
-static bool is_renamed(const struct cooling *cooling, const struct hit *hit)
+/*
+ * One action can run several functions on a CPU, as loading a module does. And a program that is started
+ * through another, as by taskset, changes its name in the middle of it.
+ */
+static bool is_same_action(const struct cooling *cooling, const struct hit *hit)
 {
-	return hit->kind == KIND_PREEMPT && hit->pid && hit->pid == cooling->pid &&
-	       hit->time_ns < cooling->since_ns + SAME_ACTION_NS;
+	const char *cause = hit->sender.field[FIELD_CAUSE];
+
+	if (!hit->pid || hit->pid != cooling->pid || hit->time_ns >= cooling->since_ns + SAME_ACTION_NS)
+		return false;
+	return hit->kind == KIND_PREEMPT ||
+	       (hit->kind != KIND_WORK && cause && cause == cooling->cause && !streq(cause, CAUSE_UNKNOWN));
 }
 
 static const struct cooling *find_cooling(const struct rule *rule, const struct watch *watch,
@@ -247,7 +255,7 @@ static const struct cooling *find_cooling(const struct rule *rule, const struct 
 
 		if (hit->time_ns < cooling->until_ns &&
 		    (memcmp(&cooling->identity, &identity, sizeof(identity)) == 0 ||
-		     (!rule->routine && is_renamed(cooling, hit))))
+		     (!rule->routine && is_same_action(cooling, hit))))
 			return cooling;
 	}
 	return NULL;
@@ -272,8 +280,8 @@ static void fire(struct rules *rules, const struct rule *rule, struct watch *wat
 	begin_period(rules, rule, watch, now_ns);
 	watch->n_alerts++;
 	watch->cooling[watch->n_cooling++ % ARRAY_SIZE(watch->cooling)] =
-		(struct cooling){ identity_of(&alert.top.sender), alert.top.pid, now_ns,
-				  now_ns + rule->cooldown_ns };
+		(struct cooling){ identity_of(&alert.top.sender), alert.top.pid,
+				  alert.top.sender.field[FIELD_CAUSE], now_ns, now_ns + rule->cooldown_ns };
 	rules->sink.raise(rules->sink.context, &alert);
 }
 
@@ -445,6 +453,7 @@ void rules_mark_names(struct rules *rules)
 				names_mark(cooling->identity.comm);
 				names_mark(cooling->identity.unit);
 				names_mark(cooling->identity.function);
+				names_mark(cooling->cause);
 			}
 		}
 }

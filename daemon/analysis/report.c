@@ -39,14 +39,20 @@ static bool is_overdue(const struct pending_queue *queue, uint64_t age_ns, uint6
 
 static void report_news(struct reporter *reporter, struct pending *pending)
 {
+	const struct hit_sink *sink = &reporter->parts.sink;
 	const struct hit *hit = &pending->hit;
 	unsigned int known = NEWS_HIT | (hit->ipi ? NEWS_IPI : 0) | (hit->interrupt ? NEWS_INTERRUPT : 0) |
 			     NEWS_MEASURED(hit->measured) | (pending->is_stuck ? NEWS_STUCK : 0);
 	unsigned int news = known & ~pending->reported;
 
 	pending->reported = known;
-	if (news)
-		reporter->parts.sink.report(reporter->parts.sink.context, hit, news);
+	if (news & ~(unsigned int)NEWS_STUCK)
+		sink->report(sink->context, hit, news & ~(unsigned int)NEWS_STUCK);
+	if (news & NEWS_STUCK) {
+		struct hit stuck = work_behind_holder(reporter->parts.work, hit);
+
+		sink->report(sink->context, &stuck, NEWS_STUCK);
+	}
 }
 
 static void stop_waiting(const struct report_parts *parts, struct pending *pending)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/work.h"
 
+#include "daemon/analysis/kernel_threads.h"
 #include "daemon/analysis/nesting.h"
+#include "daemon/analysis/stays.h"
 #include "daemon/analysis/waiters.h"
 
 /* Items that wait on one CPU are few, and run in order. */
@@ -199,6 +201,18 @@ void work_look_at(struct work_items *items, struct pending *pending, uint64_t no
 	pending->is_stuck |= has_waited(items, pending, WORK_STUCK_NS, now_ns);
 }
 
+struct hit work_behind_holder(const struct work_items *items, const struct hit *work)
+{
+	const struct basics *basics = items->basics;
+	const struct cpu_state *cpu = &items->cpus[work->cpu];
+	struct hit hit = *work;
+
+	if (cpu->has_current && cpu->current_tid &&
+	    !is_kernel_helper(&basics->host, tasks_find(basics->tasks, cpu->current_tid)))
+		hit_set_victim(&hit, basics->tasks, cpu->current_tid);
+	return hit;
+}
+
 void work_list_waiting(const struct work_items *items, uint64_t now_ns, hit_visitor *visit, void *context)
 {
 	const struct pending *pending;
@@ -207,8 +221,11 @@ void work_list_waiting(const struct work_items *items, uint64_t now_ns, hit_visi
 		if (cpu >= items->basics->n_cpus)
 			break;
 		TAILQ_FOREACH (pending, &items->cpus[cpu].queued_work, by_target)
-			if (has_waited(items, pending, WORK_WAITING_NS, now_ns))
-				visit(context, &pending->hit);
+			if (has_waited(items, pending, WORK_WAITING_NS, now_ns)) {
+				struct hit hit = work_behind_holder(items, &pending->hit);
+
+				visit(context, &hit);
+			}
 	}
 }
 

@@ -22,6 +22,8 @@ void work_note_interrupt(struct work_items *items, const struct event *event);
 bool work_running_task(const struct work_items *items, unsigned int cpu, uint32_t *ret_tid);
 /* Of an item that has not started: finds out whether it is stuck, and whether its sender hangs. */
 void work_look_at(struct work_items *items, struct pending *pending, uint64_t now_ns);
+/* A waiting item with the task that holds its CPU now as the victim: the one at its queueing may be gone. */
+struct hit work_behind_holder(const struct work_items *items, const struct hit *work);
 /* The items that have waited WORK_WAITING_NS for their CPU. */
 void work_list_waiting(const struct work_items *items, uint64_t now_ns, hit_visitor *visit, void *context);
 /* After events of this CPU were lost. */

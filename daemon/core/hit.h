@@ -84,7 +84,7 @@ static inline bool hit_has(const struct hit *hit, enum measure measure)
 enum {
 	NEWS_HIT = 1,
 	NEWS_IPI = 2,
-	/* A work item that its CPU has not let run for WORK_STUCK_NS. */
+	/* A work item has waited WORK_STUCK_NS. It comes alone, with the CPU's task by then as the victim. */
 	NEWS_STUCK = 4,
 	/* Added for the rules, with NEWS_HIT: its sender has never hit this CPU before. */
 	NEWS_NEW_SENDER = 8,

@@ -260,8 +260,6 @@ void flight_recorder_add(struct flight_recorder *recorder, const struct hit *hit
 	struct cpu_track *track = &recorder->cpus[hit->cpu];
 	size_t bytes_before = recorder->bytes;
 
-	if (!(news & ~(unsigned int)NEWS_STUCK))
-		return;
 	for (enum measure measure = 0; measure < N_MEASURES; measure++)
 		record.ns[measure] = hit_has(hit, measure) ? hit->ns[measure] : 0;
 	if (!recorder->limit) {

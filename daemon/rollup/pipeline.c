@@ -53,6 +53,10 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
 
+	if (news == NEWS_STUCK) {
+		rules_handle(pipeline->rules, hit, news);
+		return;
+	}
 	if (rollup_add(pipeline->rollup, pipeline->batch, hit, news))
 		news |= NEWS_NEW_SENDER;
 	if (!pipeline->setup.from_capture)

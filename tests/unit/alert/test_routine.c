@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From events to alerts: whom a wake-up was for, what the built-in rules leave out, and work that waits. */
+#include "daemon/config/causes.h"
 #include "tests/unit/support/rig.h"
 
 #define T0 (20000 * USEC_PER_DAY)
@@ -235,6 +236,21 @@ TEST(the_rest_of_a_burst_is_no_second_warning)
 	assert_alerts(rig, "hits priority", "1 warning 2 info ");
 }
 
+TEST(the_functions_of_one_cause_are_one_warning)
+{
+	AUTO(rig) rig = busy_rig();
+	struct error error;
+
+	assert_int_equal(causes_load(NULL, &rig->config->causes, &error), 0);
+	pipeline_set_config(rig->pipeline, rig->config);
+	call(rig->scene, CONTEXT_TASK, APP, "__rdmsr_safe_on_cpu");
+	call(rig->scene, CONTEXT_TASK, APP, "__rdmsr_on_cpu");
+	call(rig->scene, CONTEXT_TASK, APP, "ipi_mb");
+	pass(rig, 600 * NSEC_PER_SEC);
+	assert_alerts(rig, "function priority",
+		      "__rdmsr_safe_on_cpu warning ipi_mb warning __rdmsr_on_cpu info ");
+}
+
 TEST(an_interrupt_that_wakes_a_kworker_is_named_by_the_work)
 {
 	AUTO(rig) rig = busy_rig();
@@ -289,6 +305,20 @@ TEST(stuck_work_is_told_by_what_its_sender_does)
 	}
 }
 
+TEST(work_waits_behind_the_task_that_holds_the_cpu_now)
+{
+	AUTO(rig) rig = busy_rig();
+
+	switch_on(rig->scene, CPU, APP, 0, SENDER);
+	queue_work(rig->scene, CPU, CONTEXT_TASK);
+	switch_on(rig->scene, CPU, SENDER, SLEEPS, APP);
+	pass(rig, 3 * NSEC_PER_SEC);
+	assert_waiting(rig, "{}", "drain app false ");
+	pass(rig, 8 * NSEC_PER_SEC);
+	assert_answer(rig, "Alerts", "{'rule': 'waiting-work'}", "comm victim", "sender app ");
+	assert_answer(rig, "Top", "{'by': ['victim'], 'kind': 'work'}", "victim hits", "sender 1 ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -300,8 +330,10 @@ int main(void)
 		scratch_test(one_action_is_one_alert),
 		scratch_test(a_storm_of_wakeups_is_counted_whole),
 		scratch_test(the_rest_of_a_burst_is_no_second_warning),
+		scratch_test(the_functions_of_one_cause_are_one_warning),
 		scratch_test(an_interrupt_that_wakes_a_kworker_is_named_by_the_work),
 		scratch_test(stuck_work_is_told_by_what_its_sender_does),
+		scratch_test(work_waits_behind_the_task_that_holds_the_cpu_now),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
