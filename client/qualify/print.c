@@ -25,19 +25,24 @@ static char *mostly_cell(json_object *row)
 	return xasprintf("%s: %s", json_text(row, "culprit") ?: "-", json_text(row, "cause"));
 }
 
+static struct view_column *add_column(struct view *view, const char *key, const char *heading,
+				      enum column_type type)
+{
+	struct view_column *column = view_add(view, key);
+
+	column->heading = heading;
+	column->type = type;
+	return column;
+}
+
 void view_add_qualified_cpus(struct view *view)
 {
-	static const struct view_column columns[] = {
-		{ "cpu", "CPU", COLUMN_ID, NULL, 0 },
-		{ "gaps", "GAPS", COLUMN_COUNT, NULL, 0 },
-		{ "gaps_ns", "TOTAL", COLUMN_NS, NULL, 0 },
-		{ "max_ns", "LONGEST", COLUMN_NS, NULL, 0 },
-		{ "explained_ns", "EXPLAINED", COLUMN_COUNT, explained_cell, 0 },
-		{ "culprit", "MOSTLY BY", COLUMN_TEXT, mostly_cell, 0 },
-	};
-
-	FOREACH (column, columns)
-		*view_add(view, column->key) = *column;
+	add_column(view, "cpu", "CPU", COLUMN_ID);
+	add_column(view, "gaps", "GAPS", COLUMN_COUNT);
+	add_column(view, "gaps_ns", "TOTAL", COLUMN_NS);
+	add_column(view, "max_ns", "LONGEST", COLUMN_NS);
+	add_column(view, "explained_ns", "EXPLAINED", COLUMN_COUNT)->cell = explained_cell;
+	add_column(view, "culprit", "MOSTLY BY", COLUMN_TEXT)->cell = mostly_cell;
 }
 
 static void print_host(json_object *answer)

@@ -15,15 +15,15 @@
 #define MASK_BYTES CPU_ALLOC_SIZE(CPUS_MAX)
 
 struct shared {
-	/* Written by the spinner. It reads no clock between them, so `counts` is whole only once it has
-	 * ended. */
+	/* Written by ipictl, and seldom, since the spinner reads it in each turn. */
+	_Atomic uint64_t end_ns;
+	/* Written by the spinner. `counts` is whole only once it has ended. */
 	struct gap_counts counts;
 	_Atomic uint64_t written;
 	struct {
 		uint64_t at_ns, took_ns;
 	} ring[RING_GAPS];
-	/* Written by ipictl, and seldom, since the spinner reads `end_ns` in each turn. */
-	_Alignas(128) _Atomic uint64_t end_ns;
+	/* Written by ipictl for each gap, so on a cache line of its own. */
 	_Alignas(128) _Atomic uint64_t taken;
 };
 

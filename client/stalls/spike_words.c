@@ -29,7 +29,16 @@ bool spike_names_cpu(const char *name)
 
 bool spike_is_number(const char *word)
 {
-	return isdigit((unsigned char)*word) && !word[strspn(word, DIGITS ".,")];
+	const char *rest = word + strspn(word, DIGITS ".,");
+
+	/* Python prints 40 us in seconds as 4e-05. */
+	if (tolower((unsigned char)*rest) == 'e') {
+		const char *exponent = rest + 1 + (rest[1] == '-' || rest[1] == '+');
+
+		if (isdigit((unsigned char)*exponent))
+			rest = exponent + strspn(exponent, DIGITS);
+	}
+	return isdigit((unsigned char)*word) && !*rest;
 }
 
 uint64_t spike_unit(const char *word)
@@ -56,22 +65,22 @@ uint64_t spike_unit_at_end(const char *name)
 
 int spike_parse_took(const char *text, uint64_t unit_ns, uint64_t *ret_ns, struct error *error)
 {
-	bool takes_unit = unit_ns && spike_is_number(text);
-	AUTO(string) duration = xasprintf("%s%s", text, takes_unit ? "ns" : "");
-	char *comma = strchr(duration, ',');
+	AUTO(string) duration = xstrdup(text);
+	char *comma = strchr(duration, ','), *rest;
 
 	if (comma && *duration != '0' && strspn(comma + 1, DIGITS) == 3)
 		return fail(error, -EINVAL,
 			    "'%.100s' is ambiguous: a fraction, or thousands? Use a point or no mark", text);
 	if (comma)
 		*comma = '.';
-	if (parse_duration(duration, ret_ns, error) < 0)
-		return -EINVAL;
-	if (!takes_unit)
-		return 0;
+	if (!unit_ns || !spike_is_number(text))
+		return parse_duration(duration, ret_ns, error) < 0 ? -EINVAL : 0;
 
-	double ns = strtod(duration, NULL) * (double)unit_ns + 0.5;
+	double ns = strtod(duration, &rest) * (double)unit_ns + 0.5;
 
+	if (*rest)
+		return fail(error, -EINVAL, "'%.100s' is not a number; leave out the marks for thousands",
+			    text);
 	if (ns >= (double)INT64_MAX)
 		return fail(error, -EINVAL, "'%.100s' is too long for a stall", text);
 	*ret_ns = (uint64_t)ns;
@@ -80,9 +89,13 @@ int spike_parse_took(const char *text, uint64_t unit_ns, uint64_t *ret_ns, struc
 
 int spike_parse_cpu(const char *text, unsigned int *ret, struct error *error)
 {
+	/* pandas writes 2.0 in a column that has an empty cell. */
+	const char *point = strchr(text, '.');
+	AUTO(string) whole =
+		xasprintf("%.*s", (int)(streq(point, ".0") ? (size_t)(point - text) : strlen(text)), text);
 	uint64_t cpu;
 
-	if (parse_count(text, 0, CPUS_MAX - 1, &cpu, error) < 0)
+	if (parse_count(whole, 0, CPUS_MAX - 1, &cpu, error) < 0)
 		return fail_within(error, -EINVAL, "the CPU");
 	*ret = (unsigned int)cpu;
 	return 0;

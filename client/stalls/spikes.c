@@ -77,14 +77,31 @@ static bool may_hold_time(const char *line)
 	return isdigit((unsigned char)*line);
 }
 
+/* Under a header, that makes it a row, even if its time cannot be read. */
+static bool has_number_field(const char *line, char separator)
+{
+	for (const char *c = line; separator && (c = strchr(c, separator)); c++)
+		if (isdigit((unsigned char)c[1]))
+			return true;
+	return false;
+}
+
 /* Above the first stall there can be a title and a header. A title can look like a header too. */
 static bool take_preamble(struct reader *reader, const char *line)
 {
-	if (reader->spikes->count || may_hold_time(line))
+	if (reader->spikes->count || may_hold_time(line) || has_number_field(line, reader->columns.separator))
 		return false;
 	if (strpbrk(line, ",;\t|") || !strchr(line, ' ') || strchr(line, '('))
 		(void)spike_columns_parse(line, &reader->columns);
 	return reader->n_titles++ < TITLE_LINES_MAX;
+}
+
+/* A row of CSV that starts with a spreadsheet's #REF! or ##### is a stall without a time, and no comment. */
+static bool is_comment(const struct reader *reader, const char *line)
+{
+	size_t length = strspn(line, "#ABCDEFGHIJKLMNOPQRSTUVWXYZ0/!?");
+
+	return *line == '#' && !(reader->columns.separator && line[length] == reader->columns.separator);
 }
 
 static int read_line(struct reader *reader, const char *line)
@@ -94,7 +111,7 @@ static int read_line(struct reader *reader, const char *line)
 	int r;
 
 	/* A spreadsheet saves an empty row as its separators. */
-	if (!line[strspn(line, ",;\" \t")] || *line == '#' || spike_is_cyclictest_status(line))
+	if (!line[strspn(line, ",;\" \t")] || is_comment(reader, line) || spike_is_cyclictest_status(line))
 		return 0;
 	if (spike_from_cyclictest(line, &spike))
 		return add_from_cyclictest(reader, &spike);
@@ -107,6 +124,23 @@ static int read_line(struct reader *reader, const char *line)
 	return take_preamble(reader, line) ? 0 : r;
 }
 
+/* A log that was saved from a terminal has them. */
+static void strip_colours(char *line)
+{
+	char *to = line;
+
+	for (const char *from = line; *from;) {
+		const char *code = after_prefix(from, "\033[");
+		const char *end = code ? code + strspn(code, DIGITS ";") : NULL;
+
+		if (end && *end == 'm')
+			from = end + 1;
+		else
+			*to++ = *from++;
+	}
+	*to = '\0';
+}
+
 static int read_lines(struct reader *reader, struct text_file *file, const char *name)
 {
 	char *line;
@@ -116,6 +150,7 @@ static int read_lines(struct reader *reader, struct text_file *file, const char 
 		for (char *micro = line; (micro = strstr(micro, "\xb5s")); micro++)
 			if (micro == line || micro[-1] != '\xc2')
 				*micro = 'u';
+		strip_colours(line);
 		if (read_line(reader, text_trim(line)) < 0)
 			return fail_within(reader->error, -EINVAL, "%s: line %zu", name, number);
 	}

@@ -222,7 +222,7 @@ int parse_time(const char *text, uint64_t now_usec, uint64_t *ret_usec, struct e
 
 	if (parse_epoch(time, ret_usec) || parse_calendar(time, now_usec, ret_usec))
 		return 0;
-	if (strchr(time, '/'))
+	if (isdigit((unsigned char)*time) && strchr(time, '/'))
 		return fail(error, -EINVAL, "'%.100s' is ambiguous: day or month first? Write YYYY-MM-DD",
 			    text);
 	if (length > 0 && strspn(time, "0123456789.") == length)

@@ -9,8 +9,8 @@ from support.local_noise import device_irq
 from support.service import DATABASE
 from vm import paths
 
-# For each sort of tests/guest/stalls.c: the kind, the causes and the culprit. A flush has the second cause
-# while ipid takes no stacks, as it may not at this rate.
+# For each sort of tests/guest/stalls.c: the kind, the causes and the culprit. A flush has the
+# second cause while ipid takes no stacks, as it may not at this rate.
 PLANTED = {
     "msr": ("call", ["msr-read"], "planter"),
     "flush": ("call", ["tlb-madvise", "user-tlb-flush"], "planter"),
@@ -84,7 +84,10 @@ def test_not_kept_and_not_watched_are_not_called_quiet(ipid, kernel, guest, scra
     ipid.systemctl("start")
     assert ipid.ask(asked)["rows"] == [live]
     assert ipid.ask(f"{asked} --db {DATABASE}")["rows"] == [live]
-    for command, state in (other, "not-kept"), (f"explain --cpu {cpu} --at {stopped}", "not-watched"):
+    for command, state in (
+        (other, "not-kept"),
+        (f"explain --cpu {cpu} --at {stopped}", "not-watched"),
+    ):
         (row,) = ipid.ask(command)["rows"]
         assert (row["state"], row["complete"]) == (state, False)
         assert f"Incomplete ({state.replace('-', ' ')})" in guest.run(f"ipictl {command}").stdout
@@ -111,7 +114,6 @@ def test_the_spikes_of_cyclictest(ipid, guest, scratch, cpu):
     """)
     answer = ipid.ask(f"explain --cpu {cpu} --spikes {scratch}/log")
     worst = max(answer["rows"], key=lambda row: row["took_ns"])
-    print(guest.run(f"ipictl explain --cpu {cpu} --spikes {scratch}/log | cut -c-150 | grep -v ' tick '").stdout)
     assert worst["culprit"] == "hog"
 
 

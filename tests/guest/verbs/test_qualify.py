@@ -99,7 +99,6 @@ def test_a_cpu_in_use_is_warned_of_and_the_run_still_ends(ipid, kernel, guest, c
     result = guest.run(f"ipictl qualify --cpu {cpu} --duration 2s --max-single 1ms", check=False)
     assert f"warning: CPU {cpu} is in use by trader (tid {pid})" in result.stderr
     assert result.status == 2
-    print(result.stdout)
     assert re.match(r"CRITICAL: 1 gap of 10 us or more, the longest 2 s", result.stdout)
 
 
@@ -107,7 +106,8 @@ def test_a_cpu_in_use_is_warned_of_and_the_run_still_ends(ipid, kernel, guest, c
 def test_what_was_not_seen_whole_does_not_pass(ipid, guest, cpu):
     unrecorded = guest.run("ipictl qualify --cpu 1 --duration 1s --threshold 5ms", check=False)
     assert "does not record every kind of hit on CPU 1" in unrecorded.stderr
-    assert (unrecorded.status, unrecorded.stdout.split(";")[0]) == (3, "UNKNOWN: coverage is incomplete")
+    assert unrecorded.status == 3
+    assert unrecorded.stdout.startswith("UNKNOWN: coverage is incomplete;")
 
     for signal, words in ("$!", "UNKNOWN: the run was cut short"), ("-KILL $spinner", "was killed"):
         seconds = 60 if signal == "$!" else 3

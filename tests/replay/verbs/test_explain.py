@@ -66,7 +66,11 @@ def test_json_and_csv_have_the_same_row(ipictl, capture):
     assert (row["time_usec"], row["explained_ns"]) == (100_006_000, sum(OWN_NS.values()))
     assert row["complete"]
     (line,) = csv.DictReader(io.StringIO(ipictl.text(f"{command} --csv")))
-    assert (line["took_ns"], line["cause"], line["state"]) == ("1000000", "stray-task", "interrupted")
+    assert (line["took_ns"], line["cause"], line["state"]) == (
+        "1000000",
+        "stray-task",
+        "interrupted",
+    )
     assert json.loads(line["interruptions"]) == row["interruptions"]
 
 
@@ -89,7 +93,9 @@ def test_a_coarse_time_is_said_to_be_so(ipictl, capture):
 def test_a_file_ends_with_a_summary_by_cause(ipictl, capture):
     lines = "100.000990 40us\n100.001990 40us\n100.006000 1ms\n100.500000 10us\n50.000001 10us\n"
     answer = json.loads(from_file(ipictl, f"{capture} --cpu 2", lines).stdout)
-    causes = {row["cause"]: (row["stalls"], row["hits"], row["stolen_ns"]) for row in answer["causes"]}
+    causes = {
+        row["cause"]: (row["stalls"], row["hits"], row["stolen_ns"]) for row in answer["causes"]
+    }
     assert causes["stray-task"] == (1, 1, OWN_NS["preempt"])
     assert causes["tick-runnable"] == (2, 2, 2000)
     assert causes["device-irq"] == (0, 1, OWN_NS["irq"])
@@ -150,6 +156,9 @@ FILES = [
     "Stalls, by time\nsep=;\nCPU;Zeit (time);Latency (µs)\n2;1798271396,00099;40,0\n;;\n",
     'note,Date,Time,latencyNs,Core\n"a, ""b""",2026-12-26,07:49:56.000990,40000,2\n',
     "stall_id\tstall_start_ns\tstall_us\tcpu_load\tcpu\n7\t1798271396000990000\t40\t99\t2\n",
+    "time,took_s,cpu\n# rerun, by hand\n1798271396.00099,4e-05,2.0\n",
+    "\x1b[2m2026-12-26T07:49:56.000990Z\x1b[0m \x1b[1;33mWARN\x1b[0m took=40us cpu=2\n",
+    "2026-12-26 07:49:56.000990 WARN took 4e-05 s on cpu 2\n",
     "start,end,cpu\n1798271396.00099,1798271396.00103,2\n",
     "end_time_us,took_us,cpu\n1798271396001030,40,2\n",
 ]
@@ -194,6 +203,9 @@ def test_a_wrong_file_is_refused_with_its_line(ipictl, wall):
         ("time,latency_us,cpu\n1798271396.1,40,5,2\n", "line 2", "more fields"),
         ("date,cpu\n2026-12-26,2\n", "line 2", "no time of day"),
         ("time,cpu\n1.79827E+15,2\n", "line 2", "1.79827E+15"),
+        ("time,cpu\n#REF!,2\n1798271396.1,2\n", "line 2", "'#REF!' is not a time"),
+        ("time,cpu\nn/a,2\n", "line 2", "'n/a' is not a time"),
+        ("time,took_us,cpu\n1798271396.1,1.000.25,2\n", "line 2", "thousands"),
         (PLAIN * 10001, "line 10001", "10000"),
         (b"\n" * (17 << 20), "16 MiB"),
     ]:
