@@ -26,6 +26,13 @@ void other_clocks_follow(struct other_clocks *clocks, struct pipeline *pipeline,
 		struct clock_difference now = clock_less_monotonic(stall_clocks[which].id);
 
 		if (!clocks->has_recorded || was_set(clocks->differences[which], now)) {
+			/* Two readings of one offset differ a little, which would move the time that was
+			 * asked. */
+			if (which == STALL_REALTIME &&
+			    !was_set((struct clock_difference){ .ns = stored_offset_ns,
+								.error_ns = now.error_ns },
+				     now))
+				now.ns = stored_offset_ns;
 			clocks->differences[which] = now;
 			has_news = true;
 		}
