@@ -34,15 +34,24 @@ static void add_gaps(char **text, const struct budget *limit, json_object *answe
 		append(text, " (no limit was set)");
 }
 
+/* The verdict rests on the longest gap. Whoever took most of all gaps together may be someone else. */
 static void add_blame(char **text, json_object *answer)
 {
+	json_object *longest = json_object_array_get_idx(json_get(answer, "worst"), 0);
 	json_object *costliest = json_object_array_get_idx(json_get(answer, "causes"), 0);
 	uint64_t gaps_ns = json_number(answer, "gaps_ns");
+	const char *culprit = NULL;
 
+	if (json_number(longest, "took_ns") == json_number(answer, "max_ns"))
+		culprit = json_text(longest, "culprit");
+	if (culprit)
+		append(text, ", with %s (%s) as its culprit", culprit,
+		       json_text(longest, "cause") ?: CAUSE_UNKNOWN);
 	if (gaps_ns)
-		append(text, "; %s of their time is explained",
+		append(text, "; %s of the time in gaps is explained",
 		       format_share(json_number(answer, "explained_ns"), gaps_ns).text);
-	if (json_number(costliest, "stolen_ns"))
+	if (json_number(costliest, "stolen_ns") &&
+	    !(culprit && streq(culprit, json_text(costliest, "culprit"))))
 		append(text, ", and %s (%s) took %s", json_text(costliest, "culprit") ?: "an unknown sender",
 		       json_text(costliest, "cause") ?: CAUSE_UNKNOWN,
 		       format_share(json_number(costliest, "stolen_ns"), gaps_ns).text);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The service holds every hit only for a while, so it is asked in rounds while the spinners run. A private
- * daemon takes no questions: its database is asked at the end.
+ * The service holds every hit only for a while, so it is asked in rounds while the spinners run. A round
+ * takes the longest gaps, and leaves the rest for a later one or for the end. A private daemon takes no
+ * questions: its database is asked at the end.
  */
 #include "client/qualify/run.h"
 
@@ -16,7 +17,7 @@
 #define SETTLE_PER_CPU_NS (20 * NSEC_PER_MSEC)
 #define ROUND_NS NSEC_PER_SEC
 #define GAPS_IN_A_ROUND 2000
-#define GAPS_AT_THE_END 50000
+#define GAPS_WAITING_MAX 50000
 /* So that only so many rows, with their stacks, are in memory. */
 #define GAPS_AT_A_TIME 500
 
@@ -80,16 +81,21 @@ static int explain_some(struct run *run, const struct stall *gaps, size_t count)
 }
 
 /* A failure costs only this round's gaps, as the service may just be restarting. */
-static void explain_gaps(struct run *run)
+static void explain_gaps(struct run *run, size_t at_most)
 {
-	struct stall *gaps = NEW(struct stall, run->gaps_per_lane * (size_t)(run->lanes_end - run->lanes));
-	size_t count = 0;
+	size_t n_lanes = (size_t)(run->lanes_end - run->lanes), per_lane = howmany(at_most, n_lanes),
+	       count = 0;
+	struct stall *gaps = NEW(struct stall, per_lane * n_lanes);
 
 	for (struct lane *lane = run->lanes; lane < run->lanes_end; lane++) {
 		keep_longest(run, lane);
-		memcpy(gaps + count, lane->gaps, lane->n_gaps * sizeof(*gaps));
-		count += lane->n_gaps;
-		lane->n_gaps = 0;
+
+		size_t taken = MIN(lane->n_gaps, per_lane);
+
+		memcpy(gaps + count, lane->gaps, taken * sizeof(*gaps));
+		count += taken;
+		lane->n_gaps -= taken;
+		memmove(lane->gaps, lane->gaps + taken, lane->n_gaps * sizeof(*gaps));
 	}
 	/* Then each call reads only its own part of the run. */
 	qsort(gaps, count, sizeof(*gaps), earliest_first);
@@ -145,7 +151,7 @@ static int spin(struct run *run, const struct held_signals *signals, struct erro
 	while (r == 0 && wait_a_round(run, signals)) {
 		collect_gaps(run);
 		if (!run->setup->daemon)
-			explain_gaps(run);
+			explain_gaps(run, GAPS_IN_A_ROUND);
 	}
 	for (struct lane *lane = run->lanes; r == 0 && lane < run->lanes_end; lane++) {
 		struct gap_counts counts;
@@ -166,7 +172,7 @@ static int explain_the_rest(struct run *run, struct error *error)
 	if (db)
 		backend_take_database(run->setup->backend, db);
 	collect_gaps(run);
-	explain_gaps(run);
+	explain_gaps(run, GAPS_WAITING_MAX);
 	return 0;
 }
 
@@ -195,7 +201,7 @@ int qualify_run(const struct qualify_setup *setup, json_object *answer, struct e
 		.plan = { start_ns, start_ns + setup->duration_ns, setup->threshold_ns },
 		.lanes = lanes,
 		.lanes_end = lanes,
-		.gaps_per_lane = howmany(setup->daemon ? GAPS_AT_THE_END : GAPS_IN_A_ROUND, n_cpus),
+		.gaps_per_lane = howmany(GAPS_WAITING_MAX, n_cpus),
 		.tally = tally,
 	};
 	struct held_signals signals;

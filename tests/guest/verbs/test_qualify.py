@@ -3,7 +3,6 @@
 
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -78,13 +77,15 @@ def test_a_private_daemon_keeps_every_tick(stopped_ipid, guest):
 
 
 @pytest.mark.long
-def test_gaps_that_the_kernel_did_not_cause_are_not_explained(ipid, guest, cpu):
+def test_gaps_that_the_kernel_did_not_cause_are_not_explained(ipid, guest, scratch, cpu):
     """To the guest, a pause of the whole machine is what an SMI is to a host."""
-    with ThreadPoolExecutor() as pool:
-        run = pool.submit(ipid.ask, f"qualify --cpu {cpu} --duration 4s --threshold 1ms")
-        guest.run(f"until pgrep -x ipictl-spin; do sleep 0.1; done; sleep {SETTLE_SECONDS + 0.5}")
-        guest.freeze(1)
-    answer = run.result()
+    guest.run(f"""
+        ipictl qualify --cpu {cpu} --duration 4s --threshold 1ms --json >{scratch}/out 2>/dev/null &
+        until pgrep -x ipictl-spin; do sleep 0.1; done; sleep {SETTLE_SECONDS + 0.5}
+    """)
+    guest.freeze(1)
+    output = guest.run(f"while pgrep -x ipictl >/dev/null; do sleep 0.2; done; cat {scratch}/out")
+    answer = json.loads(output.stdout)
     print(answer["summary"], answer["states"])
     assert (answer["verdict"], answer["coverage"]["complete"]) == ("ok", True)
     worst = answer["worst"][0]
