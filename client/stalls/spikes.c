@@ -61,6 +61,7 @@ static int add_from_cyclictest(struct reader *reader, struct spike *spike)
 
 	unsigned int turn = spike->cpu % cpuset_count(&cpus);
 
+	spikes->from_cyclictest = true;
 	for (spike->cpu = cpuset_next(&cpus, 0); turn > 0; turn--)
 		spike->cpu = cpuset_next(&cpus, spike->cpu + 1);
 	if (!reader->options->clock && !spikes->count && stall_time_is_since_boot(spike->time.ns))

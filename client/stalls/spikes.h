@@ -12,6 +12,7 @@ struct spikes {
 	struct stall_clock clock;
 	/* The value of the last digit of the most exact time. */
 	uint64_t step_ns;
+	bool from_cyclictest;
 };
 
 int spikes_read(const struct cli_options *options, const struct source_times *source, struct spikes **ret,

@@ -73,6 +73,16 @@ static char *doubt_times(const struct cli_options *options, const struct spikes 
 			 step.text, (int)strcspn(step.text, " "), step.text, strchr(step.text, ' ') + 1);
 }
 
+static void add_note(const struct cli_options *options, json_object *answer, const char *note)
+{
+	if (options->json)
+		json_push_text(json_get(json_get(answer, "coverage"), "notes"), "%s", note);
+	else if (options->csv)
+		(void)fprintf(stderr, "ipictl: %s\n", note);
+	else
+		puts(note);
+}
+
 static void print_summary(json_object *answer, size_t n_stalls)
 {
 	json_object *rows = json_get(answer, "rows");
@@ -124,15 +134,16 @@ static int run(const struct cli_options *options, struct error *error)
 	if ((r = stalls_ask(backend, request, spikes->stalls, spikes->count, &answer, error)) < 0)
 		return r;
 	summarize(answer);
+	if (!options->json && !options->csv)
+		print(options, answer, spikes->count);
 	if (doubt)
-		json_push_text(json_get(json_get(answer, "coverage"), "notes"), "%s", doubt);
+		add_note(options, answer, doubt);
+	if (spikes->from_cyclictest)
+		add_note(options, answer,
+			 "A thread that wakes up can wait behind the task that has the CPU. "
+			 "ipid does not see that wait, so it is not explained.");
 	if (options->json || options->csv)
 		render_rows(options, answer, NULL);
-	else
-		print(options, answer, spikes->count);
-	if (doubt && !options->json)
-		(void)fprintf(options->csv ? stderr : stdout, "%s%s\n", options->csv ? "ipictl: " : "",
-			      doubt);
 	return 0;
 }
 

@@ -37,7 +37,7 @@
 #define BETWEEN_STALLS_NS (10 * MS)
 #define TRIAL_RUNS 10
 #define STRAY_TURN_NS (2 * MS)
-#define TIMER_PERIOD_NS MS
+#define TIMER_PERIOD_NS (MS / 4)
 #define MSR_TSC 0x10
 
 enum phase {
@@ -192,7 +192,7 @@ static struct sort {
 } sorts[] = {
 	{ "msr", read_msr, 12, UINT64_MAX },    { "flush", drop_page, 24, UINT64_MAX },
 	{ "work", queue_work, 6, UINT64_MAX },  { "irq", use_device, 2, UINT64_MAX },
-	{ "stray", wake_stray, 1, UINT64_MAX }, { "timer", await_timer, 4, UINT64_MAX },
+	{ "stray", wake_stray, 1, UINT64_MAX }, { "timer", await_timer, 12, UINT64_MAX },
 };
 #define N_SORTS (sizeof(sorts) / sizeof(*sorts))
 

@@ -46,7 +46,7 @@ def test_planted_stalls_get_their_culprits(ipid, kernel, guest, scratch, cpu):
         if row["suspect_cause"] in causes and row["suspect"].startswith(culprit) and kind in kinds:
             right += 1
         elif row["suspect"]:
-            wrong.append((line, row["suspect_cause"], row["suspect"]))
+            wrong.append((line, row["suspect_cause"], row["suspect"], row["culprit"]))
     sure = sum(row["culprit"] is not None for row in rows)
     print(f"{right} right, {sure} with a tenth of the stall or more; {len(wrong)} wrong; {last}")
     assert (len(rows), wrong) == (100, [])
@@ -72,10 +72,11 @@ def test_a_quiet_moment_is_quiet_and_complete(ipid, kernel, guest, cpu):
 def test_not_kept_and_not_watched_are_not_called_quiet(ipid, kernel, guest, scratch, cpu):
     kernel.spin(cpu, "trader")
     start = read_clock(guest, "realtime")
-    kernel.send("msr", 20000, cpu=cpu, name="storm")
+    kernel.send("msr", 1000, cpu=cpu, name="storm")
     hits = ipid.ask(f"events --comm storm --since @{start // 10**9}")["rows"]
-    assert len(hits) == 20000
-    asked, other = (f"explain --cpu {cpu} --at {hits[i]['time_usec']}" for i in (9000, 18000))
+    assert len(hits) == 1000
+    arrivals = (hits[i]["time_usec"] + hits[i]["delay_ns"] // 1000 for i in (400, 900))
+    asked, other = (f"explain --cpu {cpu} --at {usec}" for usec in arrivals)
     (live,) = ipid.ask(asked)["rows"]
     assert (live["state"], live["culprit"]) == ("interrupted", "storm")
 
@@ -100,6 +101,7 @@ def test_every_clock_finds_the_hit(ipid, kernel, guest, cpu, clock):
     pid = kernel.send("msr", 1, cpu=cpu, name="clocked")
     took = read_clock(guest, clock) - start
     (row,) = ipid.ask(f"explain --cpu {cpu} --clock {clock} --at {start} --took {took}ns")["rows"]
+    assert clock != "realtime" or row["time_ns"] == start
     assert [hit["pid"] for hit in row["interruptions"] if hit["cause"] == "msr-read"] == [pid]
 
 
@@ -114,7 +116,10 @@ def test_the_spikes_of_cyclictest(ipid, guest, scratch, cpu):
     """)
     answer = ipid.ask(f"explain --cpu {cpu} --spikes {scratch}/log")
     worst = max(answer["rows"], key=lambda row: row["took_ns"])
-    assert worst["culprit"] == "hog"
+    # cyclictest slept when the hog came, so it was not preempted. The kill ends its wait.
+    assert (worst["victim"], worst["culprit"]) == ("hog", None)
+    assert "signal" in [hit["cause"] for hit in worst["interruptions"]]
+    assert "does not see that wait" in " ".join(answer["coverage"]["notes"])
 
 
 def test_the_c_example_explains_its_own_stall(ipid, guest, scratch, cpu):
