@@ -13,7 +13,7 @@ _ipictl_offer() {
 
 # _ipictl_value PLACEHOLDER MEANING HELP
 _ipictl_value() {
-	local choices='(([a-z_]+, )*[a-z_]+ or [a-z_]+)' earlier=${cur%"${cur##*,}"} words
+	local choices='(([a-z_]+, )*[a-z_]+ or [a-z_]+|([a-z_]+, ){3,}[a-z_]+$)' earlier=${cur%"${cur##*,}"} words
 
 	case $1 in
 	FILE | CAPTURE) _filedir ;;

@@ -39,7 +39,7 @@ for line in $help; do
 	FIELDS) action="_sequence compadd - $fields" ;;
 	*)
 		action=' '
-		if [[ $meaning =~ '(^|: )(([a-z_]+, )*[a-z_]+ or [a-z_]+)' ]]; then
+		if [[ $meaning =~ '(^|: )(([a-z_]+, )*[a-z_]+ or [a-z_]+|([a-z_]+, ){3,}[a-z_]+$)' ]]; then
 			action="(${${match[2]/ or / }//,})"
 		fi
 		;;
