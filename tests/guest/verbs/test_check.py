@@ -132,7 +132,7 @@ def test_a_service_that_is_coming_back_is_waited_for(ipid, guest, cpu, delay, in
 
 @pytest.mark.long
 def test_commands_that_go_wrong(ipid, guest, cpu):
-    gate = f"--cpu {cpu} --max-hits 1000"
+    gate = f"--cpu {cpu} --max-hits 10000"
     assert status(guest, f"{gate} -- no-such-program") == 3
     assert status(guest, f"{gate} -- sh -c 'kill -SEGV $$'") == 3
     assert status(guest, f"{gate} -- sh -c 'systemctl stop ipid; systemctl start ipid'") == 3
