@@ -41,10 +41,10 @@ struct budget {
 	struct class_budget of[N_CLASSES];
 };
 
-static inline struct class_budget class_budget_of(uint64_t cap, uint64_t n_groups)
+static inline struct class_budget class_budget_of(uint64_t cap, uint64_t records_bytes, uint64_t n_groups)
 {
 	return (struct class_budget){
-		.present_bytes = cap / 4,
+		.present_bytes = records_bytes / 4,
 		.burst_bytes = cap / 32,
 		.hourly_bytes = cap / 256,
 		.losses = cap / 2048,
@@ -74,7 +74,8 @@ static inline struct budget budget_of(uint64_t max_bytes)
 		.whole_periods = cap / 8192,
 		.neighbours_per_commit = cap / 16384,
 		.clocks = cap / 16384,
-		.of[CLASS_SENT] = class_budget_of(cap, 1),
-		.of[CLASS_LOCAL] = class_budget_of(cap / LOCAL_DIVISOR, N_KIND_GROUPS - 1),
+		.of[CLASS_SENT] = class_budget_of(cap, cap - FIXED_BYTES, 1),
+		.of[CLASS_LOCAL] = class_budget_of(cap / LOCAL_DIVISOR, (cap - FIXED_BYTES) / LOCAL_DIVISOR,
+						   N_KIND_GROUPS - 1),
 	};
 }
