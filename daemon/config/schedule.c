@@ -9,14 +9,21 @@
 
 #define EVERY_DAY 0x7fU
 
+/* Text from a web page can have no-break spaces. */
+static void skip_among(const char **at, const char *characters)
+{
+	for (const char *next = *at; next; next = after_prefix(*at, "\u00a0"))
+		*at = next + strspn(next, characters);
+}
+
 static void skip_blanks(const char **at)
 {
-	*at += strspn(*at, " \t");
+	skip_among(at, " \t");
 }
 
 static void skip_separators(const char **at)
 {
-	*at += strspn(*at, " \t,;");
+	skip_among(at, " \t,;");
 }
 
 /* systemd writes two dots, and a word processor an en dash. */

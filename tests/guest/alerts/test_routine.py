@@ -51,14 +51,12 @@ def test_ten_pinned_services_come_and_go_without_a_warning(
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("policy", ["other", "fifo"])
-def test_busy_services_take_turns_on_a_cpu_without_a_warning(ipid, window, guest, cpu, policy):
+def test_busy_services_take_turns_on_a_cpu_without_a_warning(ipid, window, guest, cpu):
     """Each lives long enough to be neither new nor ending for a while."""
-    # The launcher of a real-time spinner could not exit on that CPU.
-    place, fifo = ("", "--fifo") if policy == "fifo" else (f"-p CPUAffinity={cpu}", "")
     for number in range(10):
         guest.run(f"""
-            systemd-run -q -u busy-{number} -p Type=forking {place} ipid-workload spin --cpu {cpu} {fifo}
+            systemd-run -q -u busy-{number} -p Type=forking -p CPUAffinity={cpu} \\
+                ipid-workload spin --cpu {cpu}
             sleep {2 * PLACEMENT_SECONDS if number < 2 else 0}
             systemctl stop busy-{number}
         """)

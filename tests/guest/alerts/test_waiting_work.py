@@ -9,7 +9,9 @@ from support.waiting import eventually
 
 
 def waiting(ipid, cpu, function):
-    return [item for item in ipid.ask(f"why --cpu {cpu}")["waiting"] if item["function"] == function]
+    return [
+        item for item in ipid.ask(f"why --cpu {cpu}")["waiting"] if item["function"] == function
+    ]
 
 
 def test_why_shows_a_hanging_sender_and_its_command_releases_it(ipid, kernel, guest, scratch, cpu):

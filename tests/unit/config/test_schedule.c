@@ -36,6 +36,7 @@ TEST(each_form_covers_its_minutes)
 		{ "mon..FRI 9:00..17:30", 5 * 510, AT(FRI, 17, 29), AT(SAT, 12, 0) },
 		{ "Monday \u2013 Friday, 09:00 \u2013 17:30", 5 * 510, AT(WED, 12, 0), AT(WED, 8, 59) },
 		{ "Sat,Sun", 2 * 1440, AT(SUN, 23, 59), AT(MON, 0, 0) },
+		{ "Mon-Fri\u00a009:00-17:30", 5 * 510, AT(MON, 9, 0), AT(FRI, 17, 30) },
 		{ "Fri-Mon", 4 * 1440, AT(MON, 23, 59), AT(TUE, 0, 0) },
 		{ "08:00-24:00", 7 * 960, AT(SUN, 23, 59), AT(MON, 0, 0) },
 		{ "Sun 22:00-06:00", 480, AT(MON, 5, 59), AT(SUN, 5, 59) },
