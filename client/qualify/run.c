@@ -83,7 +83,7 @@ static int explain_some(struct run *run, const struct stall *gaps, size_t count)
 /* A failure costs only this round's gaps, as the service may just be restarting. */
 static void explain_gaps(struct run *run, size_t at_most)
 {
-	size_t n_lanes = (size_t)(run->lanes_end - run->lanes), per_lane = howmany(at_most, n_lanes),
+	size_t n_lanes = cpuset_count(&run->setup->topology.watched), per_lane = howmany(at_most, n_lanes),
 	       count = 0;
 	struct stall *gaps = NEW(struct stall, per_lane * n_lanes);
 

@@ -23,8 +23,8 @@ struct shared {
 	struct {
 		uint64_t at_ns, took_ns;
 	} ring[RING_GAPS];
-	/* Written by ipictl for each gap, so on a cache line of its own. */
-	_Alignas(128) _Atomic uint64_t taken;
+	/* Written by ipictl for each gap, so far from what the spinner uses in each turn. */
+	_Atomic uint64_t taken;
 };
 
 struct spinner {
