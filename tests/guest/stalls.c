@@ -7,8 +7,8 @@
  * The victim times one piece of work, which lasts until the planter is done. The background goes on all the
  * while, and one of its IPIs costs as much as a planted one, so the short sorts come several to a stall.
  *
- * When the emulator itself has to wait, whichever handler was running really does take longest. So a stall
- * that took much longer than the fastest of its sort is not logged, and is planted again.
+ * Run it where the clock counts instructions. Elsewhere, when the emulator itself has to wait, whichever
+ * handler was running really does take longest.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -34,10 +34,9 @@
 #include <unistd.h>
 
 #define MS UINT64_C(1000000)
-#define BETWEEN_STALLS_NS (10 * MS)
-#define TRIAL_RUNS 10
-#define STRAY_TURN_NS (2 * MS)
-#define TIMER_PERIOD_NS (MS / 4)
+#define BETWEEN_STALLS_NS (2 * MS)
+#define STRAY_TURN_NS (MS / 5)
+#define TIMER_PERIOD_NS (MS / 50)
 #define MSR_TSC 0x10
 
 enum phase {
@@ -184,34 +183,26 @@ static void await_timer(void)
 		keep_up_background();
 }
 
-static struct sort {
+static const struct sort {
 	const char *name;
 	void (*step)(void);
 	unsigned int steps;
-	uint64_t fastest_ns;
 } sorts[] = {
-	{ "msr", read_msr, 12, UINT64_MAX },    { "flush", drop_page, 24, UINT64_MAX },
-	{ "work", queue_work, 6, UINT64_MAX },  { "irq", use_device, 2, UINT64_MAX },
-	{ "stray", wake_stray, 1, UINT64_MAX }, { "timer", await_timer, 12, UINT64_MAX },
+	{ "msr", read_msr, 12 },  { "flush", drop_page, 24 }, { "work", queue_work, 18 },
+	{ "irq", use_device, 2 }, { "stray", wake_stray, 1 }, { "timer", await_timer, 12 },
 };
 #define N_SORTS (sizeof(sorts) / sizeof(*sorts))
 
-/* Returns how long that took, with the hit just before the stall. */
-static uint64_t plant(const struct sort *sort)
+static void plant(const struct sort *sort)
 {
 	bool needs_timer = sort->step == await_timer;
 
 	pass_time(BETWEEN_STALLS_NS);
-
-	uint64_t start_ns = now_ns();
-
-	keep_up_background();
 	if (needs_timer) {
 		must(ioctl(sampler_fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){ TIMER_PERIOD_NS }),
 		     "set the period");
 		must(ioctl(sampler_fd, PERF_EVENT_IOC_ENABLE, 0), "arm the timer");
 	}
-	send_background_hit();
 	ask_victim(ASKED_TO_BEGIN);
 	for (unsigned int i = 0; i < sort->steps; i++) {
 		keep_up_background();
@@ -220,7 +211,6 @@ static uint64_t plant(const struct sort *sort)
 	ask_victim(ASKED_TO_END);
 	if (needs_timer)
 		must(ioctl(sampler_fd, PERF_EVENT_IOC_DISABLE, 0), "stop the timer");
-	return ended_ns - start_ns;
 }
 
 static int open_clock(uint64_t period_ns)
@@ -255,7 +245,6 @@ static void prepare(void)
 int main(int argc, char **argv)
 {
 	pthread_t victim_thread, stray_thread;
-	unsigned int again = 0;
 
 	if (argc != 3)
 		errx(2, "usage: ipid-stalls CPU COUNT");
@@ -265,27 +254,17 @@ int main(int argc, char **argv)
 	if ((errno = pthread_create(&victim_thread, NULL, victim, NULL)
 			     ?: pthread_create(&stray_thread, NULL, stray, NULL)))
 		err(EXIT_FAILURE, "thread");
-	usleep(500000);
+	usleep(10000);
 	background_start_ns = now_ns();
-	for (size_t i = 0; i < TRIAL_RUNS * N_SORTS; i++) {
-		struct sort *sort = &sorts[i % N_SORTS];
-		uint64_t ns = plant(sort);
-
-		sort->fastest_ns = ns < sort->fastest_ns ? ns : sort->fastest_ns;
-	}
 	for (size_t done = 0, count = strtoul(argv[2], NULL, 10); done < count; done++) {
-		struct sort *sort = &sorts[done % N_SORTS];
+		const struct sort *sort = &sorts[done % N_SORTS];
 
-		/* The bar sinks, in case the machine has become slower for good. */
-		while (plant(sort) > sort->fastest_ns * 3 / 2) {
-			sort->fastest_ns += sort->fastest_ns / 200;
-			again++;
-		}
+		plant(sort);
 		printf("@%" PRIu64 ".%09" PRIu64 " %" PRIu64 "ns cpu=%u %s\n", began_ns / (1000 * MS),
 		       began_ns % (1000 * MS), ended_ns - began_ns, target, sort->name);
 	}
-	printf("# background: %" PRIu64 " hits in %" PRIu64 " ms; %u planted again\n", background_hits,
-	       (now_ns() - background_start_ns) / MS, again);
+	printf("# background: %" PRIu64 " hits in %" PRIu64 " ms\n", background_hits,
+	       (now_ns() - background_start_ns) / MS);
 	phase = FINISHED;
 	pthread_join(victim_thread, NULL);
 	return EXIT_SUCCESS;

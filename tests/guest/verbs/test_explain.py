@@ -26,13 +26,14 @@ def read_clock(guest, name):
     return int(guest.run(f"python3 -S -c '{script}'").stdout)
 
 
-@pytest.mark.long
+@pytest.mark.machines("6.12-counted")
 def test_planted_stalls_get_their_culprits(ipid, kernel, guest, scratch, cpu):
     guest.put(paths.BUILD / "tests/guest/ipid-stalls", f"{scratch}/stalls")
     with device_irq(guest, kernel, cpu):
-        log = guest.run(f"{scratch}/stalls {cpu} 100 >{scratch}/log; cat {scratch}/log").stdout
+        guest.run(f"{scratch}/stalls {cpu} 100 >{scratch}/log", timeout=600)
+    log = guest.run(f"cat {scratch}/log").stdout
     *lines, last = log.splitlines()
-    hits, milliseconds, _ = map(int, re.findall(r"\d+", last))
+    hits, milliseconds = map(int, re.findall(r"\d+", last))
     assert hits >= 0.98 * milliseconds
 
     rows = ipid.ask(f"explain --spikes {scratch}/log")["rows"]
