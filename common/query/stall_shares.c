@@ -54,21 +54,70 @@ static bool is_kworker_turn(const struct single_hit *hit)
 	return is_kind(hit, KIND_PREEMPT) && after_prefix(hit->sender.field[FIELD_COMM] ?: "", "kworker/");
 }
 
-/* A work item can sleep between its start and its end. Then no kworker has the CPU. */
+static bool has_kworker_turn(const struct hit_share *hits, size_t n_hits)
+{
+	for (size_t i = 0; i < n_hits; i++)
+		if (is_kworker_turn(&hits[i].hit))
+			return true;
+	return false;
+}
+
+static struct interval span_of(const struct single_hit *hit)
+{
+	return (struct interval){ single_hit_start_ns(hit), single_hit_end_ns(hit) };
+}
+
+static bool is_inside(const struct single_hit *inner, const struct single_hit *outer)
+{
+	return overlap(inner, span_of(outer)) == length_of(inner);
+}
+
+/* What the rest of its span has no room for. */
+static uint64_t least_within(const struct single_hit *hit, struct interval interval)
+{
+	uint64_t stolen_ns = hit->ns[MEASURE_STOLEN];
+
+	return stolen_ns - MIN(stolen_ns, length_of(hit) - overlap(hit, interval));
+}
+
+/*
+ * A work item can sleep between its start and its end. So it has no more of an interval than the kworkers'
+ * turns leave after their own time and that of the items which they ran meanwhile.
+ */
+static uint64_t most_awake(const struct single_hit *work, struct interval interval,
+			   const struct hit_share *hits, size_t n_hits)
+{
+	struct interval span = span_of(work),
+			both = { MAX(span.from_ns, interval.from_ns), MIN(span.to_ns, interval.to_ns) };
+	uint64_t turns_ns = 0, taken_ns = 0;
+
+	for (size_t i = 0; i < n_hits; i++) {
+		const struct single_hit *other = &hits[i].hit;
+
+		if (is_kworker_turn(other))
+			turns_ns += overlap(other, both);
+		if (other != work && (is_kworker_turn(other) || is_kind(other, KIND_WORK)) &&
+		    is_inside(other, work))
+			taken_ns += least_within(other, both);
+	}
+	return MAX(turns_ns - MIN(turns_ns, taken_ns), least_within(work, interval));
+}
+
 static void drop_sleeping_work(struct interval interval, struct hit_share *hits, size_t *n_hits)
 {
+	AUTO(memory) memory = NEW(bool, *n_hits);
+	bool *is_asleep = memory;
 	size_t n_kept = 0;
 
-	for (size_t i = 0; i < *n_hits; i++)
-		if (is_kworker_turn(&hits[i].hit))
-			return;
 	for (size_t i = 0; i < *n_hits; i++) {
 		const struct single_hit *hit = &hits[i].hit;
-		uint64_t outside_ns = length_of(hit) - overlap(hit, interval);
 
-		if (!is_kind(hit, KIND_WORK) || !outside_ns || hit->ns[MEASURE_STOLEN] > outside_ns)
-			hits[n_kept++] = hits[i];
+		is_asleep[i] = is_kind(hit, KIND_WORK) && overlap(hit, interval) < length_of(hit) &&
+			       !most_awake(hit, interval, hits, *n_hits);
 	}
+	for (size_t i = 0; i < *n_hits; i++)
+		if (!is_asleep[i])
+			hits[n_kept++] = hits[i];
 	*n_hits = n_kept;
 }
 
@@ -93,15 +142,19 @@ static int compare_starts(const void *left, const void *right)
 static void measure_within(struct interval interval, const struct hit_share *hits, size_t n_hits,
 			   uint64_t *own_ns)
 {
+	/* On an idle CPU a kworker's turn is no hit. */
+	bool has_turns = has_kworker_turn(hits, n_hits);
+
 	for (size_t i = 0; i < n_hits; i++) {
 		const struct single_hit *hit = &hits[i].hit;
-		struct interval span = { single_hit_start_ns(hit), single_hit_end_ns(hit) };
 		uint64_t ns = overlap(hit, interval);
 		bool crosses_edge = ns && ns < length_of(hit);
 
 		for (size_t inner = 0; crosses_edge && inner < i; inner++)
-			if (overlap(&hits[inner].hit, span) == length_of(&hits[inner].hit))
+			if (is_inside(&hits[inner].hit, hit))
 				ns -= MIN(ns, own_ns[inner]);
+		if (crosses_edge && has_turns && is_kind(hit, KIND_WORK))
+			ns = MIN(ns, most_awake(hit, interval, hits, n_hits));
 		own_ns[i] = MIN(ns, hit->ns[MEASURE_STOLEN]);
 	}
 }

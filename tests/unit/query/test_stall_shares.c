@@ -112,8 +112,34 @@ TEST(a_work_item_that_sleeps_through_the_stall_is_not_blamed)
 
 	assert_int_equal(stall_share_out(&stall, asleep, &count), 0);
 	assert_int_equal(count, 0);
-	assert_int_equal(stall_share_out(&stall, running, &(size_t){ 2 }), 40);
+	assert_int_equal(stall_share_out(&stall, running, &(size_t){ 2 }), 38);
 	assert_string_equal(stall_blame(running, 2).culprit, "agent");
+}
+
+TEST(a_sleeping_work_item_is_not_blamed_for_the_turn_of_another)
+{
+	static const uint64_t lengths_ns[] = { 1000, 0 };
+
+	FOREACH (took_ns, lengths_ns) {
+		struct stall_times stall = stall_of(5000, *took_ns, 200);
+		struct hit_share hits[] = { timed("work", "sleeper", 100, 9000, 2000),
+					    timed("preempt", "kworker/2:1", 5100, 5114, 4),
+					    timed("work", "brief", 5102, 5112, 10) };
+		size_t count = ARRAY_SIZE(hits);
+
+		assert_int_equal(stall_share_out(&stall, hits, &count), 14);
+		assert_int_equal(count, 2);
+		assert_string_equal(stall_blame(hits, count).culprit, "brief");
+	}
+}
+
+TEST(a_work_item_has_no_share_after_it_falls_asleep)
+{
+	struct stall_times stall = stall_of(5000, 1000, 20);
+	struct hit_share hits[] = { timed("work", "sleeper", 5102, 9000, 2000),
+				    timed("preempt", "kworker/2:1", 5100, 5112, 2) };
+
+	assert_int_equal(stall_share_out(&stall, hits, &(size_t){ 2 }), 12);
 }
 
 TEST(many_short_hits_of_one_sender_outweigh_a_longer_one)
@@ -133,6 +159,8 @@ int main(void)
 		cmocka_unit_test(the_slack_makes_up_for_a_time_that_is_a_little_off),
 		cmocka_unit_test(a_hit_beside_the_stall_gets_nothing_if_another_is_inside),
 		cmocka_unit_test(a_work_item_that_sleeps_through_the_stall_is_not_blamed),
+		cmocka_unit_test(a_sleeping_work_item_is_not_blamed_for_the_turn_of_another),
+		cmocka_unit_test(a_work_item_has_no_share_after_it_falls_asleep),
 		cmocka_unit_test(many_short_hits_of_one_sender_outweigh_a_longer_one),
 	};
 
