@@ -63,7 +63,8 @@ static void print_title(const struct sheet *sheet, json_object *row)
 		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
 	if (json_get(row, "stolen_ns"))
 		(void)fprintf(sheet->out, ", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
-	if (json_get(row, "rate"))
+	/* The rate of one hit tells only how long the window was. */
+	if (json_get(row, "rate") && hits > 1)
 		(void)fprintf(sheet->out, "; %s",
 			      render_rate(json_object_get_double(json_get(row, "rate"))).text);
 	if (json_get(row, "period_ns"))

@@ -91,3 +91,9 @@ def test_diff_leaves_out_ipids_own_start_and_says_so(ipictl, local_history, full
     assert "Left out: 18 hits of ipid's own start" in ipictl.text(f"diff {full_db} db")
     rows = ipictl.rows(f"diff {full_db} db --cause ipid-start")
     assert pick(rows, "change", "after_hits") == [("new", 18)]
+
+
+def test_one_hit_is_shown_without_a_rate(ipictl):
+    write_trace(ipictl.folder / "trace", [5], 10)
+    title = ipictl.text("why --from trace --kind irq").splitlines()[0]
+    assert title == "device-irq: 1 hit on CPU 2, 1 us stolen"
