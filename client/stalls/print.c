@@ -132,6 +132,10 @@ void stall_print(json_object *row, bool with_time)
 	if (!is_complete)
 		printf("  Incomplete (%s): %s\n", stall_state_label(json_text(row, "state")).text,
 		       json_text(row, "note") ?: "hits may be missing.");
+	else if (streq(json_text(row, "state"), "quiet") && !took_ns)
+		puts("  Quiet: nothing interrupted that moment, and its record is complete. Give --took to "
+		     "look "
+		     "at all of the stall.");
 	else if (streq(json_text(row, "state"), "quiet"))
 		puts("  Quiet: nothing interrupted it, and the record of that moment is complete.");
 }

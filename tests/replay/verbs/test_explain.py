@@ -83,6 +83,13 @@ def test_quiet_is_told_from_not_watched(ipictl, capture):
     assert "Quiet" not in unwatched
 
 
+def test_without_a_length_only_the_moment_is_called_quiet(ipictl, capture):
+    """The turn of `backup` begins 105 us later."""
+    text = ipictl.text(f"{capture} --cpu 2 --at 100.005900")
+    assert "Quiet: nothing interrupted that moment" in text
+    assert "--took" in text
+
+
 def test_a_coarse_time_is_said_to_be_so(ipictl, capture):
     command = f"{capture} --cpu 2 --at 100.003"
     assert "--within 1ms takes in all of it" in ipictl.text(command)
