@@ -25,7 +25,13 @@ SOURCES = {
         echo isolated >{PARTITION}/cpuset.cpus.partition
         grep -x isolated {PARTITION}/cpuset.cpus.partition
         """,
-        f"echo member >{PARTITION}/cpuset.cpus.partition; rmdir {PARTITION}",
+        # The partition lets every task run on the CPUs of isolcpus=, and can push one there.
+        f"""
+        echo member >{PARTITION}/cpuset.cpus.partition; rmdir {PARTITION}
+        for pid in $(ps -N --ppid 2 -p 2 -C ipid -o pid=); do
+            taskset -apc 0-1 $pid >/dev/null 2>&1 || true
+        done
+        """,
     ),
     "kubelet": (
         f"""
