@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/nmis.h"
 
-/* Between two handlers of one NMI, even on an emulated CPU; and the longest that one is waited for. */
+/* From the handler that took an NMI to a further one of it; and the longest that any handler is waited for.
+ */
 #define HANDLER_GAP_MAX_NS (100 * NSEC_PER_USEC)
 #define HANDLER_MAX_NS (10 * NSEC_PER_MSEC)
 
@@ -49,7 +50,8 @@ void nmis_handle(struct nmis *nmis, const struct event *event)
 	uint64_t own_ns = nesting_take(local->basics->nesting, event->cpu, event->time_ns, event->flags);
 	uint64_t start_ns = event->time_ns - own_ns;
 
-	if (nmi->first_handler == event->function || start_ns > nmi->end_ns + HANDLER_GAP_MAX_NS)
+	if (nmi->first_handler == event->function ||
+	    (nmi->is_handled && start_ns > nmi->end_ns + HANDLER_GAP_MAX_NS))
 		report(nmis, nmi);
 	if (!nmi->first_handler) {
 		*nmi = (struct open_nmi){ .first_handler = event->function ?: UINT64_MAX };

@@ -194,6 +194,8 @@ TEST(handlers_of_a_shared_line_and_of_one_nmi_are_one_interrupt)
 	}
 	for (int i = 0; i < 2; i++) {
 		scene_nmi(s, "perf_event_nmi_handler", 2 * US, false);
+		/* A virtual CPU can be held up between two handlers. */
+		(void)scene_wait(s, NSEC_PER_MSEC);
 		scene_nmi(s, "nmi_cpu_backtrace_handler", 5 * US, i == 0);
 	}
 	finish(s, 6);
