@@ -2,6 +2,7 @@
 /* Local hits beside sent ones, as they age and under the size cap. */
 #include <unistd.h>
 
+#include "common/db/schema.h"
 #include "common/db/sql.h"
 #include "daemon/storage/budget.h"
 #include "tests/unit/support/ledger.h"
@@ -102,7 +103,7 @@ TEST(local_hits_age_like_sent_ones)
 		batch_add_loss(ledger->batch, &(struct batch_loss){ 2, usec, usec + 1, 1, 0, CLASS_LOCAL });
 		commit_after(ledger, 6 * USEC_PER_HOUR);
 	}
-	FOREACH (span, ((uint64_t[]){ USEC_PER_SEC, USEC_PER_MINUTE, USEC_PER_HOUR, USEC_PER_DAY })) {
+	FOREACH (span, tier_span_usec) {
 		AUTO(string) sent =
 			xasprintf("SELECT count(*) FROM buckets WHERE span_usec = %" PRIu64, *span);
 		AUTO(string) local =
