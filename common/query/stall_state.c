@@ -118,6 +118,16 @@ static int judge_coverage(struct query *part, struct stall_state *ret)
 	return 0;
 }
 
+/* A capture does not say which CPUs it was asked to record. */
+static bool lacks_cpu(const struct query *query, unsigned int cpu)
+{
+	AUTO(string) list = query->from_capture ? db_fact(query->db, "cpus_with_events") : NULL;
+	struct error unreadable;
+	struct cpuset cpus;
+
+	return list && cpuset_parse(list, CPUS_MAX, &cpus, &unreadable) == 0 && !cpuset_has(&cpus, cpu);
+}
+
 /* A preemption whose end is lost has no length, and so cannot be found from a stall in its middle. */
 static int judge_later_losses(struct query part, struct stall_state *ret)
 {
@@ -153,6 +163,13 @@ int stall_judge_state(struct stall_judge *judge, const struct asked_stall *stall
 	}
 	if ((r = judge_coverage(&part, ret)) < 0 || ret->defect)
 		return r;
+	if (lacks_cpu(&part, stall->cpu)) {
+		*ret = (struct stall_state){
+			"not-watched",
+			"The capture has no event from this CPU, so it may not have been recorded."
+		};
+		return 0;
+	}
 	if ((r = judge_later_losses(part, ret)) < 0 || ret->defect)
 		return r;
 	r = kept_is_whole(&part, &(struct cpu_period){ stall->cpu, stall->times.from_ns, stall->times.to_ns })

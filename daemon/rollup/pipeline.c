@@ -387,8 +387,23 @@ uint64_t pipeline_reached_ns(const struct pipeline *pipeline)
 	return pipeline->reached_ns;
 }
 
+static void record_cpus_with_events(struct pipeline *pipeline)
+{
+	struct cpuset cpus = { 0 };
+
+	CPUSET_FOREACH (cpu, &pipeline->setup.topology->possible)
+		if (pipeline->latest_ns[cpu])
+			cpuset_add(&cpus, cpu);
+
+	AUTO(string) list = cpuset_format(&cpus);
+
+	json_set_text(pipeline->batch->facts, "cpus_with_events", list);
+}
+
 void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
 {
+	if (pipeline->setup.from_capture)
+		record_cpus_with_events(pipeline);
 	record_waiting_work(pipeline);
 	analysis_flush(pipeline->analysis);
 	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));

@@ -83,6 +83,12 @@ def test_quiet_is_told_from_not_watched(ipictl, capture):
     assert "Quiet" not in unwatched
 
 
+def test_a_cpu_with_no_event_in_a_capture_is_not_called_quiet(ipictl, capture):
+    text = ipictl.text(f"{capture} --cpu 1 --at 100.500000 --took 40us")
+    assert "no event from this CPU" in text
+    assert "Quiet" not in text
+
+
 def test_without_a_length_only_the_moment_is_called_quiet(ipictl, capture):
     """The turn of `backup` begins 105 us later."""
     text = ipictl.text(f"{capture} --cpu 2 --at 100.005900")
