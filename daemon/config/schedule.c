@@ -12,8 +12,11 @@
 /* Text from a web page can have no-break spaces. */
 static void skip_among(const char **at, const char *characters)
 {
-	for (const char *next = *at; next; next = after_prefix(*at, "\u00a0"))
+	const char *next = *at;
+
+	do
 		*at = next + strspn(next, characters);
+	while ((next = after_prefix(*at, "\u00a0")));
 }
 
 static void skip_blanks(const char **at)

@@ -34,7 +34,11 @@ static void pass(struct rig *rig, uint64_t ns)
 static void switch_on(struct scene *s, unsigned int cpu, uint32_t from, uint64_t state, uint32_t to)
 {
 	scene_on(s, cpu, from, CONTEXT_TASK);
-	scene_emit(s, (struct event){ .type = EVENT_SWITCH, .flags = state, .task = to });
+	scene_emit(s, (struct event){ .type = EVENT_SWITCH,
+				      .flags = state,
+				      .task = to,
+				      .name = { "task", 5 },
+				      .old_name = { "task", 5 } });
 }
 
 /* APP has the CPU, and has had it for a minute. */
