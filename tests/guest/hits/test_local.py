@@ -24,8 +24,10 @@ def test_a_stray_task_is_named_timed_and_moved_away(ipid, kernel, guest, cpu):
             ("preempt", "backup", "backup.service", "trader", pid)
         ]
         print(f"stolen {rows[0]['stolen_ns']} ns, by the scheduler {ran_ns} ns")
-        assert rows[0]["stolen_ns"] == pytest.approx(ran_ns, rel=0.05)
         ticks = ipid.top(f"{window} --kind tick --by cause,comm")
+        # The scheduler's figure has the ticks in the task's turns, which are half of them.
+        with_ticks = rows[0]["stolen_ns"] + ticks[0]["stolen_ns"] / 2
+        assert with_ticks == pytest.approx(ran_ns, rel=0.05)
         assert pick(ticks[:1], "cause", "comm") == [("tick-runnable", "backup")]
         assert ticks[0]["hits"] >= 0.95 * total(ticks) >= 100
 

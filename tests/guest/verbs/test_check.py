@@ -15,7 +15,7 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 msr = os.open(f"/dev/cpu/{sys.argv[1]}/msr", os.O_RDONLY)
 open(sys.argv[2]).read()
 signal.sigwait([signal.SIGUSR1])
-time.sleep(3.5)
+time.sleep(5.5)
 os.pread(msr, 8, 0x10)
 """
 
@@ -64,10 +64,10 @@ def test_a_misspelt_filter_is_told_before_the_command_runs(ipid, guest):
 
 
 def gate_oslat(guest, seconds, first=":"):
-    """The README's gate. oslat warms up for a second, and then starts its threads anew."""
+    """The README's gate, with more time for oslat to warm up and start its threads anew."""
     oslat = f"oslat --quiet --cpu-list 2-3 --cpu-main-thread 0 --duration {seconds}"
     result = guest.run(
-        "ipictl check --isolated --max-ipis 0 --skip-start 3s --skip-end 1s --json"
+        "ipictl check --isolated --max-ipis 0 --skip-start 5s --skip-end 1s --json"
         f" -- sh -c '{first}; exec {oslat}'",
         check=False,
         timeout=120,
@@ -78,7 +78,7 @@ def gate_oslat(guest, seconds, first=":"):
 @pytest.mark.parametrize("runs", [1, pytest.param(10, marks=pytest.mark.long)])
 def test_a_gate_around_oslat_passes_on_quiet_cpus(ipid, guest, runs):
     for _ in range(runs):
-        exit_status, answer = gate_oslat(guest, 4)
+        exit_status, answer = gate_oslat(guest, 6)
         assert (exit_status, answer["ipis"]) == (0, 0), answer
         assert answer["skipped_hits"] > 0
         assert answer["coverage"]["observed_usec"] >= 500_000
@@ -92,7 +92,7 @@ def test_a_gate_around_oslat_fails_on_one_ipi_in_the_middle(ipid, guest, cpu, sc
         systemd-run -q --collect {scratch}/planted {scratch}/plant.py {cpu} {scratch}/go
         echo >go
     """)
-    exit_status, answer = gate_oslat(guest, 5, "kill -USR1 $(pgrep -x planted)")
+    exit_status, answer = gate_oslat(guest, 7, "kill -USR1 $(pgrep -x planted)")
     assert (exit_status, answer["ipis"]) == (2, 1), answer
     assert pick(answer["rows"], "cpu", "comm", "hits") == [(cpu, "planted", 1)]
 
