@@ -200,6 +200,7 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 	struct host host = dat_metadata_host(&instance->metadata);
 
 	host.describe_task = describe_task;
+	host.knows_kernel_threads = true;
 	if (instance->is_noise)
 		host.prepare_task = prepare_task;
 

@@ -4,7 +4,7 @@
 static bool has_prefix_among(const char *comm, const char *const *prefixes)
 {
 	for (; comm && *prefixes; prefixes++)
-		if (after_prefix(comm, *prefixes))
+		if (*comm == **prefixes && after_prefix(comm, *prefixes))
 			return true;
 	return false;
 }
