@@ -45,6 +45,9 @@ def kernel_arguments(machine: Machine) -> str:
         f"{machine.kernel_arguments} "
         # khugepaged sends IPIs at moments of its own.
         "transparent_hugepage=never "
+        # On PREEMPT_RT a long answer gets the agent's serial IRQ disabled as spurious. The port is
+        # then polled, and every later command is slow.
+        "noirqdebug "
         # At the same addresses, QEMU can reuse a program's translated code for its next run.
         "norandmaps"
     )
