@@ -27,6 +27,12 @@ static bool is_for_cpuset(const struct hit *hit)
 	       strstr(hit->stack, "cpuset_css_");
 }
 
+/* perf interrupts any running task that changes its cgroup, as a service's first process does. */
+static bool is_for_cgroup_move(const struct hit *hit)
+{
+	return hit->stack && strstr(hit->stack, "perf_cgroup_attach");
+}
+
 /* A disk answers on the CPU that asked, as when a program is loaded there. */
 static bool is_for_disk(const struct hit *hit)
 {
@@ -41,7 +47,9 @@ static bool is_early_tlb_flush(const struct hit *hit)
 
 bool placement_can_bring(const struct hit *hit)
 {
-	return hit->kind == KIND_CALL ? is_early_tlb_flush(hit) || is_for_cpuset(hit) : is_for_disk(hit);
+	return hit->kind == KIND_CALL
+		       ? is_early_tlb_flush(hit) || is_for_cpuset(hit) || is_for_cgroup_move(hit)
+		       : is_for_disk(hit);
 }
 
 /* Threads that start together on several CPUs map their stacks and heaps. */

@@ -50,6 +50,19 @@ def test_ten_pinned_services_come_and_go_without_a_warning(
     assert pick(rows, "comm", "pid", "victim") == [("one-read", pid, "spinner")]
 
 
+def test_a_new_task_that_runs_as_it_joins_its_cgroup_raises_no_warning(ipid, window, guest, cpu):
+    """systemd does that to a service's process, if that is quick to run."""
+    guest.run(f"""
+        mkdir /sys/fs/cgroup/joined
+        pid=$(ipid-workload spin --cpu {cpu} --victim joiner)
+        echo $pid >/sys/fs/cgroup/joined/cgroup.procs
+        kill -KILL $pid
+        until rmdir /sys/fs/cgroup/joined; do sleep 0.1; done
+    """)
+    assert pick(ipid.top(f"{window} --cause perf-control --by victim"), "victim") == [("joiner",)]
+    assert messages(warnings(ipid, window)) == []
+
+
 @pytest.mark.long
 def test_busy_services_take_turns_on_a_cpu_without_a_warning(ipid, window, guest, cpu):
     """Each lives long enough to be neither new nor ending for a while."""

@@ -116,6 +116,18 @@ TEST(only_the_static_key_of_cpusets_is_routine)
 	assert_true(placement_can_bring(&story.hit) && is_placement(&story));
 }
 
+TEST(a_move_to_a_cgroup_is_routine_only_for_a_new_task)
+{
+	struct story story = story_of(KIND_CALL, AT(-100));
+
+	story.hit.stack = "smp_call_function_single;event_function_call;perf_ioctl";
+	assert_false(placement_can_bring(&story.hit));
+	story.hit.stack = "smp_call_function_single;perf_cgroup_attach;cgroup_migrate_execute";
+	assert_true(placement_can_bring(&story.hit) && is_placement(&story));
+	story.hit.resident.arrived_ns = LONG_AGO;
+	assert_false(is_placement(&story));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -125,6 +137,7 @@ int main(void)
 		cmocka_unit_test(a_disk_serves_a_task_that_loads_but_no_other_device_does),
 		cmocka_unit_test(a_tlb_flush_is_routine_only_between_new_threads),
 		cmocka_unit_test(only_the_static_key_of_cpusets_is_routine),
+		cmocka_unit_test(a_move_to_a_cgroup_is_routine_only_for_a_new_task),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
