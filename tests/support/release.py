@@ -8,8 +8,8 @@ from pathlib import Path
 from vm import paths, product
 
 COMMIT = "a08f75e73cc23373a611b0234f94e11471b8aa68"
-# It needs this, and the guest does not have it.
-LIBRARY = "/usr/lib/x86_64-linux-gnu/libinih.so.1"
+# It needs these, and the guest does not have them.
+LIBRARIES = [f"/usr/lib/x86_64-linux-gnu/lib{name}.so.1" for name in ("inih", "tracecmd")]
 
 
 def build():
@@ -32,5 +32,6 @@ def build():
 def install(guest):
     """In place of this build. product.install() puts this build back."""
     folder = build()
-    guest.put(Path(LIBRARY), LIBRARY)
+    for library in LIBRARIES:
+        guest.put(Path(library), library)
     product.install(guest, folder)

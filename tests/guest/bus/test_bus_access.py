@@ -3,6 +3,7 @@
 
 import json
 import re
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from xml.etree import ElementTree
@@ -18,7 +19,11 @@ STRANGER = "setpriv --reuid nobody --regid nogroup --clear-groups"
 MEMBER = "setpriv --reuid member --regid member --init-groups"
 INTERFACE = paths.TOP / "dbus/io.ipid1.xml"
 # Every other method is a query. These are in an order in which they succeed.
-FOR_ROOT = {"SetRule": "'sa{sv}' access 1 Hits u 5", "RemoveRule": "s access"}
+FOR_ROOT = {
+    "SetRule": "'sa{sv}' access 1 Hits u 5",
+    "RemoveRule": "s access",
+    "Mute": "'a{sv}' 1 duration_ns t 0",
+}
 # In hexadecimal, and as an unsigned or a signed number.
 ADDRESS = re.compile(r"\b(0x)?ff[0-9a-f]{14}\b|\b18446744\d{12}\b|-[12]\d{9}\b")
 UNIT_DROP_IN = "/run/systemd/system/ipid.service.d/symbols.conf"
@@ -37,7 +42,8 @@ def queries():
     """busctl's arguments for each."""
     empty = {"": "", "a{sv}": "'a{sv}' 0"}
     documented = methods(INTERFACE.read_text()).items()
-    return {name: empty[signature] for name, signature in documented if name not in FOR_ROOT}
+    least = {name: empty[signature] for name, signature in documented if name not in FOR_ROOT}
+    return least | {"Explain": f"'a{{sv}}' 1 at_usec t {(int(time.time()) - 1) * 10**6}"}
 
 
 @pytest.fixture
