@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Usage: ipid-chores switches|forks|work COUNT
- * What a housekeeping CPU does all day, none of which hits another CPU.
+ * Usage: ipid-chores switches|forks|work|timers|irqs|faults COUNT
+ * What a housekeeping CPU does all day, none of which hits another CPU. It prints the mean time of a step and
+ * the median, in nanoseconds.
  */
 #include <err.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static int must(long result, const char *what)
@@ -17,16 +22,11 @@ static int must(long result, const char *what)
 	return (int)result;
 }
 
-static void pass_byte(int out, int in)
-{
-	char byte = '\n';
+/* What a chore's steps write to, and read from. */
+static int out, in;
+static char *pages;
 
-	must(write(out, &byte, 1), "write");
-	must(read(in, &byte, 1), "read");
-}
-
-/* Two switches for each count. */
-static void switch_tasks(unsigned long count)
+static void start_echo(void)
 {
 	int there[2], back[2];
 	char byte;
@@ -39,49 +39,110 @@ static void switch_tasks(unsigned long count)
 			must(write(back[1], &byte, 1), "write");
 		_exit(0);
 	}
-	while (count-- > 0)
-		pass_byte(there[1], back[0]);
-	close(there[1]);
-	must(wait(NULL), "wait");
-}
-
-static void fork_and_exit(unsigned long count)
-{
-	while (count-- > 0) {
-		if (must(fork(), "fork") == 0)
-			_exit(0);
-		must(wait(NULL), "wait");
-	}
+	out = there[1];
+	in = back[0];
 }
 
 /* A work item carries each write across a pseudo-terminal. */
-static void queue_work(unsigned long count)
+static void open_terminal(void)
 {
-	int master = must(posix_openpt(O_RDWR | O_NOCTTY), "pty");
+	in = must(posix_openpt(O_RDWR | O_NOCTTY), "pty");
+	must(unlockpt(in), "pty");
 
-	must(unlockpt(master), "pty");
+	const char *name = ptsname(in);
 
-	const char *name = ptsname(master);
-	int slave = must(name ? open(name, O_RDWR | O_NOCTTY) : -1, "pty");
-	char line[8];
+	out = must(name ? open(name, O_RDWR | O_NOCTTY) : -1, "pty");
+}
 
-	while (count-- > 0) {
-		must(write(slave, "x", 1), "write");
-		must(read(master, line, sizeof(line)), "read");
+static void pass_byte(void)
+{
+	char byte = 'x';
+
+	must(write(out, &byte, 1), "write");
+	must(read(in, &byte, 1), "read");
+}
+
+static void fork_and_exit(void)
+{
+	if (must(fork(), "fork") == 0)
+		_exit(0);
+	must(wait(NULL), "wait");
+}
+
+/* It is over before the kernel has armed the timer, so no time passes in idle. */
+static void sleep_briefly(void)
+{
+	must(nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL), "nanosleep");
+}
+
+/* The guest's shared folder answers by an interrupt. */
+static void ask_device(void)
+{
+	must(stat("/host/ready", &(struct stat){ 0 }), "/host/ready");
+}
+
+#define PAGES_MAX 10000
+
+static void map_pages(void)
+{
+	size_t size = (size_t)getpagesize() * PAGES_MAX;
+
+	pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	must(pages == MAP_FAILED ? -1 : madvise(pages, size, MADV_NOHUGEPAGE), "mmap");
+}
+
+static void touch_page(void)
+{
+	*(volatile char *)pages = 1;
+	pages += getpagesize();
+}
+
+static long long now_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static int compare(const void *a, const void *b)
+{
+	return (*(const long long *)a > *(const long long *)b) -
+	       (*(const long long *)a < *(const long long *)b);
+}
+
+static void time_steps(void (*step)(void), size_t count)
+{
+	static long long times[PAGES_MAX];
+	long long start = now_ns(), before = start;
+
+	for (size_t i = 0; i < count; i++) {
+		step();
+		times[i] = now_ns() - before;
+		before += times[i];
 	}
+	qsort(times, count, sizeof(*times), compare);
+	printf("%lld %lld\n", (before - start) / (long long)count, times[count / 2]);
 }
 
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
-		void (*run)(unsigned long count);
-	} chores[] = { { "switches", switch_tasks }, { "forks", fork_and_exit }, { "work", queue_work } };
+		void (*prepare)(void), (*step)(void);
+	} chores[] = {
+		{ "switches", start_echo, pass_byte }, { "forks", NULL, fork_and_exit },
+		{ "work", open_terminal, pass_byte },  { "timers", NULL, sleep_briefly },
+		{ "irqs", NULL, ask_device },          { "faults", map_pages, touch_page },
+	};
+	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
 
-	for (size_t i = 0; argc == 3 && i < sizeof(chores) / sizeof(*chores); i++)
+	for (size_t i = 0; count && count <= PAGES_MAX && i < sizeof(chores) / sizeof(*chores); i++)
 		if (strcmp(argv[1], chores[i].name) == 0) {
-			chores[i].run(strtoul(argv[2], NULL, 10));
+			if (chores[i].prepare)
+				chores[i].prepare();
+			time_steps(chores[i].step, count);
 			return EXIT_SUCCESS;
 		}
-	errx(2, "usage: ipid-chores switches|forks|work COUNT");
+	errx(2, "usage: ipid-chores switches|forks|work|timers|irqs|faults COUNT, of %d at most", PAGES_MAX);
 }

@@ -6,6 +6,8 @@
 /* The smallest buffer holds 1,410 KiB, which a storm fills in about 60 ms. */
 #define PAUSE_MAX_MS 50
 #define PAUSE_MIN_MS 2
+/* For a source that rings when a storm begins. */
+#define PAUSE_WITH_BELL_MAX_MS 500
 #define BYTES_PER_DRAIN_AIM (UINT64_C(128) << 10)
 /* Then the loop gets a turn. */
 #define EVENTS_PER_DRAIN 100000
@@ -103,7 +105,9 @@ static void adapt_pause(struct collector *collector, size_t busiest_bytes)
 	uint64_t fitting_ms = collector->pause_ms * BYTES_PER_DRAIN_AIM / MAX(busiest_bytes, 1);
 
 	collector->pause_ms = MIN(fitting_ms, 2 * collector->pause_ms);
-	collector->pause_ms = MAX(PAUSE_MIN_MS, MIN(collector->pause_ms, PAUSE_MAX_MS));
+	collector->pause_ms = MAX(PAUSE_MIN_MS, MIN(collector->pause_ms, collector->source->ops->set_bell
+										 ? PAUSE_WITH_BELL_MAX_MS
+										 : PAUSE_MAX_MS));
 }
 
 uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uint64_t now_ns)
@@ -122,9 +126,19 @@ uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uin
 	return MIN(watermark_ns, first ? first->time_ns : drained.reached_ns);
 }
 
-uint64_t collector_pause_ms(const struct collector *collector)
+uint64_t collector_pause_ms(struct collector *collector)
 {
 	if (collector->ran_out_of_budget)
 		return 1;
-	return event_queue_first(&collector->waiting) ? PAUSE_MIN_MS : collector->pause_ms;
+	if (event_queue_first(&collector->waiting))
+		return PAUSE_MIN_MS;
+	if (collector->pause_ms > PAUSE_MAX_MS && !collector->source->ops->set_bell(collector->source))
+		collector->pause_ms = PAUSE_MAX_MS;
+	return collector->pause_ms;
+}
+
+void collector_answer_bell(struct collector *collector)
+{
+	collector->source->ops->answer_bell(collector->source);
+	collector->pause_ms = PAUSE_MIN_MS;
 }

@@ -22,4 +22,6 @@ DEFINE_AUTO(collector, collector_free);
  */
 uint64_t collector_drain(struct collector *collector, uint64_t watermark_ns, uint64_t now_ns);
 /* How long the next drain can be put off. */
-uint64_t collector_pause_ms(const struct collector *collector);
+uint64_t collector_pause_ms(struct collector *collector);
+/* When the source's bell has cut that pause short. */
+void collector_answer_bell(struct collector *collector);

@@ -9,6 +9,7 @@
 #include "daemon/bus/interface.h"
 #include "daemon/core/log.h"
 #include "daemon/core/loop.h"
+#include "daemon/core/privileges.h"
 #include "daemon/host/machine.h"
 #include "daemon/host/proc_tasks.h"
 #include "daemon/service/handover.h"
@@ -17,7 +18,7 @@
 #include "daemon/service/program.h"
 #include "daemon/service/signals.h"
 #include "daemon/service/wait_notice.h"
-#include "daemon/source/tracefs/tracefs.h"
+#include "daemon/source/choice.h"
 
 /* A later signal can change it only to an earlier one. */
 enum ending {
@@ -46,6 +47,7 @@ struct live {
 	struct own_ipis own_ipis;
 	/* A copy, as the pipeline outlives the source. */
 	struct capabilities capabilities;
+	char *why_not_bpf;
 	/* How the source found the tracing, if it adopted it. */
 	json_object *adopted;
 
@@ -133,8 +135,10 @@ static void announce(const struct live *live, const char *news)
 	AUTO(string) watched = cpuset_describe(&live->settings.topology.watched);
 	AUTO(string) isolated = cpuset_describe(&live->settings.topology.isolated);
 
-	log_line(LOG_INFO, "Watching %s (isolated: %s) in the %s dialect.", watched, isolated,
-		 live->parts.source->capabilities.dialect);
+	log_line(LOG_INFO, "Watching %s (isolated: %s) in the %s dialect, through %s.", watched, isolated,
+		 live->capabilities.dialect, live->capabilities.backend);
+	if (live->why_not_bpf)
+		log_line(LOG_INFO, "%s.", live->why_not_bpf);
 	(void)sd_notifyf(false, "READY=1\nSTATUS=Watching. See: ipictl top --isolated\n%s", news);
 }
 
@@ -168,7 +172,7 @@ static int open_source(struct live *live, struct error *error)
 {
 	AUTO(wait_notice) notice = wait_notice_begin(WAITING_FOR_TRACER);
 
-	return source_open_tracefs(count_cpus(live), &live->parts.source, error);
+	return source_open(live->settings.config->source, count_cpus(live), &live->parts.source, error);
 }
 
 /* Everything that can be refused is checked before the kernel is touched, as that costs IPIs. */
@@ -191,11 +195,16 @@ static int prepare(struct live *live, const struct options *options, struct erro
 
 static int start_source(struct live *live, struct error *error)
 {
-	AUTO(wait_notice) notice = wait_notice_begin(
-		"Waiting for the kernel to resize its trace buffers, which needs a moment on each CPU; a "
-		"real-time task may be holding one. Pause that task once. To avoid the wait, enable ipid so "
-		"that it starts at boot; or list that CPU in Isolated= and, on Linux 6.1, boot with "
-		"ftrace=nop.");
+	AUTO(wait_notice) notice =
+		wait_notice_begin(streq(live->parts.source->capabilities.backend, BACKEND_BPF)
+					  ? "Loading the BPF programs."
+					  : "Waiting for the kernel to resize its trace buffers, which needs "
+					    "a moment on each CPU; a "
+					    "real-time task may be holding one. Pause that task once. To "
+					    "avoid the wait, enable ipid so "
+					    "that it starts at boot; or list that CPU in Isolated= and, on "
+					    "Linux 6.1, boot with "
+					    "ftrace=nop.");
 	struct source_setup setup = { live->settings.config, &live->settings.topology,
 				      machine_symbols(live->machine), program_took_over_in_place() };
 	struct source *source = live->parts.source;
@@ -208,7 +217,7 @@ static int start_source(struct live *live, struct error *error)
 		return source->ops->start(source, setup.topology, error);
 	}
 	own_ipis_begin(&live->own_ipis, count_cpus(live));
-	r = source->ops->start(source, setup.topology, error);
+	r = source_start_afresh(&setup, count_cpus(live), &live->parts.source, error);
 	own_ipis_end(&live->own_ipis);
 	return r;
 }
@@ -231,6 +240,7 @@ static int64_t start_pipeline(struct live *live)
 	AUTO(json) handover = handover_take(parts->store, live->adopted, &setup);
 	AUTO(json) mutes = store_fact(parts->store, "mutes");
 
+	setup.host.source_tells_tasks = live->capabilities.tells_tasks;
 	parts->pipeline = pipeline_new(&setup);
 	pipeline_restore_mutes(parts->pipeline, mutes);
 	json_set(pipeline_batch(parts->pipeline)->facts, "host", host_facts_read());
@@ -256,11 +266,14 @@ static int start_tracing(struct live *live, struct error *error)
 	if (r < 0)
 		return r;
 
+	privileges_drop_on_this_thread();
 	live->capabilities = parts->source->capabilities;
+	if (*parts->source->why_not_bpf)
+		live->capabilities.why_not_bpf = live->why_not_bpf = xstrdup(parts->source->why_not_bpf);
 
 	int64_t clock_offset_ns = start_pipeline(live);
 
-	if ((r = parts->source->ops->start_rest(parts->source, error)) < 0)
+	if (parts->source->ops->start_rest && (r = parts->source->ops->start_rest(parts->source, error)) < 0)
 		return r;
 	analysis_doubt_symbols(pipeline_analysis(parts->pipeline), clock_ns(CLOCK_MONOTONIC));
 	parts->collector = collector_new(parts->source, parts->pipeline);
@@ -365,6 +378,7 @@ static void take_down(struct live *live, bool started)
 	machine_free(live->machine);
 	own_ipis_clear(&live->own_ipis);
 	json_object_put(live->adopted);
+	free(live->why_not_bpf);
 	config_free(live->settings.config);
 	(void)loop_close(&live->loop);
 }
@@ -403,5 +417,5 @@ int live_run(const struct options *options, struct error *error)
 
 int live_clean_up(struct error *error)
 {
-	return source_clean_up_tracefs(error);
+	return source_clean_up(error);
 }

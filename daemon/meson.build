@@ -15,7 +15,7 @@ configure_file(
   configuration: {'SHIPPED_CAUSES': '"' + shipped_causes.replace('\n', '\\n') + '"'},
 )
 
-daemon_sources = files('collector.c', 'live.c', 'replay.c', 'store.c')
+daemon_sources = files('collector.c', 'live.c', 'replay.c', 'source/choice.c', 'store.c')
 subdir('alert')
 subdir('analysis')
 subdir('bus')
@@ -24,6 +24,7 @@ subdir('core')
 subdir('host')
 subdir('rollup')
 subdir('service')
+subdir('source/bpf')
 subdir('source/capture')
 subdir('source/decode')
 subdir('source/tracefs')

@@ -435,6 +435,8 @@
       Among its keys:
         version         s
         source          s      live, or capture for a replayed file.
+        backend         s      The live source: bpf or tracefs.
+        backend_note    s      Why that is not the one which Source= prefers.
         dialect         s      Which of the kernel's events are in use, such as csd.
         features               What this kernel and configuration allow.
         watched_cpus    s      A list as the kernel writes it, such as "2-3".

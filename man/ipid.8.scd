@@ -59,7 +59,7 @@ restart can send a few, as systemd sets up the unit's sandbox.
 	*systemctl reload*.
 
 *--cleanup*
-	Remove what a killed *ipid* left in tracefs, and exit.
+	Remove what a killed *ipid* left in the kernel, and exit.
 
 *-h*, *--help*
 	Print the options.
@@ -96,8 +96,8 @@ _/etc/ipid/causes.d/\*.conf_
 _/var/lib/ipid/ipid.db_
 	The history. Removing or purging the package keeps it.
 
-_/sys/kernel/tracing/instances/ipid_
-	The daemon's tracefs instance.
+_/sys/fs/bpf/ipid_, _/sys/kernel/tracing/instances/ipid_
+	The daemon's BPF programs and rings, or its tracefs instance.
 
 # D-BUS AND THE JOURNAL
 

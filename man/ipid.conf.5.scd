@@ -24,6 +24,12 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 
 # [DAEMON]
 
+*Source=*_WHICH_
+	Where events come from: *tracefs*, the default; *bpf*; or *auto*, which takes BPF
+	where the kernel has what it needs. A change waits for a stop and a start.
+	For BPF, give the service *CapabilityBoundingSet=CAP_BPF CAP_PERFMON* and
+	*SystemCallFilter=bpf capset* with *systemctl edit ipid*.
+
 *CPUs=*_LIST_|*isolated*|*all*
 	The CPUs to watch. The default, *isolated*, follows the isolated CPUs, and
 	watches all where there are none.
@@ -47,7 +53,7 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 
 *BufferSize=*_SIZE_|*auto*
 	The trace buffer of each CPU that is not isolated. Default: auto. A change
-	takes effect at the next restart.
+	takes effect at the next restart, or with BPF after a stop and a start.
 
 *FlightRecorderSize=*_SIZE_
 	The most memory for every recent hit, from 1M to 1G. Default: 16M, which

@@ -30,6 +30,7 @@ def main() -> int:
             "groups": lambda: groups.measure(Path(folder), options.rounds),
             "storm": storm.measure,
             "overhead": lambda: overhead.measure(options.rounds),
+            "osnoise": lambda: overhead.measure_beside_rtla(options.rounds),
             "idle": idle.measure,
         }
         if unknown := set(options.parts) - set(parts):

@@ -11,9 +11,20 @@ from vm.guest import Guest
 from vm.machines import DEFAULT_MACHINE, MACHINES, Machine
 
 PLAIN = MACHINES[DEFAULT_MACHINE]
-COUNTING = replace(PLAIN, counts_instructions=True)
+COUNTING = replace(PLAIN, counts_instructions=True, more_packages=("bpftrace",))
+# Only this kernel has the osnoise tracer.
+COUNTING_RT = replace(MACHINES["6.12-rt"], counts_instructions=True)
 INSTANCES = "/sys/kernel/tracing/instances"
 TARGET = 2
+ON_TRACEFS = "ipid on tracefs"
+SETTINGS = {"ipid": "Source=bpf", ON_TRACEFS: "Source=tracefs"}
+# Counts the senders of calls to the isolated CPUs, and times their interrupts.
+BPFTRACE_SCRIPT = """
+    tracepoint:csd:csd_queue_cpu /args->cpu >= 2/ { @senders[comm, args->func] = count(); }
+    tracepoint:irq_vectors:call_function*_entry /cpu >= 2/ { @since[cpu] = nsecs; }
+    tracepoint:irq_vectors:call_function*_exit /cpu >= 2/ { @ns = hist(nsecs - @since[cpu]); }
+    interval:s:1 /!@said/ { printf("tracing\\n"); @said = 1; }
+"""
 
 
 @contextmanager
@@ -35,14 +46,15 @@ def munmaps(count: int) -> str:
 
 
 class Tracers:
-    """Each of the peers records the events that ipid does, with the same filters."""
+    """trace-cmd and perf record the events of sent hits that ipid does on tracefs, as filtered."""
 
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
+        product.allow_bpf(guest)
         self.events: dict[str, str] = {}
         # Of each one's main process, in its latest run.
         self.peak_mib: dict[str, float] = {}
-        with self.running("ipid"):
+        with self.running(ON_TRACEFS):
             listing = guest.run(f"""
                 cd {INSTANCES}/ipid
                 for event in $(<set_event); do echo $event $(<events/${{event/://}}/filter); done
@@ -80,13 +92,16 @@ class Tracers:
                 "--filter", "irq_vectors:irq_work_exit"
             )
             self._start_peer(f"perf record -D 1 {options}", "Events enabled")
+        elif name == "bpftrace":
+            self._start_peer(f"bpftrace -B none -e {shlex.quote(BPFTRACE_SCRIPT)}", "tracing")
+        elif name == "rtla":
+            self._start_peer(f"taskset -c 0 stdbuf -oL rtla osnoise top -c {TARGET}", "Noise")
         elif name != "none":
-            cost = "no" if name.endswith("Cost=no") else "yes"
-            self.guest.write("/etc/ipid/ipid.conf.d/bench.conf", f"[Daemon]\nCost={cost}\n")
+            self.guest.write("/etc/ipid/ipid.conf.d/bench.conf", f"[Daemon]\n{SETTINGS[name]}\n")
             self.guest.run("systemctl reset-failed; systemctl start ipid", timeout=300)
 
     def stop(self, name: str) -> None:
-        if name in ("trace-cmd", "perf"):
+        if name not in (*SETTINGS, "none"):
             # A peer takes most memory as it writes its file, at the end.
             script = """
                 kill -INT $(</run/peer.pid)
@@ -112,6 +127,6 @@ class Tracers:
     @staticmethod
     def pids(name: str) -> str:
         """For the shell. trace-cmd has a process for each CPU."""
-        is_peer = name in ("trace-cmd", "perf")
+        is_peer = name not in SETTINGS
         main = "$(</run/peer.pid)" if is_peer else "$(systemctl show --value -p MainPID ipid)"
         return "" if name == "none" else f"{main} $(pgrep -P {main} || true)"

@@ -19,7 +19,7 @@ static char *ipi_text(json_object *row)
 	return known ? xasprintf("%" PRIu64, sum) : xstrdup("-");
 }
 
-#define KIND_COLUMNS(X) X(WORK) X(TICK) X(TIMER) X(IRQ) X(SOFTIRQ) X(NMI) X(PREEMPT)
+#define KIND_COLUMNS(X) X(WORK) X(TICK) X(TIMER) X(IRQ) X(SOFTIRQ) X(NMI) X(PREEMPT) X(FAULT)
 #define X(constant)                                                                                          \
 	static char *text_of_##constant(json_object *row)                                                    \
 	{                                                                                                    \
@@ -111,7 +111,7 @@ void view_add_noise(struct view *view, json_object *answer)
 	view_add(view, "max_ns");
 	add_column(view, "kinds", "IPI", COLUMN_COUNT, ipi_text);
 	FOREACH (column, kind_columns)
-		if (column->kind != KIND_NMI || has_any(answer, KIND_NMI))
+		if ((column->kind != KIND_NMI && column->kind != KIND_FAULT) || has_any(answer, column->kind))
 			add_column(view, "kinds", column->heading, COLUMN_COUNT, column->cell);
 	add_column(view, "mostly", "MOSTLY", COLUMN_TEXT, mostly_text);
 }

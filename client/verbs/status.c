@@ -7,10 +7,10 @@
 /* The bus leaves unknown values out; JSON and CSV have the same keys from every source. */
 static void restore_nulls(json_object *status)
 {
-	static const char *const keys[] = { "version",          "source",         "dialect",
-					    "watched_cpus",     "isolated_cpus",  "events",
-					    "lost_events",      "database_bytes", "noise_cpus",
-					    "lost_local_events" };
+	static const char *const keys[] = { "version",           "source",         "dialect",
+					    "watched_cpus",      "isolated_cpus",  "events",
+					    "lost_events",       "database_bytes", "noise_cpus",
+					    "lost_local_events", "backend",        "backend_note" };
 
 	FOREACH (key, keys)
 		if (!json_get(status, *key))
@@ -99,12 +99,25 @@ static bool is_later_column(const char *key)
 	       streq(key, "lost_local_events");
 }
 
+static void add_backend(json_object *facts, json_object *status)
+{
+	AUTO(string) text = NULL;
+
+	if (!json_text(status, "backend"))
+		return;
+	append(&text, "%s", json_text(status, "backend"));
+	if (json_text(status, "backend_note"))
+		append(&text, ". %s.", json_text(status, "backend_note"));
+	json_set_text(facts, "Backend", text);
+}
+
 static json_object *facts_of(json_object *status)
 {
 	json_object *facts = json_new_object();
 
 	json_set_text(facts, "Version", json_text(status, "version"));
 	json_set_text(facts, "Source", json_text(status, "source"));
+	add_backend(facts, status);
 	json_set_text(facts, "Dialect", json_text(status, "dialect"));
 	add_cpus(facts, "Watched CPUs", json_text(status, "watched_cpus"));
 	add_cpus(facts, "Isolated CPUs", json_text(status, "isolated_cpus"));

@@ -22,7 +22,8 @@
 	X(IRQS, "irqs", true, "device interrupts are not seen")                                              \
 	X(SOFTIRQS, "softirqs", true, "softirqs are not seen")                                               \
 	X(NMIS, "nmis", true, "NMIs are not seen")                                                           \
-	X(PREEMPTIONS, "preemptions", true, "tasks that take the CPU are not seen")
+	X(PREEMPTIONS, "preemptions", true, "tasks that take the CPU are not seen")                          \
+	X(FAULTS, "faults", true, "page faults are not seen")
 
 enum feature {
 #define X(constant, ...) FEATURE_##constant,

@@ -17,7 +17,8 @@
 	X(IRQ, "irq", FEATURE_IRQS, "the handler of a device's or the platform's interrupt")                 \
 	X(SOFTIRQ, "softirq", FEATURE_SOFTIRQS, "one run of a softirq")                                      \
 	X(NMI, "nmi", FEATURE_NMIS, "a non-maskable interrupt")                                              \
-	X(PREEMPT, "preempt", FEATURE_PREEMPTIONS, "another task's turn, while the victim waited")
+	X(PREEMPT, "preempt", FEATURE_PREEMPTIONS, "another task's turn, while the victim waited")           \
+	X(FAULT, "fault", FEATURE_FAULTS, "a page fault of the victim")
 #define HIT_KINDS(X) SENT_KINDS(X) LOCAL_KINDS(X)
 
 /* For help: "call, resched, ...". It starts past the first comma. */

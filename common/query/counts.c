@@ -88,7 +88,7 @@ static unsigned int local_features_off(json_object *status)
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
 		if (feature_is_local(feature) && !status_has_feature(status, feature_info[feature].name))
 			off |= FEATURE_BIT(feature);
-	return off;
+	return off & LOCAL_FEATURES;
 }
 
 /* The CPUs whose local hits are being recorded. */

@@ -66,7 +66,8 @@ static int add_phase(void *context, const struct phase *phase)
 		row->has_kernel_counts |= phase->has_kernel_counts;
 		row->lacks_kernel_counts |= !phase->has_kernel_counts;
 		if (cpuset_has(&phase->recorded, cpu))
-			row->features |= LOCAL_FEATURES & ~phase->features_off;
+			row->features |= (LOCAL_FEATURES & ~phase->features_off) |
+					 (phase->has_faults ? FEATURE_BIT(FEATURE_FAULTS) : 0);
 		else
 			row->unrecorded = true;
 	}

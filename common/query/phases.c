@@ -21,7 +21,9 @@ static void read_features(const struct query *query, const char *text, struct ph
 		json_object *entry = json_get(features, feature_info[feature].name);
 		const char *reason = json_text(entry, "reason");
 
-		if (!feature_is_local(feature) || json_flag(entry, "available"))
+		if (feature == FEATURE_FAULTS)
+			phase->has_faults = json_flag(entry, "available");
+		if (!(LOCAL_FEATURES & FEATURE_BIT(feature)) || json_flag(entry, "available"))
 			continue;
 		phase->features_off |= FEATURE_BIT(feature);
 		if (reason && !phase->cause)
@@ -57,7 +59,7 @@ static bool are_alike(const struct phase *a, const struct phase *b)
 {
 	return cpuset_equal(&a->watched, &b->watched) && cpuset_equal(&a->recorded, &b->recorded) &&
 	       a->has_kernel_counts == b->has_kernel_counts && a->features_off == b->features_off &&
-	       a->cause == b->cause;
+	       a->has_faults == b->has_faults && a->cause == b->cause;
 }
 
 int phases_visit(const struct query *query, phase_visitor *visit, void *context)

@@ -15,11 +15,13 @@ struct phase {
 	bool has_kernel_counts;
 	/* The features for local hits that were off, by FEATURE_BIT(). */
 	unsigned int features_off;
+	bool has_faults;
 	/* Why the first of them was off, such as "Cost=no"; or NULL. Interned. */
 	const char *cause;
 };
 
-#define LOCAL_FEATURES (FEATURE_BIT(N_FEATURES) - FEATURE_BIT(FEATURE_TIMERS))
+/* Page faults stand apart: they are no interruptions, and only one source has them. */
+#define LOCAL_FEATURES (FEATURE_BIT(FEATURE_FAULTS) - FEATURE_BIT(FEATURE_TIMERS))
 
 typedef int phase_visitor(void *context, const struct phase *phase);
 

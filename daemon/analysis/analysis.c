@@ -22,6 +22,8 @@ struct analysis {
 	struct local *local;
 	/* The latest time that it was told of. */
 	uint64_t now_ns;
+	/* Not 0 while an EVENT_ORIGIN awaits its event. */
+	size_t told_origins;
 };
 
 struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
@@ -144,6 +146,23 @@ struct hit analysis_own_hit(struct analysis *analysis)
 	return hit;
 }
 
+struct hit analysis_unrecorded_hit(struct analysis *analysis, const struct event *event)
+{
+	const struct basics *basics = &analysis->basics;
+	struct hit hit = { .time_ns = event->time_ns,
+			   .cpu = event->cpu,
+			   .kind = (enum kind)event->token,
+			   .isolated = cpuset_has(&basics->isolated, event->cpu) };
+
+	hit.sender.field[FIELD_KIND] = names_pin(basics->names, kinds[hit.kind].name);
+	sender_fold(&hit.sender, names_pin(basics->names, NAME_OTHER));
+	if (hit_class(&hit) == CLASS_SENT)
+		arrivals_add_sent(analysis->arrivals, event->cpu, event->detail);
+	else
+		local_add_interrupts(analysis->local, event->cpu, event->detail);
+	return hit;
+}
+
 enum lookup analysis_readiness_for(struct analysis *analysis, const struct event *event)
 {
 	return readiness_for(&analysis->basics, analysis->work, event);
@@ -175,7 +194,8 @@ static void start_afresh(struct analysis *analysis, unsigned int cpu)
 	work_forget(analysis->work, cpu);
 	cause_forget(analysis->causes, cpu);
 	blame_forget(analysis->blame, cpu);
-	tasks_forget(analysis->basics.tasks);
+	if (!analysis->basics.host.source_tells_tasks)
+		tasks_forget(analysis->basics.tasks);
 }
 
 void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns)
@@ -265,6 +285,11 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	if (event->cpu >= analysis->basics.n_cpus)
 		return;
 	analysis->now_ns = MAX(analysis->now_ns, event->time_ns);
+	if (event->type == EVENT_ORIGIN) {
+		blame_tell(analysis->blame, event);
+		analysis->told_origins++;
+		return;
+	}
 	if (has_local_hits)
 		local_prepare(analysis->local, event);
 	if (!event_type_is_local(event->type)) {
@@ -277,6 +302,8 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	}
 	if (has_local_hits)
 		local_handle(analysis->local, event);
+	if (analysis->told_origins && event->type != EVENT_TASK)
+		analysis->told_origins = blame_end_told(analysis->blame, event);
 }
 
 uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)

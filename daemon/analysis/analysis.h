@@ -68,6 +68,8 @@ uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu);
 uint64_t analysis_local_interrupts(const struct analysis *analysis, unsigned int cpu);
 /* What is known of an IPI that the daemon sent with no event. It has no time and no CPU. */
 struct hit analysis_own_hit(struct analysis *analysis);
+/* What stands for the hits of an EVENT_UNRECORDED. Their interrupts count as seen from now on. */
+struct hit analysis_unrecorded_hit(struct analysis *analysis, const struct event *event);
 /* The sent hits made so far, reported or not. */
 uint64_t analysis_hits(const struct analysis *analysis);
 /* Also forgets what it had worked out about names that may now be swept. */

@@ -74,6 +74,11 @@ uint64_t arrivals_sent_to(const struct arrivals *arrivals, unsigned int cpu)
 	return arrivals->cpus[cpu].sends;
 }
 
+void arrivals_add_sent(struct arrivals *arrivals, unsigned int cpu, uint64_t count)
+{
+	arrivals->cpus[cpu].sends += count;
+}
+
 bool arrival_is_awaited(const struct arrivals *arrivals, const struct pending *pending)
 {
 	return pending->place == &arrivals->cpus[pending->hit.cpu].waiting;

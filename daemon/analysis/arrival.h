@@ -18,6 +18,7 @@ void arrivals_expect_osnoise(struct arrivals *arrivals, bool expected);
 bool arrivals_are_traced(const struct arrivals *arrivals);
 /* The IPIs sent to a CPU so far, of the kinds that /proc/interrupts counts. */
 uint64_t arrivals_sent_to(const struct arrivals *arrivals, unsigned int cpu);
+void arrivals_add_sent(struct arrivals *arrivals, unsigned int cpu, uint64_t count);
 
 void arrival_expect(struct arrivals *arrivals, struct pending *pending, enum vector vector);
 void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint64_t send_ns);

@@ -36,6 +36,10 @@ struct blame {
 	struct table *armed, *queued, *running;
 	/* For each CPU, whoever armed the timer that is running. */
 	struct origin *expired;
+	/* For each CPU and context, what the source has told of the next event. `n_told` of them are known.
+	 */
+	struct origin (*told)[N_CONTEXTS];
+	size_t n_told;
 };
 
 struct blame *blame_new(const struct basics *basics)
@@ -52,6 +56,7 @@ struct blame *blame_new(const struct basics *basics)
 	blame->queued = table_new(sizeof(uint64_t), sizeof(struct waiting_origin), WAITING_MAX);
 	blame->running = table_new(sizeof(uint64_t), sizeof(struct running_work), RUNNING_MAX);
 	blame->expired = NEW(struct origin, basics->n_cpus);
+	blame->told = must(calloc(basics->n_cpus, sizeof(*blame->told)));
 	return blame;
 }
 
@@ -61,7 +66,54 @@ void blame_free(struct blame *blame)
 	table_free(blame->queued);
 	table_free(blame->running);
 	free(blame->expired);
+	free(blame->told);
 	free(blame);
+}
+
+static void forget_told(struct blame *blame, struct origin *told)
+{
+	blame->n_told -= told->known;
+	*told = (struct origin){ 0 };
+}
+
+void blame_tell(struct blame *blame, const struct event *event)
+{
+	const struct basics *basics = blame->basics;
+	struct origin *told = &blame->told[event->cpu][event->context];
+
+	blame->n_told += !told->known;
+	*told = (struct origin){ .known = true,
+				 .hops = (unsigned int)event->flags,
+				 .via = functions_find(basics->functions, event->function).name,
+				 .owner = owner_from_bytes(basics->names, event->old_name),
+				 .pid = (uint32_t)event->token,
+				 .tid = (uint32_t)event->task };
+	if (event->detail != CONTEXT_TASK)
+		told->comm = blame->interrupt_comms[event->detail];
+	else if (event->task)
+		told->comm = names_intern_bytes(basics->names, event->name.data, event->name.size);
+	else
+		*told = (struct origin){ .known = true,
+					 .via = told->via,
+					 .comm = tasks_find(basics->tasks, 0)->comm };
+}
+
+size_t blame_end_told(struct blame *blame, const struct event *event)
+{
+	/* The event that it was told for may be the one that was lost. */
+	for (enum context context = 0; context < N_CONTEXTS; context++)
+		if (context == event->context || event->type == EVENT_LOSS)
+			forget_told(blame, &blame->told[event->cpu][context]);
+	return blame->n_told;
+}
+
+static const struct origin *find_told(const struct blame *blame, const struct event *event)
+{
+	/* Some callers ask about a context or a task alone, with no time. */
+	const struct origin *told =
+		blame->n_told && event->time_ns ? &blame->told[event->cpu][event->context] : NULL;
+
+	return told && told->known ? told : NULL;
 }
 
 void blame_forget(struct blame *blame, unsigned int cpu)
@@ -98,6 +150,10 @@ uint64_t blame_item_of(const struct blame *blame, uint32_t tid)
 
 struct origin blame_event(struct blame *blame, const struct event *event)
 {
+	const struct origin *told = find_told(blame, event);
+
+	if (told)
+		return *told;
 	/* The task under an interrupt is innocent. */
 	if (event->context != CONTEXT_TASK)
 		return (struct origin){ .known = true, .comm = blame->interrupt_comms[event->context] };
@@ -150,7 +206,9 @@ struct origin blame_delayed_work_timer(const struct blame *blame, const struct e
 {
 	const struct waiting_origin *armed = table_find(blame->armed, &event->token);
 
-	return armed ? armed->origin : blame->expired[event->cpu];
+	const struct origin *told = find_told(blame, event);
+
+	return told ? *told : armed ? armed->origin : blame->expired[event->cpu];
 }
 
 uint64_t blame_queued_on(const struct blame *blame, uint64_t token)
@@ -170,7 +228,7 @@ struct origin blame_queue_work(struct blame *blame, const struct event *event)
 	if (event->context == CONTEXT_SOFTIRQ) {
 		expired->known = false;
 		/* It may be a timer that was armed unseen, which would make [softirq] a guess. */
-		passed_on.known = from_timer;
+		passed_on.known = from_timer || find_told(blame, event);
 	}
 	keep_origin(blame->queued, event, &passed_on);
 	return origin;
@@ -247,6 +305,9 @@ void blame_mark_names(const struct blame *blame)
 		origin_mark_names(&work->item.origin);
 		origin_mark_names(&work->interrupted.origin);
 	}
-	for (unsigned int cpu = 0; cpu < blame->basics->n_cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < blame->basics->n_cpus; cpu++) {
 		origin_mark_names(&blame->expired[cpu]);
+		FOREACH (told, blame->told[cpu])
+			origin_mark_names(told);
+	}
 }

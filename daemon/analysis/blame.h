@@ -38,6 +38,12 @@ struct origin blame_queue_work(struct blame *blame, const struct event *event);
 uint64_t blame_queued_on(const struct blame *blame, uint64_t token);
 /* The work item that a task is running, or 0. */
 uint64_t blame_item_of(const struct blame *blame, uint32_t tid);
+/*
+ * For an EVENT_ORIGIN, and then after each later event, until the second returns 0. Such an origin outranks
+ * what is worked out here, from the part of the events that its source hands over.
+ */
+void blame_tell(struct blame *blame, const struct event *event);
+size_t blame_end_told(struct blame *blame, const struct event *event);
 /* For timers, and a work item's start and end. */
 void blame_handle(struct blame *blame, const struct event *event);
 /* After events of this CPU were lost. Any item may have been queued there, so all origins go. */

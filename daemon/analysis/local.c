@@ -4,6 +4,7 @@
 #include "daemon/analysis/handlers.h"
 #include "daemon/analysis/nmis.h"
 #include "daemon/analysis/preemptions.h"
+#include "daemon/analysis/stays.h"
 
 struct local {
 	struct local_hits hits;
@@ -11,6 +12,7 @@ struct local {
 	struct handlers *handlers;
 	struct nmis *nmis;
 	struct preemptions *preemptions;
+	const char *page_fault;
 	/* During local_advance(). */
 	uint64_t now_ns, oldest_ns;
 };
@@ -27,6 +29,7 @@ struct local *local_new(const struct basics *basics, struct blame *blame, struct
 
 	local->hits = (struct local_hits){ .basics = basics, .blame = blame, .causes = causes, .sink = sink };
 	local_hits_init(&local->hits);
+	local->page_fault = names_pin(basics->names, "page_fault");
 	local->timers = timers_new(&local->hits);
 	local->handlers = handlers_new(&local->hits, local->timers);
 	local->nmis = nmis_new(&local->hits);
@@ -56,6 +59,20 @@ void local_prepare(struct local *local, const struct event *event)
 	(void)preemptions_advance(local->preemptions, event->cpu, event->time_ns);
 	if (event->type == EVENT_INTERRUPT_ENTRY)
 		handlers_note_ipi(local->handlers, event);
+}
+
+/* No tracepoint marks its end, so it has no time. */
+static void report_fault(struct local *local, const struct event *event)
+{
+	struct origin origin = blame_task(local->hits.blame, event->tid);
+	struct hit hit;
+
+	local_hit_begin(&local->hits, &hit, event, KIND_FAULT, local->page_fault);
+	hit_set_victim(&hit, local->hits.basics->tasks, event->tid);
+	hit_set_origin(&hit, &origin);
+	hit.sender.field[FIELD_CONTEXT] = local->hits.context_names[CONTEXT_TASK];
+	local_hit_find_cause(&local->hits, &hit, NULL);
+	local_hit_report(&local->hits, &hit);
 }
 
 void local_handle(struct local *local, const struct event *event)
@@ -91,6 +108,9 @@ void local_handle(struct local *local, const struct event *event)
 		break;
 	case EVENT_TICK_STOP:
 		timers_note_tick_stop(local->timers, event);
+		break;
+	case EVENT_FAULT:
+		report_fault(local, event);
 		break;
 	case EVENT_NMI:
 		nmis_handle(local->nmis, event);
@@ -171,6 +191,11 @@ void local_resume(struct local *local, unsigned int cpu, const struct contention
 uint64_t local_interrupts(const struct local *local, unsigned int cpu)
 {
 	return local->hits.cpus[cpu].interrupts;
+}
+
+void local_add_interrupts(struct local *local, unsigned int cpu, uint64_t count)
+{
+	local->hits.cpus[cpu].interrupts += count;
 }
 
 void local_mark_names(struct local *local)

@@ -37,4 +37,5 @@ void local_resume(struct local *local, unsigned int cpu, const struct contention
 
 /* The hardware interrupts that a CPU has begun so far, but for the IPIs that have send events. */
 uint64_t local_interrupts(const struct local *local, unsigned int cpu);
+void local_add_interrupts(struct local *local, unsigned int cpu, uint64_t count);
 void local_mark_names(struct local *local);

@@ -92,3 +92,10 @@ void owner_mark_names(const struct owner *owner)
 	names_mark(owner->pod);
 	names_mark(owner->container);
 }
+
+struct owner owner_from_bytes(struct names *names, struct bytes path)
+{
+	AUTO(string) text = path.data ? must(strndup(path.data, path.size)) : NULL;
+
+	return text ? owner_from_cgroup(names, text) : (struct owner){ 0 };
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/names.h"
+#include "daemon/core/event.h"
 
 /* Interned; NULL is unknown, or none. */
 struct owner {
@@ -10,4 +11,6 @@ struct owner {
 };
 
 struct owner owner_from_cgroup(struct names *names, const char *path);
+/* With no data, it is unknown. */
+struct owner owner_from_bytes(struct names *names, struct bytes path);
 void owner_mark_names(const struct owner *owner);

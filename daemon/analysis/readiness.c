@@ -9,6 +9,9 @@ static bool involves_tasks(const struct event *event)
 	case EVENT_WORK_START:
 	case EVENT_WORK_END:
 	case EVENT_TIMER_EXPIRE:
+	case EVENT_TASK:
+	case EVENT_ORIGIN:
+	case EVENT_UNRECORDED:
 	case EVENT_STACK:
 	case EVENT_EXIT:
 	case EVENT_LOSS:

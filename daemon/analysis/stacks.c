@@ -59,10 +59,12 @@ static bool has_any_prefix(const char *name, const char *const *prefixes)
 
 static bool is_tracer(const char *name)
 {
-	static const char *const prefixes[] = { "trace_event_",    "__traceiter_",      "perf_trace_",
-						"event_triggers_", "stacktrace_",       "__trace_stack",
-						"kprobe_trace_",   "kprobe_dispatcher", "kprobe_ftrace_",
-						"ftrace_",         "arch_ftrace_ops",   NULL };
+	static const char *const prefixes[] = {
+		"trace_event_",   "__traceiter_",  "perf_trace_",     "event_triggers_",
+		"stacktrace_",    "__trace_stack", "kprobe_trace_",   "kprobe_dispatcher",
+		"kprobe_ftrace_", "bpf_prog_",     "bpf_get_stack",   "bpf_trace_run",
+		"__bpf_trace_",   "ftrace_",       "arch_ftrace_ops", NULL
+	};
 
 	return !name || has_any_prefix(name, prefixes);
 }

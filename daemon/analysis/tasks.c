@@ -243,7 +243,8 @@ static const char *intern(struct tasks *tasks, struct bytes name)
 
 void tasks_look_ahead(struct tasks *tasks, const struct event *event)
 {
-	tasks->loss_is_ahead |= event->type == EVENT_LOSS && event->detail == CLASS_SENT;
+	tasks->loss_is_ahead |=
+		event->type == EVENT_LOSS && event->detail == CLASS_SENT && !tasks->host->source_tells_tasks;
 	if (event->type != EVENT_EXIT || !event->name.data || !tasks->renames_are_vague)
 		return;
 
@@ -263,19 +264,12 @@ struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
 	const struct task *leader =
 		table_find(tasks->living, &task->pid) ?: table_find(tasks->exited, &task->pid);
 
-	return leader && leader->moved_ns > task->moved_ns ? leader->owner : task->owner;
+	return leader && leader->moved_ns > MAX(task->moved_ns, task->told_ns) ? leader->owner : task->owner;
 }
 
 const struct host *tasks_host(const struct tasks *tasks)
 {
 	return tasks->host;
-}
-
-static struct owner owner_at(struct tasks *tasks, struct bytes path)
-{
-	AUTO(string) text = must(strndup(path.data, path.size));
-
-	return owner_from_cgroup(tasks->names, text);
 }
 
 /* The cgroup that the running task has just given its first task, if any. */
@@ -302,7 +296,7 @@ static void handle_populated(struct tasks *tasks, const struct event *event)
 	if (populated->time_ns && event->time_ns - populated->time_ns < FORK_MAX_NS)
 		return;
 	populated->time_ns = event->time_ns;
-	populated->owner = owner_at(tasks, event->name);
+	populated->owner = owner_from_bytes(tasks->names, event->name);
 }
 
 static void handle_move(struct tasks *tasks, const struct event *event)
@@ -313,7 +307,7 @@ static void handle_move(struct tasks *tasks, const struct event *event)
 	struct task *task = tasks_find(tasks, (uint32_t)event->task);
 
 	(void)take_populated(tasks, event);
-	task->owner = owner_at(tasks, event->name);
+	task->owner = owner_from_bytes(tasks->names, event->name);
 	task->moved_ns = event->time_ns;
 }
 
@@ -396,6 +390,27 @@ static void handle_exit(struct tasks *tasks, const struct event *event)
 	table_remove(tasks->living, task);
 }
 
+static void handle_told(struct tasks *tasks, const struct event *event)
+{
+	uint32_t tid = (uint32_t)event->task;
+
+	if (tid == 0)
+		return;
+
+	/* Otherwise the number of a task that has ended has gone to a new one. */
+	struct task *task = event->flags & TOLD_EXITING ? tasks_find_known(tasks, tid) : NULL;
+
+	task = tasks->latest = task ?: table_put_evicting(tasks->living, &tid);
+	if (task->pid && task->pid != event->token)
+		*task = (struct task){ .tid = tid };
+	task->pid = (uint32_t)event->token;
+	task->is_kernel_thread = event->flags & TOLD_KERNEL_THREAD;
+	task->awaits_lookup = false;
+	task->owner = owner_from_bytes(tasks->names, event->old_name);
+	task->told_ns = event->time_ns;
+	set_name(tasks, task, intern(tasks, event->name));
+}
+
 /* A switch shows a name but no later rename, so it only names tasks that nothing else does. */
 static void glimpse_name(struct tasks *tasks, uint32_t tid, struct bytes name)
 {
@@ -413,6 +428,9 @@ void tasks_handle(struct tasks *tasks, const struct event *event)
 {
 	tasks->now_ns = event->time_ns;
 	switch (event->type) {
+	case EVENT_TASK:
+		handle_told(tasks, event);
+		break;
 	case EVENT_FORK:
 		handle_fork(tasks, event);
 		break;

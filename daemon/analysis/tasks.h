@@ -41,7 +41,7 @@ struct task {
 	bool has_threads, is_kernel_thread;
 	/* For tasks_owner(): a thread goes with its process, unless it was moved on its own since. */
 	struct owner owner;
-	uint64_t moved_ns;
+	uint64_t moved_ns, told_ns;
 	struct stay stay;
 	/* 0 while it lives. */
 	uint64_t ended_ns;

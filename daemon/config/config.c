@@ -83,6 +83,20 @@ static int set_noise(struct loader *loader, const char *value, struct error *err
 	return noise_choice_parse(value, &loader->config->noise, error);
 }
 
+static int set_source(struct loader *loader, const char *value, struct error *error)
+{
+	static const char *const names[] = {
+		[SOURCE_AUTO] = "auto", [SOURCE_BPF] = "bpf", [SOURCE_TRACEFS] = "tracefs"
+	};
+
+	FOREACH (name, names)
+		if (strcasecmp(value, *name) == 0) {
+			loader->config->source = (enum source_choice)(name - names);
+			return 0;
+		}
+	return fail(error, -EINVAL, "'%.100s' is not auto, bpf or tracefs", value);
+}
+
 static int set_buffer_size(struct loader *loader, const char *value, struct error *error)
 {
 	if (strcasecmp(value, "auto") != 0)
@@ -116,6 +130,7 @@ static int set_daemon_key(struct loader *loader, const char *key, const char *va
 		const char *name;
 		int (*set)(struct loader *loader, const char *value, struct error *error);
 	} keys[] = {
+		{ "Source", set_source },
 		{ "CPUs", set_cpus },
 		{ "Isolated", set_isolated },
 		{ "Stacks", set_stacks },
@@ -288,6 +303,7 @@ int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct c
 	loader->config = NEW(struct config, 1);
 	*loader->config = (struct config){
 		.cpus.mode = CPUS_ISOLATED,
+		.source = SOURCE_TRACEFS,
 		.stacks = true,
 		.cost = true,
 		.flight_recorder_bytes = 16 * MIB,

@@ -18,7 +18,14 @@ enum noise_choice {
 	NOISE_NO,
 };
 
+enum source_choice {
+	SOURCE_AUTO,
+	SOURCE_BPF,
+	SOURCE_TRACEFS,
+};
+
 struct config {
+	enum source_choice source;
 	struct cpu_choice cpus;
 	struct cpuset isolated;
 	bool stacks;

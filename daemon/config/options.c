@@ -22,7 +22,7 @@ static const char help[] =
 	"  --keep-all        with --from or --no-bus: store every hit, not a sample\n"
 	"  --check-config    test the config and exit\n"
 	"  --reload PID      the same, then tell that ipid to reload; for the unit\n"
-	"  --cleanup         remove what a killed ipid left in tracefs and exit\n"
+	"  --cleanup         remove what a killed ipid left in the kernel and exit\n"
 	"  --help            this text\n"
 	"  --version         print the version\n\n"
 	"Examples:\n"

@@ -30,6 +30,17 @@ enum event_type {
 	EVENT_SWITCH,
 	/* `task` moves away from CPU `target`. */
 	EVENT_MIGRATE,
+	/*
+	 * `task` is called `name`, in the process `token` and the cgroup `old_name`, which can be missing.
+	 * `flags` has TOLD_ flags. A source that has these has no forks or renames.
+	 */
+	EVENT_TASK,
+	/*
+	 * The next event at this context level acts for another, described as in EVENT_TASK, or for an
+	 * interrupt if the enum context in `detail` says so. It was carried through `flags` work items, the
+	 * last of which ran `function`.
+	 */
+	EVENT_ORIGIN,
 	/* The running task made `task`, `name`, with the clone flags in `flags`. */
 	EVENT_FORK,
 	/*
@@ -53,7 +64,8 @@ enum event_type {
 	/* The timer `token`, which runs `function`, was armed; or is about to run. */
 	EVENT_TIMER_START,
 	EVENT_TIMER_EXPIRE,
-	/* The stack of the event before it at this context level: `flags` return addresses in `frames`. */
+	/* The stack of the event before it at this context level: `flags` return addresses in `frames`. With
+	 * none, the source held it back in a storm. */
 	EVENT_STACK,
 	/* A module came, so an address may now mean another function. */
 	EVENT_MODULE,
@@ -62,6 +74,9 @@ enum event_type {
 	 * `token` is an enum loss, and `detail` the enum hit_class of the hits that they can have made.
 	 */
 	EVENT_LOSS,
+	/* Among lost events were `flags` hits of the kind `token` on this CPU, and `detail` of their
+	 * interrupts. */
+	EVENT_UNRECORDED,
 
 	/* The rest come only from CPUs whose local hits are recorded. */
 
@@ -83,6 +98,8 @@ enum event_type {
 	/* The NMI handler `function` has just taken `flags` nanoseconds. `detail` is 0 if the NMI was not for
 	 * it. */
 	EVENT_NMI,
+	/* The running task took a page fault in user mode. */
+	EVENT_FAULT,
 };
 
 static inline bool event_type_is_local(enum event_type type)
@@ -134,6 +151,11 @@ enum loss {
 enum {
 	QUEUED_IRQ_WORK = 1,
 	QUEUED_WAKEUP = 2,
+};
+
+enum {
+	TOLD_KERNEL_THREAD = 1,
+	TOLD_EXITING = 2,
 };
 
 /* Some text has no flags column. */

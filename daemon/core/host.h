@@ -51,6 +51,8 @@ struct host {
 	uint32_t cgroup_hierarchy;
 	/* Whether a task's facts tell that. */
 	bool knows_kernel_threads;
+	/* As in struct capabilities. */
+	bool source_tells_tasks;
 	/* It has no high-resolution timers, so each timer interrupt is a tick. */
 	bool lacks_hrtimer_tick;
 	/* The daemon's own process, or 0. */

@@ -3,5 +3,6 @@ daemon_sources += files(
   'event_queue.c',
   'log.c',
   'loop.c',
+  'privileges.c',
   'worker.c',
 )

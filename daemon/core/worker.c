@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "daemon/core/loop.h"
+#include "daemon/core/privileges.h"
 
 TAILQ_HEAD(work_list, work);
 
@@ -18,15 +19,31 @@ struct worker {
 	bool ending;
 };
 
+struct thread {
+	void *(*run)(void *context);
+	void *context;
+};
+
+static void *run_without_privileges(void *argument)
+{
+	struct thread thread = *(struct thread *)argument;
+
+	free(argument);
+	privileges_drop_on_this_thread();
+	return thread.run(thread.context);
+}
+
 pthread_t thread_start(const char *name, void *(*run)(void *context), void *context)
 {
 	sigset_t all, before;
 	pthread_t thread;
+	struct thread *argument = NEW(struct thread, 1);
 
+	*argument = (struct thread){ run, context };
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int code = pthread_create(&thread, NULL, run, context);
+	int code = pthread_create(&thread, NULL, run_without_privileges, argument);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (code != 0) {

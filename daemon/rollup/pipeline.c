@@ -13,6 +13,8 @@
 #define NAMES_MAX 65536
 /* So that the loop is soon back at the trace buffers. */
 #define NEIGHBOURHOODS_AT_ONCE 128
+/* How long the coverage says so after a stack was held back, as each change is a row. */
+#define WITHHELD_STACKS_NS (3 * NSEC_PER_SEC)
 
 struct pipeline {
 	struct pipeline_setup setup;
@@ -98,18 +100,46 @@ static void note_loss(struct pipeline *pipeline, const struct event *loss)
 				  loss->time_ns, loss->flags ?: 1, 0);
 }
 
+static void add_counted(struct pipeline *pipeline, const struct hit *hit, uint64_t hits, uint64_t interrupts)
+{
+	rollup_add_counted(pipeline->rollup, pipeline->batch, hit, hits, interrupts);
+	flight_recorder_note_missed(pipeline->recorder, hit->cpu, stored_ns(pipeline, hit->time_ns));
+}
+
+static void add_unrecorded(struct pipeline *pipeline, const struct event *event)
+{
+	struct hit hit = analysis_unrecorded_hit(pipeline->analysis, event);
+
+	if (cpuset_has(hit_class(&hit) == CLASS_SENT ? pipeline_watched(pipeline) : pipeline_noise(pipeline),
+		       hit.cpu))
+		add_counted(pipeline, &hit, event->flags, event->detail);
+}
+
+/* Returns whether the analysis is to have it. A source goes on taking stacks where to stop would send IPIs.
+ */
+static bool wants_stack(struct pipeline *pipeline, const struct event *event)
+{
+	if (event->flags == 0 && pipeline->setup.capabilities->limits_stacks)
+		pipeline_suspend_feature(pipeline, FEATURE_STACKS, "a storm had paused the stacks",
+					 event->time_ns + WITHHELD_STACKS_NS);
+	return pipeline->setup.config->stacks;
+}
+
 static void handle_event(void *context, const struct event *event)
 {
 	struct pipeline *pipeline = context;
 
+	if (event->type == EVENT_UNRECORDED) {
+		add_unrecorded(pipeline, event);
+		return;
+	}
 	if (event->type == EVENT_LOSS)
 		note_loss(pipeline, event);
 	else
 		pipeline->events++;
 	if (pipeline->latest_ns)
 		pipeline->latest_ns[event->cpu] = event->time_ns;
-	/* A source goes on taking stacks where to stop would send IPIs. */
-	else if (event->type == EVENT_STACK && !pipeline->setup.config->stacks)
+	else if (event->type == EVENT_STACK && !wants_stack(pipeline, event))
 		return;
 	analysis_handle(pipeline->analysis, event);
 }
@@ -445,8 +475,20 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 	hit.isolated = cpuset_has(&pipeline->spans.current.isolated, cpu);
 	if (!cpuset_has(pipeline_watched(pipeline), cpu))
 		return;
-	rollup_add_untraced(pipeline->rollup, pipeline->batch, &hit, count);
-	flight_recorder_note_missed(pipeline->recorder, cpu, stored_ns(pipeline, time_ns));
+	add_counted(pipeline, &hit, count, count);
+	batch_add_interrupts(pipeline->batch, CLASS_SENT,
+			     stored_clock_bucket_start(&pipeline->clock, time_ns), cpu, count);
+}
+
+static const char *backend_note(const struct capabilities *capabilities, const struct config *config)
+{
+	bool is_bpf = streq(capabilities->backend, BACKEND_BPF);
+
+	if (!capabilities->backend || is_bpf == (config->source != SOURCE_TRACEFS))
+		return NULL;
+	return capabilities->why_not_bpf
+		       ?: is_bpf ? "The change to tracefs waits for a stop and a start"
+				 : "The change to BPF waits for a stop and a start";
 }
 
 static json_object *describe_status(const struct pipeline *pipeline)
@@ -459,6 +501,9 @@ static json_object *describe_status(const struct pipeline *pipeline)
 
 	json_set_text(status, "version", IPID_VERSION);
 	json_set_text(status, "dialect", pipeline->setup.capabilities->dialect);
+	json_set_text(status, "backend", pipeline->setup.capabilities->backend);
+	json_set_text(status, "backend_note",
+		      backend_note(pipeline->setup.capabilities, pipeline->setup.config));
 	json_set(status, "features", features_to_json(&span->features));
 	json_set_text(status, "watched_cpus", watched);
 	json_set_text(status, "isolated_cpus", isolated);

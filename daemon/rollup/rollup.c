@@ -151,19 +151,19 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 	return (news & NEWS_HIT) && bucket && bucket->totals.hits == 1 && is_new_sender(rollup, batch, hit);
 }
 
-void rollup_add_untraced(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t count)
+void rollup_add_counted(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t hits,
+			uint64_t interrupts)
 {
 	uint64_t usec = stored_ns_then(rollup->clock, hit->time_ns) / NSEC_PER_USEC;
 	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
 				  hit->isolated, hit_class(hit), hit->sender };
-	struct totals totals = { .hits = count,
-				 .ipis = count,
-				 .interrupts = count,
+	struct totals totals = { .hits = hits,
+				 .ipis = key.class == CLASS_SENT ? interrupts : 0,
+				 .interrupts = interrupts,
 				 .first_usec = usec,
 				 .last_usec = usec,
 				 .pid = hit->pid,
 				 .tid = hit->tid };
 
 	(void)batch_add_hits(batch, &key, &totals, rollup->other);
-	batch_add_interrupts(batch, CLASS_SENT, key.start_usec, hit->cpu, count);
 }

@@ -18,7 +18,9 @@ struct seen_senders *rollup_seen_senders(struct rollup *rollup);
 /* Returns whether this is the first hit ever of its sender on its CPU. */
 bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news);
 /* IPIs like this one that only /proc/interrupts told of. They have no times, and none is kept singly. */
-void rollup_add_untraced(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t count);
+/* Hits like this one that have no events, and so no times. */
+void rollup_add_counted(struct rollup *rollup, struct batch *batch, const struct hit *hit, uint64_t hits,
+			uint64_t interrupts);
 /*
  * Hits on these CPUs may have gone unseen up to `time_ns`, so no gap between hits is measured across it.
  * Local hits need the events of sent ones too, so CLASS_SENT breaks every gap, and CLASS_LOCAL only its own.

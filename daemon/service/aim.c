@@ -52,7 +52,8 @@ static void aim_source(void *context)
 	struct aim *aim = context;
 
 	aim->result = aim->source->ops->aim(aim->source, &aim->next, &aim->error);
-	aim->source->ops->add_online_cpus(aim->source, &aim->next);
+	if (aim->source->ops->add_online_cpus)
+		aim->source->ops->add_online_cpus(aim->source, &aim->next);
 }
 
 static void after_aiming(void *context)

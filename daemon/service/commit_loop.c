@@ -36,6 +36,8 @@ struct commit_loop {
 	struct commit_loop_parts parts;
 	struct committer *committer;
 	struct timer *timer;
+	/* NULL for a source with no bell. */
+	uv_poll_t *bell;
 	int64_t clock_offset_ns;
 	struct other_clocks other_clocks;
 
@@ -243,6 +245,40 @@ static void tick(void *context)
 		timer_start(commits->timer, is_awaited ? MIN(pause_ms, HURRIED_PAUSE_MS) : pause_ms);
 }
 
+/* libuv needs a handle's memory until the loop's next turn, so it is not part of the commit loop. */
+struct bell {
+	uv_poll_t poll;
+	struct commit_loop *commits;
+};
+
+static void on_bell(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+{
+	struct commit_loop *commits = ((struct bell *)poll->data)->commits;
+
+	collector_answer_bell(commits->parts.collector);
+	timer_start(commits->timer, 0);
+}
+
+static void listen_for_bell(struct commit_loop *commits, uv_loop_t *loop)
+{
+	struct bell *bell = NEW(struct bell, 1);
+
+	if (uv_poll_init(loop, &bell->poll, commits->parts.source->bell_fd) < 0) {
+		free(bell);
+		return;
+	}
+	bell->commits = commits;
+	bell->poll.data = bell;
+	commits->bell = &bell->poll;
+	(void)uv_poll_start(commits->bell, UV_READABLE, on_bell);
+}
+
+static void stop_listening(struct commit_loop *commits)
+{
+	if (commits->bell)
+		close_and_free(TAKE(commits->bell));
+}
+
 struct commit_loop *commit_loop_new(uv_loop_t *loop, const struct commit_loop_parts *parts,
 				    int64_t clock_offset_ns)
 {
@@ -254,6 +290,8 @@ struct commit_loop *commit_loop_new(uv_loop_t *loop, const struct commit_loop_pa
 	commits->committer = committer_new(loop, parts->pipeline, parts->store, after_commit, commits);
 	commits->timer = timer_new(loop, tick, commits);
 	timer_start(commits->timer, 0);
+	if (parts->source->ops->set_bell)
+		listen_for_bell(commits, loop);
 	return commits;
 }
 
@@ -261,6 +299,7 @@ void commit_loop_free(struct commit_loop *commits)
 {
 	if (!commits)
 		return;
+	stop_listening(commits);
 	committer_free(commits->committer);
 	timer_free(commits->timer);
 	free(commits);
@@ -300,6 +339,7 @@ void commit_loop_end(struct commit_loop *commits, void (*ended)(void *context, u
 	commits->ended = ended;
 	commits->ended_context = context;
 	commits->last_checks = 2;
+	stop_listening(commits);
 	timer_start(commits->timer, 0);
 }
 

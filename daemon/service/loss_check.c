@@ -251,14 +251,14 @@ static void compare_loss(struct loss_check *check, enum hit_class class, unsigne
 	account->lost = lost;
 }
 
-static void log_sent_shortfall(const struct cpuset *cpus, uint64_t lost, uint64_t untraced)
+static void log_sent_shortfall(const char *what, const struct cpuset *cpus, uint64_t lost, uint64_t untraced)
 {
 	AUTO(json) values = json_new_object();
 	AUTO(string) list = cpuset_format(cpus);
 	AUTO(string) where = cpuset_describe(cpus);
-	AUTO(string) message = xasprintf("Counts are too low: %" PRIu64 " trace events were lost and %" PRIu64
+	AUTO(string) message = xasprintf("%s are too low: %" PRIu64 " trace events were lost and %" PRIu64
 					 " IPIs have no event, on %s.%s",
-					 lost, untraced, where,
+					 what, lost, untraced, where,
 					 lost ? " If it recurs, raise BufferSize= in ipid.conf or, for loss "
 						"on a watched CPU, set Cost=no."
 					      : "");
@@ -270,14 +270,14 @@ static void log_sent_shortfall(const struct cpuset *cpus, uint64_t lost, uint64_
 }
 
 /* Without the message id, which means that counts of sent hits are too low. */
-static void log_local_shortfall(const struct cpuset *cpus, uint64_t lost, uint64_t untraced)
+static void log_local_shortfall(const char *what, const struct cpuset *cpus, uint64_t lost, uint64_t untraced)
 {
 	AUTO(string) where = cpuset_describe(cpus);
 
 	log_line(LOG_NOTICE,
-		 "Counts of local hits are too low: %" PRIu64 " of their events were lost and %" PRIu64
+		 "%s of local hits are too low: %" PRIu64 " of their events were lost and %" PRIu64
 		 " interrupts have no event, on %s. /proc/interrupts shows which rows grow.",
-		 lost, untraced, where);
+		 what, lost, untraced, where);
 }
 
 /* One message for all CPUs, so that a storm cannot flood the journal. */
@@ -300,7 +300,10 @@ static void log_shortfalls(struct loss_check *check, enum hit_class class, uint6
 	if (cpuset_is_empty(&cpus))
 		return;
 
-	(class == CLASS_LOCAL ? log_local_shortfall : log_sent_shortfall)(&cpus, lost, untraced);
+	(class == CLASS_LOCAL ? log_local_shortfall : log_sent_shortfall)(
+		check->source->capabilities.counts_unrecorded && !untraced ? "Times and senders' counts"
+									   : "Counts",
+		&cpus, lost, untraced);
 	check->next_log_ns[class] = now_ns + LOG_INTERVAL_NS;
 }
 

@@ -103,7 +103,8 @@ static bool is_in_storm(struct stack_throttle *throttle, uint64_t hits, uint64_t
 void stack_throttle_observe(struct stack_throttle *throttle, bool wanted)
 {
 	struct pipeline *pipeline = throttle->pipeline;
-	bool in_storm = is_in_storm(throttle, analysis_hits(pipeline_analysis(pipeline)),
+	bool in_storm = !throttle->source->capabilities.limits_stacks &&
+			is_in_storm(throttle, analysis_hits(pipeline_analysis(pipeline)),
 				    pipeline_reached_ns(pipeline));
 	const struct cpuset *cpus = wanted && !in_storm ? pipeline_watched(pipeline) : NULL;
 	bool is_set = cpus ? throttle->on && cpuset_equal(cpus, &throttle->cpus) : !throttle->on;

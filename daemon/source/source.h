@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A live source of events. The rest of the daemon knows a source only by this interface, and only live.c
+ * A live source of events. The rest of the daemon knows a source only by this interface, and only choice.c
  * knows which one runs.
  */
 #pragma once
@@ -21,10 +21,13 @@ struct source_setup {
 	bool keeps_tracing;
 };
 
+/* The smallest buffer of a tracefs instance. */
+#define REFERENCE_BUFFER_BYTES (UINT64_C(1410) << 10)
+
 struct drained {
 	/* Every event before this was handed over. */
 	uint64_t reached_ns;
-	/* The most that was read from any one CPU's buffer. */
+	/* The most that was read from any one CPU's buffer, scaled as if that had the size above. */
 	size_t busiest_bytes;
 };
 
@@ -36,7 +39,7 @@ struct source_ops {
 	int (*adopt)(struct source *source, const struct source_setup *setup, struct error *error);
 	/* Sends are seen from its end on. Unless tracing was adopted, its own IPIs have no events. */
 	int (*start)(struct source *source, const struct topology *topology, struct error *error);
-	/* Switches on what no hit's sender or cost depends on. */
+	/* Optional. Switches on what no hit's sender or cost depends on. */
 	int (*start_rest)(struct source *source, struct error *error);
 
 	/* On the loop. None of these ever waits. */
@@ -44,6 +47,12 @@ struct source_ops {
 	/* Hands over the events before `watermark_ns` in time order, but at most `budget` of them. */
 	struct drained (*drain)(struct source *source, uint64_t watermark_ns, size_t budget,
 				struct event_sink sink);
+	/*
+	 * Optional. Has `bell_fd` become readable if a buffer starts to fill before the next drain; false if
+	 * no CPU could say so without disturbing a watched one. The second makes it unreadable again.
+	 */
+	bool (*set_bell)(struct source *source);
+	void (*answer_bell)(struct source *source);
 	/* Later drains hand over only what was already taken from the kernel. */
 	void (*stop_reading)(struct source *source);
 	/* The events that a CPU has lost since its buffer was last emptied. False if that cannot be told. */
@@ -57,7 +66,7 @@ struct source_ops {
 
 	/* From now on the events for its `watched` and `noise` CPUs come, and perhaps others. */
 	int (*aim)(struct source *source, const struct topology *topology, struct error *error);
-	/* After CPUs have come online. */
+	/* Optional. After CPUs have come online. */
 	void (*add_online_cpus)(struct source *source, const struct topology *topology);
 	/* For hits on these CPUs, or with NULL for none. Where a change would send IPIs it may take more; or
 	 * fewer, and then it returns 1. */
@@ -81,4 +90,7 @@ struct source {
 	struct capabilities capabilities;
 	/* Tracing was running already, just as this daemon would have it. */
 	bool adopted;
+	int bell_fd;
+	/* Empty unless BPF was tried, and failed. */
+	char why_not_bpf[400];
 };

@@ -11,6 +11,8 @@ from vm import product, qemu
 from vm.guest import GuestError, console_tail
 from vm.machines import DEFAULT_MACHINE, MACHINES
 
+SOURCE_DROP_IN = "/etc/ipid/ipid.conf.d/00-source.conf"
+
 
 def machines_of(test, only):
     marker = test.get_closest_marker("machines")
@@ -27,6 +29,8 @@ def pytest_generate_tests(metafunc):
         for name in names
     ]
     metafunc.parametrize("guest", machines, indirect=True, scope="session")
+    if marker := metafunc.definition.get_closest_marker("sources"):
+        metafunc.parametrize("source", marker.args, indirect=True)
 
 
 @pytest.hookimpl(trylast=True)
@@ -36,10 +40,13 @@ def pytest_collection_modifyitems(config, items):
     def machine(item):
         return item.callspec.params.get("guest", "") if hasattr(item, "callspec") else ""
 
+    def source(item):
+        return item.callspec.params.get("source", "") if hasattr(item, "callspec") else ""
+
     if only := config.getoption("kernel"):
         config.hook.pytest_deselected(items=[i for i in items if machine(i) not in ("", only)])
         items[:] = [i for i in items if machine(i) in ("", only)]
-    items.sort(key=lambda item: (machine(item), not item.get_closest_marker("first")))
+    items.sort(key=lambda item: (machine(item), not item.get_closest_marker("first"), source(item)))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -66,6 +73,19 @@ def guest(request):
         yield booted
 
 
+@pytest.fixture(autouse=True)
+def source(request, guest):
+    """Sets Source=. A running service is stopped for a change, and `ipid` starts it again."""
+    name = getattr(request, "param", request.config.getoption("source") or "tracefs")
+    if (name == "bpf") != (guest.run(f"test -e {SOURCE_DROP_IN}", check=False).status == 0):
+        guest.run(f"systemctl stop ipid; rm -f {SOURCE_DROP_IN}")
+        product.allow_bpf(guest, name == "bpf")
+        if name == "bpf":
+            # With auto, --source bpf also runs on the machines that cannot have it.
+            guest.write(SOURCE_DROP_IN, "[Daemon]\nSource=auto\n")
+    return name
+
+
 @pytest.fixture
 def kernel(guest):
     kernel = Kernel(guest)
@@ -80,10 +100,14 @@ def cpu(kernel):
 
 
 @pytest.fixture
-def ipid(guest):
+def ipid(guest, source):
     """The service, running."""
     service = Service(guest)
     service.systemctl("start")
+    if source == "bpf":
+        # After a fall-back the test would pass, and show nothing about BPF.
+        status = service.ask("status")
+        assert status["backend"] == "bpf" or status["dialect"] != "csd", status["backend_note"]
     yield service
     service.unconfigure()
 

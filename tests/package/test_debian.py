@@ -134,7 +134,7 @@ def test_removal_ends_the_tracing_and_keeps_the_history(guest, kernel):
     dpkg(guest, "--remove ipid")
 
     assert guest.run("pgrep -x 'ipid|ipictl'", check=False).stdout == ""
-    assert kernel.instances() == kernel.probes() == []
+    assert kernel.tracing() == kernel.probes() == []
     guest.run(f"test ! -e /usr/bin/ipid; test -s {DATABASE}")
 
 
@@ -152,11 +152,11 @@ def test_a_purge_clears_up_after_a_killed_daemon_and_keeps_the_history(guest, ip
     guest.write("/run/systemd/system/ipid.service.d/test.conf", "[Service]\nRestart=no\n")
     guest.run("cp /usr/bin/ipictl /root; systemctl daemon-reload; systemctl kill -s KILL ipid")
     eventually(lambda: ipid.property("ActiveState") == "failed", "the daemon's end")
-    assert kernel.instances() == ["ipid", "ipid-noise"]
+    assert kernel.tracing() in (["bpf"], ["ipid", "ipid-noise"])
 
     assert "/var/lib/ipid is kept" in dpkg(guest, "--purge ipid")
 
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     assert guest.run("find /etc/systemd /lib/systemd -name 'ipid*'").stdout == ""
     assert guest.run("find /etc/ipid -mindepth 1").stdout == "/etc/ipid/ipid.conf\n"
     question = f"top --db {DATABASE} --comm installed --function ipi_mb --json"

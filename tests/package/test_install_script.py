@@ -59,4 +59,4 @@ def test_installs_and_then_replaces_a_running_daemon(tmp_path):
         assert running == on_disk != old_program
         assert ipid.property("MainPID") == daemon
         assert ipid.ask(f"top {window}")["coverage"]["complete"]
-        assert kernel.instances() == ["ipid", "ipid-noise"]
+        assert kernel.tracing() in (["bpf"], ["ipid", "ipid-noise"])

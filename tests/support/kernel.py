@@ -6,6 +6,7 @@ import time
 
 TRACEFS = "/sys/kernel/tracing"
 INSTANCES = f"{TRACEFS}/instances"
+PINS = "/sys/fs/bpf/ipid"
 # CAL, RES and IWI on x86, where TLB is a part of CAL. arm64 numbers its rows.
 IPI_ROWS = ("Function call interrupts", "Rescheduling interrupts", "IRQ work interrupts")
 
@@ -88,8 +89,9 @@ class Kernel:
         """A kernel whose preemption model is fixed has no such file."""
         return "(lazy)" in self.guest.run("cat /sys/kernel/debug/sched/preempt", check=False).stdout
 
-    def instances(self):
-        return self.guest.run(f"ls {INSTANCES}").stdout.split()
+    def tracing(self):
+        """The tracefs instances, and "bpf" if ipid has anything pinned."""
+        return self.guest.run(f"ls {INSTANCES}; [ ! -e {PINS} ] || echo bpf").stdout.split()
 
     def probes(self):
         """Each kprobe event, as GROUP/NAME."""

@@ -36,6 +36,8 @@ class Machine:
     kernel_arguments: str = ""
     # A nanosecond passes for each instruction of any CPU, and idle time is skipped.
     counts_instructions: bool = False
+    # They give it a root file system of its own.
+    more_packages: tuple[str, ...] = ()
     # Tests run on it only with --all.
     long: bool = False
 

@@ -149,7 +149,8 @@ class OwnedGuest(Guest):
 
 
 def prepare_run_folder(machine: Machine) -> None:
-    root = built_by("tools/vm/build-root", machine.arch.debian_name) / "root.img"
+    recipe = (machine.arch.debian_name, *machine.more_packages)
+    root = built_by("tools/vm/build-root", *recipe) / "root.img"
     shutil.rmtree(paths.RUN, ignore_errors=True)
     # The sockets give root in the guest, and through it this user's files in SHARE.
     paths.RUN.mkdir(mode=0o700)

@@ -36,7 +36,7 @@ static bool has_name(const struct event *event, const char *name)
 }
 
 /* The tracer reports every interrupt. arm64 has one name for all its IPIs. */
-static bool keep_ipi_noise(struct event *event)
+bool event_is_ipi_noise(struct event *event)
 {
 	static const char *const names[] = { "call_function", "call_function_single", "reschedule",
 					     "irq_work", "IPI" };
@@ -48,7 +48,7 @@ static bool keep_ipi_noise(struct event *event)
 }
 
 /* On arm64 these are numbered interrupts like a device's. */
-static bool classify_handler(struct event *event)
+bool event_classify_handler(struct event *event)
 {
 	if (has_name(event, "arch_timer"))
 		event->vector = VECTOR_TIMER;
@@ -140,7 +140,7 @@ const struct event_spec event_specs[] = {
 
 	/* Silent until someone runs the osnoise or timerlat tracer. ipid never does: that would break rtla. */
 	{ "osnoise", "irq_noise", EVENT_OSNOISE, FEATURE_OSNOISE, SCOPE_RUNNING_CPU,
-	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc" }, .adjust = keep_ipi_noise,
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc" }, .adjust = event_is_ipi_noise,
 	  .printed = { "%N:%d start %w duration %D ns" } },
 
 	{ "task", "task_newtask", EVENT_FORK, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
@@ -185,7 +185,7 @@ const struct event_spec event_specs[] = {
 	  .field = { [SLOT_TASK] = "pid", [SLOT_TARGET] = "orig_cpu" },
 	  .printed = { "comm=%_ pid=%P prio=%d orig_cpu=%T dest_cpu=" } },
 	{ "irq", "irq_handler_entry", EVENT_IRQ_ENTRY, FEATURE_IRQS, SCOPE_NOISE,
-	  .field = { [SLOT_TOKEN] = "irq", [SLOT_NAME] = "name" }, .adjust = classify_handler,
+	  .field = { [SLOT_TOKEN] = "irq", [SLOT_NAME] = "name" }, .adjust = event_classify_handler,
 	  .printed = { "irq=%k name=%G" } },
 	{ "irq", "irq_handler_exit", EVENT_IRQ_EXIT, FEATURE_IRQS, SCOPE_NOISE,
 	  .field = { [SLOT_TOKEN] = "irq" }, .printed = { "irq=%k" } },

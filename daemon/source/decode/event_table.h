@@ -84,6 +84,20 @@ extern const size_t n_event_specs;
 #define EVENT_SPEC_FOREACH(spec)                                                                             \
 	for (const struct event_spec *(spec) = event_specs; (spec) < event_specs + n_event_specs; (spec)++)
 
+/* The first row for the event of this name, which must have one. */
+static inline const struct event_spec *event_spec_named(const char *name)
+{
+	const struct event_spec *spec = event_specs;
+
+	while (!streq(spec->name, name))
+		spec++;
+	return spec;
+}
+
+/* The `adjust` of an EVENT_OSNOISE and of an EVENT_IRQ_ENTRY, for a source that fills in events itself. */
+bool event_is_ipi_noise(struct event *event);
+bool event_classify_handler(struct event *event);
+
 /* What all events of the row have in common. */
 static inline struct event event_spec_blank(const struct event_spec *spec)
 {

@@ -127,6 +127,13 @@ static void hand_over(struct merge *merge, struct stream *stream)
 {
 	const struct layout *use;
 
+	if (stream->read_events) {
+		struct event events[STREAM_EVENTS_MAX];
+
+		for (size_t i = 0, n = stream->read_events(stream, events); i < n; i++)
+			merge->sink.handle(merge->sink.context, &events[i]);
+		return;
+	}
 	if (stream->missed || stream->unreadable)
 		report_gap(merge, stream);
 	if (!decoder_find(merge->decoder, stream->record, &use))
@@ -141,6 +148,12 @@ static inline bool hand_over_early(struct merge *merge, struct stream *stream)
 	const struct layout *use;
 	struct event event;
 
+	if (stream->read_events) {
+		struct event events[STREAM_EVENTS_MAX];
+
+		return stream->read_events(stream, events) == 1 &&
+		       merge->sink.handle_early(merge->sink.context, events);
+	}
 	if (stream->missed || stream->unreadable || !decoder_find(merge->decoder, stream->record, &use) ||
 	    !use || decoder_next_use(use))
 		return false;

@@ -5,10 +5,14 @@
 
 #include "daemon/source/decode/decoder.h"
 
+#define STREAM_EVENTS_MAX 2
+
 /* One CPU's records, in their own order. A source embeds it in a struct of its own. */
 struct stream {
 	/* Moves to the next record. Returns false if there is none yet. */
 	bool (*advance)(struct stream *stream);
+	/* For records that are no trace buffer's: fills in their events, and returns how many. Else NULL. */
+	size_t (*read_events)(struct stream *stream, struct event events[STREAM_EVENTS_MAX]);
 	unsigned int cpu;
 	/* Which of a capture's buffers, or of the live instances, it belongs to. */
 	unsigned int buffer;
@@ -26,6 +30,7 @@ struct stream {
 
 struct merge;
 
+/* It needs no decoder if every stream reads its own events. */
 struct merge *merge_new(struct decoder *decoder);
 void merge_free(struct merge *merge);
 DEFINE_AUTO(merge, merge_free);

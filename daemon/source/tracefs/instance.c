@@ -23,23 +23,38 @@ struct instance {
 /* Each of them narrows what is traced unless it is empty. */
 static const char *const pid_lists[] = { "set_event_pid", "set_event_notrace_pid" };
 
-int instance_lock(struct instance **ret, struct error *error)
+#define FIRST_NAME "ipid"
+
+static const char *find_mount_point(void)
 {
 	/* The library allocates it anew for every call, and does not say who frees it. */
 	static const char *mount_point;
+
+	if (!mount_point)
+		(void)tracefs_tracing_dir_is_mounted(false, &mount_point);
+	return mount_point;
+}
+
+bool instance_was_left(void)
+{
+	AUTO(string) path = xasprintf("%s/instances/" FIRST_NAME, find_mount_point() ?: "");
+
+	return access(path, F_OK) == 0;
+}
+
+int instance_lock(struct instance **ret, struct error *error)
+{
 	AUTO(instance) instance = NEW(struct instance, 1);
 
-	instance->name = "ipid";
+	instance->name = FIRST_NAME;
 	instance->lock_fd = instance->switch_fd = instance->clock_fd = -1;
 	tracefs_set_loglevel(TEP_LOG_NONE);
 	tep_set_loglevel(TEP_LOG_NONE);
-	if (!mount_point)
-		(void)tracefs_tracing_dir_is_mounted(false, &mount_point);
-	if (!(instance->mount_point = mount_point))
+	if (!(instance->mount_point = find_mount_point()))
 		return fail(error, -ENOENT,
 			    "tracefs is not mounted; run: mount -t tracefs tracefs /sys/kernel/tracing");
 
-	AUTO(string) path = xasprintf("%s/instances", mount_point);
+	AUTO(string) path = xasprintf("%s/instances", instance->mount_point);
 
 	instance->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (instance->lock_fd < 0 || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)

@@ -6,6 +6,8 @@
 
 struct instance;
 
+/* Whether the first instance exists. */
+bool instance_was_left(void);
 /* Finds tracefs and locks out a second daemon. The instance need not exist. */
 int instance_lock(struct instance **ret, struct error *error);
 /* Another instance, under the same lock. `name` is a constant. */

@@ -5,6 +5,7 @@ daemon_sources += files(
   'buffers.c',
   'events.c',
   'filters.c',
+  'formats.c',
   'grace_period.c',
   'instance.c',
   'noise.c',

@@ -5,10 +5,10 @@
 
 #include "common/base/times.h"
 #include "daemon/core/log.h"
-#include "daemon/source/decode/event_formats.h"
 #include "daemon/source/tracefs/buffer_sizes.h"
 #include "daemon/source/tracefs/buffers.h"
 #include "daemon/source/tracefs/events.h"
+#include "daemon/source/tracefs/formats.h"
 #include "daemon/source/tracefs/noise.h"
 #include "daemon/source/tracefs/probes.h"
 
@@ -36,24 +36,12 @@ static struct tracefs_source *tracefs_of(struct source *source)
 	return (struct tracefs_source *)source;
 }
 
-/* Only the events that ipid uses: all of a kernel's formats would take megabytes. */
 static void read_formats(struct tracefs_source *source)
 {
 	free(source->constant_texts);
 	source->constant_texts = tracefs_instance_file_read(NULL, "printk_formats", NULL);
 	tep_unref(source->formats);
-	source->formats = must(tep_alloc());
-	tep_set_long_size(source->formats, sizeof(long));
-	EVENT_SPEC_FOREACH (spec) {
-		int size = 0;
-		AUTO(string) text =
-			event_spec_is_first_use(spec)
-				? tracefs_event_file_read(NULL, spec->system, spec->name, "format", &size)
-				: NULL;
-
-		if (text)
-			(void)tep_parse_event(source->formats, text, (unsigned long)size, spec->system);
-	}
+	source->formats = formats_read();
 }
 
 /* Defines the kprobes that are missing, and reads all formats anew, as new probes have new ids. */
@@ -164,6 +152,8 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 	if (setup->keeps_tracing)
 		traced_events_leave_unused_on(source->events);
 	base->capabilities = source->dialect.capabilities;
+	base->capabilities.backend = BACKEND_TRACEFS;
+	features_turn_off(&base->capabilities.features, FEATURE_FAULTS, "only the BPF source sees them");
 	base->adopted = is_intact && traced_events_are_on(source->events, false);
 	if (!base->adopted && (r = instance_halt_and_empty(source->instance, error)) < 0)
 		return r;
@@ -350,6 +340,7 @@ int source_open_tracefs(unsigned int n_cpus, struct source **ret, struct error *
 	struct tracefs_source *source = NEW(struct tracefs_source, 1);
 
 	source->base.ops = &ops;
+	source->base.capabilities.backend = BACKEND_TRACEFS;
 	source->n_cpus = n_cpus;
 
 	int r = instance_lock(&source->instance, error) ?: choose_dialect(source, error);
@@ -363,16 +354,16 @@ int source_open_tracefs(unsigned int n_cpus, struct source **ret, struct error *
 	return 0;
 }
 
-int source_clean_up_tracefs(struct error *error)
+bool source_left_tracefs(void)
 {
-	AUTO(instance) instance = NULL;
+	return instance_was_left();
+}
 
-	int r = instance_lock(&instance, error);
-
-	if (r < 0)
-		return r;
+int source_clean_up_tracefs(struct instance *instance, struct error *error)
+{
 	struct noise *noise = noise_new(instance);
-	r = remove_from_kernel(instance, noise, error);
+	int r = remove_from_kernel(instance, noise, error);
+
 	noise_free(noise);
 	return r;
 }

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "daemon/source/source.h"
+#include "daemon/source/tracefs/instance.h"
 
 /* Finds tracefs, locks out a second daemon and chooses the dialect. It sends no IPI. */
 int source_open_tracefs(unsigned int n_cpus, struct source **ret, struct error *error);
-/* Removes what a killed ipid left. */
-int source_clean_up_tracefs(struct error *error);
+/* Whether an earlier ipid has left its instance; and removes that, under the lock. */
+bool source_left_tracefs(void);
+int source_clean_up_tracefs(struct instance *instance, struct error *error);

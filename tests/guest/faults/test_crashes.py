@@ -71,9 +71,9 @@ def test_cleanup_removes_what_a_killed_daemon_left(stopped_ipid, kernel, guest, 
         until grep -qs Watching {scratch}/log; do sleep 0.2; done
         kill -KILL $daemon; wait $daemon || true
     """)
-    assert kernel.instances() == ["ipid", "ipid-noise"]
+    assert kernel.tracing() in (["bpf"], ["ipid", "ipid-noise"])
     guest.run("ipid --cleanup")
-    assert kernel.instances() == kernel.probes() == []
+    assert kernel.tracing() == kernel.probes() == []
 
 
 @pytest.mark.long
@@ -176,6 +176,7 @@ def test_frozen_through_a_storm_it_is_never_quietly_short(ipid, guest, cpu, coun
 
 
 @pytest.mark.long
+@pytest.mark.sources("tracefs")
 def test_events_that_someone_erased_show_as_untraced_ipis(ipid, kernel, guest, cpu):
     kernel.spin(cpu)
     kernel.settled_ipis(cpu)

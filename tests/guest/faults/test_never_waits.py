@@ -4,6 +4,8 @@
 import json
 from contextlib import contextmanager
 
+import pytest
+
 from support.kernel import INSTANCES
 from support.service import pick, total
 from support.waiting import eventually
@@ -68,6 +70,7 @@ def test_the_symbols_cannot_be_read(ipid, kernel, guest, cpu):
     assert answer["coverage"]["complete"], answer
 
 
+@pytest.mark.sources("tracefs")
 def test_proc_does_not_answer_after_a_loss(ipid, guest, cpu, scratch):
     """After a repair, as after lost events, every task is looked up again."""
 

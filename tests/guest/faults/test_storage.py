@@ -153,7 +153,7 @@ def test_a_newer_format(service, kernel, guest):
     result = guest.run("ipid --no-bus --duration 1s", check=False)
     assert_one_line_error(result, "format 99", "upgrade")
     assert guest.run(f"cksum {STATE}/*").stdout == before
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
 
 
 @pytest.mark.long

@@ -213,6 +213,7 @@ def test_the_group_may_ask_and_no_one_else(guest, method):
     assert "denied" in guest.run(stranger, check=False).stderr
 
 
+@pytest.mark.sources("tracefs")
 def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
     ipid = stopped_ipid
     started = guest.run("date +%s.%6N").stdout.strip()
@@ -226,6 +227,7 @@ def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
 
 
 @pytest.mark.long
+@pytest.mark.sources("tracefs")
 def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
     quiet = kernel.isolated[1]
     kernel.spin(quiet)
@@ -233,6 +235,8 @@ def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
     window = ipid.from_now()
     pid = steps("name=storm send=25000 name=rare send=1 name=storm send=25000 pid=storm")["storm"]
 
+    # The flight recorder has the whole storm, until a restart leaves only the sample.
+    ipid.systemctl("restart")
     answer = ipid.ask(f"events --cpu {cpu} {READS} {window}")
     (rare,) = (row for row in answer["rows"] if row["comm"] == "rare")
     assert rare["pid"] == pid
@@ -277,14 +281,20 @@ def test_follow_misses_and_repeats_nothing(ipid, guest, steps, scratch, cpu):
 
     query = f"{READS} --comm 'fol-*' {ipid.from_now()}"
     steps("name=fol-too-old send=1 name=fol-backlog send=1")
-    with foreground(guest, scratch, f"ipictl events {query} --follow --limit 1 --json >out"):
+    command = f"ipictl events {query} --follow --limit 1 --json >out"
+    with foreground(guest, scratch, command) as follower:
         wait_for("out", "fol-backlog")
         guest.run(f"""
             ipid-steps {cpu} name=fol-restart {"send=2 sleep=20 " * 80} & sender=$!
             systemctl reset-failed; systemctl restart ipid
             wait $sender
         """)
+        eventually(lambda: len(lines("out")) == 161, "the hits around the restart")
+        # The flight recorder has the whole burst, until a restart leaves only the sample.
+        guest.run(f"kill -STOP {follower.pid}")
         steps("name=fol-burst send=500")
+        ipid.systemctl("restart")
+        guest.run(f"kill -CONT {follower.pid}")
         wait_for("stderr", "not kept")
         assert not any("Nothing was watched" in line for line in lines("stderr"))
 

@@ -135,7 +135,7 @@ def test_a_replaced_trace_filter_gets_its_cause(ipid, guest, kernel, cpu):
 def test_ipid_owns_up_to_its_start(stopped_ipid, guest, cpu):
     stopped_ipid.systemctl("start")
     pid = int(stopped_ipid.property("MainPID"))
-    rows = stopped_ipid.top(f"--cpu {cpu} --function do_sync_core --by comm,cause")
+    rows = stopped_ipid.top(f"--cpu {cpu} --kind call --by comm,cause")
     assert {row["cause"] for row in rows if row["pid"] == pid} == {"ipid-start"}
 
 

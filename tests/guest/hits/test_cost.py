@@ -12,11 +12,12 @@ pytestmark = pytest.mark.machines("6.12", "patched", "6.1", "6.18", "newest")
 
 # Few enough that each is kept singly.
 N = 120
-RECEIVE_EVENTS = ("irq_vectors:", "csd:csd_function_", "ipi:ipi_e", "sched:sched_switch")
+RECEIVE_EVENTS = ("call_", "reschedule_", "irq_work_", "csd_function_", "ipi_e", "sched_switch")
 
 
 def receive_events(guest):
-    enabled = guest.run(f"cat {INSTANCES}/ipid/set_event").stdout.split()
+    listing = f"cut -d: -f2 {INSTANCES}/ipid/set_event || bpftool link show | cut -sd\\' -f2"
+    enabled = guest.run(listing).stdout.split()
     assert enabled
     return [event for event in enabled if event.startswith(RECEIVE_EVENTS)]
 

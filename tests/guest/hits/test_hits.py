@@ -16,6 +16,7 @@ from support.service import pick, total
         ("wakeup", "sched_ttwu_pending", 0),
     ],
 )
+@pytest.mark.sources("tracefs", "bpf")
 def test_calls_are_counted_exactly(ipid, kernel, cpu, mode, function, extra):
     name = f"n-{mode}"
     pid = kernel.send(mode, 137, cpu=cpu, name=name)
@@ -61,6 +62,7 @@ def test_reschedules_are_their_own_kind(ipid, kernel, cpu):
     assert 40 <= rows[0]["hits"] <= 40 + 2
 
 
+@pytest.mark.sources("tracefs", "bpf")
 def test_ipis_agree_with_proc_interrupts(ipid, kernel, cpu):
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)

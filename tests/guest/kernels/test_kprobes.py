@@ -63,7 +63,7 @@ def test_a_restart_keeps_the_probes_and_sends_no_ipi(ipid, kernel, cpu):
 def test_a_stop_removes_the_probes(ipid, kernel):
     assert own_probes(kernel)
     ipid.systemctl("stop")
-    assert (kernel.probes(), kernel.instances()) == ([FOREIGN], [])
+    assert (kernel.probes(), kernel.tracing()) == ([FOREIGN], [])
 
 
 @pytest.mark.long
@@ -74,7 +74,7 @@ def test_a_stop_removes_the_probes_that_a_crash_left(ipid, kernel, guest):
     ipid.systemctl("start")
     assert own_probes(kernel)
     ipid.systemctl("stop")
-    assert (kernel.probes(), kernel.instances()) == ([], [])
+    assert (kernel.probes(), kernel.tracing()) == ([], [])
 
 
 @pytest.mark.usefixtures("foreign_probe")
@@ -87,7 +87,7 @@ def test_cleanup_removes_the_probes_that_a_crash_left(stopped_ipid, kernel, gues
     """)
     assert own_probes(kernel)
     guest.run("ipid --cleanup")
-    assert (kernel.probes(), kernel.instances()) == ([FOREIGN], [])
+    assert (kernel.probes(), kernel.tracing()) == ([FOREIGN], [])
 
 
 def test_a_kernel_without_kprobes_is_pointed_to_the_patches(stopped_ipid, kernel, guest, scratch):
@@ -99,5 +99,5 @@ def test_a_kernel_without_kprobes_is_pointed_to_the_patches(stopped_ipid, kernel
         check=False,
     )
     assert_one_line_error(result, "kprobe", "kernel-patch/")
-    assert (kernel.probes(), kernel.instances()) == ([], [])
+    assert (kernel.probes(), kernel.tracing()) == ([], [])
     assert guest.run(f"ls {scratch}").stdout == "closed\n"

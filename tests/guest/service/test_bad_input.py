@@ -39,7 +39,7 @@ def refused(stopped_ipid, kernel, guest, scratch):
         before = guest.run(f"cd {scratch}; find . -type f -exec cksum {{}} +").stdout
         command = f"cd {scratch}; {prefix} ipid --no-bus --db own.db --duration 2s {options}"
         result = guest.run(command, check=False)
-        assert kernel.instances() == []
+        assert kernel.tracing() == []
         assert guest.run(f"cd {scratch}; find . -type f -exec cksum {{}} +").stdout == before
         return result
 

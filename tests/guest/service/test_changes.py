@@ -49,6 +49,7 @@ def check_recovery(ipid, kernel, guest, cpu, change, name):
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.sources("tracefs")
 def test_a_changed_instance_is_set_up_again(ipid, kernel, guest, cpu, change):
     check_recovery(ipid, kernel, guest, cpu, CHANGES[change], change)
 
@@ -65,6 +66,7 @@ def test_removed_kprobes_are_defined_again(ipid, kernel, guest, cpu):
 
 
 @pytest.mark.parametrize("change", ["switched-off", "event", "filter"])
+@pytest.mark.sources("tracefs")
 def test_the_very_next_answer_shows_a_change(ipid, guest, change):
     window, before = ipid.from_now(), repairs(guest)
     guest.run(CHANGES[change])
@@ -129,6 +131,7 @@ def test_most_possible_cpus_are_offline(ipid, kernel):
     assert [row["cpu"] for row in rows if row["online"]] == [0, 1, *kernel.isolated]
 
 
+@pytest.mark.sources("tracefs")
 def test_another_tracer_that_hangs_does_not_hold_it_up(ipid, kernel, guest, cpu, scratch):
     """A resize waits for the spinner's CPU, and all that time no file of tracefs can be opened."""
     kernel.spin(cpu)
@@ -144,6 +147,7 @@ def test_another_tracer_that_hangs_does_not_hold_it_up(ipid, kernel, guest, cpu,
     guest.run(f"until test -e {scratch}/resized; do sleep 0.1; done")
 
 
+@pytest.mark.sources("tracefs")
 def test_a_restart_behind_such_a_tracer_says_why_it_waits(ipid, kernel, guest, cpu, scratch):
     kernel.spin(cpu)
     window, daemon = ipid.from_now(), ipid.property("MainPID")
@@ -163,6 +167,7 @@ def test_a_restart_behind_such_a_tracer_says_why_it_waits(ipid, kernel, guest, c
     assert ipid.ask(f"top {window}")["coverage"]["complete"]
 
 
+@pytest.mark.sources("tracefs")
 def test_a_change_between_two_daemons_is_a_gap(ipid, guest):
     """Work items are not in /proc/interrupts, so nothing else would tell."""
     window = ipid.from_now()
@@ -182,6 +187,7 @@ def buffer_kilobytes(guest, cpu):
 
 
 @pytest.mark.machines("6.12", "6.18")
+@pytest.mark.sources("tracefs")
 def test_a_housekeeping_cpu_gets_a_large_buffer(ipid, guest):
     assert buffer_kilobytes(guest, 0) >= 8192
 

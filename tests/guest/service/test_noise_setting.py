@@ -24,6 +24,7 @@ def events_written_on(guest, cpu):
     )
 
 
+@pytest.mark.sources("tracefs")
 def test_housekeeping_cpus_record_nothing_until_a_silent_reload_asks(ipid, kernel, guest, cpu):
     kernel.spin(cpu)
     before, written = kernel.settled_ipis(cpu), events_written_on(guest, 0)
@@ -45,7 +46,7 @@ def test_adopted_tracing_gains_no_events_and_says_so(stopped_ipid, kernel, guest
     ipid = stopped_ipid
     ipid.add_config("[Daemon]\nNoise=no\n")
     ipid.systemctl("start")
-    assert kernel.instances() == ["ipid"]
+    assert kernel.tracing() in (["ipid"], ["bpf"])
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)
 
@@ -71,6 +72,7 @@ def test_a_restart_keeps_local_hits_without_a_gap(ipid, kernel, guest, cpu):
     assert answer["coverage"]["complete"], answer["coverage"]
 
 
+@pytest.mark.sources("tracefs")
 def test_a_changed_mask_is_found_and_set_again(ipid, guest):
     window = ipid.from_now()
     guest.run(f"echo 1 >{NOISE}/tracing_cpumask")

@@ -57,6 +57,7 @@ def test_a_reload_fails_on_a_config_that_the_daemon_may_not_read(ipid, guest):
 
 
 @pytest.mark.long
+@pytest.mark.sources("tracefs")
 def test_a_new_program_that_lacks_one_event_leaves_the_others_on(ipid, kernel, guest, cpu):
     """As when a new version needs one more."""
     kernel.spin(cpu)
@@ -119,5 +120,5 @@ def test_a_stop_during_the_change_of_programs_is_a_stop(ipid, kernel, guest):
     for delay in (0, 0.1, 0.3):
         ipid.replace_program()
         guest.run(f"kill -HUP {ipid.property('MainPID')}; sleep {delay}; systemctl stop ipid")
-        assert (ipid.property("Result"), kernel.instances()) == ("success", [])
+        assert (ipid.property("Result"), kernel.tracing()) == ("success", [])
         ipid.systemctl("start")

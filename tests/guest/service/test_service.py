@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.kernel import INSTANCES
+from support.kernel import INSTANCES, PINS
 from support.service import DATABASE, pick
 from support.waiting import eventually
 
@@ -26,7 +26,7 @@ def test_starts_while_a_realtime_task_holds_a_cpu(just_booted, kernel, guest, cp
 
 
 def test_counts_and_the_instance_survive_a_restart(ipid, kernel, guest, cpu):
-    identity = f"stat -c '%i %z' {INSTANCES}/ipid"
+    identity = f"stat -c '%i %z' {PINS}/memory || stat -c '%i %z' {INSTANCES}/ipid"
     instance, daemon = guest.run(identity).stdout, ipid.property("MainPID")
     kernel.send("msr", 21, cpu=cpu, name="restarted")
     ipid.systemctl("restart")
@@ -38,12 +38,12 @@ def test_counts_and_the_instance_survive_a_restart(ipid, kernel, guest, cpu):
 
 
 def test_a_stop_removes_the_instance_and_keeps_the_counts(ipid, kernel, cpu):
-    assert kernel.instances() == ["ipid", "ipid-noise"]
+    assert kernel.tracing() in (["bpf"], ["ipid", "ipid-noise"])
     pid = kernel.send("msr", 33, cpu=cpu, name="stopped")
     ipid.systemctl("stop")
 
     assert ipid.property("Result") == "success"
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     rows = ipid.top(f"--db {DATABASE} --isolated --comm stopped")
     assert pick(rows, "cpu", "hits", "pid") == [(cpu, 33, pid)]
 

@@ -14,7 +14,7 @@ SANITIZER_OPTIONS = "ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exit
 def test_ends_by_itself_after_a_duration(stopped_ipid, kernel, guest, scratch):
     guest.run(f"ipid --no-bus --db {scratch}/own.db --duration 1s")
 
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     assert stopped_ipid.ask(f"top --db {scratch}/own.db")["coverage"]["observed_usec"] >= 10**6
 
 
@@ -26,7 +26,7 @@ def test_runs_without_the_bus(stopped_ipid, kernel, guest, scratch, cpu):
         status, stderr = daemon.terminate()
 
     assert status == 0, stderr
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     rows = stopped_ipid.top(f"--db {scratch}/own.db --isolated --comm standalone")
     assert pick(rows, "cpu", "hits", "pid") == [(cpu, 44, pid)]
 
@@ -64,4 +64,4 @@ def test_the_sanitized_build_weathers_a_storm(stopped_ipid, kernel, guest, scrat
     if total(answer["rows"]) < 60000:
         assert not answer["coverage"]["complete"]
         assert answer["coverage"]["lost_events"] > 0
-    assert kernel.instances() == []
+    assert kernel.tracing() == []

@@ -48,4 +48,4 @@ def test_no_race_in_a_storm_with_queries_and_reloads(stopped_ipid, kernel, guest
     assert total(before) == 1000
     # The loop, the sanitizer's own, and at least one of the pool.
     assert len(threads) > 2
-    assert kernel.instances() == []
+    assert kernel.tracing() == []

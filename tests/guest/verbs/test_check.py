@@ -152,11 +152,11 @@ def test_root_gets_a_private_daemon(stopped_ipid, kernel, guest, cpu, scratch):
 
     ended = guest.run(f"{gate} 0 -- sh -c 'kill -TERM $PPID; exec sleep 60'", check=False)
     assert (ended.status, json.loads(ended.stdout)["command_status"]) == (3, 128 + 15)
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     assert guest.run(f"ls {scratch}").stdout == ""
 
     guest.run(f"{gate} 0 -- sh -c 'kill -KILL $PPID'", check=False)
-    eventually(lambda: kernel.instances() == [], "the private daemon's end")
+    eventually(lambda: kernel.tracing() == [], "the private daemon's end")
 
     nobody = "setpriv --reuid nobody --regid nogroup --clear-groups"
     refused = guest.run(f"{nobody} ipictl check --max-hits 0 -- true", check=False)

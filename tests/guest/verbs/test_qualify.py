@@ -63,7 +63,7 @@ def test_without_the_service_root_gets_a_private_daemon(stopped_ipid, kernel, gu
     answer = assert_names_intruder(with_intruder(guest, cpu, command), cpu)
     assert answer["coverage"]["complete"]
     assert answer["unknown_ns"] == 0
-    assert kernel.instances() == []
+    assert kernel.tracing() == []
     refused = guest.run(f"setpriv --reuid nobody {command}", check=False)
     assert_one_line_error(refused, "not running", "root", status=3)
 

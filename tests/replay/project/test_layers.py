@@ -13,6 +13,8 @@ from vm import paths
 # A place may use those on later lines. Places on one line may not use each other.
 COMMON = ["common/query/", "common/recording/", "common/db/", "common/bus/", "common/machine/"]
 COMMON += ["common/model/", "common/base/"]
+# The one is for a build without BPF, and the other runs in the kernel.
+NOT_LINKED = ("daemon/source/bpf/absent.c", "daemon/source/bpf/kernel/programs.bpf.c")
 ORDERS = {
     "daemon": [
         "daemon/ipid.",
@@ -24,6 +26,8 @@ ORDERS = {
         "daemon/rollup/",
         "daemon/alert/",
         "daemon/analysis/",
+        "daemon/source/choice.",
+        "daemon/source/bpf/",
         "daemon/source/tracefs/ daemon/source/capture/",
         "daemon/source/decode/",
         "daemon/source/source.",
@@ -81,7 +85,8 @@ def objects(*folders):
         / each["output"]
         for each in commands
     }
-    return {path: found[path] for path in sources(*folders) if path.endswith(".c")}
+    linked = (path for path in sources(*folders) if path.endswith(".c") and path not in NOT_LINKED)
+    return {path: found[path] for path in linked}
 
 
 def calls(folder):
@@ -153,7 +158,7 @@ def test_only_the_sources_know_tracefs():
 
 
 def test_the_rest_of_the_daemon_sees_only_the_sources_interfaces():
-    public = {"source.h", "tracefs/tracefs.h", "capture/capture.h"}
+    public = {"source.h", "choice.h", "capture/capture.h"}
     seen = {
         used.removeprefix("daemon/source/")
         for user, used in includes("daemon")

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns the programs' records into events. */
+#pragma once
+
+#include "daemon/source/bpf/layout.h"
+#include "daemon/source/decode/merge.h"
+
+/*
+ * Returns how many events the record gives, which point into it and into `shared`. It keeps the cgroups'
+ * paths and the stacks there. To read a record twice does no harm.
+ */
+size_t record_read(struct shared *shared, unsigned int cpu, const struct record *record,
+		   struct event events[STREAM_EVENTS_MAX]);

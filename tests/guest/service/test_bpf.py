@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What only the BPF source does, and how ipid chooses between its sources."""
+
+import pytest
+
+from support.kernel import PINS
+from support.service import pick, total
+from support.waiting import eventually
+
+WITH_BPF = ("6.12", "6.12-rt", "6.18", "newest", "arm64")
+CAP_PERFMON, CAP_BPF = 38, 39
+
+pytestmark = pytest.mark.sources("bpf")
+
+
+def backend(ipid):
+    status = ipid.ask("status")
+    return status["backend"], status["backend_note"]
+
+
+def programs(guest):
+    return guest.run("bpftool prog show | grep -c raw_tracepoint || true").stdout.strip()
+
+
+@pytest.mark.machines(*WITH_BPF)
+def test_auto_takes_it_and_keeps_no_capability_for_it(ipid, kernel, guest):
+    assert backend(ipid) == ("bpf", None)
+    assert kernel.tracing() == ["bpf"]
+    sets = guest.run(f"grep -h ^CapPrm /proc/{ipid.property('MainPID')}/task/*/status").stdout
+    kept = {int(line.split()[1], 16) for line in sets.splitlines()}
+    assert not any(each & (1 << CAP_BPF | 1 << CAP_PERFMON) for each in kept)
+
+
+@pytest.mark.machines("6.1")
+def test_an_older_kernel_stays_on_tracefs_and_says_why(ipid):
+    name, note = backend(ipid)
+    assert name == "tracefs"
+    assert "Linux 6.5" in note
+    assert not ipid.ask(f"top {ipid.from_now()} --kind fault")["coverage"]["complete"]
+
+
+@pytest.mark.parametrize("count", [3000, pytest.param(200_000, marks=pytest.mark.long)])
+def test_totals_are_exact_past_a_full_ring(stopped_ipid, kernel, guest, cpu, count):
+    ipid = stopped_ipid
+    ipid.add_config("[Daemon]\nBufferSize=32K\n" if count < 100_000 else "")
+    guest.run("""
+        mkdir -p /run/systemd/system/ipid.service.d
+        printf '[Service]\\nWatchdogSec=0\\n' >/run/systemd/system/ipid.service.d/patient.conf
+        systemctl daemon-reload
+    """)
+    ipid.systemctl("start")
+    guest.run("rm -r /run/systemd/system/ipid.service.d; systemctl daemon-reload")
+    kernel.spin(cpu)
+    before = kernel.settled_ipis(cpu)
+    window, daemon = f"{ipid.from_now()} --cpu {cpu}", ipid.property("MainPID")
+
+    send = f"ipid-workload msr --count {count} --cpu {cpu} --name unread"
+    guest.run(f"kill -STOP {daemon}; {send}; kill -CONT {daemon}", timeout=600)
+
+    assert kernel.ipis(cpu) - before == count
+    answer = ipid.ask(f"top {window} --by kind,comm")
+    assert pick(answer["rows"], "kind", "comm") == [("call", "[other]"), ("call", "unread")]
+    assert total(answer["rows"]) == total(answer["rows"], "ipis") == count
+    assert answer["coverage"]["lost_events"] > 0
+    assert answer["coverage"]["untraced_ipis"] == 0
+    window = f"{ipid.from_now()} --cpu {cpu}"
+    kernel.send("msr", 5, cpu=cpu, name="afterwards")
+    assert pick(ipid.top(window), "comm", "hits") == [("afterwards", 5)]
+    kernel.stop_spinners()
+    ipid.systemctl("stop")
+
+
+def test_a_storm_keeps_its_specific_cause(ipid, kernel, cpu):
+    window = ipid.from_now()
+    kernel.send("munmap", 6000, cpu=cpu, name="stormy")
+
+    rows = ipid.top(f"{window} --comm stormy --cause tlb-munmap")
+    assert total(rows) == 6000
+
+
+@pytest.mark.machines("6.12", "6.18", "newest")
+def test_each_page_fault_is_a_hit(ipid, guest, cpu):
+    program = "import mmap, sys; m = mmap.mmap(-1, 1 << 24); m.madvise(mmap.MADV_NOHUGEPAGE)\n"
+    program += "input(); m[: int(sys.argv[1]) << 12 : 4096] = bytes(int(sys.argv[1]))"
+    window = ipid.from_now()
+    script = f"""
+        exec 3> >(exec taskset -c {cpu} python3 -c '{program}; input()' 500)
+        faults() {{ until grep -q pipe_read /proc/$!/wchan; do sleep 0.1; done
+            cut -d' ' -f10 /proc/$!/stat; date +%s.%6N; }}
+        faults; sleep 1; echo >&3; sleep 0.3; faults; sleep 1; echo >&3
+    """
+    before, since, after, until = guest.run(script).stdout.split()
+
+    assert int(after) - int(before) >= 500
+    rows = ipid.top(f"--since @{since} --until @{until} --kind fault --by comm,victim,cause")
+    assert pick(rows, "comm", "victim", "cause", "hits", "stolen_ns") == [
+        ("python3", "python3", "page-fault", int(after) - int(before), None)
+    ]
+    assert not ipid.top(f"{window} --function page_fault")
+
+
+def test_a_change_of_source_waits_for_a_stop_which_leaves_nothing(ipid, kernel, guest, cpu):
+    kernel.spin(cpu)
+    before = kernel.settled_ipis(cpu)
+    ipid.configure("[Daemon]\nSource=tracefs\n")
+    assert kernel.ipis(cpu) == before
+    assert backend(ipid) == ("bpf", "The change to tracefs waits for a stop and a start")
+
+    kernel.stop_spinners()
+    ipid.systemctl("stop")
+    assert kernel.tracing() == []
+    eventually(lambda: programs(guest) == "0", "the end of the programs")
+    ipid.systemctl("start")
+    assert backend(ipid) == ("tracefs", None)
+
+    ipid.unconfigure()
+    assert backend(ipid) == ("tracefs", "The change to BPF waits for a stop and a start")
+    ipid.systemctl("stop")
+
+
+@pytest.mark.long
+def test_without_its_capabilities_it_falls_back_or_refuses(stopped_ipid, kernel, guest, scratch):
+    run = f"setpriv --bounding-set -all,+syslog ipid --no-bus --duration 1s --db {scratch}/db"
+    said = guest.run(f"{run} 2>&1").stdout
+    assert "through tracefs" in said
+    assert "CAP_BPF" in said
+
+    stopped_ipid.add_config("[Daemon]\nSource=bpf\n")
+    refused = guest.run(run, check=False)
+    assert (refused.status, "Source=bpf cannot be used" in refused.stderr) == (1, True)
+    assert kernel.tracing() == []
+
+
+@pytest.mark.long
+def test_removed_pins_lose_nothing_and_come_back(ipid, kernel, guest, cpu):
+    window = ipid.from_now()
+    guest.run(f"rm -r {PINS}")
+    kernel.send("msr", 7, cpu=cpu, name="unpinned")
+    ipid.systemctl("restart")
+
+    answer = ipid.ask(f"top {window} --comm unpinned")
+    assert (total(answer["rows"]), answer["coverage"]["complete"]) == (7, True)
+
+
+def test_pins_of_no_use_do_not_bring_it_back(ipid, kernel, guest):
+    ipid.configure("[Daemon]\nSource=tracefs\n")
+    guest.run(f"rm {PINS}/bell; kill -KILL {ipid.property('MainPID')}")
+    eventually(lambda: ipid.property("NRestarts") == "1", "the next daemon")
+    ipid.systemctl("start")
+
+    assert backend(ipid) == ("tracefs", None)
+    assert kernel.tracing() == ["ipid", "ipid-noise"]
+    ipid.systemctl("stop")
