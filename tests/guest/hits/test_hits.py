@@ -17,8 +17,8 @@ from support.service import pick, total
     ],
 )
 @pytest.mark.sources("tracefs", "bpf")
-def test_calls_are_counted_exactly(ipid, kernel, cpu, mode, function, extra):
-    name = f"n-{mode}"
+def test_calls_are_counted_exactly(ipid, kernel, cpu, source, mode, function, extra):
+    name = f"{source[:3]}-{mode}"
     pid = kernel.send(mode, 137, cpu=cpu, name=name)
 
     # Not by cause: the flush at the thread's exit has one of its own.

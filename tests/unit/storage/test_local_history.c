@@ -81,7 +81,7 @@ TEST(each_view_has_one_class)
 		assert_true(ledger_number(sql));
 	}
 	FOREACH (view, local) {
-		AUTO(string) sql = xasprintf("SELECT count(*) = 6 AND sum(kind = 'call') = 0 AND "
+		AUTO(string) sql = xasprintf("SELECT count(*) = 7 AND sum(kind = 'call') = 0 AND "
 					     "group_concat(kind || irq) = 'irq61' FROM %s",
 					     *view);
 
