@@ -12,7 +12,14 @@ pytestmark = pytest.mark.machines("6.12", "patched", "6.1", "6.18", "newest")
 
 # Few enough that each is kept singly.
 N = 120
-RECEIVE_EVENTS = ("call_function", "reschedule_", "irq_work_", "csd_function_", "ipi_e", "sched_switch")
+RECEIVE_EVENTS = (
+    "call_function",
+    "reschedule_",
+    "irq_work_",
+    "csd_function_",
+    "ipi_e",
+    "sched_switch",
+)
 
 
 def receive_events(guest):

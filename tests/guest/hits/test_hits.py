@@ -41,6 +41,9 @@ def test_the_bus_has_a_hit_at_once(ipid, kernel, cpu):
 
 
 def test_the_table_names_the_sender(ipid, kernel, guest, cpu):
+    # An idle CPU can run a call that no IPI announced.
+    kernel.spin(cpu)
+    kernel.settled_ipis(cpu)
     pid = kernel.send("msr", 321, cpu=cpu, name="in-table")
     lines = guest.run("ipictl top --isolated").stdout.splitlines()
     (line,) = (line for line in lines if "in-table" in line)

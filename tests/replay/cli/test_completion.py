@@ -58,7 +58,11 @@ def test_fields(shell):
     [
         ("hist", "--of", "stolen delay gap time"),
         ("export", "--format", "perfetto folded html db"),
-        ("top", "--kind", "call resched irq_work work other tick timer irq softirq nmi preempt fault"),
+        (
+            "top",
+            "--kind",
+            "call resched irq_work work other tick timer irq softirq nmi preempt fault",
+        ),
         ("top", "--context", "task softirq hardirq nmi"),
         ("top", "--comm", ""),
         ("top", "--cause", ""),
