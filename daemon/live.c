@@ -195,16 +195,13 @@ static int prepare(struct live *live, const struct options *options, struct erro
 
 static int start_source(struct live *live, struct error *error)
 {
-	AUTO(wait_notice) notice =
-		wait_notice_begin(streq(live->parts.source->capabilities.backend, BACKEND_BPF)
-					  ? "Loading the BPF programs."
-					  : "Waiting for the kernel to resize its trace buffers, which needs "
-					    "a moment on each CPU; a "
-					    "real-time task may be holding one. Pause that task once. To "
-					    "avoid the wait, enable ipid so "
-					    "that it starts at boot; or list that CPU in Isolated= and, on "
-					    "Linux 6.1, boot with "
-					    "ftrace=nop.");
+	static const char resizing[] =
+		"Waiting for the kernel to resize its trace buffers, which needs a moment on each CPU; a "
+		"real-time task may be holding one. Pause that task once. To avoid the wait, enable ipid so "
+		"that it starts at boot; or list that CPU in Isolated= and, on Linux 6.1, boot with "
+		"ftrace=nop.";
+	bool is_bpf = streq(live->parts.source->capabilities.backend, BACKEND_BPF);
+	AUTO(wait_notice) notice = wait_notice_begin(is_bpf ? "Loading the BPF programs." : resizing);
 	struct source_setup setup = { live->settings.config, &live->settings.topology,
 				      machine_symbols(live->machine), program_took_over_in_place() };
 	struct source *source = live->parts.source;

@@ -37,16 +37,22 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     """pytest groups by a parameter's position, not its value, which would boot a machine twice."""
 
-    def machine(item):
-        return item.callspec.params.get("guest", "") if hasattr(item, "callspec") else ""
+    def parameter(item, name):
+        return item.callspec.params.get(name, "") if hasattr(item, "callspec") else ""
 
-    def source(item):
-        return item.callspec.params.get("source", "") if hasattr(item, "callspec") else ""
+    def machine(item):
+        return parameter(item, "guest")
 
     if only := config.getoption("kernel"):
         config.hook.pytest_deselected(items=[i for i in items if machine(i) not in ("", only)])
         items[:] = [i for i in items if machine(i) in ("", only)]
-    items.sort(key=lambda item: (machine(item), not item.get_closest_marker("first"), source(item)))
+    items.sort(
+        key=lambda item: (
+            machine(item),
+            not item.get_closest_marker("first"),
+            parameter(item, "source"),
+        )
+    )
 
 
 @pytest.hookimpl(hookwrapper=True)

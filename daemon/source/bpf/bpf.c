@@ -199,8 +199,7 @@ static int quick_check(struct source *base, UNUSED struct error *finding)
 {
 	struct bpf_source *source = bpf_of(base);
 
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		uint64_t *reported = &source->memory.shared->reported_misses[hook - hooks];
 		uint64_t skipped = hook->skippable ? objects_count_skipped(&source->objects, hook) : 0;
 

@@ -129,11 +129,12 @@ static int open_object(const struct btf *btf, struct bpf_object **ret, struct er
 
 	if (!(*ret = bpf_object__open_mem(bytes, size, &options)))
 		return fail(error, -errno, "libbpf cannot read the programs: %m");
-	bpf_object__for_each_program(program, *ret)(void) bpf_program__set_autoload(program, false);
-	HOOK_FOREACH(hook)
-	if (has_tracepoint(btf, hook->tracepoint))
-		(void)bpf_program__set_autoload(must(bpf_object__find_program_by_name(*ret, hook->program)),
-						true);
+	bpf_object__for_each_program (program, *ret)
+		(void)bpf_program__set_autoload(program, false);
+	HOOK_FOREACH (hook)
+		if (has_tracepoint(btf, hook->tracepoint))
+			(void)bpf_program__set_autoload(
+				must(bpf_object__find_program_by_name(*ret, hook->program)), true);
 	return 0;
 }
 
@@ -194,8 +195,7 @@ static int load(const struct kallsyms *symbols, struct constants *constants, siz
 	    bpf_object__load(object) < 0)
 		return refusal(error, "its programs");
 	objects->bell = keep(bpf_map__fd(find_section(object, "bell")));
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		const struct bpf_program *program = bpf_object__find_program_by_name(object, hook->program);
 
 		if (bpf_program__autoload(program))

@@ -65,8 +65,7 @@ bool objects_open_pinned(struct objects *objects)
 {
 	objects->memory = open_pin(MEMORY_PIN);
 	objects->bell = open_pin(BELL_PIN);
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		AUTO(string) program = pin_of("program", hook);
 		AUTO(string) link = pin_of("link", hook);
 
@@ -92,8 +91,7 @@ int objects_pin(const struct objects *objects, struct error *error)
 
 	if (mkdir(PINS_FOLDER, 0700) < 0 && errno != EEXIST)
 		return fail(error, -errno, "cannot make " PINS_FOLDER ": %m");
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		AUTO(string) program = pin_of("program", hook);
 		AUTO(string) link = pin_of("link", hook);
 
@@ -106,8 +104,7 @@ bool objects_have_attached(const struct objects *objects, enum hook_group group)
 {
 	bool any = false;
 
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		if (hook->group != group || objects->programs[hook - hooks] < 0)
 			continue;
 		if (objects->links[hook - hooks] < 0)
@@ -119,8 +116,7 @@ bool objects_have_attached(const struct objects *objects, enum hook_group group)
 
 int objects_attach(struct objects *objects, enum hook_group group, struct error *error)
 {
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		int program = objects->programs[hook - hooks], *link = &objects->links[hook - hooks];
 
 		if (hook->group != group || program < 0 || *link >= 0)
@@ -145,17 +141,16 @@ void objects_detach(struct objects *objects, enum hook_group group)
 {
 	bool any = false;
 
-	HOOK_FOREACH(hook)
-	{
+	HOOK_FOREACH (hook) {
 		AUTO(string) link = pin_of("link", hook);
 
 		any |= hook->group == group && unlink(link) == 0;
 	}
 	if (any)
 		await_unpinning();
-	HOOK_FOREACH(hook)
-	if (hook->group == group)
-		close_one(&objects->links[hook - hooks]);
+	HOOK_FOREACH (hook)
+		if (hook->group == group)
+			close_one(&objects->links[hook - hooks]);
 }
 
 int objects_remove(struct objects *objects, struct error *error)
