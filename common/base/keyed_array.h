@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * An array that only grows, and whose entries can be found by key. An entry is a value followed by its key,
- * which is compared as bytes. It costs about 10 bytes more than its size, where one in a table costs 70, but
+ * which is compared as bytes. It costs about 10 bytes more than its size, where one in a table costs 50, but
  * it moves when another is added.
  */
 #pragma once
