@@ -174,7 +174,9 @@ static int beat(const struct instance *instance, struct collector *collector, st
 		}
 	}
 	pipeline_finish(pipeline, instance->last_ns + NSEC_PER_USEC);
-	return r ?: commit(pipeline, store, error);
+	r = r ?: commit(pipeline, store, error);
+	/* The daemon would wait for the minute's end, but it is part of the stream's cost. */
+	return r ?: store_roll_up(store, error);
 }
 
 static int feed(struct instance *instance, const char *database, uint64_t *ret_ns, struct error *error)

@@ -46,7 +46,8 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	count_missing_events_as_lost(capture, pipeline);
 	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
 			     error);
-	return r ?: commit(pipeline, store, error);
+	r = r ?: commit(pipeline, store, error);
+	return r ?: store_roll_up(store, error);
 }
 
 int replay_run(const struct options *options, struct error *error)

@@ -221,15 +221,31 @@ static int look_at_file(struct store *store, struct error *error)
 	return 0;
 }
 
+static int bound_log(struct store *store, const struct batch *batch, struct error *error)
+{
+	return dbfile_bound_log(store->file.db, budget_of(batch->retention.max_bytes).log_bytes, error);
+}
+
+static int roll_up(struct store *store, const struct batch *batch, struct error *error)
+{
+	return bound_log(store, batch, error) ?: writer_roll_up(store->writer, error);
+}
+
 /* Before the commit, which may need the room. Only damage stops the commit: no other failure loses anything.
  */
 static int prune(struct store *store, const struct batch *batch, struct error *error)
 {
 	uint64_t steady_since_usec =
 		batch->n_spans ? batch->spans[batch->n_spans - 1].start_usec : UINT64_MAX;
-	int r = retention_apply(store->file.db, &batch->retention, steady_since_usec, &store->retention,
-				error);
+	int r = 0;
 
+	/* Pruning goes by the coarser tiers. It is due each minute, which is as often as a roll-up pays. */
+	if (writer_has_unrolled(store->writer) &&
+	    retention_is_due(store->file.db, &batch->retention, &store->retention))
+		r = roll_up(store, batch, error);
+	if (r == 0)
+		r = retention_apply(store->file.db, &batch->retention, steady_since_usec, &store->retention,
+				    error);
 	if (r == -EBADMSG)
 		return r;
 	if (r < 0)
@@ -252,8 +268,9 @@ static int try_commit(struct store *store, const struct batch *batch, struct err
 	store->lacks_state = false;
 	if ((r = prune(store, batch, error)) < 0)
 		return r;
-	r = dbfile_bound_log(store->file.db, budget_of(batch->retention.max_bytes).log_bytes, error);
-	return r ?: writer_commit(store->writer, batch, &store->written, error);
+	if (writer_must_roll_up(store->writer, batch) && (r = roll_up(store, batch, error)) < 0)
+		return r;
+	return bound_log(store, batch, error) ?: writer_commit(store->writer, batch, &store->written, error);
 }
 
 int store_commit(struct store *store, const struct batch *batch, struct error *error)
@@ -265,4 +282,9 @@ int store_commit(struct store *store, const struct batch *batch, struct error *e
 	if (r == 0)
 		remember(store, batch);
 	return r;
+}
+
+int store_roll_up(struct store *store, struct error *error)
+{
+	return store->writer && writer_has_unrolled(store->writer) ? writer_roll_up(store->writer, error) : 0;
 }

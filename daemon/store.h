@@ -27,6 +27,9 @@ DEFINE_AUTO(store, store_discard);
 
 /* All of the batch or none of it. */
 int store_commit(struct store *store, const struct batch *batch, struct error *error);
+/* Does now what a later commit would: adds the latest seconds to the coarser tiers. No answer changes. */
+int store_roll_up(struct store *store, struct error *error);
+
 /* A value from the `facts` table; NULL if there is none. */
 json_object *store_fact(struct store *store, const char *key);
 void store_read_seen(struct store *store, struct seen_senders *seen_senders);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/names.h"
 
+#include <stdatomic.h>
+
 #include "common/base/hash.h"
 #include "common/base/text.h"
 
@@ -17,7 +19,10 @@ struct names {
 	size_t unpinned;
 	size_t limit;
 	size_t sweep_at;
+	uint64_t epoch;
 };
+
+static _Atomic uint64_t latest_epoch;
 
 static struct name *name_of(const char *text)
 {
@@ -85,6 +90,7 @@ struct names *names_new(size_t limit)
 	struct names *names = NEW(struct names, 1);
 
 	names->limit = limit;
+	names->epoch = ++latest_epoch;
 	names->other = names_pin(names, NAME_OTHER);
 	plan_sweep(names);
 	return names;
@@ -118,8 +124,15 @@ void names_mark(const char *name)
 		name_of(name)->marked = true;
 }
 
+uint64_t names_epoch(const struct names *names)
+{
+	return names->epoch;
+}
+
 void names_sweep(struct names *names)
 {
+	size_t before = names->unpinned;
+
 	for (struct name *name = names->all, *next; name; name = next) {
 		next = name->hh.next;
 		if (name->marked || name->pinned) {
@@ -131,5 +144,7 @@ void names_sweep(struct names *names)
 		free(name);
 		names->unpinned--;
 	}
+	if (names->unpinned < before)
+		names->epoch = ++latest_epoch;
 	plan_sweep(names);
 }

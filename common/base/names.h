@@ -29,3 +29,6 @@ const char *names_pin(struct names *names, const char *text);
 bool names_want_sweep(const struct names *names);
 void names_mark(const char *name);
 void names_sweep(struct names *names);
+/* Changes when a sweep frees a name, whose address may then go to another. Never 0, nor that of another
+ * table. */
+uint64_t names_epoch(const struct names *names);

@@ -6,11 +6,32 @@
 /* clang-format off */
 #define SENDER_COLUMNS "kind, function, callsite, context, comm, cgroup, unit, pod, container, via, cause, victim"
 #define IRQ_COLUMN "(SELECT nullif(text, '[other]') + 0 FROM names WHERE id = (SELECT irq FROM senders WHERE id = sender)) AS irq"
-#define LOCAL_VIEW(tier, span) \
-	"CREATE VIEW local_hits_per_" tier " AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time," \
-	" start_usec, cpu, isolated, " SENDER_COLUMNS ", " IRQ_COLUMN ", hits, interrupts, stolen_ns, max_ns," \
-	" first_usec, last_usec, pid, tid FROM local_buckets JOIN sender_names ON sender_names.id = sender" \
+#define BUCKET_KEY "span_usec, start_usec, cpu, sender, isolated"
+#define BUCKET_COUNTS "hits, ipis, interrupts, stolen_ns, max_ns, first_usec, last_usec, pid, tid"
+/* The buckets of the coarser tiers that lack some seconds. */
+#define LACKING(class) "(SELECT span_usec, start_usec - start_usec % span_usec FROM tiers, " class "unrolled" \
+	" WHERE span_usec > 1000000)"
+/* As common/db/bucket_rows.c reads the coarser tiers. Of two last hits at one time, the later second's counts. */
+#define ROLLED_VIEW(class) \
+	"CREATE VIEW " class "rolled_buckets AS SELECT " BUCKET_KEY ", " BUCKET_COUNTS " FROM " class "buckets" \
+	" WHERE (span_usec, start_usec) NOT IN " LACKING(class) "\n" \
+	" UNION ALL SELECT " BUCKET_KEY ", sum(hits), sum(ipis), sum(interrupts), sum(stolen_ns), max(max_ns)," \
+	" min(first_usec), max(last_usec), max(iif(age = 1, pid, NULL)), max(iif(age = 1, tid, NULL))\n" \
+	" FROM (SELECT *, row_number() OVER (PARTITION BY " BUCKET_KEY " ORDER BY last_usec DESC, second DESC) AS age\n" \
+	" FROM (SELECT " BUCKET_KEY ", " BUCKET_COUNTS ", -1 AS second FROM " class "buckets" \
+	" WHERE (span_usec, start_usec) IN " LACKING(class) "\n" \
+	" UNION ALL SELECT t.span_usec, b.start_usec - b.start_usec % t.span_usec, cpu, sender, isolated, " \
+	BUCKET_COUNTS ", b.start_usec FROM tiers AS t CROSS JOIN " class "buckets AS b WHERE t.span_usec > 1000000" \
+	" AND b.span_usec = 1000000 AND b.start_usec IN " class "unrolled)) GROUP BY " BUCKET_KEY ";\n"
+#define TIER_VIEW(name, counts, table, span) \
+	"CREATE VIEW " name " AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time," \
+	" start_usec, cpu, isolated, " SENDER_COLUMNS ", " counts ", stolen_ns, max_ns," \
+	" first_usec, last_usec, pid, tid FROM " table " JOIN sender_names ON sender_names.id = sender" \
 	" WHERE span_usec = " span ";\n"
+#define SENT_VIEW(tier, span) \
+	"DROP VIEW hits_per_" tier ";\n" TIER_VIEW("hits_per_" tier, "hits, ipis", "rolled_buckets", span)
+#define LOCAL_VIEW(tier, table, span) \
+	TIER_VIEW("local_hits_per_" tier, IRQ_COLUMN ", hits, interrupts", table, span)
 #define SINGLE_VIEW(name, columns, condition) \
 	"CREATE VIEW " name " AS SELECT datetime(time_ns / 1000000000, 'unixepoch') AS time," \
 	" time_ns / 1000 AS time_usec, cpu, isolated, " SENDER_COLUMNS ", " columns \
@@ -52,10 +73,18 @@ static const char changes[] =
 	SINGLE_VIEW("single_hits", "sender_cpu, pid, tid, ipi, delay_ns, stolen_ns, osnoise_ns,"
 		    " (SELECT text FROM names WHERE names.id = events.stack) AS stack", "NOT local")
 	SINGLE_VIEW("single_local_hits", IRQ_COLUMN ", pid, tid, stolen_ns, elapsed_ns", "local")
-	LOCAL_VIEW("second", "1000000")
-	LOCAL_VIEW("minute", "60000000")
-	LOCAL_VIEW("hour", "3600000000")
-	LOCAL_VIEW("day", "86400000000");
+	/* The starts of the buckets of seconds that are in no coarser tier yet. */
+	"CREATE TABLE unrolled (start_usec INTEGER PRIMARY KEY);\n"
+	"CREATE TABLE local_unrolled (start_usec INTEGER PRIMARY KEY);\n"
+	ROLLED_VIEW("")
+	ROLLED_VIEW("local_")
+	SENT_VIEW("minute", "60000000")
+	SENT_VIEW("hour", "3600000000")
+	SENT_VIEW("day", "86400000000")
+	LOCAL_VIEW("second", "local_buckets", "1000000")
+	LOCAL_VIEW("minute", "local_rolled_buckets", "60000000")
+	LOCAL_VIEW("hour", "local_rolled_buckets", "3600000000")
+	LOCAL_VIEW("day", "local_rolled_buckets", "86400000000");
 
 /* A temporary view hides the table of its name. */
 static const char stand_ins[] =
@@ -64,6 +93,8 @@ static const char stand_ins[] =
 	"CREATE TEMP VIEW whole_periods (cpu, start_ns, end_ns, first_ns, hits) AS SELECT 0, 0, 0, 0, 0 WHERE 0;"
 	"CREATE TEMP VIEW clocks (id, start_ns, boot_id, realtime_ns, monotonic_ns, boottime_ns, tai_ns)"
 	" AS SELECT 0, 0, '', 0, 0, 0, 0 WHERE 0;"
+	"CREATE TEMP VIEW unrolled (start_usec) AS SELECT 0 WHERE 0;"
+	"CREATE TEMP VIEW local_unrolled (start_usec) AS SELECT 0 WHERE 0;"
 	"CREATE TEMP VIEW local_thinned AS SELECT * FROM thinned WHERE 0;"
 	"CREATE TEMP VIEW local_seen AS SELECT * FROM seen WHERE 0;"
 	"CREATE TEMP VIEW local_buckets AS SELECT * FROM temp.buckets WHERE 0;"

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 common_sources += files(
+  'bucket_rows.c',
   'db.c',
   'dbcopy.c',
   'format1.c',

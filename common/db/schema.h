@@ -20,9 +20,9 @@ extern const uint64_t tier_span_usec[N_TIERS];
 #define SQL_SENDER_PLACEHOLDERS HIT_FIELDS(SQL_PLACEHOLDER_)
 
 /*
- * Each class of hits has its own buckets, thinned, interrupts, losses and seen. In SQL for either class, @
- * stands before such a table's name, and # for the `ipis` or `interrupts` in kernel_# and untraced_#. To be
- * freed.
+ * Each class of hits has its own buckets, unrolled, thinned, interrupts, losses and seen. In SQL for either
+ * class, @ stands before such a table's name, and # for the `ipis` or `interrupts` in kernel_# and
+ * untraced_#. To be freed.
  */
 char *sql_for_class(enum hit_class class, const char *sql);
 

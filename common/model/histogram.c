@@ -8,6 +8,7 @@
  * count of bins can be. So a new measure leaves the stored blobs valid, and a cut one still shows.
  */
 #define MEASURES_IN_EVERY_BLOB 3
+#define BINS_AT_ONCE 4U
 
 static unsigned int bin_of(uint64_t ns)
 {
@@ -16,7 +17,11 @@ static unsigned int bin_of(uint64_t ns)
 
 static size_t count_bits(uint64_t bits)
 {
-	return (size_t)__builtin_popcountll(bits);
+	size_t count = 0;
+
+	for (; bits; bits &= bits - 1)
+		count++;
+	return count;
 }
 
 static bool has_bin(const struct histogram *histogram, unsigned int bin)
@@ -24,25 +29,34 @@ static bool has_bin(const struct histogram *histogram, unsigned int bin)
 	return histogram->used >> bin & 1;
 }
 
-static size_t place_of(const struct histogram *histogram, unsigned int bin)
+/* Makes room for the bin beside those in use. */
+__attribute__((noinline)) static void widen(struct histogram *histogram, unsigned int bin)
 {
-	return count_bits(histogram->used & ((UINT64_C(1) << bin) - 1));
+	uint64_t used = histogram->used | UINT64_C(1) << bin;
+	unsigned int first = (unsigned int)__builtin_ctzll(used) / BINS_AT_ONCE * BINS_AT_ONCE;
+	unsigned int n_bins = roundup(bin_of(used), BINS_AT_ONCE) - first;
+	uint64_t *counts = NEW(uint64_t, n_bins);
+
+	for (unsigned int i = 0; i < n_bins; i++)
+		counts[i] = histogram_count(histogram, first + i);
+	free(histogram->counts);
+	histogram->counts = counts;
+	histogram->first_bin = first;
+	histogram->n_bins = n_bins;
 }
 
-static void add_to_bin(struct histogram *histogram, unsigned int bin, uint64_t count)
+static inline void add_to_bin(struct histogram *histogram, unsigned int bin, uint64_t count)
 {
-	size_t place = place_of(histogram, bin);
+	uint64_t bit = UINT64_C(1) << bin;
 
-	if (!has_bin(histogram, bin)) {
-		size_t n_bins = count_bits(histogram->used);
-		uint64_t *counts = grow(histogram->counts, n_bins, sizeof(*counts));
+	if (bin - histogram->first_bin >= histogram->n_bins && (histogram->counts || histogram->used & ~bit))
+		widen(histogram, bin);
+	if (histogram->counts) {
+		uint64_t *of_bin = &histogram->counts[bin - histogram->first_bin];
 
-		memmove(counts + place + 1, counts + place, (n_bins - place) * sizeof(*counts));
-		counts[place] = 0;
-		histogram->counts = counts;
-		histogram->used |= UINT64_C(1) << bin;
+		*of_bin = (histogram->used & bit ? *of_bin : 0) + count;
 	}
-	histogram->counts[place] += count;
+	histogram->used |= bit;
 	histogram->total += count;
 }
 
@@ -55,7 +69,9 @@ void histogram_add(struct histogram *histogram, uint64_t ns)
 
 uint64_t histogram_count(const struct histogram *histogram, unsigned int bin)
 {
-	return has_bin(histogram, bin) ? histogram->counts[place_of(histogram, bin)] : 0;
+	if (!has_bin(histogram, bin))
+		return 0;
+	return histogram->counts ? histogram->counts[bin - histogram->first_bin] : histogram->total;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned int per_mille)
@@ -101,14 +117,16 @@ size_t histograms_encode(const struct histograms *histograms, uint8_t blob[HISTO
 		out = put_number(out, HISTOGRAM_BINS + n_used);
 	for (size_t i = 0; i < MAX(n_used, MEASURES_IN_EVERY_BLOB); i++) {
 		const struct histogram *histogram = &histograms->of[i];
-		const uint64_t *count = histogram->counts;
 
 		out = put_number(out, count_bits(histogram->used));
 		if (!histogram->used)
 			continue;
 		out = put_number(out, histogram->max_ns);
-		for (uint64_t left = histogram->used; left; left &= left - 1)
-			out = put_number(put_number(out, (uint64_t)__builtin_ctzll(left)), *count++);
+		for (uint64_t left = histogram->used; left; left &= left - 1) {
+			unsigned int bin = (unsigned int)__builtin_ctzll(left);
+
+			out = put_number(put_number(out, bin), histogram_count(histogram, bin));
+		}
 	}
 	return (size_t)(out - blob);
 }
@@ -169,4 +187,19 @@ int histograms_merge(struct histograms *sum, const uint8_t *blob, size_t size)
 		if (!merge_one(&sum->of[i], &reader))
 			return -EBADMSG;
 	return reader.next == reader.end ? 0 : -EBADMSG;
+}
+
+struct blob histograms_add_blobs(struct blob first, struct blob second, uint8_t room[HISTOGRAMS_BLOB_MAX])
+{
+	uint64_t counts[N_MEASURES][HISTOGRAM_BINS];
+	struct histograms sum;
+
+	/* With room for every bin, nothing is allocated. */
+	for (size_t i = 0; i < N_MEASURES; i++)
+		sum.of[i] = (struct histogram){ .counts = counts[i], .n_bins = HISTOGRAM_BINS };
+	if (histograms_merge(&sum, first.data, first.size) < 0)
+		return first;
+	if (histograms_merge(&sum, second.data, second.size) < 0)
+		return second;
+	return (struct blob){ room, histograms_encode(&sum, room) };
 }

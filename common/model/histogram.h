@@ -9,12 +9,14 @@
 #define HISTOGRAM_VARINT_MAX 9
 #define HISTOGRAMS_BLOB_MAX (1 + N_MEASURES * (1 + HISTOGRAM_BINS) * (1 + HISTOGRAM_VARINT_MAX))
 
-/* All zeroes is an empty one. Most hold a single hit, so only the bins in use take room. */
+/* All zeroes is an empty one. Most hold a single hit, so only the bins around those in use take room. */
 struct histogram {
 	uint64_t total, max_ns;
-	/* A bit for each bin that has a count; `counts` has those, lowest first. */
+	/* A bit for each bin that has a count. */
 	uint64_t used;
+	/* For `n_bins` from `first_bin` on, and valid for those in use. NULL while one bin has the total. */
 	uint64_t *counts;
+	unsigned int first_bin, n_bins;
 };
 
 struct histograms {
@@ -31,7 +33,7 @@ static inline uint64_t histogram_bin_to(unsigned int bin)
 	return UINT64_C(1) << bin;
 }
 
-/* Allocates only for the first time in a bin, and not for each of those. */
+/* Allocates only for a time that is far from all before it. */
 void histogram_add(struct histogram *histogram, uint64_t ns);
 uint64_t histogram_count(const struct histogram *histogram, unsigned int bin);
 /* The upper bound of the first bin that reaches this share of the total. */
@@ -42,3 +44,11 @@ void histograms_clear(struct histograms *histograms);
 size_t histograms_encode(const struct histograms *histograms, uint8_t blob[HISTOGRAMS_BLOB_MAX]);
 /* Adds a blob. After -EBADMSG, `sum` has some of it, and is only fit to be cleared. */
 int histograms_merge(struct histograms *sum, const uint8_t *blob, size_t size);
+
+struct blob {
+	const uint8_t *data;
+	size_t size;
+};
+
+/* Returns their sum, which is in `room`; or one of the two, if that is damaged. */
+struct blob histograms_add_blobs(struct blob first, struct blob second, uint8_t room[HISTOGRAMS_BLOB_MAX]);

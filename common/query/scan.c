@@ -2,74 +2,71 @@
 #include "common/query/scan.h"
 
 #include "common/base/times.h"
+#include "common/db/bucket_rows.h"
 #include "common/query/senders.h"
 #include "common/query/single_hits.h"
 #include "common/query/window.h"
 
-static struct totals read_totals(sqlite3_stmt *row)
+struct class_scan {
+	struct query *query;
+	enum hit_class class;
+	struct senders *senders;
+	bucket_visitor *visit;
+	void *context;
+};
+
+static bool is_asked_for(const struct query *query, const struct bucket_row *row)
 {
-	return (struct totals){
-		.hits = db_number(row, 2),
-		.ipis = db_number(row, 3),
-		.first_usec = db_number(row, 4),
-		.last_usec = db_number(row, 5),
-		.pid = (uint32_t)db_number(row, 6),
-		.tid = (uint32_t)db_number(row, 7),
-		.has_cost = !db_is_null(row, 8),
-		.stolen_ns = db_number(row, 8),
-		.max_ns = db_number(row, 9),
-		.interrupts = db_number(row, 10),
-	};
+	if (!request_wants_cpu(query->request, (unsigned int)row->key.cpu) ||
+	    (query->request->only_isolated && !row->key.isolated))
+		return false;
+	/* A piece can reach beyond the window, where no row has hits on both sides of the edge. */
+	return row->totals.last_usec >= query->window.since_usec &&
+	       row->totals.first_usec < query->window.until_usec;
 }
 
-static int take_row(struct query *query, struct senders *senders, sqlite3_stmt *row, struct bucket *bucket)
+static int visit_pieces(const struct query *query, enum hit_class class, bool with_histograms,
+			row_visitor *visit, void *context)
 {
-	bucket->cpu = (unsigned int)db_number(row, 0);
-	if (!request_wants_cpu(query->request, bucket->cpu))
-		return 0;
-	bucket->totals = read_totals(row);
-	/* A piece can reach beyond the window, where no row has hits on both sides of the edge. */
-	if (bucket->totals.last_usec < query->window.since_usec ||
-	    bucket->totals.first_usec >= query->window.until_usec)
+	const struct pieces *pieces = &query->window.pieces[class];
+	int r = 0;
+
+	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
+		struct row_range range = { class, piece->span_usec, piece->from_usec, piece->to_usec,
+					   with_histograms };
+
+		r = bucket_rows_visit(query->db, &range, visit, context, query->error);
+	}
+	return r;
+}
+
+static int take_row(void *context, const struct bucket_row *row)
+{
+	const struct class_scan *scan = context;
+	const struct sender *sender;
+
+	if (!is_asked_for(scan->query, row))
 		return 0;
 
-	int r = senders_find(senders, db_number(row, 1), &bucket->sender);
+	int r = senders_find(scan->senders, row->key.sender, &sender);
 
 	if (r == 0)
-		query_count_refused(query, senders_verdict(senders), bucket->totals.hits);
-	return r;
+		query_count_refused(scan->query, senders_verdict(scan->senders), row->totals.hits);
+	if (r <= 0)
+		return r;
+	r = scan->visit(scan->context,
+			&(struct bucket){ (unsigned int)row->key.cpu, scan->class, sender, row->totals,
+					  row->histograms, row->histograms_size });
+	return MIN(r, 0);
 }
 
 static int scan_class(struct query *query, enum hit_class class, bool with_histograms, bucket_visitor *visit,
 		      void *context)
 {
 	AUTO(senders) senders = senders_new(query);
-	AUTO(string) sql = xasprintf(
-		"SELECT cpu, sender, hits, ipis, first_usec, last_usec, pid, tid, stolen_ns, max_ns,"
-		" ifnull(interrupts, ipis)%s"
-		" FROM @buckets WHERE span_usec = ? AND start_usec >= ? AND start_usec < ?%s",
-		with_histograms ? ", histograms" : "", query->request->only_isolated ? " AND isolated" : "");
-	AUTO(statement) rows = query_prepare(query, class, sql);
-	const struct pieces *pieces = &query->window.pieces[class];
-	struct bucket bucket = { .class = class };
-	int r = 0;
 
-	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
-		db_bind(rows, "nnn", piece->span_usec, piece->from_usec, piece->to_usec);
-		while ((r = db_step(query->db, rows, query->error)) > 0) {
-			r = take_row(query, senders, rows, &bucket);
-			if (r > 0 && with_histograms) {
-				/* Fetching a blob can change its size, so that comes second. */
-				bucket.histograms = sqlite3_column_blob(rows, 11);
-				bucket.histograms_size = (size_t)sqlite3_column_bytes(rows, 11);
-			}
-			if (r > 0)
-				r = visit(context, &bucket);
-			if (r < 0)
-				return r;
-		}
-	}
-	return r;
+	return visit_pieces(query, class, with_histograms, take_row,
+			    &(struct class_scan){ query, class, senders, visit, context });
 }
 
 struct singles_scan {
@@ -115,23 +112,26 @@ int scan_histograms(struct query *query, bucket_visitor *visit, void *context)
 	return scan(query, true, visit, context);
 }
 
+struct local_count {
+	struct query query;
+	uint64_t hits;
+};
+
+static int count_row(void *context, const struct bucket_row *row)
+{
+	struct local_count *count = context;
+
+	if (is_asked_for(&count->query, row))
+		count->hits += row->totals.hits;
+	return 0;
+}
+
 int scan_count_local(const struct query *query, uint64_t *ret)
 {
-	struct query local = *query;
-	const struct window *window = &local.window;
-	const struct pieces *pieces = &window->pieces[CLASS_LOCAL];
-	AUTO(statement) rows = db_prepare(
-		query->db, "SELECT cpu, hits FROM local_buckets WHERE span_usec = ? AND start_usec >= ?"
-			   " AND start_usec < ? AND last_usec >= ? AND first_usec < ? AND isolated >= ?");
-	int r = window_choose_pieces(&local, CLASS_LOCAL);
+	struct local_count count = { *query, 0 };
+	int r = window_choose_pieces(&count.query, CLASS_LOCAL)
+			?: visit_pieces(&count.query, CLASS_LOCAL, false, count_row, &count);
 
-	*ret = 0;
-	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
-		db_bind(rows, "nnnnnn", piece->span_usec, piece->from_usec, piece->to_usec,
-			window->since_usec, window->until_usec, (uint64_t)query->request->only_isolated);
-		while ((r = db_step(query->db, rows, query->error)) > 0)
-			if (request_wants_cpu(query->request, (unsigned int)db_number(rows, 0)))
-				*ret += db_number(rows, 1);
-	}
+	*ret = count.hits;
 	return r;
 }

@@ -8,6 +8,7 @@
 #include "common/query/window.h"
 
 #include "common/base/times.h"
+#include "common/db/bucket_rows.h"
 
 /* The span of the finest tier that is left at each edge of the window. */
 struct finest {
@@ -34,15 +35,21 @@ static int read_span(struct query *query, enum hit_class class, const char *sql,
 	return MIN(r, 0);
 }
 
+static int straddles(void *context, const struct bucket_row *row)
+{
+	const uint64_t *edge = context;
+
+	return row->totals.first_usec < *edge && row->totals.last_usec >= *edge;
+}
+
 /* 1 if a row of the tier has hits on both sides of the edge. */
 static int is_straddled(struct query *query, enum hit_class class, uint64_t span, uint64_t edge)
 {
-	AUTO(statement) rows =
-		query_prepare(query, class,
-			      "SELECT 1 FROM @buckets WHERE span_usec = ?1 AND start_usec >= ?2"
-			      " AND start_usec < ?3 AND first_usec < ?3 AND last_usec >= ?3");
+	struct row_range before = { class, span, round_down(edge, span), edge, false };
 
-	return db_step(query->db, db_bind(rows, "nnn", span, round_down(edge, span), edge), query->error);
+	if (before.from_usec == edge)
+		return 0;
+	return bucket_rows_visit(query->db, &before, straddles, &edge, query->error);
 }
 
 /* Rounding stops where the edge's coverage does, or it would add time in which nothing was watched. */

@@ -115,6 +115,8 @@ struct batch {
 	/* For the `facts` table; null deletes one. */
 	json_object *facts;
 	struct retention retention;
+	/* In batches with the same one, a name's address means the same text. 0 promises nothing. */
+	uint64_t names_epoch;
 };
 
 struct batch *batch_new(void);

@@ -564,6 +564,7 @@ struct batch *pipeline_take_batch(struct pipeline *pipeline)
 						       config->max_database_bytes };
 	if (names_want_sweep(pipeline->names))
 		sweep_names(pipeline);
+	batch->names_epoch = names_epoch(pipeline->names);
 	pipeline->batch = batch_new();
 	return batch;
 }

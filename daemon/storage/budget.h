@@ -14,6 +14,8 @@
 
 /* Local hits have a quarter of the cap, and of each share that sent hits have. */
 #define LOCAL_DIVISOR 4
+/* A roll-up, and a query that comes before it, hold this many rows of a class in memory. */
+#define UNROLLED_MAX 65536
 
 /* What one class of hits has to itself. */
 struct class_budget {
@@ -22,7 +24,7 @@ struct class_budget {
 	/* For new senders, and as much again for new stacks: the most at once, and what an hour adds. */
 	uint64_t burst_bytes, hourly_bytes;
 	/* In rows. */
-	uint64_t losses, seen, rows_per_commit;
+	uint64_t losses, seen, rows_per_commit, unrolled;
 	/* For sent hits together, and for each local kind. */
 	uint64_t last_singles, singles_per_commit;
 };
@@ -50,6 +52,7 @@ static inline struct class_budget class_budget_of(uint64_t cap, uint64_t records
 		.losses = cap / 2048,
 		.seen = MIN(cap / 512, SEEN_MAX),
 		.rows_per_commit = cap / 8192,
+		.unrolled = MIN(cap / 8192, UNROLLED_MAX),
 		.last_singles = cap / 16384,
 		.singles_per_commit = cap / 4096 / n_groups,
 	};

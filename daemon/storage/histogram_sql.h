@@ -19,5 +19,3 @@
 
 /* Gives the connection merge_histograms(stored, new). */
 int histogram_sql_register(sqlite3 *db, struct error *error);
-/* Binds the blob, or NULL if nothing was measured. Returns the statement. */
-sqlite3_stmt *histogram_sql_bind(sqlite3_stmt *statement, int parameter, const struct histograms *histograms);

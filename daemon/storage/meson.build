@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'bucket_writer.c',
   'dbfile.c',
   'histogram_sql.c',
   'name_writer.c',
@@ -9,6 +10,7 @@ daemon_sources += files(
   'prune_names.c',
   'prune_singles.c',
   'retention.c',
+  'row_queue.c',
   'single_writer.c',
   'size_cap.c',
   'writer.c',

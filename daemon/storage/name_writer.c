@@ -6,7 +6,12 @@
 #include "common/base/times.h"
 #include "common/db/schema.h"
 
+/* Past either, the ids that are remembered are dropped after the commit. */
+#define KNOWN_SENDERS_MAX 32768
+#define KNOWN_NAMES_MAX 131072
+
 enum statement {
+	DATA_VERSION,
 	FIND_NAME,
 	ADD_NAME,
 	FIND_SENDER,
@@ -17,6 +22,7 @@ enum statement {
 #define SQL_SAME_(constant, key, ...) " AND " key " = ?"
 
 static const char *const statement_sql[N_STATEMENTS] = {
+	[DATA_VERSION] = "PRAGMA data_version",
 	[FIND_NAME] = "SELECT id FROM names WHERE text = ?",
 	[ADD_NAME] = "INSERT INTO names (text) VALUES (?)",
 	[FIND_SENDER] = "SELECT id FROM senders WHERE digest = ?" HIT_FIELDS(SQL_SAME_),
@@ -24,7 +30,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 		       ", other) VALUES (?" SQL_SENDER_PLACEHOLDERS ", ?)",
 };
 
-/* Database ids of what a batch names. Interned pointers are stable only for one commit. */
+/* Database ids of what batches name, by address. They hold until a name is freed or a row is removed. */
 struct known_name {
 	const char *name;
 	uint64_t id;
@@ -33,6 +39,8 @@ struct known_name {
 struct known_sender {
 	struct sender sender;
 	struct stored_sender stored;
+	/* A sender that was folded may find room in a later commit than this. */
+	uint64_t commit;
 };
 
 /* Bytes that new rows may still take. They fill up again as time passes. */
@@ -46,10 +54,21 @@ struct name_writer {
 	const struct budget *budget;
 	sqlite3_stmt *statements[N_STATEMENTS];
 	struct table *names, *senders;
+	uint64_t commit, names_epoch, data_version, names_added;
+	bool has_lost_rows;
 	struct allowance allowance, before_commit;
 };
 
 static const char other[] = NAME_OTHER;
+
+static void note_change(void *context, int operation, UNUSED const char *database, const char *table,
+			UNUSED sqlite3_int64 id)
+{
+	struct name_writer *writer = context;
+
+	if (operation == SQLITE_DELETE && (streq(table, "names") || streq(table, "senders")))
+		writer->has_lost_rows = true;
+}
 
 int name_writer_new(struct transaction *transaction, const struct budget *budget, struct name_writer **ret,
 		    struct error *error)
@@ -59,6 +78,7 @@ int name_writer_new(struct transaction *transaction, const struct budget *budget
 
 	writer->transaction = transaction;
 	writer->budget = budget;
+	sqlite3_update_hook(transaction->db, note_change, writer);
 	writer->names = table_new(sizeof(const char *), sizeof(struct known_name), SIZE_MAX);
 	writer->senders = table_new(sizeof(struct sender), sizeof(struct known_sender), SIZE_MAX);
 	for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++)
@@ -77,6 +97,7 @@ void name_writer_free(struct name_writer *writer)
 		return;
 	FOREACH (statement, writer->statements)
 		sqlite3_finalize(*statement);
+	sqlite3_update_hook(writer->transaction->db, NULL, NULL);
 	table_free(writer->names);
 	table_free(writer->senders);
 	free(writer);
@@ -92,12 +113,33 @@ static void refill(int64_t *bytes, const struct class_budget *budget, uint64_t m
 		*bytes = MIN(full, *bytes + (int64_t)(budget->hourly_bytes / 60 * minutes));
 }
 
-void name_writer_begin(struct name_writer *writer, uint64_t now_usec)
+static void forget_ids(struct name_writer *writer)
+{
+	table_clear(writer->names);
+	table_clear(writer->senders);
+}
+
+/* The data version tells whether another connection has written. */
+static void check_ids(struct name_writer *writer, uint64_t names_epoch)
+{
+	uint64_t data_version = transaction_run(writer->transaction, writer->statements[DATA_VERSION]);
+
+	if (!names_epoch || names_epoch != writer->names_epoch || data_version != writer->data_version ||
+	    writer->has_lost_rows)
+		forget_ids(writer);
+	writer->names_epoch = names_epoch;
+	writer->data_version = data_version;
+	writer->has_lost_rows = false;
+}
+
+void name_writer_begin(struct name_writer *writer, uint64_t now_usec, uint64_t names_epoch)
 {
 	struct allowance *allowance = &writer->allowance;
 	uint64_t passed_usec = now_usec - MIN(now_usec, allowance->usec);
 	uint64_t minutes = now_usec ? passed_usec / USEC_PER_MINUTE : UINT64_MAX;
 
+	check_ids(writer, names_epoch);
+	writer->commit++;
 	writer->before_commit = *allowance;
 	allowance->usec = now_usec - passed_usec % USEC_PER_MINUTE;
 	for (enum hit_class which = 0; which < N_CLASSES; which++)
@@ -107,8 +149,9 @@ void name_writer_begin(struct name_writer *writer, uint64_t now_usec)
 
 void name_writer_end(struct name_writer *writer)
 {
-	table_clear(writer->names);
-	table_clear(writer->senders);
+	if (writer->transaction->result < 0 || table_count(writer->senders) > KNOWN_SENDERS_MAX ||
+	    table_count(writer->names) > KNOWN_NAMES_MAX)
+		forget_ids(writer);
 	if (writer->transaction->result < 0)
 		writer->allowance = writer->before_commit;
 }
@@ -132,6 +175,7 @@ static uint64_t name_id(struct name_writer *writer, const char *name, int64_t *a
 	if (!known->id && !(known->id = RUN(writer, FIND_NAME, "s", name)) && allowance) {
 		RUN(writer, ADD_NAME, "s", name);
 		known->id = added_id(writer);
+		writer->names_added++;
 		*allowance -= (int64_t)BYTES_PER_NAME(strlen(name));
 	}
 	return known->id;
@@ -171,14 +215,14 @@ static sqlite3_stmt *bind_sender(sqlite3_stmt *statement, const uint64_t ids[N_F
 static uint64_t find_sender(struct name_writer *writer, const struct sender *sender, int64_t *allowance,
 			    uint64_t folded_id)
 {
-	uint64_t ids[N_FIELDS];
+	uint64_t ids[N_FIELDS], names_before = writer->names_added, id = 0;
 
 	for (size_t i = 0; i < N_FIELDS; i++)
 		if (!(ids[i] = name_id(writer, sender->field[i], allowance)) && sender->field[i])
 			return 0;
-
-	uint64_t id = transaction_run(writer->transaction, bind_sender(writer->statements[FIND_SENDER], ids));
-
+	/* No stored sender has a name that is new. */
+	if (writer->names_added == names_before)
+		id = transaction_run(writer->transaction, bind_sender(writer->statements[FIND_SENDER], ids));
 	if (id || !allowance)
 		return id;
 	sqlite3_bind_int64(bind_sender(writer->statements[ADD_SENDER], ids), N_FIELDS + 2,
@@ -214,7 +258,7 @@ struct stored_sender write_sender(struct name_writer *writer, enum hit_class cla
 {
 	struct known_sender *known = table_put(writer->senders, sender);
 
-	if (known->stored.id)
+	if (known->stored.id && (!known->stored.is_folded || known->commit == writer->commit))
 		return known->stored;
 
 	int64_t *allowance = &writer->allowance.for_senders[class];
@@ -222,7 +266,11 @@ struct stored_sender write_sender(struct name_writer *writer, enum hit_class cla
 	uint64_t folded_id = write_folded_sender(writer, class, sender).id;
 	struct sender nameless = *sender;
 
-	if ((known->stored.id = find_sender(writer, sender, *allowance > 0 ? allowance : NULL, folded_id)))
+	known->commit = writer->commit;
+	known->stored = (struct stored_sender){
+		find_sender(writer, sender, *allowance > 0 ? allowance : NULL, folded_id), false
+	};
+	if (known->stored.id)
 		return known->stored;
 	for (size_t i = 0; i < N_FIELDS; i++)
 		if (fields[i].can_flood)

@@ -19,8 +19,9 @@ int name_writer_new(struct transaction *transaction, const struct budget *budget
 		    struct error *error);
 void name_writer_free(struct name_writer *writer);
 
-/* Around each commit. One that has failed gives back what it took of the allowances. */
-void name_writer_begin(struct name_writer *writer, uint64_t now_usec);
+/* After each commit's start and after its end. One that has failed gives back what it took of the allowances.
+ */
+void name_writer_begin(struct name_writer *writer, uint64_t now_usec, uint64_t names_epoch);
 void name_writer_end(struct name_writer *writer);
 
 /* Each class has its own allowance, past which a new sender is folded. */

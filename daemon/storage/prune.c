@@ -51,8 +51,8 @@ bool prune_in_steps(struct pruning *pruning, const char *sql, uint64_t first, ui
 
 uint64_t prune_file_bytes(struct pruning *pruning, bool only_used)
 {
-	return PRUNE_SQL(pruning,
-			 "SELECT (page_count - ? * freelist_count) * page_size"
-			 " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-			 only_used);
+	uint64_t pages = PRUNE_SQL(pruning, "PRAGMA page_count", 0);
+	uint64_t unused = only_used ? PRUNE_SQL(pruning, "PRAGMA freelist_count", 0) : 0;
+
+	return (pages - unused) * PRUNE_SQL(pruning, "PRAGMA page_size", 0);
 }

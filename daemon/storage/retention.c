@@ -66,6 +66,18 @@ static int set_checkpoints(sqlite3 *db, uint64_t log_bytes, struct error *error)
 	return db_exec(db, sql, error);
 }
 
+bool retention_is_due(sqlite3 *db, const struct retention *retention, const struct retention_state *state)
+{
+	struct error ignored;
+	struct pruning pruning = { db, budget_of(retention->max_bytes), .error = &ignored };
+
+	if (!retention->now_usec)
+		return false;
+	if (state->aged_minute != retention->now_usec / USEC_PER_MINUTE || state->shrinking)
+		return true;
+	return prune_file_bytes(&pruning, true) > pruning.budget.high_bytes || pruning.result < 0;
+}
+
 int retention_apply(sqlite3 *db, const struct retention *retention, uint64_t steady_since_usec,
 		    struct retention_state *state, struct error *error)
 {

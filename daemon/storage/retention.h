@@ -12,6 +12,9 @@ struct retention_state {
 	bool shrinking;
 };
 
-/* Outside any transaction. The clock has not been stepped since `steady_since_usec`. */
+/* Whether retention_apply() may remove records now. */
+bool retention_is_due(sqlite3 *db, const struct retention *retention, const struct retention_state *state);
+/* Outside any transaction, and if it is due with no second unrolled. The clock has not been stepped since
+ * `steady_since_usec`. */
 int retention_apply(sqlite3 *db, const struct retention *retention, uint64_t steady_since_usec,
 		    struct retention_state *state, struct error *error);

@@ -4,13 +4,14 @@
 
 #include "daemon/rollup/batch.h"
 #include "daemon/storage/name_writer.h"
+#include "daemon/storage/row_queue.h"
 
 struct single_writer;
-/* All three stay the caller's. */
+/* All four stay the caller's. */
 int single_writer_new(struct transaction *transaction, const struct budget *budget, struct name_writer *names,
-		      struct single_writer **ret, struct error *error);
+		      struct row_queue *queue, struct single_writer **ret, struct error *error);
 void single_writer_free(struct single_writer *writer);
 
-void write_singles(struct single_writer *writer, const struct batch *batch, enum hit_class class);
-/* After the singles of both classes. */
+void write_singles(struct single_writer *writer, const struct batch *batch);
+/* After the singles. */
 void write_neighbourhoods(struct single_writer *writer, const struct batch *batch);

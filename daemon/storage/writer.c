@@ -3,14 +3,11 @@
 
 #include "common/base/times.h"
 #include "common/db/schema.h"
+#include "daemon/storage/bucket_writer.h"
 #include "daemon/storage/histogram_sql.h"
 #include "daemon/storage/single_writer.h"
 
 enum statement {
-	FINEST_SPAN,
-	THIN,
-	ADD_BUCKET,
-	ADD_INTERRUPTS,
 	WIDEN_LOSS,
 	ADD_LOSS,
 	DELETE_SPANS,
@@ -30,12 +27,6 @@ enum statement {
 
 /* clang-format off */
 static const char *const statement_sql[N_STATEMENTS] = {
-	[FINEST_SPAN] = SQL_FINEST_SPAN_AT,
-	[THIN] = SQL_THIN,
-	[ADD_BUCKET] = "INSERT INTO @buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, nullif(?10, 0), nullif(?11, 0),"
-		" iif(?12, ?13, NULL), iif(?12, ?14, NULL), ?15, ?16)" SQL_OR_ADD_TO_BUCKET,
-	[ADD_INTERRUPTS] = "INSERT INTO @interrupts VALUES (?1, ?2, ?3, ?4)"
-		" ON CONFLICT DO UPDATE SET kernel_# = kernel_# + ?4",
 	/* Loss that goes on makes a row a minute, not a row a second. */
 	[WIDEN_LOSS] = "UPDATE OR IGNORE @losses SET end_usec = ?1, lost_events = lost_events + ?4,"
 		" untraced_# = untraced_# + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
@@ -61,22 +52,18 @@ static const char *const statement_sql[N_STATEMENTS] = {
 };
 /* clang-format on */
 
-struct row_key {
-	uint64_t start_usec, cpu, sender;
-};
-
 struct writer {
 	struct transaction transaction;
 	struct budget budget;
 	struct name_writer *names;
+	struct row_queue *queue;
+	struct bucket_writer *buckets;
 	struct single_writer *singles;
 	sqlite3_stmt *statements[N_CLASSES][N_STATEMENTS];
 	/* The one that is being written. */
 	enum hit_class class;
-	/* Those that the running commit has written to the class's finest tier. */
-	struct table *rows;
-	/* The minute whose finest span was last looked up. */
-	uint64_t minute_usec, finest_span_usec;
+	/* No more rows than these are unrolled. An earlier daemon may have left any number. */
+	uint64_t unrolled[N_CLASSES];
 };
 
 int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
@@ -85,12 +72,18 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	int r = histogram_sql_register(db, error);
 
 	writer->transaction.db = db;
-	writer->rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX);
+	FOREACH (rows, writer->unrolled)
+		*rows = UINT32_MAX;
+	if (r == 0)
+		r = row_queue_new(&writer->transaction, &writer->queue, error);
 	if (r == 0)
 		r = name_writer_new(&writer->transaction, &writer->budget, &writer->names, error);
 	if (r == 0)
-		r = single_writer_new(&writer->transaction, &writer->budget, writer->names, &writer->singles,
-				      error);
+		r = bucket_writer_new(&writer->transaction, &writer->budget, writer->names, writer->queue,
+				      &writer->buckets, error);
+	if (r == 0)
+		r = single_writer_new(&writer->transaction, &writer->budget, writer->names, writer->queue,
+				      &writer->singles, error);
 	for (enum hit_class class = 0; class < N_CLASSES; class ++)
 		for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
 			AUTO(string) sql = sql_for_class(class, statement_sql[which]);
@@ -112,9 +105,10 @@ void writer_free(struct writer *writer)
 	FOREACH (of_class, writer->statements)
 		FOREACH (statement, *of_class)
 			sqlite3_finalize(*statement);
-	table_free(writer->rows);
+	bucket_writer_free(writer->buckets);
 	single_writer_free(writer->singles);
 	name_writer_free(writer->names);
+	row_queue_free(writer->queue);
 	free(writer);
 }
 
@@ -125,69 +119,6 @@ static sqlite3_stmt *prepared(const struct writer *writer, enum statement which)
 
 #define RUN(writer, which, ...)                                                                              \
 	transaction_run(&(writer)->transaction, db_bind(prepared((writer), (which)), __VA_ARGS__))
-
-/* A bucket of the finest tier may start at a mark, inside its second. */
-static uint64_t start_in_tier(uint64_t start_usec, size_t tier)
-{
-	return tier == 0 ? start_usec : start_usec - start_usec % tier_span_usec[tier];
-}
-
-/*
- * The finest tier that is kept for this time. A commit that has written too many rows, as after a long
- * wait, gives up seconds and then minutes.
- */
-static size_t first_tier(struct writer *writer, uint64_t usec, uint64_t rows_written)
-{
-	uint64_t minute_usec = start_in_tier(usec, 1);
-	size_t tier = MIN(rows_written / (2 * writer->budget.of[writer->class].rows_per_commit), 2);
-
-	if (writer->minute_usec != minute_usec)
-		writer->finest_span_usec = RUN(writer, FINEST_SPAN, "n", writer->minute_usec = minute_usec);
-	if (tier > 0 && writer->finest_span_usec < tier_span_usec[tier])
-		RUN(writer, THIN, "nn", writer->finest_span_usec = tier_span_usec[tier],
-		    start_in_tier(usec, tier));
-	while (tier + 1 < N_TIERS && tier_span_usec[tier] < writer->finest_span_usec)
-		tier++;
-	return tier;
-}
-
-static void write_bucket(struct writer *writer, const struct batch_bucket *bucket)
-{
-	const struct bucket_key *key = &bucket->key;
-	const struct totals *totals = &bucket->totals;
-	bool has_room = table_count(writer->rows) < writer->budget.of[writer->class].rows_per_commit;
-	struct stored_sender sender =
-		has_room ? write_sender(writer->names, writer->class, &key->sender)
-			 : write_folded_sender(writer->names, writer->class, &key->sender);
-	sqlite3_stmt *add = prepared(writer, ADD_BUCKET);
-
-	db_bind(add, "nnnnnnnnnnnnnn", UINT64_C(0), UINT64_C(0), (uint64_t)key->cpu, sender.id,
-		(uint64_t)key->isolated, totals->hits, totals->ipis, totals->first_usec, totals->last_usec,
-		(uint64_t)(sender.is_folded ? 0 : totals->pid),
-		(uint64_t)(sender.is_folded ? 0 : totals->tid), (uint64_t)totals->has_cost, totals->stolen_ns,
-		totals->max_ns);
-	(void)table_put(writer->rows, &(struct row_key){ key->start_usec, key->cpu, sender.id });
-	histogram_sql_bind(add, 15, &bucket->histograms);
-	sqlite3_bind_int64(add, 16, (sqlite3_int64)totals->interrupts);
-	for (size_t tier = first_tier(writer, key->start_usec, table_count(writer->rows)); tier < N_TIERS;
-	     tier++)
-		transaction_run(&writer->transaction, db_bind(add, "nn", tier_span_usec[tier],
-							      start_in_tier(key->start_usec, tier)));
-}
-
-static void write_counts(struct writer *writer, const struct batch_part *part)
-{
-	uint64_t number = 0;
-
-	writer->minute_usec = UINT64_MAX;
-	TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
-		write_bucket(writer, bucket);
-	TABLE_FOREACH (struct batch_interrupts, entry, part->interrupts)
-		for (size_t tier = first_tier(writer, entry->key.start_usec, number++ / 4); tier < N_TIERS;
-		     tier++)
-			RUN(writer, ADD_INTERRUPTS, "nnnn", tier_span_usec[tier],
-			    start_in_tier(entry->key.start_usec, tier), entry->key.cpu, entry->counted);
-}
 
 /* Only what is new of a span: its earlier time may since have been pruned, or be in a damaged file. */
 static void write_span(struct writer *writer, const struct span *span, struct written *written)
@@ -253,13 +184,11 @@ static void write_class(struct writer *writer, const struct batch *batch, enum h
 	const struct batch_part *part = &batch->of[class];
 
 	writer->class = class;
-	write_counts(writer, part);
+	writer->unrolled[class] += write_counts(writer->buckets, batch, class);
 	write_losses(writer, part);
-	write_singles(writer->singles, batch, class);
 	for (size_t i = part->n_seen - MIN(part->n_seen, writer->budget.of[class].seen); i < part->n_seen;
 	     i++)
 		RUN(writer, ADD_SEEN, "n", part->seen[i]);
-	table_clear(writer->rows);
 }
 
 /* Where a commit has no room for all, the newest are kept. */
@@ -289,6 +218,52 @@ static void write_topology(struct writer *writer, const struct topology *topolog
 	}
 }
 
+static int end_transaction(struct transaction *transaction, struct error *error)
+{
+	transaction_exec(transaction, "COMMIT");
+	if (transaction->result < 0) {
+		db_roll_back(transaction->db);
+		*error = transaction->error;
+	}
+	return transaction->result;
+}
+
+static void begin_transaction(struct transaction *transaction)
+{
+	transaction->result = 0;
+	transaction_exec(transaction, "BEGIN IMMEDIATE");
+}
+
+bool writer_has_unrolled(const struct writer *writer)
+{
+	return writer->unrolled[CLASS_SENT] || writer->unrolled[CLASS_LOCAL];
+}
+
+bool writer_must_roll_up(const struct writer *writer, const struct batch *batch)
+{
+	struct budget budget = budget_of(batch->retention.max_bytes);
+
+	for (enum hit_class class = 0; class < N_CLASSES; class ++)
+		if (writer->unrolled[class] &&
+		    writer->unrolled[class] + table_count(batch->of[class].buckets) >
+			    budget.of[class].unrolled)
+			return true;
+	return false;
+}
+
+int writer_roll_up(struct writer *writer, struct error *error)
+{
+	begin_transaction(&writer->transaction);
+	for (enum hit_class class = 0; class < N_CLASSES; class ++)
+		roll_up_seconds(writer->buckets, class);
+
+	int r = end_transaction(&writer->transaction, error);
+
+	if (r == 0)
+		memset(writer->unrolled, 0, sizeof(writer->unrolled));
+	return r;
+}
+
 int writer_commit(struct writer *writer, const struct batch *batch, struct written *written,
 		  struct error *error)
 {
@@ -296,9 +271,8 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 	struct written after = *written;
 
 	writer->budget = budget_of(batch->retention.max_bytes);
-	name_writer_begin(writer->names, batch->retention.now_usec);
-	transaction->result = 0;
-	transaction_exec(transaction, "BEGIN IMMEDIATE");
+	begin_transaction(transaction);
+	name_writer_begin(writer->names, batch->retention.now_usec, batch->names_epoch);
 	json_object_object_foreach (batch->facts, key, value)
 		if (value)
 			RUN(writer, SET_FACT, "ss", key, json_object_get_string(value));
@@ -306,6 +280,7 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 			RUN(writer, DELETE_FACT, "s", key);
 	for (enum hit_class class = 0; class < N_CLASSES; class ++)
 		write_class(writer, batch, class);
+	write_singles(writer->singles, batch);
 	for (size_t i = 0; i < batch->n_spans; i++)
 		write_span(writer, &batch->spans[i], &after);
 	write_neighbourhoods(writer->singles, batch);
@@ -314,13 +289,11 @@ int writer_commit(struct writer *writer, const struct batch *batch, struct writt
 	write_alerts(writer, batch);
 	if (batch->topology)
 		write_topology(writer, batch->topology);
-	transaction_exec(transaction, "COMMIT");
+
+	int r = end_transaction(transaction, error);
+
 	name_writer_end(writer->names);
-	if (transaction->result < 0) {
-		db_roll_back(transaction->db);
-		*error = transaction->error;
-		return transaction->result;
-	}
-	*written = after;
-	return 0;
+	if (r == 0)
+		*written = after;
+	return r;
 }

@@ -215,7 +215,7 @@ static int simulate(struct simulation *simulation, struct error *error)
 		if (usec - simulation->start_usec <= length_usec / 4)
 			json_set_number(report, "early_rss_kib", peak_rss_kib());
 	}
-	if (r < 0)
+	if (r < 0 || (r = store_roll_up(store, error)) < 0)
 		return r;
 	store_free(TAKE(store));
 	json_set_number(report, "rss_kib", peak_rss_kib());

@@ -45,6 +45,7 @@ static struct ledger *record(const char *noise_in_the_middle)
 
 	for (int minute = 0; minute < MINUTES; minute++)
 		record_minute(ledger, minute == 1 ? noise_in_the_middle : "2-3");
+	assert_int_equal(store_roll_up(ledger->store, &ledger->error), 0);
 	return ledger;
 }
 

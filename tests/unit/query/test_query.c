@@ -157,7 +157,7 @@ TEST(any_window_equals_a_count_of_its_hits_where_fine_tiers_are_gone)
 	for (size_t tier = 0; tier + 1 < N_TIERS; tier++) {
 		uint64_t kept = all[N_SENT / 4 * (3 - tier)].usec;
 
-		rig_thin_before(tier + 1, kept);
+		rig_thin_before(rig, tier + 1, kept);
 	}
 	for (int i = 0; i < 600; i++)
 		check_random_window(rig, all, USEC_PER_DAY);

@@ -4,5 +4,6 @@ unit_tests += [
   'storage/local_history',
   'storage/migration',
   'storage/retention',
+  'storage/roll_up',
   'storage/storage_faults',
 ]

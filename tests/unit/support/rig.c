@@ -106,12 +106,13 @@ json_object *rig_ask(struct rig *rig, const char *method, const char *format, ..
 	return answer;
 }
 
-void rig_thin_before(size_t tier, uint64_t usec)
+void rig_thin_before(struct rig *rig, size_t tier, uint64_t usec)
 {
 	AUTO(db) db = NULL;
 	struct error error;
 	uint64_t first;
 
+	assert_int_equal(store_roll_up(rig->store, &error), 0);
 	assert_int_equal(db_open_writer(RIG_DATABASE, &db, &error)
 				 ?: db_exec(db, "PRAGMA synchronous = OFF", &error),
 			 0);

@@ -44,4 +44,4 @@ void rig_restart(struct rig *rig, uint64_t usec);
 /* The request is JSON, in which ' may stand for ". It has to succeed. */
 json_object *rig_ask(struct rig *rig, const char *method, const char *format, ...) PRINTF(3);
 /* Drops the finer buckets inside each whole bucket of the tier before this time. */
-void rig_thin_before(size_t tier, uint64_t usec);
+void rig_thin_before(struct rig *rig, size_t tier, uint64_t usec);
