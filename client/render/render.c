@@ -150,9 +150,9 @@ static void print_json_rows(json_object *rows)
 {
 	putchar('[');
 	for (size_t i = 0; i < rows_count(rows); i++) {
-		AUTO(json) row = rows_get(rows, i);
-
-		printf("%s%s", i ? "," : "", json_serialize(row));
+		if (i > 0)
+			putchar(',');
+		rows_print(rows, i, stdout);
 	}
 	putchar(']');
 }

@@ -304,7 +304,7 @@ static json_object *list_groups(struct comparison *comparison, json_object *cons
 	for (uint32_t i = 0; i < count; i++)
 		comparison->order[i] = i;
 	qsort_r(comparison->order, count, sizeof(*comparison->order), compare_groups, comparison);
-	return rows_new_lazy((struct row_source){ comparison, count, make_row, comparison_free });
+	return rows_new_lazy((struct row_source){ comparison, count, make_row, comparison_free, NULL });
 }
 
 int comparison_make(json_object *before, json_object *after, const char *sort, json_object **ret,

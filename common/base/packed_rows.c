@@ -31,7 +31,8 @@ struct buffer {
 
 struct packed_column {
 	char *key;
-	bool is_blank;
+	/* The second is for a key that an earlier column has. */
+	bool is_blank, is_repeat;
 };
 
 struct packed_rows {
@@ -83,8 +84,13 @@ void packed_rows_free(struct packed_rows *rows)
 
 void packed_rows_add_column(struct packed_rows *rows, const char *key)
 {
+	bool is_repeat = false;
+
+	for (size_t i = 0; i < rows->n_columns; i++)
+		is_repeat |= streq(rows->columns[i].key, key);
 	rows->columns = grow(rows->columns, rows->n_columns, sizeof(*rows->columns));
-	rows->columns[rows->n_columns++] = (struct packed_column){ .key = xstrdup(key) };
+	rows->columns[rows->n_columns++] =
+		(struct packed_column){ .key = xstrdup(key), .is_repeat = is_repeat };
 }
 
 static size_t add_text(struct packed_rows *rows, const char *text)
@@ -209,6 +215,65 @@ static json_object *make_row(const void *rows, size_t index)
 	return packed_rows_get(rows, index);
 }
 
+static void print_value(json_object *value, FILE *out)
+{
+	(void)fputs_unlocked(json_serialize(value), out);
+	json_object_put(value);
+}
+
+static void print_text(const char *text, FILE *out)
+{
+	size_t length = 0;
+
+	while ((unsigned char)text[length] >= ' ' && text[length] != '"' && text[length] != '\\')
+		length++;
+	if (text[length]) {
+		print_value(must(json_object_new_string(text)), out);
+		return;
+	}
+	(void)putc_unlocked('"', out);
+	(void)fwrite_unlocked(text, 1, length, out);
+	(void)putc_unlocked('"', out);
+}
+
+static void print_number(uint64_t number, FILE *out)
+{
+	char digits[20], *end = digits + sizeof(digits), *first = end;
+
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	(void)fwrite_unlocked(first, 1, (size_t)(end - first), out);
+}
+
+/* The same text as that of make_row()'s object, which takes several times as long to build. */
+static void print_row(const void *data, size_t index, FILE *out)
+{
+	const struct packed_rows *rows = data;
+	size_t place = rows->starts[index];
+
+	(void)putc_unlocked('{', out);
+	for (size_t i = 0; i < rows->n_columns; i++) {
+		struct cell cell = read_cell(rows, &place);
+
+		if (rows->columns[i].is_repeat)
+			continue;
+		if (i > 0)
+			(void)putc_unlocked(',', out);
+		print_text(rows->columns[i].key, out);
+		(void)putc_unlocked(':', out);
+		if (rows->columns[i].is_blank || cell.type == CELL_NULL)
+			(void)fputs_unlocked("null", out);
+		else if (cell.type == CELL_NUMBER)
+			print_number(cell.number, out);
+		else if (cell.type == CELL_TEXT)
+			print_text(rows->texts.bytes + cell.number, out);
+		else
+			print_value(unpack(rows, cell), out);
+	}
+	(void)putc_unlocked('}', out);
+}
+
 static void free_rows(void *rows)
 {
 	packed_rows_free(rows);
@@ -216,5 +281,5 @@ static void free_rows(void *rows)
 
 json_object *packed_rows_to_list(struct packed_rows *rows)
 {
-	return rows_new_lazy((struct row_source){ rows, rows->count, make_row, free_rows });
+	return rows_new_lazy((struct row_source){ rows, rows->count, make_row, free_rows, print_row });
 }

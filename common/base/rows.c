@@ -49,3 +49,17 @@ void rows_cut(json_object *rows, size_t count)
 	else
 		json_object_array_del_idx(rows, count, json_length(rows) - count);
 }
+
+void rows_print(json_object *rows, size_t index, FILE *out)
+{
+	const struct row_source *source = source_of(rows);
+
+	if (source && source->print) {
+		source->print(source->data, index, out);
+		return;
+	}
+
+	AUTO(json) row = rows_get(rows, index);
+
+	(void)fputs(json_serialize(row), out);
+}

@@ -13,6 +13,8 @@ struct row_source {
 	size_t count;
 	json_object *(*make)(const void *data, size_t index);
 	void (*free)(void *data);
+	/* Optional. Writes the row's JSON without making it. */
+	void (*print)(const void *data, size_t index, FILE *out);
 };
 
 /* The list owns the source's data. */
@@ -22,3 +24,5 @@ size_t rows_count(json_object *rows);
 json_object *rows_get(json_object *rows, size_t index);
 /* Drops the rows past the first `count`, of which there must be some. */
 void rows_cut(json_object *rows, size_t count);
+/* Writes a row as JSON, to a file that no other thread uses. */
+void rows_print(json_object *rows, size_t index, FILE *out);

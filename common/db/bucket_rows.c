@@ -23,51 +23,126 @@ struct merging {
 	void *context;
 };
 
-static struct bucket_row read_row(sqlite3_stmt *statement, bool with_histograms)
-{
-	struct bucket_row row = {
-		.key = { db_number(statement, 0), db_number(statement, 1), db_number(statement, 2),
-			 db_number(statement, 3) },
-		.totals = { .hits = db_number(statement, 4),
-			    .ipis = db_number(statement, 5),
-			    .first_usec = db_number(statement, 6),
-			    .last_usec = db_number(statement, 7),
-			    .pid = (uint32_t)db_number(statement, 8),
-			    .tid = (uint32_t)db_number(statement, 9),
-			    .stolen_ns = db_number(statement, 10),
-			    .max_ns = db_number(statement, 11),
-			    .interrupts = db_number(statement, 12) },
-	};
+/* A run of visit_rows(). */
+struct walk {
+	row_visitor *visit;
+	void *context;
+	int result;
+};
 
-	row.totals.has_cost = row.totals.stolen_ns || !db_is_null(statement, 10);
-	if (with_histograms) {
-		/* Fetching a blob can change its size, so that comes second. */
-		row.histograms = sqlite3_column_blob(statement, 13);
-		row.histograms_size = (size_t)sqlite3_column_bytes(statement, 13);
-	}
+static const char walk_type[] = "ipid walk";
+
+/* The arguments of visit_rows(). Those that nobody needs are left off its end. */
+enum {
+	ARG_WALK,
+	/* With the table's last column first, SQLite parses a row's header in one go. */
+	ARG_INTERRUPTS,
+	ARG_CPU,
+	ARG_SENDER,
+	ARG_HITS,
+	ARG_IPIS,
+	ARG_FIRST_USEC,
+	ARG_LAST_USEC,
+	ARG_PID,
+	ARG_TID,
+	ARG_STOLEN_NS,
+	ARG_MAX_NS,
+	ARG_HISTOGRAMS,
+	ARG_START_USEC,
+	ARG_ISOLATED,
+	N_ARGS,
+};
+
+static uint64_t number_of(sqlite3_value *value)
+{
+	return (uint64_t)sqlite3_value_int64(value);
+}
+
+static bool is_null(sqlite3_value *value)
+{
+	return sqlite3_value_type(value) == SQLITE_NULL;
+}
+
+static struct bucket_row read_row(int n_values, sqlite3_value **values)
+{
+	struct bucket_row row;
+	struct totals *totals = &row.totals;
+
+	row.key.start_usec = n_values == N_ARGS ? number_of(values[ARG_START_USEC]) : 0;
+	row.key.cpu = number_of(values[ARG_CPU]);
+	row.key.sender = number_of(values[ARG_SENDER]);
+	row.key.isolated = n_values == N_ARGS ? number_of(values[ARG_ISOLATED]) : 0;
+	totals->hits = number_of(values[ARG_HITS]);
+	totals->ipis = number_of(values[ARG_IPIS]);
+	totals->first_usec = number_of(values[ARG_FIRST_USEC]);
+	totals->last_usec = number_of(values[ARG_LAST_USEC]);
+	totals->pid = (uint32_t)number_of(values[ARG_PID]);
+	totals->tid = (uint32_t)number_of(values[ARG_TID]);
+	totals->stolen_ns = number_of(values[ARG_STOLEN_NS]);
+	totals->max_ns = number_of(values[ARG_MAX_NS]);
+	totals->has_cost = totals->stolen_ns || !is_null(values[ARG_STOLEN_NS]);
+	totals->interrupts = number_of(values[ARG_INTERRUPTS]);
+	if (totals->interrupts == 0 && is_null(values[ARG_INTERRUPTS]))
+		totals->interrupts = totals->ipis;
+	/* Fetching a blob can change its size, so that comes second. */
+	row.histograms = n_values > ARG_HISTOGRAMS ? sqlite3_value_blob(values[ARG_HISTOGRAMS]) : NULL;
+	row.histograms_size = row.histograms ? (size_t)sqlite3_value_bytes(values[ARG_HISTOGRAMS]) : 0;
 	return row;
 }
 
-/* In `condition`, ?1 is the range's span, and ?2 and ?3 are its ends. */
-static int select_rows(sqlite3 *db, const struct row_range *range, const char *condition, row_visitor *visit,
-		       void *context, struct error *error)
+static void visit_row(sqlite3_context *context, int n_values, sqlite3_value **values)
 {
+	struct walk **walk = must(sqlite3_aggregate_context(context, sizeof(*walk)));
+
+	if (!*walk && !(*walk = sqlite3_value_pointer(values[ARG_WALK], walk_type))) {
+		sqlite3_result_error_code(context, SQLITE_MISUSE);
+		return;
+	}
+
+	struct bucket_row row = read_row(n_values, values);
+
+	if (((*walk)->result = (*walk)->visit((*walk)->context, &row)) != 0)
+		sqlite3_result_error_code(context, SQLITE_ABORT);
+}
+
+static void end_visits(UNUSED sqlite3_context *context)
+{
+}
+
+int bucket_rows_register(sqlite3 *db, struct error *error)
+{
+	int result = sqlite3_create_function(db, "visit_rows", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
+					     NULL, visit_row, end_visits);
+
+	return result == SQLITE_OK ? 0 : db_fail(db, error);
+}
+
+/*
+ * An aggregate function gets a row for two thirds of what stepping to it and fetching its columns takes. The
+ * rows come in the order of the table's key, its only index. In `starts`, ?2 and ?3 are the range's ends.
+ */
+static int select_rows(sqlite3 *db, const struct row_range *range, const char *starts, bool with_whole_key,
+		       struct walk walk, struct error *error)
+{
+	const char *histograms = with_whole_key ? ", NULL" : "";
 	AUTO(string) text = xasprintf(
-		"SELECT start_usec, cpu, sender, isolated, hits, ipis, first_usec, last_usec, pid, tid,"
-		" stolen_ns, max_ns, ifnull(interrupts, ipis)%s FROM @buckets WHERE %s ORDER BY 1, 2, 3, 4",
-		range->with_histograms ? ", histograms" : "", condition);
+		"SELECT visit_rows(?4, interrupts, cpu, sender, hits, ipis, first_usec, last_usec, pid, tid,"
+		" stolen_ns, max_ns%s%s) FROM @buckets WHERE span_usec = ?1 AND %s%s",
+		range->with_histograms ? ", histograms" : histograms,
+		with_whole_key ? ", start_usec, isolated" : "", starts,
+		range->only_isolated ? " AND isolated" : "");
 	AUTO(string) sql = sql_for_class(range->class, text);
 	AUTO(statement) rows = db_prepare(db, sql);
-	int r;
+	struct error own;
 
-	db_bind(rows, "nnn", range->span_usec, range->from_usec, range->to_usec);
-	while ((r = db_step(db, rows, error)) > 0) {
-		struct bucket_row row = read_row(rows, range->with_histograms);
+	if (db_bind(rows, "nnn", range->span_usec, range->from_usec, range->to_usec))
+		sqlite3_bind_pointer(rows, 4, &walk, walk_type, NULL);
 
-		if ((r = visit(context, &row)) != 0)
-			break;
-	}
-	return r;
+	int r = db_step(db, rows, &own);
+
+	if (r < 0 && walk.result == 0)
+		*error = own;
+	return walk.result ?: MIN(r, 0);
 }
 
 /* A damaged blob stands for the sum, so that the queries that read it report it. */
@@ -123,17 +198,20 @@ static int compare_sums(const void *left, const void *right)
 static int read_unrolled(sqlite3 *db, const struct row_range *range, struct merging *merging,
 			 struct error *error)
 {
-	struct row_range seconds = { range->class, tier_span_usec[0],
+	struct row_range seconds = { range->class,
+				     tier_span_usec[0],
 				     roundup(range->from_usec, range->span_usec),
-				     roundup(range->to_usec, range->span_usec), range->with_histograms };
+				     roundup(range->to_usec, range->span_usec),
+				     range->with_histograms,
+				     range->only_isolated };
 
 	merging->span_usec = range->span_usec;
 	merging->sums = keyed_array_new(offsetof(struct sum, key), sizeof(struct row_key), INT32_MAX);
 
 	int r = select_rows(db, &seconds,
-			    "span_usec = ?1 AND start_usec IN"
+			    "start_usec IN"
 			    " (SELECT start_usec FROM @unrolled WHERE start_usec >= ?2 AND start_usec < ?3)",
-			    add_second, merging, error);
+			    true, (struct walk){ add_second, merging, 0 }, error);
 
 	merging->sorted = NEW(struct sum *, keyed_array_count(merging->sums));
 	for (; merging->count < keyed_array_count(merging->sums); merging->count++)
@@ -197,10 +275,12 @@ int bucket_rows_visit(sqlite3 *db, const struct row_range *range, row_visitor *v
 {
 	struct merging merging = { .visit = visit, .context = context };
 	int r = range->span_usec > tier_span_usec[0] ? read_unrolled(db, range, &merging, error) : 0;
+	struct walk walk = merging.count ? (struct walk){ visit_stored, &merging, 0 }
+					 : (struct walk){ visit, context, 0 };
 
-	if (r == 0)
-		r = select_rows(db, range, "span_usec = ?1 AND start_usec >= ?2 AND start_usec < ?3",
-				visit_stored, &merging, error);
+	r = r
+		    ?: select_rows(db, range, "start_usec >= ?2 AND start_usec < ?3", merging.count > 0, walk,
+				   error);
 	r = r ?: visit_remaining_sums(&merging);
 	clear_merging(&merging);
 	return r;

@@ -26,14 +26,18 @@ struct bucket_row {
 struct row_range {
 	enum hit_class class;
 	uint64_t span_usec, from_usec, to_usec;
-	bool with_histograms;
+	bool with_histograms, only_isolated;
 };
 
 /* The row is valid during the call. Any result but 0 ends the walk, and is its result. */
 typedef int row_visitor(void *context, const struct bucket_row *row);
 
+/* Gives the connection what the two below need. */
+int bucket_rows_register(sqlite3 *db, struct error *error);
+
+/* Of a row's key, only `cpu` and `sender` are sure to be filled in. */
 int bucket_rows_visit(sqlite3 *db, const struct row_range *range, row_visitor *visit, void *context,
 		      struct error *error);
-/* Only what the unrolled seconds have yet to add to a coarser tier. */
+/* Only what the unrolled seconds have yet to add to a coarser tier, with whole keys. */
 int bucket_rows_visit_unrolled(sqlite3 *db, const struct row_range *range, row_visitor *visit, void *context,
 			       struct error *error);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/db/bucket_rows.h"
 #include "common/db/formats.h"
 #include "common/db/schema.h"
 
@@ -72,7 +73,7 @@ static int open_checked(const char *path, const char *parameters, sqlite3 **ret,
 
 	bool is_empty = status.st_size == 0;
 	bool had_log = has_log(path);
-	int r = check_header(db, path, is_empty, error);
+	int r = bucket_rows_register(db, error) ?: check_header(db, path, is_empty, error);
 
 	if (r == 0 || r == -ENODATA)
 		*ret = TAKE(db);

@@ -88,7 +88,7 @@ static const struct column columns[] = {
 const struct column *column_find(const char *key)
 {
 	FOREACH (column, columns)
-		if (streq(column->key, key))
+		if (key && *column->key == *key && streq(column->key, key))
 			return column;
 	return NULL;
 }

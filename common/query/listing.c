@@ -263,10 +263,16 @@ int listing_cut(struct query *query, struct listing *listing)
 	return 0;
 }
 
+/* Asked for each cell of an answer, and mostly decided by the first letter. */
+static bool is_key(const char *known, const char *key)
+{
+	return *known == *key && strcmp(known, key) == 0;
+}
+
 json_object *pick_cell(const char *key, const struct number_cell *numbers, const struct sender *sender)
 {
 	for (; numbers->key; numbers++)
-		if (streq(numbers->key, key)) {
+		if (is_key(numbers->key, key)) {
 			if (!numbers->known)
 				return NULL;
 			return must(column_find(key)->type == COLUMN_BOOL
@@ -274,7 +280,7 @@ json_object *pick_cell(const char *key, const struct number_cell *numbers, const
 					    : json_object_new_uint64(numbers->value));
 		}
 	for (enum field field = 0; sender && field < N_FIELDS; field++)
-		if (sender->field[field] && streq(fields[field].key, key))
+		if (sender->field[field] && is_key(fields[field].key, key))
 			return field_to_json(field, sender->field[field]);
 	return NULL;
 }

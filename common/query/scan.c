@@ -17,8 +17,7 @@ struct class_scan {
 
 static bool is_asked_for(const struct query *query, const struct bucket_row *row)
 {
-	if (!request_wants_cpu(query->request, (unsigned int)row->key.cpu) ||
-	    (query->request->only_isolated && !row->key.isolated))
+	if (!request_wants_cpu(query->request, (unsigned int)row->key.cpu))
 		return false;
 	/* A piece can reach beyond the window, where no row has hits on both sides of the edge. */
 	return row->totals.last_usec >= query->window.since_usec &&
@@ -32,8 +31,8 @@ static int visit_pieces(const struct query *query, enum hit_class class, bool wi
 	int r = 0;
 
 	for (const struct piece *piece = pieces->at; r == 0 && piece < pieces->at + pieces->count; piece++) {
-		struct row_range range = { class, piece->span_usec, piece->from_usec, piece->to_usec,
-					   with_histograms };
+		struct row_range range = { class,          piece->span_usec, piece->from_usec,
+					   piece->to_usec, with_histograms,  query->request->only_isolated };
 
 		r = bucket_rows_visit(query->db, &range, visit, context, query->error);
 	}

@@ -39,9 +39,8 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	struct group *wanted = grouping->wanted;
 
 	wanted->cpu = grouping->by_cpu ? bucket->cpu : 0;
-	for (size_t i = 0, n = 0; i < N_FIELDS; i++)
-		if (wanted->fields & 1U << i)
-			wanted->names[n++] = bucket->sender->field[i];
+	for (uint32_t left = wanted->fields, n = 0; left; left &= left - 1)
+		wanted->names[n++] = bucket->sender->field[__builtin_ctz(left)];
 
 	struct group *group = keyed_array_put(grouping->groups, &wanted->cpu);
 
@@ -71,12 +70,15 @@ static json_object *group_cell(const void *row, const char *key)
 		{ "tid", totals->tid, totals->tid },
 		{ 0 },
 	};
-	struct sender sender = { 0 };
+	json_object *number = pick_cell(key, numbers, NULL);
 
-	for (size_t i = 0, n = 0; i < N_FIELDS; i++)
-		if (group->fields & 1U << i)
-			sender.field[i] = group->names[n++];
-	return pick_cell(key, numbers, &sender);
+	for (uint32_t left = group->fields, n = 0; !number && left; left &= left - 1, n++) {
+		enum field field = (enum field)__builtin_ctz(left);
+
+		if (group->names[n] && streq(fields[field].key, key))
+			return field_to_json(field, group->names[n]);
+	}
+	return number;
 }
 
 /* Pages and repeated queries need rows that tie to come in one order, whichever tiers were read. */

@@ -45,7 +45,7 @@ static int straddles(void *context, const struct bucket_row *row)
 /* 1 if a row of the tier has hits on both sides of the edge. */
 static int is_straddled(struct query *query, enum hit_class class, uint64_t span, uint64_t edge)
 {
-	struct row_range before = { class, span, round_down(edge, span), edge, false };
+	struct row_range before = { class, span, round_down(edge, span), edge, false, false };
 
 	if (before.from_usec == edge)
 		return 0;

@@ -229,7 +229,7 @@ static int roll_up_row(void *context, const struct bucket_row *row)
 void roll_up_seconds(struct bucket_writer *writer, enum hit_class class)
 {
 	struct transaction *transaction = writer->transaction;
-	struct row_range all = { class, tier_span_usec[1], 0, INT64_MAX / 2, true };
+	struct row_range all = { class, tier_span_usec[1], 0, INT64_MAX / 2, true, false };
 
 	writer->class = class;
 	if (transaction->result == 0)

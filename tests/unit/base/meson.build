@@ -3,6 +3,7 @@ unit_tests += [
   'base/cpuset',
   'base/ini',
   'base/names',
+  'base/packed_rows',
   'base/table',
   'base/text',
   'base/times',
