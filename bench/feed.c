@@ -21,6 +21,9 @@
 #include "daemon/source/tracefs/buffers.h"
 #include "daemon/store.h"
 
+/* By the capture's own clock the store would be minutes old, and have room for few new senders yet. */
+#define WALL_CLOCK_OFFSET_NS ((int64_t)(20000 * USEC_PER_DAY * NSEC_PER_USEC))
+
 struct instance {
 	struct source source;
 	struct buffers *reader;
@@ -212,6 +215,7 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 		.config = config,
 		.topology = &topology,
 		.prunes = true,
+		.clock_offset_ns = WALL_CLOCK_OFFSET_NS,
 		.start_ns = instance->first_ns,
 	});
 

@@ -31,9 +31,10 @@ def run(*command: str | Path, status: int = 0) -> Run:
 
 
 def stored_hits(database: Path) -> int:
-    """The calls in a database, which it then removes."""
+    """The calls in a database that have their sender's name. It then removes the database."""
+    query = "SELECT sum(hits) FROM hits_per_day WHERE kind = 'call' AND comm IS NOT '[other]'"
     with closing(sqlite3.connect(database)) as db:
-        (hits,) = db.execute("SELECT sum(hits) FROM hits_per_day WHERE kind = 'call'").fetchone()
+        (hits,) = db.execute(query).fetchone()
     database.unlink()
     return int(hits)
 

@@ -46,6 +46,11 @@ size_t text_escape(char *out, size_t size, const char *text, size_t length)
 	size_t written = 0;
 
 	for (size_t at = 0; at < length;) {
+		if (bytes[at] >= ' ' && bytes[at] < 0x7f && written + 1 < size) {
+			out[written++] = text[at++];
+			continue;
+		}
+
 		size_t safe = safe_length(bytes + at, length - at);
 
 		if (written + (safe ? safe : 4) >= size)

@@ -84,13 +84,30 @@ static bool is_placeholder(const char *pattern)
 	return false;
 }
 
+static bool is_special(char c)
+{
+	return c == '*' || c == '?' || c == '[';
+}
+
+/* The quick way out, for the many frames of a stack against the many of a catalogue. */
+static bool ends_differ(const char *pattern, const char *value)
+{
+	for (; *pattern && *pattern == *value && !is_special(*pattern); pattern++)
+		value++;
+	if (!is_special(*pattern))
+		return *pattern != *value;
+
+	char last = pattern[strlen(pattern) - 1];
+
+	return !is_special(last) && last != ']' && (!*value || last != value[strlen(value) - 1]);
+}
+
 bool globs_match(const struct globs *globs, const char *value)
 {
 	for (size_t i = 0; i < globs->count; i++) {
 		const char *pattern = globs->patterns[i];
 
-		/* The quick way out, for the many frames of a stack against the many of a catalogue. */
-		if (value && *pattern != *value && *pattern != '*' && *pattern != '?' && *pattern != '[')
+		if (value && ends_differ(pattern, value))
 			continue;
 		/* Names such as [hardirq] and qemu\x2d1.scope must match themselves. */
 		if (streq(pattern, value ?: "-"))

@@ -30,7 +30,7 @@ static bool has_bin(const struct histogram *histogram, unsigned int bin)
 }
 
 /* Makes room for the bin beside those in use. */
-__attribute__((noinline)) static void widen(struct histogram *histogram, unsigned int bin)
+static void widen(struct histogram *histogram, unsigned int bin)
 {
 	uint64_t used = histogram->used | UINT64_C(1) << bin;
 	unsigned int first = (unsigned int)__builtin_ctzll(used) / BINS_AT_ONCE * BINS_AT_ONCE;
@@ -45,7 +45,8 @@ __attribute__((noinline)) static void widen(struct histogram *histogram, unsigne
 	histogram->n_bins = n_bins;
 }
 
-static inline void add_to_bin(struct histogram *histogram, unsigned int bin, uint64_t count)
+__attribute__((noinline)) static void add_to_bin(struct histogram *histogram, unsigned int bin,
+						 uint64_t count)
 {
 	uint64_t bit = UINT64_C(1) << bin;
 
@@ -63,8 +64,16 @@ static inline void add_to_bin(struct histogram *histogram, unsigned int bin, uin
 void histogram_add(struct histogram *histogram, uint64_t ns)
 {
 	ns = MIN(ns, NUMBER_MAX);
-	add_to_bin(histogram, bin_of(ns), 1);
+
+	unsigned int bin = bin_of(ns);
+
 	histogram->max_ns = MAX(histogram->max_ns, ns);
+	if (histogram->counts && has_bin(histogram, bin)) {
+		histogram->counts[bin - histogram->first_bin]++;
+		histogram->total++;
+	} else {
+		add_to_bin(histogram, bin, 1);
+	}
 }
 
 uint64_t histogram_count(const struct histogram *histogram, unsigned int bin)

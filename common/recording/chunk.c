@@ -76,6 +76,7 @@ void chunk_add_record(struct chunk *chunk, size_t pattern_index, const struct hi
 		at = put_difference(at, record->tid, record->pid);
 		at = put(at, record->sender_cpu);
 	}
+#pragma GCC unroll 32
 	for (enum measure measure = 0; measure < N_MEASURES; measure++)
 		if (pattern->measured & MEASURE_BIT(measure))
 			at = measure == MEASURE_ELAPSED

@@ -49,10 +49,13 @@ struct active_rule {
 	const struct rule *rule;
 	/* By CPU; NULL until that CPU has a hit that passes the filter. */
 	struct watch **watches;
+	/* For each class of hits, the NEWS_ flags without which it has nothing to do. */
+	unsigned int wanted_news[N_CLASSES];
 };
 
 /* Which rules' filters a sender passes. Globs are matched once for each sender, not for each hit. */
 struct verdict {
+	/* Only the fields that some filter looks at, so that a crowd of senders needs few verdicts. */
 	struct sender sender;
 	uint64_t passes[(RULES_MAX + BUS_RULES_MAX) / 64 + 1];
 };
@@ -64,6 +67,9 @@ struct rules {
 	struct active_rule *active;
 	size_t n_active;
 	struct table *verdicts;
+	const struct verdict *latest_verdict;
+	enum field filtered[N_FIELDS];
+	size_t n_filtered;
 	struct routine *routine;
 	struct silence silence;
 	/* No period ends before this. */
@@ -159,6 +165,40 @@ static void end_period(struct rules *rules, const struct rule *rule, struct watc
 		rules->sink.raise(rules->sink.context, &alert);
 }
 
+static bool has_window(const struct rule *rule)
+{
+	return rule->hits || rule->stolen_ns;
+}
+
+/* At least all that met_alone() can act on. */
+static unsigned int wanted_news(const struct rule *rule)
+{
+	unsigned int news = has_window(rule) ? ~0U : 0;
+
+	if (rule->stuck_work || rule->waiting_work)
+		news |= NEWS_STUCK;
+	if (rule->osnoise_ns)
+		news |= NEWS_OSNOISE;
+	if (rule->single_ns)
+		news |= NEWS_COST;
+	return rule->new_senders ? news | NEWS_NEW_SENDER : news;
+}
+
+static bool is_filtered(const struct rules *rules, enum field field)
+{
+	for (const struct active_rule *active = rules->active; active < rules->active + rules->n_active;
+	     active++)
+		if (active->rule->filter.only[field].count || active->rule->filter.ignore[field].count)
+			return true;
+	return false;
+}
+
+static void forget_verdicts(struct rules *rules)
+{
+	table_clear(rules->verdicts);
+	rules->latest_verdict = NULL;
+}
+
 void rules_configure(struct rules *rules, const struct rule *definitions, size_t count)
 {
 	struct active_rule *active = NEW(struct active_rule, count);
@@ -173,7 +213,10 @@ void rules_configure(struct rules *rules, const struct rule *definitions, size_t
 			if (streq(rules->active[i].rule->name, rule->name))
 				watches = TAKE(rules->active[i].watches);
 		active[n_active++] =
-			(struct active_rule){ rule, watches ?: NEW(struct watch *, rules->n_cpus) };
+			(struct active_rule){ rule,
+					      watches ?: NEW(struct watch *, rules->n_cpus),
+					      { [CLASS_SENT] = wanted_news(rule),
+						[CLASS_LOCAL] = rule->all ? wanted_news(rule) : 0 } };
 	}
 	/* A rule that goes still owes what it held back. */
 	for (struct active_rule *old = rules->active; old < rules->active + rules->n_active; old++)
@@ -183,7 +226,11 @@ void rules_configure(struct rules *rules, const struct rule *definitions, size_t
 	free_active(rules);
 	rules->active = active;
 	rules->n_active = n_active;
-	table_clear(rules->verdicts);
+	rules->n_filtered = 0;
+	for (enum field field = 0; field < N_FIELDS; field++)
+		if (is_filtered(rules, field))
+			rules->filtered[rules->n_filtered++] = field;
+	forget_verdicts(rules);
 }
 
 static void end_periods(struct rules *rules, uint64_t due_ns, uint64_t now_ns)
@@ -248,14 +295,11 @@ static bool is_same_action(const struct cooling *cooling, const struct hit *hit)
 static const struct cooling *find_cooling(const struct rule *rule, const struct watch *watch,
 					  const struct hit *hit)
 {
-	struct sender_identity identity = identity_of(&hit->sender);
-
 	for (size_t i = 0; i < MIN(watch->n_cooling, ARRAY_SIZE(watch->cooling)); i++) {
 		const struct cooling *cooling = &watch->cooling[i];
 
-		if (hit->time_ns < cooling->until_ns &&
-		    (memcmp(&cooling->identity, &identity, sizeof(identity)) == 0 ||
-		     (!rule->routine && is_same_action(cooling, hit))))
+		if (hit->time_ns < cooling->until_ns && (has_identity(&hit->sender, cooling->identity) ||
+							 (!rule->routine && is_same_action(cooling, hit))))
 			return cooling;
 	}
 	return NULL;
@@ -297,11 +341,6 @@ static enum condition met_alone(const struct rule *rule, const struct hit *hit, 
 	if (rule->single_ns && (news & NEWS_COST) && hit->ns[MEASURE_STOLEN] >= rule->single_ns)
 		return CONDITION_SINGLE;
 	return rule->new_senders && (news & NEWS_NEW_SENDER) ? CONDITION_NEW : N_CONDITIONS;
-}
-
-static bool has_window(const struct rule *rule)
-{
-	return rule->hits || rule->stolen_ns;
 }
 
 static void run_rule(struct rules *rules, struct active_rule *active, const struct hit *hit,
@@ -349,17 +388,32 @@ static bool covers_cpu(const struct rules *rules, const struct rule *rule, const
 	return rule->cpus.mode == CPUS_ALL || cpuset_has(&rule->cpus.list, hit->cpu);
 }
 
-static const struct verdict *judge(struct rules *rules, const struct sender *sender)
+static const struct verdict *find_verdict(struct rules *rules, const struct sender *sender)
 {
-	struct verdict *verdict = table_find(rules->verdicts, sender);
+	struct sender key = { 0 };
+
+	for (size_t i = 0; i < rules->n_filtered; i++)
+		key.field[rules->filtered[i]] = sender->field[rules->filtered[i]];
+
+	struct verdict *verdict = table_find(rules->verdicts, &key);
 
 	if (verdict)
 		return verdict;
-	verdict = table_put_evicting(rules->verdicts, sender);
+	verdict = table_put_evicting(rules->verdicts, &key);
 	for (size_t i = 0; i < rules->n_active; i++)
 		verdict->passes[i / 64] |= (uint64_t)filter_passes(&rules->active[i].rule->filter, sender)
 					   << i % 64;
 	return verdict;
+}
+
+static const struct verdict *judge(struct rules *rules, const struct sender *sender)
+{
+	const struct verdict *latest = rules->latest_verdict;
+
+	for (size_t i = 0; latest && i < rules->n_filtered; i++)
+		if (latest->sender.field[rules->filtered[i]] != sender->field[rules->filtered[i]])
+			latest = NULL;
+	return rules->latest_verdict = latest ?: find_verdict(rules, sender);
 }
 
 /* To a rule about IPIs, a hit begins when it turns out to be one, with any cost that was known before. */
@@ -370,11 +424,6 @@ static unsigned int news_for(const struct rule *rule, const struct hit *hit, uns
 	return news | NEWS_HIT | (hit_has(hit, MEASURE_STOLEN) ? NEWS_COST : 0);
 }
 
-static bool passes_filter(const struct verdict *verdict, size_t rule)
-{
-	return verdict->passes[rule / 64] >> rule % 64 & 1;
-}
-
 /* Which rules a hit is for. One that may be routine comes to those with Routine=no by way of routine.c. */
 enum audience {
 	ALL_RULES,
@@ -382,35 +431,46 @@ enum audience {
 	OTHER_RULES,
 };
 
-/* The first rule from `index` on that counts the hit; or `n_active`. */
-static size_t next_rule(struct rules *rules, size_t index, enum audience audience, const struct hit *hit,
-			unsigned int news)
+/* For a rule whose filter the hit has passed. */
+static bool rule_counts(struct rules *rules, const struct active_rule *active, enum audience audience,
+			const struct hit *hit, unsigned int news)
 {
-	const struct verdict *verdict = NULL;
+	const struct rule *rule = active->rule;
 
-	for (; index < rules->n_active; index++) {
-		const struct rule *rule = rules->active[index].rule;
+	if (audience == (rule->routine ? OTHER_RULES : ROUTINE_RULES) || !covers_cpu(rules, rule, hit) ||
+	    (rule->ipis_only && !hit->ipi))
+		return false;
 
-		if ((verdict && !passes_filter(verdict, index)) ||
-		    audience == (rule->routine ? OTHER_RULES : ROUTINE_RULES))
-			continue;
-		if ((!rule->all && hit_class(hit) == CLASS_LOCAL) || !covers_cpu(rules, rule, hit) ||
-		    (rule->ipis_only && !hit->ipi) ||
-		    (!has_window(rule) && met_alone(rule, hit, news) == N_CONDITIONS))
-			continue;
-		verdict = verdict ?: judge(rules, &hit->sender);
-		if (passes_filter(verdict, index) &&
-		    !silence_covers(&rules->silence, rule, hit,
-				    time_of_alert(hit, met_alone(rule, hit, news))))
-			break;
-	}
-	return index;
+	enum condition alone = met_alone(rule, hit, news);
+
+	return (has_window(rule) || alone != N_CONDITIONS) &&
+	       !silence_covers(&rules->silence, rule, hit, time_of_alert(hit, alone));
+}
+
+/* Runs each rule that counts the hit or, with `only_asks`, returns whether there is one. */
+static inline bool offer(struct rules *rules, enum audience audience, const struct hit *hit,
+			 unsigned int news, bool only_asks)
+{
+	const struct verdict *verdict = judge(rules, &hit->sender);
+	enum hit_class class = hit_class(hit);
+
+	for (size_t first = 0; first < rules->n_active; first += 64)
+		for (uint64_t left = verdict->passes[first / 64]; left; left &= left - 1) {
+			struct active_rule *active = &rules->active[first + (size_t)__builtin_ctzll(left)];
+
+			if (!(active->wanted_news[class] & news) ||
+			    !rule_counts(rules, active, audience, hit, news))
+				continue;
+			if (only_asks)
+				return true;
+			run_rule(rules, active, hit, news_for(active->rule, hit, news));
+		}
+	return false;
 }
 
 static void count(struct rules *rules, enum audience audience, const struct hit *hit, unsigned int news)
 {
-	for (size_t i = 0; (i = next_rule(rules, i, audience, hit, news)) < rules->n_active; i++)
-		run_rule(rules, &rules->active[i], hit, news_for(rules->active[i].rule, hit, news));
+	(void)offer(rules, audience, hit, news, false);
 }
 
 static void count_past_routine(void *context, const struct hit *hit, unsigned int news)
@@ -420,9 +480,7 @@ static void count_past_routine(void *context, const struct hit *hit, unsigned in
 
 static bool is_wanted_past_routine(void *context, const struct hit *hit, unsigned int news)
 {
-	struct rules *rules = context;
-
-	return next_rule(rules, 0, OTHER_RULES, hit, news) < rules->n_active;
+	return offer(context, OTHER_RULES, hit, news, true);
 }
 
 void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
@@ -439,7 +497,7 @@ void rules_handle(struct rules *rules, const struct hit *hit, unsigned int news)
 
 void rules_mark_names(struct rules *rules)
 {
-	table_clear(rules->verdicts);
+	forget_verdicts(rules);
 	routine_mark_names(rules->routine);
 	for (struct active_rule *active = rules->active; active < rules->active + rules->n_active; active++)
 		for (unsigned int cpu = 0; cpu < rules->n_cpus; cpu++) {

@@ -51,9 +51,7 @@ static struct entry *push(struct tally *tally, const struct hit *hit)
 
 static bool is_same_sender(const struct sender *a, const struct sender *b)
 {
-	struct sender_identity left = identity_of(a), right = identity_of(b);
-
-	return memcmp(&left, &right, sizeof(left)) == 0;
+	return has_identity(a, identity_of(b));
 }
 
 static bool is_in_slice(const struct entry *entry, const struct hit *hit, uint64_t slice_ns)
@@ -81,19 +79,18 @@ static struct entry *entry_for(struct tally *tally, const struct hit *hit, uint6
 }
 
 /* A majority vote, which needs no memory of the losers. */
-static void share_add(struct share *sum, const struct share *part)
+static inline void vote(struct share *sum, const struct sender *sender, uint32_t pid, uint64_t lead)
 {
-	bool agrees = memcmp(&sum->offender.sender, &part->offender.sender, sizeof(struct sender)) == 0;
-
-	if (agrees || part->lead >= sum->lead) {
-		sum->offender.sender = part->offender.sender;
-		sum->offender.pid = part->offender.pid;
-		sum->lead = agrees ? sum->lead + part->lead : part->lead - sum->lead;
+	if (sender_equal(&sum->offender.sender, sender)) {
+		sum->offender.pid = pid;
+		sum->lead += lead;
+	} else if (lead >= sum->lead) {
+		sum->offender.sender = *sender;
+		sum->offender.pid = pid;
+		sum->lead = lead - sum->lead;
 	} else {
-		sum->lead -= part->lead;
+		sum->lead -= lead;
 	}
-	sum->offender.hits += part->offender.hits;
-	sum->offender.stolen_ns += part->offender.stolen_ns;
 }
 
 void tally_add(struct tally *tally, const struct hit *hit, unsigned int news, uint64_t slice_ns)
@@ -102,8 +99,11 @@ void tally_add(struct tally *tally, const struct hit *hit, unsigned int news, ui
 	uint64_t hits = !!(news & NEWS_HIT);
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
 
-	if (is_same_sender(&entry->share.offender.sender, &hit->sender))
-		share_add(&entry->share, &(struct share){ { hit->sender, hit->pid, hits, stolen_ns }, hits });
+	if (is_same_sender(&entry->share.offender.sender, &hit->sender)) {
+		vote(&entry->share, &hit->sender, hit->pid, hits);
+		entry->share.offender.hits += hits;
+		entry->share.offender.stolen_ns += stolen_ns;
+	}
 	entry->last_ns = MAX(entry->last_ns, hit->time_ns);
 	entry->has_cost |= !!(news & NEWS_COST);
 	entry->osnoise_ns = MAX(entry->osnoise_ns, hit->ns[MEASURE_OSNOISE]);
@@ -134,9 +134,12 @@ void tally_take(struct tally *tally, struct alert *alert)
 		const struct entry *entry = entry_at(tally, i);
 		struct sender_identity identity = identity_of(&entry->share.offender.sender);
 		struct sum *sum = table_put(sums, &identity);
-		const struct offender *total = &sum->share.offender;
+		const struct offender *part = &entry->share.offender;
+		struct offender *total = &sum->share.offender;
 
-		share_add(&sum->share, &entry->share);
+		vote(&sum->share, &part->sender, part->pid, entry->share.lead);
+		total->hits += part->hits;
+		total->stolen_ns += part->stolen_ns;
 		if (condition_is_about_time(alert->condition) ? total->stolen_ns >= alert->top.stolen_ns
 							      : total->hits >= alert->top.hits)
 			alert->top = *total;

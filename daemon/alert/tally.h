@@ -16,6 +16,13 @@ static inline struct sender_identity identity_of(const struct sender *sender)
 					 sender->field[FIELD_FUNCTION] };
 }
 
+static inline bool has_identity(const struct sender *sender, struct sender_identity identity)
+{
+	struct sender_identity own = identity_of(sender);
+
+	return own.comm == identity.comm && own.unit == identity.unit && own.function == identity.function;
+}
+
 /* Zeroed, it is empty. */
 struct tally {
 	uint64_t hits, stolen_ns;

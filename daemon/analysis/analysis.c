@@ -368,5 +368,5 @@ void analysis_mark_names(struct analysis *analysis)
 	tasks_mark_names(analysis->basics.tasks);
 	blame_mark_names(analysis->blame);
 	stacks_mark_names(analysis->basics.stacks);
-	cause_clear_cache(analysis->causes);
+	cause_expect_sweep(analysis->causes);
 }

@@ -215,7 +215,8 @@ static bool is_for_later_run(const struct cpu_state *cpu, const struct pending *
 	       pending->hit.time_ns > cpu->entry_ns;
 }
 
-static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
+__attribute__((noinline)) static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu,
+						     const struct event *event)
 {
 	struct function function = functions_find(arrivals->basics->functions, event->function);
 	bool serves_all = function.role == ROLE_WAKEUP_HANDLER;
@@ -239,7 +240,8 @@ static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu, con
 	}
 }
 
-static void exit_function(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
+__attribute__((noinline)) static void exit_function(struct arrivals *arrivals, struct cpu_state *cpu,
+						    const struct event *event)
 {
 	const struct frame *frame =
 		nesting_close(arrivals->basics->nesting, event, FRAME_CALL, cpu->function_token);
@@ -305,7 +307,8 @@ static void count_interrupt_once(struct cpu_state *cpu)
 	}
 }
 
-static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
+__attribute__((noinline)) static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu,
+						     const struct event *event)
 {
 	const struct frame *frame = nesting_close(arrivals->basics->nesting, event, FRAME_IPI, event->vector);
 
@@ -326,7 +329,8 @@ static void exit_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, con
 }
 
 /* An interrupt whose exit never came has still served the hits sent before it. */
-static void enter_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
+__attribute__((noinline)) static void enter_interrupt(struct arrivals *arrivals, struct cpu_state *cpu,
+						      const struct event *event)
 {
 	if (cpu->vector != VECTOR_NONE)
 		serve_the_rest(
@@ -352,6 +356,7 @@ static void note_osnoise(struct arrivals *arrivals, struct cpu_state *cpu, const
 	pending_end_all(&cpu->awaiting_osnoise);
 }
 
+/* The steps are not inlined, so that each saves only the registers that it needs. */
 void arrival_handle(struct arrivals *arrivals, const struct event *event)
 {
 	struct cpu_state *cpu = &arrivals->cpus[event->cpu];

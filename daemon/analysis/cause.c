@@ -49,7 +49,11 @@ struct cpu_state {
 struct cause_finder {
 	const struct basics *basics;
 	const struct causes *catalogue;
+	/* They hold while the names keep this epoch. */
 	struct table *verdicts;
+	uint64_t names_epoch;
+	/* For each kind, a copy of the verdict that was asked for last. All sent kinds are one here. */
+	struct verdict latest[N_KINDS];
 	const char *wakeup, *reschedule, *tick_kick;
 	struct cpu_state *cpus;
 };
@@ -74,15 +78,16 @@ void cause_finder_free(struct cause_finder *finder)
 	free(finder);
 }
 
-void cause_clear_cache(struct cause_finder *finder)
+void cause_expect_sweep(struct cause_finder *finder)
 {
-	table_clear(finder->verdicts);
+	memset(finder->latest, 0, sizeof(finder->latest));
 }
 
 void cause_set_catalogue(struct cause_finder *finder, const struct causes *catalogue)
 {
 	finder->catalogue = catalogue;
-	cause_clear_cache(finder);
+	table_clear(finder->verdicts);
+	memset(finder->latest, 0, sizeof(finder->latest));
 }
 
 void cause_forget(struct cause_finder *finder, unsigned int cpu)
@@ -103,8 +108,12 @@ bool cause_awaits_stack(const struct cause_finder *finder, const struct hit *hit
 	return false;
 }
 
-static const char *answer(struct cause_finder *finder, const struct question *question)
+static const char *find_verdict(struct cause_finder *finder, const struct question *question)
 {
+	if (finder->names_epoch != names_epoch(finder->basics->names))
+		table_clear(finder->verdicts);
+	finder->names_epoch = names_epoch(finder->basics->names);
+
 	struct verdict *verdict = table_find(finder->verdicts, question);
 
 	if (!verdict) {
@@ -125,6 +134,21 @@ static const char *answer(struct cause_finder *finder, const struct question *qu
 	return verdict->cause;
 }
 
+static inline const char *answer(struct cause_finder *finder, struct question question)
+{
+	struct verdict *latest = &finder->latest[question.kind];
+	const struct question *before = &latest->question;
+
+	if (!latest->cause || before->function != question.function ||
+	    before->callsite != question.callsite || before->via != question.via ||
+	    before->stack != question.stack || before->comm != question.comm ||
+	    before->reason != question.reason || before->own != question.own) {
+		latest->question = question;
+		latest->cause = find_verdict(finder, &latest->question);
+	}
+	return latest->cause;
+}
+
 static const char *look_up(struct cause_finder *finder, const struct pending *pending)
 {
 	const struct hit *hit = &pending->hit;
@@ -132,22 +156,22 @@ static const char *look_up(struct cause_finder *finder, const struct pending *pe
 
 	/* Only some CPUs tell an interrupt's `via` without a stack, and a cause must not depend on which. */
 	return answer(finder,
-		      &(struct question){ .function = field[FIELD_FUNCTION],
-					  .callsite = field[FIELD_CALLSITE],
-					  .via = pending->is_from_interrupt ? NULL : field[FIELD_VIA],
-					  .stack = hit->stack,
-					  .own = hit->pid && hit->pid == finder->basics->host.own_pid });
+		      (struct question){ .function = field[FIELD_FUNCTION],
+					 .callsite = field[FIELD_CALLSITE],
+					 .via = pending->is_from_interrupt ? NULL : field[FIELD_VIA],
+					 .stack = hit->stack,
+					 .own = hit->pid && hit->pid == finder->basics->host.own_pid });
 }
 
 const char *cause_of_local_hit(struct cause_finder *finder, const struct hit *hit, const char *reason)
 {
 	const char *const *field = hit->sender.field;
 
-	return answer(finder, &(struct question){ .function = field[FIELD_FUNCTION],
-						  .via = field[FIELD_VIA],
-						  .comm = field[FIELD_COMM],
-						  .reason = reason,
-						  .kind = hit->kind });
+	return answer(finder, (struct question){ .function = field[FIELD_FUNCTION],
+						 .via = field[FIELD_VIA],
+						 .comm = field[FIELD_COMM],
+						 .reason = reason,
+						 .kind = hit->kind });
 }
 
 static unsigned int effect_of(const struct cause_finder *finder, const struct hit *hit)

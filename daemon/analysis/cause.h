@@ -32,5 +32,5 @@ void cause_note_work_start(struct cause_finder *finder, const struct pending *pe
 
 /* After events of this CPU were lost. */
 void cause_forget(struct cause_finder *finder, unsigned int cpu);
-/* Its cache is by the addresses of names, so it has to go when names are swept. */
-void cause_clear_cache(struct cause_finder *finder);
+/* Its cache is by the addresses of names, so this comes before names are swept. */
+void cause_expect_sweep(struct cause_finder *finder);

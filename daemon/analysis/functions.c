@@ -46,7 +46,7 @@ enum role function_role(const char *name)
 	};
 
 	FOREACH (known, roles)
-		if (streq(known->name, name))
+		if (name && *known->name == *name && streq(known->name, name))
 			return known->role;
 	return ROLE_NONE;
 }
@@ -60,12 +60,12 @@ static struct function look_up(struct functions *functions, uint64_t address)
 
 	const char *symbol = host->find_symbol(host->context, address);
 	/* Without "+0x0/0x30", " [kvm]", or the compiler's ".isra.0" and ".cold". */
-	int length = symbol ? (int)strcspn(symbol, "+. \t") : 0;
+	size_t length = symbol ? strcspn(symbol, "+. \t") : 0;
 
 	if (length == 0)
 		return (struct function){ 0 };
 
-	AUTO(string) name = xasprintf("%.*s", length, symbol);
+	AUTO(string) name = must(strndup(symbol, length));
 
 	return (struct function){ names_pin(functions->names, name), function_role(name) };
 }
@@ -99,13 +99,10 @@ void functions_start_afresh(struct functions *functions, uint64_t unread_module_
 	memset(functions->recent, 0, sizeof(functions->recent));
 }
 
-struct function functions_find(struct functions *functions, uint64_t address)
+/* Apart, so that functions_find() saves no registers. */
+__attribute__((noinline)) static struct function find_in_table(struct functions *functions, uint64_t address,
+							       struct known_address *recent)
 {
-	struct known_address *recent =
-		&functions->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
-
-	if (recent->address == address)
-		return recent->function;
 	if (address == 0)
 		return (struct function){ 0 };
 
@@ -117,6 +114,14 @@ struct function functions_find(struct functions *functions, uint64_t address)
 	}
 	*recent = *known;
 	return known->function;
+}
+
+struct function functions_find(struct functions *functions, uint64_t address)
+{
+	struct known_address *recent =
+		&functions->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+
+	return recent->address == address ? recent->function : find_in_table(functions, address, recent);
 }
 
 struct function functions_find_caller(struct functions *functions, uint64_t return_address)

@@ -9,6 +9,9 @@ struct new_hits {
 	const char *kind_names[N_KINDS], *context_names[N_CONTEXTS];
 	struct pending_queue uncounted, spare;
 	uint64_t total;
+	/* To copy zeroes is faster than the instruction by which the compiler would clear a hit. The same
+	 * holds for copying more than 256 bytes at once. */
+	struct pending blank;
 };
 
 struct new_hits *new_hits_new(const struct basics *basics, struct cause_finder *causes)
@@ -55,13 +58,13 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 		pending_queue_remove(&hits->spare, pending);
 	else
 		pending = must(malloc(sizeof(*pending)));
-	*pending = (struct pending){
-		.hit = { .time_ns = event->time_ns,
-			 .cpu = cpu,
-			 .sender_cpu = event->cpu,
-			 .kind = kind,
-			 .isolated = cpuset_has(&hits->basics->isolated, cpu) },
-	};
+	pending->hit = hits->blank.hit;
+	memcpy(&pending->by_age, &hits->blank.by_age, sizeof(*pending) - offsetof(struct pending, by_age));
+	pending->hit.time_ns = event->time_ns;
+	pending->hit.cpu = cpu;
+	pending->hit.sender_cpu = event->cpu;
+	pending->hit.kind = kind;
+	pending->hit.isolated = cpuset_has(&hits->basics->isolated, cpu);
 
 	const char **field = pending->hit.sender.field;
 

@@ -70,8 +70,7 @@ static void stop_waiting(const struct report_parts *parts, struct pending *pendi
 		arrival_give_up(parts->arrivals, pending);
 }
 
-/* This and retire() stay out of report_due(), which runs for each event and mostly finds nothing to do. */
-__attribute__((noinline)) static void count(struct reporter *reporter, struct pending *pending)
+static void count(struct reporter *reporter, struct pending *pending)
 {
 	pending_queue_remove(reporter->uncounted, pending);
 	wakeups_give_up(reporter->parts.wakeups, pending);
@@ -85,8 +84,7 @@ __attribute__((noinline)) static void count(struct reporter *reporter, struct pe
 				  pending);
 }
 
-__attribute__((noinline)) static void retire(struct reporter *reporter, struct pending_queue *queue,
-					     struct pending *pending)
+static void retire(struct reporter *reporter, struct pending_queue *queue, struct pending *pending)
 {
 	pending_set_open(pending, NULL);
 	arrival_give_up(reporter->parts.arrivals, pending);
@@ -112,7 +110,7 @@ static bool is_complete(const struct reporter *reporter, const struct pending *p
 		 cause_awaits_stack(reporter->parts.causes, &pending->hit));
 }
 
-void report_due(struct reporter *reporter, uint64_t now_ns)
+__attribute__((noinline)) static void report_all_due(struct reporter *reporter, uint64_t now_ns)
 {
 	struct pending *oldest;
 
@@ -126,6 +124,16 @@ void report_due(struct reporter *reporter, uint64_t now_ns)
 	if (oldest && (oldest->hit.waiter != WAITER_HANGS || now_ns == UINT64_MAX ||
 		       reporter->late_work.count > PENDING_MAX))
 		retire_due(reporter, &reporter->late_work, WORK_WAIT_MAX_NS, now_ns);
+}
+
+/* It runs for each event, and mostly finds nothing to do. */
+void report_due(struct reporter *reporter, uint64_t now_ns)
+{
+	const struct pending *oldest = TAILQ_FIRST(&reporter->uncounted->hits);
+
+	if ((oldest && (is_done(oldest) || is_overdue(reporter->uncounted, HOLD_NS, now_ns))) ||
+	    reporter->late.count || reporter->late_work.count)
+		report_all_due(reporter, now_ns);
 }
 
 static void report_queue(struct reporter *reporter, struct pending_queue *queue, uint64_t now_ns)

@@ -109,12 +109,15 @@ static const char *spell_out(struct stacks *stacks, const struct event *event)
 		if (depth == 0 && is_tracer(name))
 			continue;
 
-		int added = snprintf(text + length, sizeof(text) - length, "%s%s", depth++ ? ";" : "",
-				     name ?: "[unknown]");
+		const char *frame = name ?: "[unknown]";
+		size_t frame_length = strlen(frame);
 
-		if (length + (size_t)added >= sizeof(text))
+		if (length + (depth > 0) + frame_length >= sizeof(text))
 			break;
-		length += (size_t)added;
+		if (depth++ > 0)
+			text[length++] = ';';
+		memcpy(text + length, frame, frame_length + 1);
+		length += frame_length;
 		if (is_interrupt_entry(name, event->context))
 			break;
 	}

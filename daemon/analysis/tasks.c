@@ -16,6 +16,8 @@
 #define FORKING_MAX 256
 #define FORK_MAX_NS NSEC_PER_SEC
 
+#define RECENT_TASKS 1024U
+
 /* A fork into a cgroup has no move event. If the cgroup was empty, it reports its first task just before. */
 struct populated {
 	uint64_t parent_tid;
@@ -41,6 +43,8 @@ struct tasks {
 	struct task idle;
 	/* The latest answer; most events come from the task that made the one before. */
 	struct task *latest;
+	/* By the low bits of a tid, its task in `living`, or NULL. */
+	struct task *recent[RECENT_TASKS];
 	/* An EVENT_LOSS waits to be handled, after which every task has to be looked up. */
 	bool loss_is_ahead;
 };
@@ -161,23 +165,35 @@ static void settle_doubt(struct tasks *tasks, struct task *task)
 	task->awaits_lookup = comm && task->doubted_comm;
 }
 
-struct task *tasks_find_known(struct tasks *tasks, uint32_t tid)
+__attribute__((noinline)) static struct task *look_for(struct tasks *tasks, uint32_t tid)
 {
 	struct task *task = tasks->latest;
 
 	if (tid == 0)
 		return &tasks->idle;
-	if (task->tid != tid && !(task = table_find(tasks->living, &tid) ?: table_find(tasks->exited, &tid)))
-		return NULL;
+	if (task->tid != tid) {
+		task = tasks->recent[tid % RECENT_TASKS] = table_find(tasks->living, &tid);
+		if (!task && !(task = table_find(tasks->exited, &tid)))
+			return NULL;
+	}
 	if (tasks->renames_are_vague)
 		doubt_name(tasks, task);
 	return tasks->latest = task;
 }
 
-struct task *tasks_find(struct tasks *tasks, uint32_t tid)
+/* An evicted task's entry goes to another at once, so the tid shows whether a recent one is still there. */
+struct task *tasks_find_known(struct tasks *tasks, uint32_t tid)
 {
-	struct task *task = tasks_find_known(tasks, tid);
+	struct task *task = tasks->latest->tid == tid ? tasks->latest : tasks->recent[tid % RECENT_TASKS];
 
+	if (!task || task->tid != tid || tid == 0 || tasks->renames_are_vague)
+		return look_for(tasks, tid);
+	return tasks->latest = task;
+}
+
+__attribute__((noinline)) static struct task *settle_or_add(struct tasks *tasks, uint32_t tid,
+							    struct task *task)
+{
 	if (task && task->doubted_comm && !tasks->host->prepare_task)
 		settle_doubt(tasks, task);
 	if (task)
@@ -188,6 +204,13 @@ struct task *tasks_find(struct tasks *tasks, uint32_t tid)
 	task = tasks->latest = table_put_evicting(tasks->living, &tid);
 	task->awaits_lookup = true;
 	return task;
+}
+
+struct task *tasks_find(struct tasks *tasks, uint32_t tid)
+{
+	struct task *task = tasks_find_known(tasks, tid);
+
+	return task && !task->doubted_comm ? task : settle_or_add(tasks, tid, task);
 }
 
 static bool needs_lookup(struct tasks *tasks, uint32_t tid)
@@ -387,6 +410,7 @@ static void handle_exit(struct tasks *tasks, const struct event *event)
 	tasks->latest = table_put_evicting(tasks->exited, &event->tid);
 	table_touch(tasks->exited, tasks->latest);
 	*tasks->latest = *task;
+	tasks->recent[event->tid % RECENT_TASKS] = NULL;
 	table_remove(tasks->living, task);
 }
 
@@ -458,6 +482,7 @@ void tasks_handle(struct tasks *tasks, const struct event *event)
 void tasks_forget(struct tasks *tasks)
 {
 	table_clear(tasks->living);
+	memset(tasks->recent, 0, sizeof(tasks->recent));
 	table_clear(tasks->exited);
 	table_clear(tasks->populated);
 	table_clear(tasks->last_names);

@@ -19,8 +19,6 @@
 #define PROSE_MAX 2000
 #define SETTINGS_MAX 16
 #define SETTING_MAX 255
-/* The kernel's KSYM_NAME_LEN. */
-#define FRAME_MAX 512
 
 struct cause {
 	char *id, *step, *explanation, *remedy;
@@ -353,23 +351,31 @@ void causes_free(struct causes *causes)
 }
 
 /* The function counts as a frame, so one cause can hold functions that need no stack and some that do. */
-static bool shows_frame(const struct evidence *evidence, const struct globs *frames)
+/* `stack` is the evidence's, with a NUL after each frame and an empty frame at its end. */
+static bool shows_frame(const struct evidence *evidence, const char *stack, const struct globs *frames)
 {
 	const char *names[] = { evidence->function, evidence->callsite, evidence->via };
 
 	FOREACH (name, names)
 		if (*name && globs_match(frames, *name))
 			return true;
-	for (const char *at = evidence->stack ?: ""; *at;) {
-		char frame[FRAME_MAX] = "";
-		size_t length = strcspn(at, ";");
-
-		memcpy(frame, at, MIN(length, sizeof(frame) - 1));
+	for (const char *frame = stack; *frame; frame += strlen(frame) + 1)
 		if (globs_match(frames, frame))
 			return true;
-		at += length + (at[length] == ';');
-	}
 	return false;
+}
+
+static char *split_stack(const char *stack)
+{
+	char *frames = NEW(char, strlen(stack) + 2), *end = frames;
+
+	for (const char *at = stack; *(at += strspn(at, ";"));) {
+		size_t length = strcspn(at, ";");
+
+		end = (char *)mempcpy(end, at, length) + 1;
+		at += length;
+	}
+	return frames;
 }
 
 static bool passes(const struct globs *globs, const char *value)
@@ -377,7 +383,7 @@ static bool passes(const struct globs *globs, const char *value)
 	return !globs->count || globs_match(globs, value);
 }
 
-static bool fits(const struct cause *cause, const struct evidence *evidence)
+static bool fits(const struct cause *cause, const struct evidence *evidence, const char *stack)
 {
 	bool is_for_kind = class_of_kind(evidence->kind) == CLASS_LOCAL ? cause->kinds & 1U << evidence->kind
 									: !cause->kinds;
@@ -385,13 +391,15 @@ static bool fits(const struct cause *cause, const struct evidence *evidence)
 	return is_for_kind && !cause->disabled && (!cause->own || evidence->own) &&
 	       passes(&cause->functions, evidence->function) && passes(&cause->comms, evidence->comm) &&
 	       passes(&cause->reasons, evidence->reason) &&
-	       (!cause->frames.count || shows_frame(evidence, &cause->frames));
+	       (!cause->frames.count || shows_frame(evidence, stack, &cause->frames));
 }
 
 const char *causes_match(const struct causes *causes, const struct evidence *evidence)
 {
+	AUTO(string) stack = split_stack(evidence->stack ?: "");
+
 	for (size_t i = 0; i < causes->count; i++)
-		if (fits(&causes->all[i], evidence))
+		if (fits(&causes->all[i], evidence, stack))
 			return causes->all[i].id;
 	return CAUSE_UNKNOWN;
 }

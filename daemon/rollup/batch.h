@@ -100,8 +100,12 @@ struct batch_part {
 	size_t n_seen;
 };
 
+#define RECENT_BUCKETS 1024U
+
 struct batch {
 	struct batch_part of[N_CLASSES];
+	/* For the rollup: by a hash of CPU and kind, the bucket that took the latest such hit, or NULL. */
+	struct batch_bucket *recent[RECENT_BUCKETS];
 	struct span *spans;
 	size_t n_spans;
 	struct alert *alerts;

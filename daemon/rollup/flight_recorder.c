@@ -56,7 +56,7 @@ struct cpu_track {
 	size_t bytes;
 	uint64_t whole_since_ns;
 	bool isolated;
-	struct known_pattern *latest;
+	struct known_pattern *latest[N_KINDS];
 };
 
 struct flight_recorder {
@@ -110,7 +110,7 @@ static void drop_oldest(struct flight_recorder *recorder, struct cpu_track *trac
 		if (pattern->known)
 			table_remove(recorder->patterns, TAKE(pattern->known));
 	}
-	track->latest = NULL;
+	memset(track->latest, 0, sizeof(track->latest));
 	track->whole_since_ns = MAX(track->whole_since_ns, held->chunk.extent.end_ns + 1);
 	track->bytes -= bytes;
 	recorder->bytes -= bytes;
@@ -223,18 +223,21 @@ static void charge(struct flight_recorder *recorder, struct cpu_track *track, si
 static struct held_pattern *find_pattern(struct flight_recorder *recorder, struct cpu_track *track,
 					 const struct hit *hit, unsigned int news)
 {
-	struct pattern_key key = { hit->sender, hit->stack, hit->cpu, hit->measured };
+	uint32_t flags = hit->measured | (hit->ipi ? FLAG_IPI : 0) | (hit->interrupt ? FLAG_INTERRUPT : 0) |
+			 (hit->isolated ? FLAG_ISOLATED : 0) | (news & NEWS_HIT ? 0 : FLAG_LATE_NEWS) |
+			 (hit->pid || hit->tid || hit->sender_cpu != hit->cpu ? FLAG_IDS : 0);
+	struct known_pattern **latest = &track->latest[hit->kind];
 
-	key.flags |= (hit->ipi ? FLAG_IPI : 0) | (hit->interrupt ? FLAG_INTERRUPT : 0) |
-		     (hit->isolated ? FLAG_ISOLATED : 0) | (news & NEWS_HIT ? 0 : FLAG_LATE_NEWS) |
-		     (hit->pid || hit->tid || hit->sender_cpu != hit->cpu ? FLAG_IDS : 0);
-	if (!track->latest || memcmp(&track->latest->key, &key, sizeof(key)) != 0)
-		track->latest = table_put(recorder->patterns, &key);
-	if (!track->latest->held) {
-		track->latest->held = new_pattern(track->latest, hit_class(hit) == CLASS_LOCAL);
-		charge(recorder, track, track->latest->held->bytes);
+	if (*latest && (*latest)->key.flags == flags && (*latest)->key.stack == hit->stack &&
+	    sender_equal(&(*latest)->key.sender, &hit->sender))
+		return (*latest)->held;
+	*latest = table_put(recorder->patterns,
+			    &(struct pattern_key){ hit->sender, hit->stack, hit->cpu, flags });
+	if (!(*latest)->held) {
+		(*latest)->held = new_pattern(*latest, hit_class(hit) == CLASS_LOCAL);
+		charge(recorder, track, (*latest)->held->bytes);
 	}
-	return track->latest->held;
+	return (*latest)->held;
 }
 
 static struct chunk *find_room(struct flight_recorder *recorder, struct cpu_track *track, unsigned int cpu)
@@ -260,6 +263,7 @@ void flight_recorder_add(struct flight_recorder *recorder, const struct hit *hit
 	struct cpu_track *track = &recorder->cpus[hit->cpu];
 	size_t bytes_before = recorder->bytes;
 
+#pragma GCC unroll 32
 	for (enum measure measure = 0; measure < N_MEASURES; measure++)
 		record.ns[measure] = hit_has(hit, measure) ? hit->ns[measure] : 0;
 	if (!recorder->limit) {
@@ -304,7 +308,7 @@ void flight_recorder_forget_names(struct flight_recorder *recorder)
 		known->held->known = NULL;
 	table_clear(recorder->patterns);
 	for (unsigned int cpu = 0; cpu < recorder->n_cpus; cpu++)
-		recorder->cpus[cpu].latest = NULL;
+		memset(recorder->cpus[cpu].latest, 0, sizeof(recorder->cpus[cpu].latest));
 }
 
 struct recording *flight_recorder_take(struct flight_recorder *recorder, const struct cpuset *cpus)

@@ -125,10 +125,9 @@ static bool wants_stack(struct pipeline *pipeline, const struct event *event)
 	return pipeline->setup.config->stacks;
 }
 
-static void handle_event(void *context, const struct event *event)
+/* Apart, so that handle_event() saves no registers. */
+__attribute__((noinline)) static void handle_any_event(struct pipeline *pipeline, const struct event *event)
 {
-	struct pipeline *pipeline = context;
-
 	if (event->type == EVENT_UNRECORDED) {
 		add_unrecorded(pipeline, event);
 		return;
@@ -141,6 +140,19 @@ static void handle_event(void *context, const struct event *event)
 		pipeline->latest_ns[event->cpu] = event->time_ns;
 	else if (event->type == EVENT_STACK && !wants_stack(pipeline, event))
 		return;
+	analysis_handle(pipeline->analysis, event);
+}
+
+static void handle_event(void *context, const struct event *event)
+{
+	struct pipeline *pipeline = context;
+
+	if (pipeline->latest_ns || event->type == EVENT_UNRECORDED || event->type == EVENT_LOSS ||
+	    event->type == EVENT_STACK) {
+		handle_any_event(pipeline, event);
+		return;
+	}
+	pipeline->events++;
 	analysis_handle(pipeline->analysis, event);
 }
 

@@ -84,7 +84,10 @@ static void add_times(struct gaps *gaps, struct histograms *histograms, const st
 
 	if ((news & NEWS_HIT) && gaps_measure(gaps, hit->cpu, hit->time_ns, &gap_ns) && histograms)
 		histogram_add(&histograms->of[MEASURE_GAP], gap_ns);
-	for (enum measure measure = 0; histograms && measure < N_MEASURES; measure++)
+	if (!histograms)
+		return;
+#pragma GCC unroll 32
+	for (enum measure measure = 0; measure < N_MEASURES; measure++)
 		if ((news & NEWS_MEASURED(MEASURE_BIT(measure))) &&
 		    (measure_info[measure].stored & IN_HISTOGRAMS))
 			histogram_add(&histograms->of[measure], hit->ns[measure]);
@@ -118,12 +121,35 @@ static void offer_slowest(struct batch_bucket *bucket, const struct hit *hit, ui
 	bucket->slowest->time_ns = time_ns;
 }
 
+static bool is_bucket_for(const struct bucket_key *key, const struct hit *hit, uint64_t start_usec)
+{
+	return key->start_usec == start_usec && key->cpu == hit->cpu && key->isolated == hit->isolated &&
+	       key->class == hit_class(hit) && sender_equal(&key->sender, &hit->sender);
+}
+
+/* A storm, or a tick, hits a CPU as it did the last time. */
+static struct batch_bucket *count_hit(struct rollup *rollup, struct batch *batch, const struct hit *hit,
+				      struct totals totals)
+{
+	uint64_t start_usec = stored_clock_bucket_start(rollup->clock, hit->time_ns);
+	struct batch_bucket **recent =
+		&batch->recent[(hit->cpu * (N_KINDS | 1) + hit->kind) % RECENT_BUCKETS];
+
+	if (*recent && is_bucket_for(&(*recent)->key, hit, start_usec)) {
+		totals_add(&(*recent)->totals, &totals);
+		return *recent;
+	}
+
+	struct bucket_key key = { start_usec, hit->cpu, hit->isolated, hit_class(hit), hit->sender };
+	struct totals copy = totals;
+
+	return *recent = batch_add_hits(batch, &key, &copy, rollup->other);
+}
+
 bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hit, unsigned int news)
 {
 	uint64_t time_ns = stored_ns_then(rollup->clock, hit->time_ns), usec = time_ns / NSEC_PER_USEC;
 	uint64_t stolen_ns = news & NEWS_COST ? hit->ns[MEASURE_STOLEN] : 0;
-	struct bucket_key key = { stored_clock_bucket_start(rollup->clock, hit->time_ns), hit->cpu,
-				  hit->isolated, hit_class(hit), hit->sender };
 	struct totals totals = {
 		.hits = !!(news & NEWS_HIT),
 		.ipis = !!(news & NEWS_IPI),
@@ -136,7 +162,7 @@ bool rollup_add(struct rollup *rollup, struct batch *batch, const struct hit *hi
 		.tid = hit->tid,
 		.has_cost = news & NEWS_COST,
 	};
-	struct batch_bucket *bucket = batch_add_hits(batch, &key, &totals, rollup->other);
+	struct batch_bucket *bucket = count_hit(rollup, batch, hit, totals);
 
 	add_times(group_of(rollup, hit)->gaps, bucket ? &bucket->histograms : NULL, hit, news);
 	if (bucket && (news & NEWS_COST) && !rollup->keeps_all)

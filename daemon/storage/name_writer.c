@@ -39,8 +39,8 @@ struct known_name {
 struct known_sender {
 	struct sender sender;
 	struct stored_sender stored;
-	/* A sender that was folded may find room in a later commit than this. */
-	uint64_t commit;
+	/* A sender that was folded may find room after a later refill than this. */
+	uint64_t refill;
 };
 
 /* Bytes that new rows may still take. They fill up again as time passes. */
@@ -54,7 +54,7 @@ struct name_writer {
 	const struct budget *budget;
 	sqlite3_stmt *statements[N_STATEMENTS];
 	struct table *names, *senders;
-	uint64_t commit, names_epoch, data_version, names_added;
+	uint64_t refills, names_epoch, data_version, names_added;
 	bool has_lost_rows;
 	struct allowance allowance, before_commit;
 };
@@ -139,7 +139,7 @@ void name_writer_begin(struct name_writer *writer, uint64_t now_usec, uint64_t n
 	uint64_t minutes = now_usec ? passed_usec / USEC_PER_MINUTE : UINT64_MAX;
 
 	check_ids(writer, names_epoch);
-	writer->commit++;
+	writer->refills += minutes > 0;
 	writer->before_commit = *allowance;
 	allowance->usec = now_usec - passed_usec % USEC_PER_MINUTE;
 	for (enum hit_class which = 0; which < N_CLASSES; which++)
@@ -258,7 +258,7 @@ struct stored_sender write_sender(struct name_writer *writer, enum hit_class cla
 {
 	struct known_sender *known = table_put(writer->senders, sender);
 
-	if (known->stored.id && (!known->stored.is_folded || known->commit == writer->commit))
+	if (known->stored.id && (!known->stored.is_folded || known->refill == writer->refills))
 		return known->stored;
 
 	int64_t *allowance = &writer->allowance.for_senders[class];
@@ -266,7 +266,7 @@ struct stored_sender write_sender(struct name_writer *writer, enum hit_class cla
 	uint64_t folded_id = write_folded_sender(writer, class, sender).id;
 	struct sender nameless = *sender;
 
-	known->commit = writer->commit;
+	known->refill = writer->refills;
 	known->stored = (struct stored_sender){
 		find_sender(writer, sender, *allowance > 0 ? allowance : NULL, folded_id), false
 	};

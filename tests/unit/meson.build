@@ -40,7 +40,7 @@ foreach path : unit_tests
       dependencies: unit_dependencies,
     ),
     protocol: 'tap',
-    suite: name in ['history', 'local_history', 'retention', 'storage_faults'] ? ['slow'] : [],
+    suite: name in ['history', 'local_history', 'retention', 'roll_up', 'storage_faults'] ? ['slow'] : [],
     timeout: 180,
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   )

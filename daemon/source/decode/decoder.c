@@ -12,9 +12,16 @@ struct place {
 	uint32_t offset, size;
 };
 
+/* A number of any size is read without a branch: as a word of the record, shifted and masked. */
+struct number_reading {
+	uint32_t offset, shift;
+	uint64_t mask;
+	size_t member;
+};
+
+/* Of bytes. */
 struct reading {
 	struct place place;
-	/* For bytes. */
 	enum {
 		READ_ARRAY,
 		/* The place holds the offset and the length of the data: __data_loc. */
@@ -28,12 +35,12 @@ struct reading {
 struct layout {
 	const struct event_spec *spec;
 	struct layout *next_use;
-	struct place flags, pid;
+	struct number_reading flags, pid;
 	size_t min_size;
 	/* What all its events have in common. */
 	struct event blank;
-	/* The first `n_numbers` are numbers, and the rest bytes. */
 	size_t n_numbers, n_readings;
+	struct number_reading numbers[N_SLOTS];
 	struct reading readings[N_SLOTS];
 };
 
@@ -74,13 +81,34 @@ static struct place place_in(struct layout *layout, const struct tep_format_fiel
 	return place;
 }
 
-static void add_readings(struct layout *layout, struct tep_event *format, bool numbers)
+/* The word ends with the number, or starts the record. A number of an odd size reads as 0. */
+static struct number_reading number_in(struct layout *layout, const struct tep_format_field *field,
+				       size_t member)
+{
+	struct place place = place_in(layout, field, false);
+	uint32_t end = MAX(place.offset + place.size, 8);
+
+	if (place.size != 1 && place.size != 2 && place.size != 4 && place.size != 8)
+		return (struct number_reading){ .member = member };
+
+	uint32_t below =
+		BYTE_ORDER == LITTLE_ENDIAN ? place.offset - (end - 8) : end - (place.offset + place.size);
+
+	return (struct number_reading){ end - 8, below * NBBY, UINT64_MAX >> (8 - place.size) * NBBY,
+					member };
+}
+
+static void add_readings(struct layout *layout, struct tep_event *format)
 {
 	for (enum slot slot = 0; slot < N_SLOTS; slot++) {
 		const struct tep_format_field *field = event_spec_field(layout->spec, format, slot);
 
-		if (!field || slots[slot].is_number != numbers)
+		if (!field)
 			continue;
+		if (slots[slot].is_number) {
+			layout->numbers[layout->n_numbers++] = number_in(layout, field, slots[slot].member);
+			continue;
+		}
 
 		struct reading *reading = &layout->readings[layout->n_readings++];
 
@@ -101,11 +129,11 @@ static struct layout *lay_out(const struct event_spec *spec, struct tep_event *f
 
 	layout->spec = spec;
 	layout->blank = event_spec_blank(spec);
-	layout->flags = place_in(layout, tep_find_common_field(format, "common_flags"), false);
-	layout->pid = place_in(layout, tep_find_common_field(format, "common_pid"), false);
-	add_readings(layout, format, true);
-	layout->n_numbers = layout->n_readings;
-	add_readings(layout, format, false);
+	/* The common fields alone take a word. */
+	layout->min_size = sizeof(uint64_t);
+	layout->flags = number_in(layout, tep_find_common_field(format, "common_flags"), 0);
+	layout->pid = number_in(layout, tep_find_common_field(format, "common_pid"), 0);
+	add_readings(layout, format);
 	return layout;
 }
 
@@ -211,6 +239,14 @@ static inline uint64_t read_number(const char *record, struct place place)
 	return u16;
 }
 
+static inline uint64_t read_word(const char *record, const struct number_reading *reading)
+{
+	uint64_t word;
+
+	memcpy(&word, record + reading->offset, sizeof(word));
+	return word >> reading->shift & reading->mask;
+}
+
 static enum context context_of(uint64_t flags)
 {
 	if (flags & COMMON_FLAG_NMI)
@@ -266,14 +302,13 @@ const struct event_spec *decoder_read(const struct decoder *decoder, const struc
 		return give_loss(event);
 	*event = layout->blank;
 	event->cpu = cpu;
-	event->tid = (uint32_t)read_number(record.data, layout->pid);
-	event->context = context_of(read_number(record.data, layout->flags));
-
-	const struct reading *reading = layout->readings;
-
-	for (const struct reading *end = reading + layout->n_numbers; reading < end; reading++)
-		*(uint64_t *)((char *)event + reading->member) = read_number(record.data, reading->place);
-	for (; reading < layout->readings + layout->n_readings; reading++)
+	event->tid = (uint32_t)read_word(record.data, &layout->pid);
+	event->context = context_of(read_word(record.data, &layout->flags));
+	for (const struct number_reading *number = layout->numbers, *end = number + layout->n_numbers;
+	     number < end; number++)
+		*(uint64_t *)((char *)event + number->member) = read_word(record.data, number);
+	for (const struct reading *reading = layout->readings;
+	     reading < layout->readings + layout->n_readings; reading++)
 		if (!read_bytes(record, reading, (struct bytes *)((char *)event + reading->member)))
 			return give_loss(event);
 	if (layout->spec->names_vector && !(event->vector = find_vector(decoder, event->token)))

@@ -3,7 +3,11 @@
 
 /* A binary heap of streams that hold a record, earliest on top. */
 struct heap {
-	struct stream **streams;
+	/* With a copy of its time, so that sifting touches no stream. */
+	struct ranked_stream {
+		uint64_t time_ns;
+		struct stream *stream;
+	} * streams;
 	size_t size;
 };
 
@@ -59,15 +63,15 @@ bool merge_has_seen(const struct merge *merge, const struct event_spec *spec)
 	return merge->buffer_of[spec - event_specs];
 }
 
-static inline void sift_down(struct heap *heap, size_t at)
+static inline void sift_down(struct heap *heap, size_t at, struct ranked_stream moving)
 {
-	struct stream **streams = heap->streams;
-	struct stream *moving = streams[at];
+	struct ranked_stream *streams = heap->streams;
 
-	for (size_t child; (child = 2 * at + 1) < heap->size; at = child) {
-		if (child + 1 < heap->size && streams[child + 1]->time_ns < streams[child]->time_ns)
-			child++;
-		if (moving->time_ns <= streams[child]->time_ns)
+	for (size_t child, size = heap->size; (child = 2 * at + 1) < size; at = child) {
+		/* A sum, as a branch here could not be predicted. */
+		if (child + 1 < size)
+			child += streams[child + 1].time_ns < streams[child].time_ns;
+		if (moving.time_ns <= streams[child].time_ns)
 			break;
 		streams[at] = streams[child];
 	}
@@ -76,11 +80,12 @@ static inline void sift_down(struct heap *heap, size_t at)
 
 static inline uint64_t earliest_ns(const struct heap *heap)
 {
-	return heap->size > 0 ? heap->streams[0]->time_ns : UINT64_MAX;
+	return heap->size > 0 ? heap->streams[0].time_ns : UINT64_MAX;
 }
 
 /* A count of 0 is an unknown number. */
-static void report_loss(struct merge *merge, const struct stream *stream, uint64_t count, enum loss kind)
+__attribute__((cold, noinline)) static void report_loss(struct merge *merge, const struct stream *stream,
+							uint64_t count, enum loss kind)
 {
 	struct event event = { .time_ns = stream->time_ns,
 			       .cpu = stream->cpu,
@@ -123,7 +128,7 @@ static inline void hand_over_use(struct merge *merge, struct stream *stream, con
 	merge->sink.handle(merge->sink.context, &event);
 }
 
-static void hand_over(struct merge *merge, struct stream *stream)
+static inline void hand_over(struct merge *merge, struct stream *stream)
 {
 	const struct layout *use;
 
@@ -190,29 +195,30 @@ static void fill_heaps(struct merge *merge)
 		struct heap *heap = &merge->heaps[stream->class];
 
 		if (stream->has_record || (stream->has_record = stream->advance(stream)))
-			heap->streams[heap->size++] = stream;
+			heap->streams[heap->size++] = (struct ranked_stream){ stream->time_ns, stream };
 	}
 	FOREACH (heap, merge->heaps)
 		for (size_t i = heap->size / 2; i-- > 0;)
-			sift_down(heap, i);
+			sift_down(heap, i, heap->streams[i]);
 }
 
 /* Hands over the heap's records before `until_ns`, in order. Returns what is left of the budget. */
-static size_t run_heap(struct merge *merge, struct heap *heap, uint64_t until_ns, size_t budget)
+__attribute__((flatten)) static size_t run_heap(struct merge *merge, struct heap *heap, uint64_t until_ns,
+						size_t budget)
 {
 	bool may_run_ahead = heap == &merge->heaps[CLASS_LOCAL] && merge->sink.handle_early;
 
-	while (budget > 0 && heap->size > 0 && heap->streams[0]->time_ns < until_ns) {
-		struct stream *stream = heap->streams[0];
+	while (budget > 0 && heap->size > 0 && heap->streams[0].time_ns < until_ns) {
+		struct stream *stream = heap->streams[0].stream;
 
 		budget--;
 		hand_over(merge, stream);
 		stream->has_record = stream->advance(stream);
 		if (may_run_ahead)
 			budget = run_ahead(merge, stream, until_ns, budget);
-		if (!stream->has_record)
-			heap->streams[0] = heap->streams[--heap->size];
-		sift_down(heap, 0);
+		sift_down(heap, 0,
+			  stream->has_record ? (struct ranked_stream){ stream->time_ns, stream }
+					     : heap->streams[--heap->size]);
 	}
 	return budget;
 }

@@ -58,31 +58,36 @@ static uint32_t low_word_of_long(const char *at, size_t long_size)
 	return word_at(BYTE_ORDER == LITTLE_ENDIAN ? at : at + long_size - WORD);
 }
 
-static inline void note_record(struct page *page, uint64_t time_ns, uint64_t offset, uint64_t size)
+static void make_room(struct page *page, size_t n_records)
 {
-	if (page->n_records == page->room) {
-		page->room = MAX(2 * page->room, 16);
-		page->records = must(reallocarray(page->records, page->room, sizeof(*page->records)));
-	}
-	page->records[page->n_records++] = (struct record){ time_ns, (uint32_t)offset, (uint32_t)size };
+	if (n_records <= page->room)
+		return;
+	page->room = n_records;
+	page->records = must(reallocarray(page->records, page->room, sizeof(*page->records)));
 }
 
 /* Returns whether the entries from `at` on end exactly at `end`. The shortest is two words. */
 static bool read_entries(struct page *page, uint64_t at, uint64_t end)
 {
+	const char *bytes = page->bytes;
 	uint64_t time_ns;
 
-	memcpy(&time_ns, page->bytes, sizeof(time_ns));
+	make_room(page, 1 + end / (2 * WORD));
+
+	struct record *record = page->records;
+
+	memcpy(&time_ns, bytes, sizeof(time_ns));
 	while (at + 2 * WORD <= end) {
-		uint32_t head = word_at(page->bytes + at);
+		uint32_t head = word_at(bytes + at);
 		uint64_t type = BYTE_ORDER == LITTLE_ENDIAN ? head & 31 : head >> TS_SHIFT;
 		uint64_t delta_ns =
 			BYTE_ORDER == LITTLE_ENDIAN ? head >> TYPE_BITS : head << TYPE_BITS >> TYPE_BITS;
-		uint64_t second = word_at(page->bytes + at + WORD);
+		uint64_t second = word_at(bytes + at + WORD);
 
 		at += WORD;
 		if (type > 0 && type < KBUFFER_TYPE_PADDING) {
-			note_record(page, time_ns += delta_ns, at, type * WORD);
+			*record++ =
+				(struct record){ time_ns += delta_ns, (uint32_t)at, (uint32_t)(type * WORD) };
 			at += type * WORD;
 		} else if (type == KBUFFER_TYPE_TIME_EXTEND) {
 			time_ns += second << TS_SHIFT | delta_ns;
@@ -95,12 +100,14 @@ static bool read_entries(struct page *page, uint64_t at, uint64_t end)
 			at += second;
 		} else if (type == 0 && second > WORD) {
 			/* A long record's length counts its own word. */
-			note_record(page, time_ns += delta_ns, at + WORD, roundup(second, WORD) - WORD);
+			*record++ = (struct record){ time_ns += delta_ns, (uint32_t)(at + WORD),
+						     (uint32_t)(roundup(second, WORD) - WORD) };
 			at += roundup(second, WORD);
 		} else {
 			return false;
 		}
 	}
+	page->n_records = (size_t)(record - page->records);
 	return at == end;
 }
 
@@ -143,5 +150,8 @@ bool page_next(struct page *page, struct stream *stream)
 
 	stream->time_ns = record->time_ns;
 	stream->record = (struct bytes){ page->bytes + record->offset, record->size };
+	/* Among many CPUs, its turn comes when it has long left the cache. */
+	__builtin_prefetch(stream->record.data);
+	__builtin_prefetch(record + 1);
 	return true;
 }

@@ -35,14 +35,13 @@ struct buffers {
 		     (reader) && (reader) < *readers_ + (buffers)->n_cpus; (reader)++)                       \
 			if ((reader)->buffers)
 
-static bool advance(struct stream *stream)
+/* Apart, so that advance() saves no registers. */
+__attribute__((noinline)) static bool read_page(struct stream *stream)
 {
 	struct reader *reader = (struct reader *)stream;
 	const struct buffers *buffers = reader->buffers;
 	ssize_t got;
 
-	if (stream->has_record && page_next(reader->page, stream))
-		return true;
 	/* An offline CPU gives an error, which is as good as an empty buffer. */
 	while (!buffers->stopped && !reader->is_unused &&
 	       (got = read(reader->pages_fd, reader->bytes, buffers->page_size)) > 0) {
@@ -51,6 +50,12 @@ static bool advance(struct stream *stream)
 			return true;
 	}
 	return false;
+}
+
+static bool advance(struct stream *stream)
+{
+	return (stream->has_record && page_next(((struct reader *)stream)->page, stream)) ||
+	       read_page(stream);
 }
 
 static int open_readers(struct buffers *buffers, enum hit_class class, file_opener *open_file, void *context,

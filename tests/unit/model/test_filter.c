@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <fnmatch.h>
+
 #include "common/model/filter.h"
 #include "tests/unit/support/support.h"
 
@@ -89,9 +91,23 @@ TEST(every_field_must_match_and_ignoring_wins)
 	filter_clear(&filter);
 }
 
+TEST(a_glob_matches_itself_and_what_fnmatch_does)
+{
+	for (int i = 0; i < 50000; i++) {
+		char pattern[6], value[5];
+		struct globs globs = { .patterns = (char *[]){ pattern }, .count = 1 };
+
+		random_text(pattern, sizeof(pattern), "aab*?[]!");
+		random_text(value, sizeof(value), "aaab*[]");
+		assert_int_equal(globs_match(&globs, value),
+				 streq(pattern, value) || fnmatch(pattern, value, FNM_NOESCAPE) == 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_glob_matches_itself_and_what_fnmatch_does),
 		cmocka_unit_test(lists_split_at_commas_and_at_blanks_where_values_have_none),
 		cmocka_unit_test(odd_task_names_match_themselves),
 		cmocka_unit_test(placeholders_are_not_character_classes),

@@ -36,7 +36,8 @@ TEST(a_record_gives_an_event_for_each_use)
 				     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
 				     "\tfield:unsigned short cpu;\toffset:2;\tsize:2;\tsigned:0;\n\n"
 				     "print fmt: \"\"\n";
-	static const uint16_t record[] = { 7, 3 };
+	/* No record is shorter than the kernel's common fields. */
+	static const uint16_t record[4] = { 7, 3 };
 	struct tep_handle *formats = must(tep_alloc());
 	struct dialect dialect = { 0 };
 	AUTO(string) events = NULL;

@@ -75,7 +75,7 @@ static void add_format(struct tep_handle *formats, const char *system, const cha
 
 TEST(an_early_event_passes_only_local_events_of_other_cpus)
 {
-	static const uint16_t records[N_CLASSES][2] = { [CLASS_SENT] = { 7, 0 }, [CLASS_LOCAL] = { 8, 0 } };
+	static const uint16_t records[N_CLASSES][4] = { [CLASS_SENT] = { 7, 0 }, [CLASS_LOCAL] = { 8, 0 } };
 	struct tep_handle *formats = must(tep_alloc());
 
 	add_format(formats, "sched", "sched_process_exit", 7);
