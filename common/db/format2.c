@@ -6,32 +6,33 @@
 /* clang-format off */
 #define SENDER_COLUMNS "kind, function, callsite, context, comm, cgroup, unit, pod, container, via, cause, victim"
 #define IRQ_COLUMN "(SELECT nullif(text, '[other]') + 0 FROM names WHERE id = (SELECT irq FROM senders WHERE id = sender)) AS irq"
-#define BUCKET_KEY "span_usec, start_usec, cpu, sender, isolated"
+#define BUCKET_KEY "start_usec, cpu, sender, isolated"
 #define BUCKET_COUNTS "hits, ipis, interrupts, stolen_ns, max_ns, first_usec, last_usec, pid, tid"
-/* The buckets of the coarser tiers that lack some seconds. */
-#define LACKING(class) "(SELECT span_usec, start_usec - start_usec % span_usec FROM tiers, " class "unrolled" \
-	" WHERE span_usec > 1000000)"
-/* As common/db/bucket_rows.c reads the coarser tiers. Of two last hits at one time, the later second's counts. */
-#define ROLLED_VIEW(class) \
-	"CREATE VIEW " class "rolled_buckets AS SELECT " BUCKET_KEY ", " BUCKET_COUNTS " FROM " class "buckets" \
-	" WHERE (span_usec, start_usec) NOT IN " LACKING(class) "\n" \
-	" UNION ALL SELECT " BUCKET_KEY ", sum(hits), sum(ipis), sum(interrupts), sum(stolen_ns), max(max_ns)," \
-	" min(first_usec), max(last_usec), max(iif(age = 1, pid, NULL)), max(iif(age = 1, tid, NULL))\n" \
+/* A cast keeps the column's affinity, by which it equals a number that is given as text. */
+#define WHOLE(value) "CAST(" value " AS INTEGER)"
+#define OF_LAST_HIT(column) WHOLE("max(iif(age = 1, " column ", NULL))")
+/* The starts of the tier's buckets that lack some seconds. */
+#define LACKING(class, span) "(SELECT start_usec / " span " * " span " FROM " class "unrolled)"
+/* A coarser tier, as common/db/bucket_rows.c reads it. Of two last hits at one time, the later second's counts. */
+#define ROLLED(class, span) \
+	"(SELECT " BUCKET_KEY ", " BUCKET_COUNTS " FROM " class "buckets" \
+	" WHERE span_usec = " span " AND start_usec NOT IN " LACKING(class, span) "\n" \
+	" UNION ALL SELECT " BUCKET_KEY ", " WHOLE("sum(hits)") ", " WHOLE("sum(ipis)") ", " WHOLE("sum(interrupts)") ", " \
+	WHOLE("sum(stolen_ns)") ", " WHOLE("max(max_ns)") ", " WHOLE("min(first_usec)") ", " WHOLE("max(last_usec)") ", " \
+	OF_LAST_HIT("pid") ", " OF_LAST_HIT("tid") "\n" \
 	" FROM (SELECT *, row_number() OVER (PARTITION BY " BUCKET_KEY " ORDER BY last_usec DESC, second DESC) AS age\n" \
 	" FROM (SELECT " BUCKET_KEY ", " BUCKET_COUNTS ", -1 AS second FROM " class "buckets" \
-	" WHERE (span_usec, start_usec) IN " LACKING(class) "\n" \
-	" UNION ALL SELECT t.span_usec, b.start_usec - b.start_usec % t.span_usec, cpu, sender, isolated, " \
-	BUCKET_COUNTS ", b.start_usec FROM tiers AS t CROSS JOIN " class "buckets AS b WHERE t.span_usec > 1000000" \
-	" AND b.span_usec = 1000000 AND b.start_usec IN " class "unrolled)) GROUP BY " BUCKET_KEY ";\n"
-#define TIER_VIEW(name, counts, table, span) \
+	" WHERE span_usec = " span " AND start_usec IN " LACKING(class, span) "\n" \
+	" UNION ALL SELECT " WHOLE("start_usec / " span " * " span) ", cpu, sender, isolated, " BUCKET_COUNTS ", start_usec" \
+	" FROM " class "buckets WHERE span_usec = 1000000 AND start_usec IN " class "unrolled))" \
+	" GROUP BY " BUCKET_KEY ")"
+#define TIER_VIEW(name, counts, rows) \
 	"CREATE VIEW " name " AS SELECT datetime(start_usec / 1000000, 'unixepoch') AS time," \
 	" start_usec, cpu, isolated, " SENDER_COLUMNS ", " counts ", stolen_ns, max_ns," \
-	" first_usec, last_usec, pid, tid FROM " table " JOIN sender_names ON sender_names.id = sender" \
-	" WHERE span_usec = " span ";\n"
+	" first_usec, last_usec, pid, tid FROM " rows " CROSS JOIN sender_names ON sender_names.id = sender;\n"
 #define SENT_VIEW(tier, span) \
-	"DROP VIEW hits_per_" tier ";\n" TIER_VIEW("hits_per_" tier, "hits, ipis", "rolled_buckets", span)
-#define LOCAL_VIEW(tier, table, span) \
-	TIER_VIEW("local_hits_per_" tier, IRQ_COLUMN ", hits, interrupts", table, span)
+	"DROP VIEW hits_per_" tier ";\n" TIER_VIEW("hits_per_" tier, "hits, ipis", ROLLED("", span))
+#define LOCAL_VIEW(tier, rows) TIER_VIEW("local_hits_per_" tier, IRQ_COLUMN ", hits, interrupts", rows)
 #define SINGLE_VIEW(name, columns, condition) \
 	"CREATE VIEW " name " AS SELECT datetime(time_ns / 1000000000, 'unixepoch') AS time," \
 	" time_ns / 1000 AS time_usec, cpu, isolated, " SENDER_COLUMNS ", " columns \
@@ -76,15 +77,13 @@ static const char changes[] =
 	/* The starts of the buckets of seconds that are in no coarser tier yet. */
 	"CREATE TABLE unrolled (start_usec INTEGER PRIMARY KEY);\n"
 	"CREATE TABLE local_unrolled (start_usec INTEGER PRIMARY KEY);\n"
-	ROLLED_VIEW("")
-	ROLLED_VIEW("local_")
 	SENT_VIEW("minute", "60000000")
 	SENT_VIEW("hour", "3600000000")
 	SENT_VIEW("day", "86400000000")
-	LOCAL_VIEW("second", "local_buckets", "1000000")
-	LOCAL_VIEW("minute", "local_rolled_buckets", "60000000")
-	LOCAL_VIEW("hour", "local_rolled_buckets", "3600000000")
-	LOCAL_VIEW("day", "local_rolled_buckets", "86400000000");
+	LOCAL_VIEW("second", "(SELECT * FROM local_buckets WHERE span_usec = 1000000)")
+	LOCAL_VIEW("minute", ROLLED("local_", "60000000"))
+	LOCAL_VIEW("hour", ROLLED("local_", "3600000000"))
+	LOCAL_VIEW("day", ROLLED("local_", "86400000000"));
 
 /* A temporary view hides the table of its name. */
 static const char stand_ins[] =

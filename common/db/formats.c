@@ -107,3 +107,21 @@ int formats_adapt_reader(sqlite3 *db, struct error *error)
 	}
 	return is_format1 ? format2_adapt_reader(db, error) : 0;
 }
+
+int formats_follow_conversion(sqlite3 *db, struct error *error)
+{
+	uint64_t format;
+	int r = db_read_number(db, "PRAGMA user_version", &format, error);
+
+	if (r < 0 || format == 1 ||
+	    !db_query_number(db, "SELECT 1 FROM sqlite_temp_master WHERE name = 'unrolled'"))
+		return r;
+
+	AUTO(statement) views = db_prepare(db, "SELECT name FROM sqlite_temp_master WHERE type = 'view'");
+	AUTO(string) sql = xstrdup("PRAGMA query_only = OFF;");
+
+	while ((r = db_step(db, views, error)) > 0)
+		append(&sql, "DROP VIEW temp.%s;", db_text(views, 0));
+	append(&sql, "PRAGMA query_only = ON");
+	return r ?: db_exec(db, sql, error);
+}

@@ -2,6 +2,7 @@
 #include "common/query/query.h"
 
 #include "common/base/times.h"
+#include "common/db/formats.h"
 #include "common/query/alerts.h"
 #include "common/query/coverage.h"
 #include "common/query/cpus.h"
@@ -180,8 +181,9 @@ int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint6
 	};
 	struct error ignored;
 	/* One snapshot, so that rows and coverage agree. */
-	int r = db_exec(db, "BEGIN", error) ?: parse(&query, request, &parsed);
+	int r = db_exec(db, "BEGIN", error) ?: formats_follow_conversion(db, error);
 
+	r = r ?: parse(&query, request, &parsed);
 	if (r == 0)
 		r = answer_request(&query, method) ?: check_names(&query);
 	(void)db_exec(db, "ROLLBACK", &ignored);

@@ -7,6 +7,7 @@
 #include "common/base/hash.h"
 #include "common/db/db.h"
 #include "common/db/schema.h"
+#include "common/query/query.h"
 #include "daemon/storage/bucket_writer.h"
 #include "tests/unit/support/ledger.h"
 
@@ -324,6 +325,36 @@ TEST(the_next_daemon_rolls_up_what_a_killed_one_left)
 	assert_int_equal(ledger_number("SELECT sum(hits) FROM buckets"), N_TIERS * 101);
 }
 
+TEST(a_reader_from_before_a_conversion_sees_the_unrolled_seconds)
+{
+	AUTO(db) db = NULL;
+	struct error error;
+
+	write_format1("SELECT 1");
+	assert_int_equal(db_open_reader(LEDGER_DATABASE, &db, &error), 0);
+
+	AUTO(ledger) ledger = ledger_new(STORE_LIVE, 64 * MIB);
+
+	crowd(ledger, 100);
+	for (int i = 0; i < 2; i++) {
+		AUTO(json) answer = NULL;
+
+		assert_string_equal(query_run(db, "Top", NULL, 0, &answer, &error) ? error.text : "", "");
+		assert_int_equal(answer_sum(answer, "hits"), 100);
+	}
+}
+
+TEST(a_view_still_compares_its_numbers_with_text)
+{
+	AUTO(ledger) ledger = ledger_new(STORE_REPLAY, 64 * MIB);
+
+	crowd(ledger, 100);
+	assert_int_equal(
+		ledger_number("SELECT count(*) FROM hits_per_day WHERE start_usec > '0' AND cpu = '2'"
+			      " AND hits = '1' AND max_ns = '700' AND pid = '100' AND last_usec > '0'"),
+		100);
+}
+
 static void change(const char *sql)
 {
 	AUTO(db) db = NULL;
@@ -393,6 +424,8 @@ int main(void)
 		scratch_test(no_more_rows_wait_than_one_commit_may_have),
 		scratch_test(a_roll_up_that_fails_changes_nothing_and_comes_again),
 		scratch_test(the_next_daemon_rolls_up_what_a_killed_one_left),
+		scratch_test(a_reader_from_before_a_conversion_sees_the_unrolled_seconds),
+		scratch_test(a_view_still_compares_its_numbers_with_text),
 		scratch_test(a_damaged_histogram_stays_visible_in_the_coarser_tiers),
 		scratch_test(a_sender_whose_row_was_removed_is_stored_again),
 		scratch_test(an_address_that_goes_to_another_name_is_looked_up_again),
