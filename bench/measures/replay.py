@@ -77,7 +77,11 @@ def compare(name: str, capture: Path, hits: int | None, folder: Path, rounds: in
         )
 
     yield row(f"Replay: {name}, {fed[0]['events']:,} events", own)
-    yield row("Live path: the same, every roll-up included", live, f"; {spread(ratios(live, floor), 'x')} kbuffer's time")
+    yield row(
+        "Live path: the same, every roll-up included",
+        live,
+        f"; {spread(ratios(live, floor), 'x')} kbuffer's time",
+    )
 
 
 def scale(what: str, replays: dict[str, Callable[[], Run]], rounds: int) -> Row:

@@ -118,7 +118,7 @@ int bucket_rows_register(sqlite3 *db, struct error *error)
 }
 
 /*
- * An aggregate function gets a row for two thirds of what stepping to it and fetching its columns takes. The
+ * An aggregate function gets a row for less than stepping to it and fetching its columns takes. The
  * rows come in the order of the table's key, its only index. In `starts`, ?2 and ?3 are the range's ends.
  */
 static int select_rows(sqlite3 *db, const struct row_range *range, const char *starts, bool with_whole_key,
@@ -162,7 +162,7 @@ static void add_histograms(struct sum *sum, const uint8_t *blob, size_t size)
 		blob = both.data;
 		size = both.size;
 	}
-	if (size > sum->histograms_size)
+	if (!sum->histograms || size > sum->histograms_size)
 		sum->histograms = must(realloc(sum->histograms, size));
 	memcpy(sum->histograms, blob, size);
 	sum->histograms_size = size;

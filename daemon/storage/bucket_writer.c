@@ -59,6 +59,7 @@ int bucket_writer_new(struct transaction *transaction, const struct budget *budg
 		      struct row_queue *queue, struct bucket_writer **ret, struct error *error)
 {
 	struct bucket_writer *writer = NEW(struct bucket_writer, 1);
+	int r = 0;
 
 	*writer = (struct bucket_writer){
 		transaction,
@@ -68,19 +69,14 @@ int bucket_writer_new(struct transaction *transaction, const struct budget *budg
 		.rows = table_new(sizeof(struct row_key), sizeof(struct row_key), SIZE_MAX),
 		.seconds = table_new(sizeof(uint64_t), sizeof(struct known_second), SIZE_MAX),
 	};
-	for (enum hit_class class = 0; class < N_CLASSES; class ++)
-		for (enum statement which = 0; which < N_STATEMENTS; which++) {
-			AUTO(string) sql = sql_for_class(class, statement_sql[which]);
-
-			if (!(writer->statements[class][which] = db_prepare(transaction->db, sql))) {
-				int r = db_fail(transaction->db, error);
-
-				bucket_writer_free(writer);
-				return r;
-			}
-		}
-	*ret = writer;
-	return 0;
+	for (enum hit_class class = 0; r == 0 && class < N_CLASSES; class ++)
+		r = prepare_for_class(transaction->db, class, statement_sql, N_STATEMENTS,
+				      writer->statements[class], error);
+	if (r < 0)
+		bucket_writer_free(writer);
+	else
+		*ret = writer;
+	return r;
 }
 
 void bucket_writer_free(struct bucket_writer *writer)

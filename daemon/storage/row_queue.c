@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/storage/row_queue.h"
 
-/* A statement that changes more than 16 pages keeps its journal in a temporary file. */
+/* Few, as a statement that changes more than 16 pages keeps its journal in a temporary file. */
 #define ROWS_MAX 128
 
 struct entry {

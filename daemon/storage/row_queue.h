@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Writes many rows with one run of a statement, which takes half the time of a run for each. The statement
- * selects them from the table `queued`, whose columns are c0, c1 and so on, and `bytes`.
+ * Writes many rows with one run of a statement, which spares SQLite setting up and ending a run for each. The
+ * statement selects them from the table `queued`, whose columns are c0, c1 and so on, and `bytes`.
  */
 #pragma once
 

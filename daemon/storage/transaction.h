@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/db/db.h"
+#include "common/db/schema.h"
 
 struct transaction {
 	sqlite3 *db;
@@ -25,4 +26,17 @@ static inline void transaction_exec(struct transaction *transaction, const char 
 {
 	if (transaction->result == 0)
 		transaction->result = db_exec(transaction->db, sql, &transaction->error);
+}
+
+/* Of `count` texts for sql_for_class(). After a failure, `ret` has those that were prepared. */
+static inline int prepare_for_class(sqlite3 *db, enum hit_class class, const char *const *texts, size_t count,
+				    sqlite3_stmt **ret, struct error *error)
+{
+	for (size_t i = 0; i < count; i++) {
+		AUTO(string) sql = sql_for_class(class, texts[i]);
+
+		if (!(ret[i] = db_prepare(db, sql)))
+			return db_fail(db, error);
+	}
+	return 0;
 }

@@ -84,13 +84,9 @@ int writer_new(sqlite3 *db, struct writer **ret, struct error *error)
 	if (r == 0)
 		r = single_writer_new(&writer->transaction, &writer->budget, writer->names, writer->queue,
 				      &writer->singles, error);
-	for (enum hit_class class = 0; class < N_CLASSES; class ++)
-		for (enum statement which = 0; r == 0 && which < N_STATEMENTS; which++) {
-			AUTO(string) sql = sql_for_class(class, statement_sql[which]);
-
-			if (!(writer->statements[class][which] = db_prepare(db, sql)))
-				r = db_fail(db, error);
-		}
+	for (enum hit_class class = 0; r == 0 && class < N_CLASSES; class ++)
+		r = prepare_for_class(db, class, statement_sql, N_STATEMENTS, writer->statements[class],
+				      error);
 	if (r < 0)
 		writer_free(writer);
 	else
