@@ -25,10 +25,9 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 # [DAEMON]
 
 *Source=*_WHICH_
-	Where events come from: *tracefs*, the default; *bpf*; or *auto*, which takes BPF
-	where the kernel has what it needs. A change waits for a stop and a start.
-	For BPF, give the service *CapabilityBoundingSet=CAP_BPF CAP_PERFMON* and
-	*SystemCallFilter=bpf capset* with *systemctl edit ipid*.
+	Where events come from: *bpf*, *tracefs* or *auto*. The default, *auto*, takes
+	BPF where the kernel has what it needs, and else tracefs. A change waits for
+	a stop and a start.
 
 *CPUs=*_LIST_|*isolated*|*all*
 	The CPUs to watch. The default, *isolated*, follows the isolated CPUs, and

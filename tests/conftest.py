@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the tests marked long too")
     parser.addoption("--kernel", choices=list(MACHINES), help="run guest tests on this one only")
-    parser.addoption("--source", choices=["bpf", "tracefs"], help="for unmarked guest tests")
+    parser.addoption("--source", choices=["bpf", "tracefs"], help="run guest tests with this only")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -50,7 +50,6 @@ class Tracers:
 
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
-        product.allow_bpf(guest)
         self.events: dict[str, str] = {}
         # Of each one's main process, in its latest run.
         self.peak_mib: dict[str, float] = {}

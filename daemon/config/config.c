@@ -303,7 +303,7 @@ int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct c
 	loader->config = NEW(struct config, 1);
 	*loader->config = (struct config){
 		.cpus.mode = CPUS_ISOLATED,
-		.source = SOURCE_TRACEFS,
+		.source = SOURCE_AUTO,
 		.stacks = true,
 		.cost = true,
 		.flight_recorder_bytes = 16 * MIB,

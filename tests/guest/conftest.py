@@ -2,6 +2,7 @@
 """One boot for each machine. A test leaves the guest as it found it, but for recorded hits."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,48 +12,62 @@ from vm import product, qemu
 from vm.guest import GuestError, console_tail
 from vm.machines import DEFAULT_MACHINE, MACHINES
 
+SOURCES = ("bpf", "tracefs")
 SOURCE_DROP_IN = "/etc/ipid/ipid.conf.d/00-source.conf"
 
 
-def machines_of(test, only):
-    marker = test.get_closest_marker("machines")
-    if not marker:
-        return [only or DEFAULT_MACHINE]
-    return marker.args
+def named_by(test, marker):
+    found = test.get_closest_marker(marker)
+    return found.args if found else ()
 
 
 def pytest_generate_tests(metafunc):
-    names = machines_of(metafunc.definition, metafunc.config.getoption("kernel"))
+    test, option = metafunc.definition, metafunc.config.getoption
+    machines = named_by(test, "machines") or (option("kernel") or DEFAULT_MACHINE,)
     # pytest keeps a fixture only while its parameter is the very same object.
-    machines = [
-        pytest.param(sys.intern(name), marks=pytest.mark.long if MACHINES[name].long else ())
-        for name in names
-    ]
-    metafunc.parametrize("guest", machines, indirect=True, scope="session")
-    if marker := metafunc.definition.get_closest_marker("sources"):
-        metafunc.parametrize("source", marker.args, indirect=True)
+    metafunc.parametrize("guest", map(sys.intern, machines), indirect=True, scope="session")
+    metafunc.parametrize("source", SOURCES, indirect=True)
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config, items):
-    """pytest groups by a parameter's position, not its value, which would boot a machine twice."""
+def place(item):
+    return item.callspec.params["guest"], item.callspec.params["source"]
 
-    def parameter(item, name):
-        return item.callspec.params.get(name, "") if hasattr(item, "callspec") else ""
 
-    def machine(item):
-        return parameter(item, "guest")
-
-    if only := config.getoption("kernel"):
-        config.hook.pytest_deselected(items=[i for i in items if machine(i) not in ("", only)])
-        items[:] = [i for i in items if machine(i) in ("", only)]
-    items.sort(
-        key=lambda item: (
-            machine(item),
-            not item.get_closest_marker("first"),
-            parameter(item, "source"),
-        )
+def is_wanted(item, option):
+    name, source = place(item)
+    machine = MACHINES[name]
+    sources = named_by(item, "sources") or (option("source") or "bpf",)
+    if not machine.has_bpf:
+        sources = ("tracefs",)
+    is_long = machine.long or (source != sources[0] and name != DEFAULT_MACHINE)
+    return (
+        source in sources
+        and option("kernel") in (None, name)
+        and option("source") in (None, source)
+        and (option("all") or not is_long)
     )
+
+
+def is_guest_test(item):
+    return item.path.is_relative_to(Path(__file__).parent)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Each machine boots once for each source, in whichever worker is free."""
+    items[:] = [i for i in items if not is_guest_test(i) or is_wanted(i, config.getoption)]
+    for item in filter(is_guest_test, items):
+        item.add_marker(pytest.mark.xdist_group("-".join(place(item))))
+    yield
+    # pytest groups by a parameter's position, not its value, which would boot a machine twice.
+    items.sort(key=turn)
+
+
+def turn(item):
+    if not is_guest_test(item):
+        return ()
+    name, source = place(item)
+    return name != DEFAULT_MACHINE, name, source, not item.get_closest_marker("first")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -81,15 +96,14 @@ def guest(request):
 
 @pytest.fixture(autouse=True)
 def source(request, guest):
-    """Sets Source=. A running service is stopped for a change, and `ipid` starts it again."""
-    name = getattr(request, "param", request.config.getoption("source") or "tracefs")
-    if (name == "bpf") != (guest.run(f"test -e {SOURCE_DROP_IN}", check=False).status == 0):
+    """A running service is stopped for a change, and `ipid` starts it again."""
+    # Elsewhere Source=auto has to find the source by itself.
+    is_forced = request.param == "tracefs" and guest.machine.has_bpf
+    if is_forced != (guest.run(f"test -e {SOURCE_DROP_IN}", check=False).status == 0):
         guest.run(f"systemctl stop ipid; rm -f {SOURCE_DROP_IN}")
-        product.allow_bpf(guest, name == "bpf")
-        if name == "bpf":
-            # With auto, --source bpf also runs on the machines that cannot have it.
-            guest.write(SOURCE_DROP_IN, "[Daemon]\nSource=auto\n")
-    return name
+        if is_forced:
+            guest.write(SOURCE_DROP_IN, "[Daemon]\nSource=tracefs\n")
+    return request.param
 
 
 @pytest.fixture
@@ -113,7 +127,7 @@ def ipid(guest, source):
     if source == "bpf":
         # After a fall-back the test would pass, and show nothing about BPF.
         status = service.ask("status")
-        assert status["backend"] == "bpf" or status["dialect"] != "csd", status["backend_note"]
+        assert status["backend"] == "bpf", status["backend_note"]
     yield service
     service.unconfigure()
 

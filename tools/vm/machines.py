@@ -38,6 +38,8 @@ class Machine:
     counts_instructions: bool = False
     # They give it a root file system of its own.
     more_packages: tuple[str, ...] = ()
+    # Whether its kernel has what the BPF source needs.
+    has_bpf: bool = True
     # Tests run on it only with --all.
     long: bool = False
 
@@ -56,19 +58,22 @@ MACHINES = {
     "6.12-counted": Machine(debian_kernel("6.12"), counts_instructions=True, long=True),
     "6.18": Machine(backported_kernel("6.18"), long=True),
     "newest": Machine(backported_kernel("newest"), long=True),
-    "6.1": Machine(debian_kernel("6.1")),
-    "patched": Machine(("kernel-patch/build",)),
+    "6.1": Machine(debian_kernel("6.1"), has_bpf=False),
+    "patched": Machine(("kernel-patch/build",), has_bpf=False),
     # Four CPUs are online, as in the others, with an isolated one in each word of a CPU mask.
     "6.1-wide": Machine(
         debian_kernel("6.1"),
         cpus=66,
         isolated="63,65",
         kernel_arguments="maxcpus=2 late_cpus=63,65",
+        has_bpf=False,
         long=True,
     ),
     "arm64": Machine(debian_kernel("6.12", "arm64"), ARM64, long=True),
 }
 DEFAULT_MACHINE = "6.12"
+# Where both sources must give the same answers.
+BPF_MACHINES = ("6.12", "6.12-rt", "6.18", "newest", "arm64")
 
 _SILENCE_KERNELS = ("6.12", "6.12-rt", "6.18", "newest")
 _ISOLCPUS_MACHINES = {

@@ -10,8 +10,9 @@ SANITIZED_BUILD = TOP / "build/sanitized"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ipid"
 
 # Whoever holds LOCK owns RUN, so the names below need not be unique.
-LOCK = CACHE / "machine.lock"
-RUN = CACHE / "machine"
+# Each of pytest's parallel workers has a guest of its own.
+RUN = CACHE / ("machine" + os.environ.get("PYTEST_XDIST_WORKER", ""))
+LOCK = RUN.with_suffix(".lock")
 SHARE = RUN / "share"
 CONSOLE_LOG = RUN / "console.log"
 CONSOLE_SOCKET = RUN / "console.sock"

@@ -44,14 +44,3 @@ def install(guest: Guest, build: Path = paths.BUILD) -> None:
         systemctl reload dbus
     """)
     install_workload(guest, build)
-
-
-def allow_bpf(guest: Guest, allowed: bool = True) -> None:
-    """Gives the service the manual's drop-in, or takes it away."""
-    manual = (paths.TOP / "docs/sources.md").read_text()
-    path = "/etc/systemd/system/ipid.service.d/bpf.conf"
-    if allowed:
-        guest.write(path, "[Service]\n" + manual.split("\n[Service]\n")[1].split("```")[0])
-    else:
-        guest.run(f"rm {path}")
-    guest.run("systemctl daemon-reload")

@@ -89,7 +89,7 @@ def command_line(machine: Machine) -> list[str]:
 
 @contextmanager
 def machine_lock() -> Iterator[None]:
-    """Two guests at once would starve each other, and share paths.RUN."""
+    """Two guests cannot share paths.RUN."""
     paths.CACHE.mkdir(parents=True, exist_ok=True)
     with paths.LOCK.open("w") as lock:
         try:

@@ -170,7 +170,6 @@ def test_no_kernel_address_is_shown_or_stored(without_msr_symbols, kernel, guest
         assert not ADDRESS.search(guest.run(command).stdout), command
 
 
-@pytest.mark.long
 def test_the_service_is_sandboxed(guest):
     report = guest.run("systemd-analyze security --no-pager ipid").stdout
     assert float(re.search(r"exposure level for ipid.service: ([\d.]+)", report)[1]) <= 2.5

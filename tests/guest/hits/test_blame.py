@@ -11,6 +11,8 @@ from support.service import BUS_TARGET, pick, total, unwrap
 from support.waiting import eventually
 from vm import product
 
+pytestmark = pytest.mark.sources("bpf", "tracefs")
+
 CGROUPS = "/sys/fs/cgroup"
 READS = "--function __rdmsr_safe_on_cpu"
 POD = "0f3a5c1e-7b2d-4e8f-9a6b-1c2d3e4f5a6b"

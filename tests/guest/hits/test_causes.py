@@ -10,6 +10,8 @@ from support.kernel import INSTANCES
 from support.service import pick, total
 from support.waiting import eventually
 
+pytestmark = pytest.mark.sources("bpf", "tracefs")
+
 STEPS = 10
 KSM_RUN = "/sys/kernel/mm/ksm/run"
 SITE_FILE = "/etc/ipid/causes.d/test.conf"

@@ -7,8 +7,12 @@ import pytest
 
 from support.kernel import INSTANCES
 from support.service import pick, total
+from vm.machines import BPF_MACHINES
 
-pytestmark = pytest.mark.machines("6.12", "patched", "6.1", "6.18", "newest")
+pytestmark = [
+    pytest.mark.machines(*BPF_MACHINES, "patched", "6.1"),
+    pytest.mark.sources("bpf", "tracefs"),
+]
 
 # Few enough that each is kept singly.
 N = 120

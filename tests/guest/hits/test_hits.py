@@ -5,6 +5,8 @@ import pytest
 
 from support.service import pick, total
 
+pytestmark = pytest.mark.sources("bpf", "tracefs")
+
 
 @pytest.mark.parametrize(
     ("mode", "function", "extra"),
@@ -16,7 +18,6 @@ from support.service import pick, total
         ("wakeup", "sched_ttwu_pending", 0),
     ],
 )
-@pytest.mark.sources("tracefs", "bpf")
 def test_calls_are_counted_exactly(ipid, kernel, cpu, source, mode, function, extra):
     name = f"{source[:3]}-{mode}"
     pid = kernel.send(mode, 137, cpu=cpu, name=name)
@@ -65,7 +66,6 @@ def test_reschedules_are_their_own_kind(ipid, kernel, cpu):
     assert 40 <= rows[0]["hits"] <= 40 + 2
 
 
-@pytest.mark.sources("tracefs", "bpf")
 def test_ipis_agree_with_proc_interrupts(ipid, kernel, cpu):
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)

@@ -11,6 +11,8 @@ from support.kernel import INSTANCES, TRACEFS
 from support.local_noise import device_irq, stray_task, use_shared_folder
 from support.service import between, total
 
+pytestmark = pytest.mark.sources("bpf", "tracefs")
+
 LOAD = (
     "stress-ng -q --vm 1 --vm-bytes 8M --fork 1 --udp 1 --timer 1 --timer-freq 200"
     " --hdd 1 --hdd-bytes 2M --membarrier 1 --procfs 1 --tlb-shootdown 1"

@@ -7,6 +7,8 @@ from support.local_noise import apply_remedy, device_irq, run_time_ns, stray_tas
 from support.service import pick, total
 from support.waiting import eventually
 
+pytestmark = pytest.mark.sources("bpf", "tracefs")
+
 X86 = ("6.12", "6.12-rt", "6.1", "6.18", "newest")
 MCE_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 

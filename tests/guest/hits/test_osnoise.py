@@ -11,7 +11,7 @@ from support.rules import bus_rules, journal_alerts, stored_alerts
 from support.service import pick
 from support.waiting import eventually
 
-pytestmark = pytest.mark.machines("6.12-rt")
+pytestmark = [pytest.mark.machines("6.12-rt"), pytest.mark.sources("bpf", "tracefs")]
 
 COUNT = 20
 COLUMNS = ("cpu", "periods", "runtime", "noise", "available", "max_noise", "max_single")

@@ -6,8 +6,8 @@ import pytest
 from support.kernel import PINS
 from support.service import pick, total
 from support.waiting import eventually
+from vm.machines import BPF_MACHINES
 
-WITH_BPF = ("6.12", "6.12-rt", "6.18", "newest", "arm64")
 CAP_PERFMON, CAP_BPF = 38, 39
 
 pytestmark = pytest.mark.sources("bpf")
@@ -22,7 +22,7 @@ def programs(guest):
     return guest.run("bpftool prog show | grep -c raw_tracepoint || true").stdout.strip()
 
 
-@pytest.mark.machines(*WITH_BPF)
+@pytest.mark.machines(*BPF_MACHINES)
 def test_auto_takes_it_and_keeps_no_capability_for_it(ipid, kernel, guest):
     assert backend(ipid) == ("bpf", None)
     assert kernel.tracing() == ["bpf"]

@@ -6,7 +6,9 @@ import pytest
 from support.kernel import cpu_set
 from support.service import BUS_TARGET, DATABASE, DROP_IN, pick, total
 from support.waiting import eventually
-from vm.machines import SILENCE_MACHINES
+from vm.machines import BPF_MACHINES, SILENCE_MACHINES
+
+pytestmark = pytest.mark.sources("bpf", "tracefs")
 
 EXPEDITED = "/sys/kernel/rcu_expedited"
 
@@ -99,7 +101,7 @@ def noise_of(actions, ipid, kernel, guest, in_kernel):
 
 
 @pytest.mark.long
-@pytest.mark.machines(*SILENCE_MACHINES)
+@pytest.mark.machines(*SILENCE_MACHINES, "arm64")
 @pytest.mark.parametrize("in_kernel", [False, True], ids=["user", "kernel"])
 def test_nothing_that_ipid_does_while_it_runs_sends_an_ipi(ipid, kernel, guest, in_kernel):
     actions = query, switch_stacks if in_kernel else storm, change_cpus, reload, upgrade
@@ -124,7 +126,7 @@ def test_expedited_grace_periods_change_nothing(stopped_ipid, kernel, guest):
         guest.run(f"echo 0 >{EXPEDITED}; systemctl stop ipid")
 
 
-@pytest.mark.machines("6.12", "6.18")
+@pytest.mark.machines(*BPF_MACHINES)
 def test_the_ipis_of_a_start_and_a_stop_are_named_as_its_own(ipid, kernel, guest, cpu):
     window = ipid.from_now()
     kernel.spin(cpu)

@@ -9,6 +9,7 @@ from support.waiting import eventually
 
 
 @pytest.mark.first
+@pytest.mark.sources("bpf", "tracefs")
 @pytest.mark.machines("6.12", "patched")
 def test_starts_while_a_realtime_task_holds_a_cpu(just_booted, kernel, guest, cpu):
     kernel.spin(cpu, "holder")

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support import release
+from support.kernel import INSTANCES
 from support.service import DATABASE, assert_one_line_error, between, pick, since, total
 from vm import product
 
@@ -86,6 +87,34 @@ def test_a_restart_takes_over_and_the_old_ipictl_goes_on(old_ipid, guest, kernel
 
     refusal = guest.run(f"{OLD_IPICTL} top --db {DATABASE}", check=False)
     assert_one_line_error(refusal, "format 2", "upgrade")
+
+
+@pytest.mark.sources("bpf")
+def test_its_tracing_is_kept_until_a_stop_and_then_bpf_runs(old_ipid, guest, kernel, cpu):
+    def backend():
+        return old_ipid.ask("status")["backend"]
+
+    kernel.spin(cpu)
+    identity = f"stat -c '%i %z' {INSTANCES}/ipid"
+    instance, start = guest.run(identity).stdout, now(old_ipid)
+    product.install(guest)
+    before = kernel.settled_ipis(cpu)
+    reads = f"ipid-workload msr --count 10 --cpu {cpu} --name upgrade-across"
+    script = f"""
+        systemctl restart ipid & rounds=0
+        while kill -0 $!; do {reads} >/dev/null; rounds=$((rounds + 1)); done; wait $!; echo $rounds
+    """
+    sent = 10 * int(guest.run(script).stdout)
+
+    assert kernel.ipis(cpu) - before == sent > 0
+    answer = old_ipid.ask(f"top {since(start)} --comm upgrade-across")
+    assert (total(answer["rows"]), answer["coverage"]["complete"]) == (sent, True)
+    assert (backend(), guest.run(identity).stdout) == ("tracefs", instance)
+
+    kernel.stop_spinners()
+    old_ipid.systemctl("stop")
+    old_ipid.systemctl("start")
+    assert (backend(), kernel.tracing()) == ("bpf", ["bpf"])
 
 
 def test_on_a_full_disk_the_conversion_waits_for_room(old_ipid, guest, kernel, cpu):
