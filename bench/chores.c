@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -75,10 +74,15 @@ static void sleep_briefly(void)
 	must(nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL), "nanosleep");
 }
 
-/* The guest's shared folder answers by an interrupt. */
-static void ask_device(void)
+static void open_serial_port(void)
 {
-	must(stat("/host/ready", &(struct stat){ 0 }), "/host/ready");
+	out = must(open("/dev/ttyS0", O_WRONLY | O_NOCTTY), "/dev/ttyS0");
+}
+
+/* The emulated port interrupts at once to take it, so no time passes in idle. */
+static void send_byte(void)
+{
+	must(write(out, " ", 1), "write");
 }
 
 #define PAGES_MAX 10000
@@ -131,9 +135,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*prepare)(void), (*step)(void);
 	} chores[] = {
-		{ "switches", start_echo, pass_byte }, { "forks", NULL, fork_and_exit },
-		{ "work", open_terminal, pass_byte },  { "timers", NULL, sleep_briefly },
-		{ "irqs", NULL, ask_device },          { "faults", map_pages, touch_page },
+		{ "switches", start_echo, pass_byte },   { "forks", NULL, fork_and_exit },
+		{ "work", open_terminal, pass_byte },    { "timers", NULL, sleep_briefly },
+		{ "irqs", open_serial_port, send_byte }, { "faults", map_pages, touch_page },
 	};
 	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
 

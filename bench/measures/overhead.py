@@ -12,12 +12,14 @@ from .report import Row, in_turns, ratios, spread
 from .ruler import INTERRUPTIONS, Ruler
 from .tracers import COUNTING, COUNTING_RT, ON_TRACEFS, Tracers, booted, munmaps
 
-MUNMAPS = 3000
+# A frozen reader's buffers hold the first. The second lasts long enough to include a commit.
+FROZEN_MUNMAPS, MUNMAPS = 3000, 30_000
 CHORES = {
     "switches": (3000, "a round trip through two pipes"),
     "work": (3000, "a write that takes a work item"),
     "forks": (300, "a fork and exit"),
     "timers": (3000, "a sleep on a timer"),
+    "irqs": (1000, "a write to a serial port, which raises its IRQ"),
     "faults": (5000, "a page fault"),
 }
 STORM_MEASURES = {
@@ -32,17 +34,19 @@ Times = dict[str, float]
 
 
 def time_storm(guest: Guest, name: str) -> Times:
-    """Under way, with the tracer's reader at work, and then with it frozen."""
+    """Under way, with the tracer's reader at work on the sender's CPU, and then with it frozen."""
     script = f"""
-        timed() {{ start=$EPOCHREALTIME; {munmaps(MUNMAPS)}; echo $start $EPOCHREALTIME; }}
+        timed() {{ start=$EPOCHREALTIME; "$@" >/dev/null; echo $start $EPOCHREALTIME; }}
         tell() {{ for pid in $readers; do kill -$1 $pid; done; }}
         readers="{Tracers.pids(name)}"
-        {munmaps(MUNMAPS)}; sleep 0.5
-        timed; sleep 0.1; tell STOP; timed; tell CONT; sleep 0.5
+        for pid in $$ $readers; do taskset -apc 0 $pid >/dev/null; done
+        {munmaps(FROZEN_MUNMAPS)} >/dev/null; sleep 0.5
+        timed {munmaps(MUNMAPS)}; sleep 0.1
+        tell STOP; timed {munmaps(FROZEN_MUNMAPS)}; tell CONT; sleep 0.5
     """
     lines = guest.run(script, timeout=None).stdout.splitlines()
     whole, kernel = ((float(end) - float(start)) * 1e9 for start, end in map(str.split, lines))
-    return {"munmap": whole / MUNMAPS, "munmap in the kernel": kernel / MUNMAPS}
+    return {"munmap": whole / MUNMAPS, "munmap in the kernel": kernel / FROZEN_MUNMAPS}
 
 
 def time_chores(guest: Guest) -> Times:
@@ -103,7 +107,8 @@ def measure(rounds: int) -> Iterator[Row]:
     for key, (_, what) in CHORES.items():
         yield Row(
             f"Housekeeping: {what}, of {spread(trials.bare(key))} instructions",
-            f"{trials.share('ipid', key)}; on average {trials.share('ipid', f'{key} on average')}",
+            f"{spread(trials.added('ipid', key))}, or {trials.share('ipid', key)}; "
+            f"on average {trials.share('ipid', f'{key} on average')}",
             "; ".join(f"{peer} {trials.share(peer, key)}" for peer in PEERS),
         )
 

@@ -16,8 +16,7 @@ from vm.guest import Guest
 from .tracers import INSTANCES, TARGET, munmaps
 
 RULER = f"{INSTANCES}/ruler"
-IRQS = "$(awk -F: '/virtio.*-requests/ {print $1}' /proc/interrupts)"
-ASK_DEVICE = "taskset -c 0 ipid-chores irqs"
+SERIAL_IRQ = "$(</sys/class/tty/ttyS0/irq)"
 
 
 @dataclass(frozen=True)
@@ -33,21 +32,24 @@ INTERRUPTIONS = {
         "irq_vectors/call_function_single_exit",
         munmaps(200),
     ),
-    # With two tasks that can run, each tick ends in a vain try to stop it.
+    # A limit on its CPU time keeps a lone task's tick going, and each ends in a vain try to stop.
     "a tick": Interruption(
         "irq_vectors/local_timer_entry",
         "timer/tick_stop",
         f"""
-        spinners=$(for i in 1 2; do ipid-workload spin --cpu {TARGET}; done)
-        sleep 0.04; kill -KILL $spinners
+        spinner=$(ipid-workload spin --cpu {TARGET} --fifo); prlimit --pid $spinner --cpu=1000
+        sleep 0.1; kill -KILL $spinner
         """,
     ),
     "a device's IRQ": Interruption(
         "irq/irq_handler_entry",
         "irq/irq_handler_exit",
         f"""
-        aim() {{ for irq in {IRQS}; do echo $1 >/proc/irq/$irq/smp_affinity_list; done; }}
-        aim {TARGET}; {ASK_DEVICE} 50; aim 0; {ASK_DEVICE} 2
+        aim() {{ echo $1 >/proc/irq/{SERIAL_IRQ}/smp_affinity_list; }}
+        spinner=$(ipid-workload spin --cpu {TARGET} --fifo)
+        exec 3>/dev/ttyS0; aim {TARGET}
+        for i in $(seq 50); do printf ' ' >&3; sleep 0.0001; done
+        aim 0; printf ' ' >&3; kill -KILL $spinner
         """,
     ),
 }
@@ -59,7 +61,6 @@ class Ruler:
         guest.run(f"""
             mkdir {RULER}; cd {RULER}
             echo 0 >tracing_on; echo x86-tsc >trace_clock; echo {1 << TARGET:x} >tracing_cpumask
-            for irq in {IRQS}; do echo 0 >/proc/irq/$irq/smp_affinity_list; done
         """)
 
     def _enable_first_events(self, value: int) -> None:
@@ -73,7 +74,7 @@ class Ruler:
         self._enable_first_events(0)
 
     def time(self, interruption: Interruption) -> float:
-        """The median, in instructions."""
+        """In instructions. The lower quartile, as the clock also counts other CPUs' turns."""
         script = f"""
             cd {RULER}
             echo 1 >events/{interruption.last}/enable; echo >trace; echo 1 >tracing_on
@@ -85,4 +86,4 @@ class Ruler:
         first, last = (name.partition("/")[2] for name in (interruption.first, interruption.last))
         trace = self.guest.run(script, timeout=None).stdout
         pairs = re.findall(rf" (\d+): {first}:.*\n.* (\d+): {last}:", trace)
-        return statistics.median(int(end) - int(start) for start, end in pairs)
+        return statistics.quantiles((int(end) - int(start) for start, end in pairs), n=4)[0]

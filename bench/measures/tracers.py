@@ -42,7 +42,7 @@ def booted(machine: Machine) -> Iterator[Guest]:
 
 
 def munmaps(count: int) -> str:
-    return f"ipid-workload munmap --count {count} --cpu {TARGET} --fifo --name storm >/dev/null"
+    return f"ipid-workload munmap --count {count} --cpu {TARGET} --fifo --name storm"
 
 
 class Tracers:

@@ -13,6 +13,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define FOREACH(item, array)                                                                                 \
 	for (typeof (&(array)[0])(item) = (array); (item) < (array) + ARRAY_SIZE(array); (item)++)

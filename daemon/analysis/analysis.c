@@ -23,7 +23,7 @@ struct analysis {
 	/* The latest time that it was told of. */
 	uint64_t now_ns;
 	/* Not 0 while an EVENT_ORIGIN awaits its event. */
-	size_t told_origins;
+	bool has_told_origins;
 };
 
 struct analysis *analysis_new(struct names *names, struct host host, enum send_meaning send_meaning,
@@ -287,7 +287,7 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	analysis->now_ns = MAX(analysis->now_ns, event->time_ns);
 	if (event->type == EVENT_ORIGIN) {
 		blame_tell(analysis->blame, event);
-		analysis->told_origins++;
+		analysis->has_told_origins = true;
 		return;
 	}
 	if (has_local_hits)
@@ -302,8 +302,8 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 	}
 	if (has_local_hits)
 		local_handle(analysis->local, event);
-	if (analysis->told_origins && event->type != EVENT_TASK)
-		analysis->told_origins = blame_end_told(analysis->blame, event);
+	if (analysis->has_told_origins && event->type != EVENT_TASK)
+		analysis->has_told_origins = blame_end_told(analysis->blame, event);
 }
 
 uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)

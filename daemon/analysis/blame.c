@@ -98,7 +98,7 @@ void blame_tell(struct blame *blame, const struct event *event)
 					 .comm = tasks_find(basics->tasks, 0)->comm };
 }
 
-size_t blame_end_told(struct blame *blame, const struct event *event)
+bool blame_end_told(struct blame *blame, const struct event *event)
 {
 	/* The event that it was told for may be the one that was lost. */
 	for (enum context context = 0; context < N_CONTEXTS; context++)

@@ -43,7 +43,7 @@ uint64_t blame_item_of(const struct blame *blame, uint32_t tid);
  * what is worked out here, from the part of the events that its source hands over.
  */
 void blame_tell(struct blame *blame, const struct event *event);
-size_t blame_end_told(struct blame *blame, const struct event *event);
+bool blame_end_told(struct blame *blame, const struct event *event);
 /* For timers, and a work item's start and end. */
 void blame_handle(struct blame *blame, const struct event *event);
 /* After events of this CPU were lost. Any item may have been queued there, so all origins go. */

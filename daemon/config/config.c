@@ -7,8 +7,6 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 
-#define KIB UINT64_C(1024)
-#define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 struct loader {
 	struct config *config;

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* A later daemon adopts only a layout that it knows. Raise it with any change to this file. */
-#define LAYOUT_VERSION 1
+#define LAYOUT_VERSION 2
 
 #define BPF_CPUS_MAX 1024
 #define MASK_WORDS_MAX (BPF_CPUS_MAX / 64)
@@ -116,21 +116,23 @@ enum {
 };
 
 #define RECORD_MAX_BYTES 1024
+/* For a record whose time does not matter, and which this CPU wrote next after the ring's last. */
+#define UNTIMED 0
 
 struct record {
-	/* Written last, at once. `stamp` is the complement of the record's position: until then it is stale.
-	 */
+	/* The complement of the record's position. It is written last: until then the record is stale. */
+	uint32_t stamp;
 	union {
 		struct {
-			uint32_t stamp;
 			uint8_t type, context;
 			/* In words of 8 bytes, this header included. */
 			uint8_t length;
 			/* One of the STACK_ values, or STACK_FIRST plus an id. */
 			uint8_t stack;
 		};
-		uint64_t seal;
+		uint32_t form;
 	};
+	/* Or UNTIMED. */
 	uint64_t time_ns;
 	/* The running task. */
 	uint32_t tid;
@@ -177,7 +179,7 @@ struct origin_words {
 #define CGROUP_SLOT_BITS 9
 #define STACK_FRAMES_MAX 56
 /* Ids below it are remembered. Above it is one for each context, for a stack that is used once. */
-#define REMEMBERED_STACKS 8
+#define REMEMBERED_STACKS 16
 #define N_STACK_IDS (REMEMBERED_STACKS + N_LEVELS)
 #define STACK_MARKS_MAX 64
 #define STACK_MARKED_FRAMES_MAX 32
@@ -205,7 +207,8 @@ struct ring {
 	/* The task that the last RECORD_TASK was for. */
 	struct told_task {
 		uint64_t comm[2];
-		uint64_t cgroup;
+		/* The address of its set of cgroups. */
+		uint64_t cgroups;
 		uint32_t tid, migrations;
 	} task;
 	uint64_t dropped;
@@ -213,12 +216,14 @@ struct ring {
 	/* The daemon's own. */
 	CACHE_LINE uint64_t tail;
 	uint64_t reported_dropped;
+	/* Of the last record that it has looked at. */
+	uint64_t time_ns;
 };
 
-/* From the tail to the limit. */
+/* From the tail to the limit. Each context can be writing a record that ends past the margin. */
 static inline uint64_t ring_room(const struct ring *ring)
 {
-	return ring->mask + 1 - RING_MARGIN_BYTES - RECORD_MAX_BYTES;
+	return ring->mask + 1 - RING_MARGIN_BYTES - N_LEVELS * RECORD_MAX_BYTES;
 }
 
 enum {
@@ -277,6 +282,8 @@ struct cpu_area {
 	/* The programs' own. */
 	CACHE_LINE uint64_t preempt_count_address;
 	uint64_t timer_interrupt;
+	/* The head of the ring for sent hits, when the last timer interrupt was recorded. */
+	uint64_t sent_before_timer;
 	/* The timer of delayed work whose callback is about to queue it, or 0. */
 	uint64_t expired_timer;
 	uint8_t handled[N_TWINNED][N_LEVELS];

@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define KIB UINT64_C(1024)
-#define MIB (1024 * KIB)
 /* For the rings of one sort together, while each can have the least. */
 #define SHARE_BYTES (32 * MIB)
 #define RING_LEAST_BYTES (128 * KIB)
@@ -65,7 +63,8 @@ void memory_lay_out(struct shared *shared, const struct memory_plan *plan)
 
 	shared->version = LAYOUT_VERSION;
 	shared->n_cpus = plan->n_cpus;
-	for (unsigned int cpu = 0; cpu < plan->n_cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < plan->n_cpus; cpu++) {
+		shared->cpus[cpu].sent_before_timer = UINT64_MAX;
 		for (size_t i = 0; i < N_RINGS; i++) {
 			struct ring *ring = &shared->cpus[cpu].rings[i];
 
@@ -75,6 +74,7 @@ void memory_lay_out(struct shared *shared, const struct memory_plan *plan)
 			ring->limit = ring_room(ring);
 			offset += plan->ring_bytes[cpu][i] + RECORD_MAX_BYTES;
 		}
+	}
 }
 
 int memory_map(int fd, struct memory *ret, struct error *error)

@@ -258,7 +258,7 @@ static void read_stack(const struct cpu_area *area, const struct record *record,
 	event->frames = (struct bytes){ (const char *)stack->frames, event->flags * sizeof(uint64_t) };
 }
 
-static inline void begin_event(struct event *event, enum event_type type, unsigned int cpu,
+static inline void begin_event(struct event *event, enum event_type type, const struct stream *stream,
 			       const struct record *record)
 {
 	/* To copy zeroes is faster than the instruction by which the compiler would clear an event. */
@@ -266,31 +266,31 @@ static inline void begin_event(struct event *event, enum event_type type, unsign
 	static const struct event *volatile blank = &zeroes;
 
 	*event = *blank;
-	event->time_ns = record->time_ns;
-	event->cpu = cpu;
+	event->time_ns = stream->time_ns;
+	event->cpu = stream->cpu;
 	event->tid = record->tid;
 	event->type = type;
 	event->context = record->context % N_CONTEXTS;
 }
 
-size_t record_read(struct shared *shared, unsigned int cpu, const struct record *record,
+size_t record_read(struct shared *shared, const struct stream *stream, const struct record *record,
 		   struct event events[STREAM_EVENTS_MAX])
 {
 	if (record->type == 0 || record->type >= N_RECORD_TYPES ||
 	    record->length < sizeof(*record) / sizeof(uint64_t) + types[record->type].words) {
-		events[0] = (struct event){ .time_ns = record->time_ns,
-					    .cpu = cpu,
+		events[0] = (struct event){ .time_ns = stream->time_ns,
+					    .cpu = stream->cpu,
 					    .type = EVENT_LOSS,
 					    .flags = 1,
 					    .token = LOSS_UNREADABLE };
 		return 1;
 	}
-	begin_event(&events[0], types[record->type].event, cpu, record);
+	begin_event(&events[0], types[record->type].event, stream, record);
 	if (!read_members(shared, record, &events[0]))
 		return 0;
 	if (record->stack == STACK_NONE)
 		return 1;
-	begin_event(&events[1], EVENT_STACK, cpu, record);
-	read_stack(&shared->cpus[cpu], record, &events[1]);
+	begin_event(&events[1], EVENT_STACK, stream, record);
+	read_stack(&shared->cpus[stream->cpu], record, &events[1]);
 	return 2;
 }

@@ -9,5 +9,5 @@
  * Returns how many events the record gives, which point into it and into `shared`. It keeps the cgroups'
  * paths and the stacks there. To read a record twice does no harm.
  */
-size_t record_read(struct shared *shared, unsigned int cpu, const struct record *record,
+size_t record_read(struct shared *shared, const struct stream *stream, const struct record *record,
 		   struct event events[STREAM_EVENTS_MAX]);

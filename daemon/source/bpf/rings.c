@@ -61,7 +61,9 @@ static bool advance(struct stream *stream)
 	reader->record = record;
 	reader->next_position = MIN(position + MAX(record->length, 1U) * sizeof(uint64_t), reader->head);
 	reader->exposed |= (uint64_t)(record->context < IN_HARDIRQ) << record->type % 64;
-	stream->time_ns = record->time_ns;
+	/* A record that an interrupt overtook takes effect after it. */
+	stream->time_ns = MAX(stream->time_ns,
+			      record->time_ns == UNTIMED ? reader->rings->reached_ns : record->time_ns);
 	return true;
 }
 
@@ -70,7 +72,7 @@ static size_t read_events(struct stream *stream, struct event events[STREAM_EVEN
 	struct ring_stream *reader = (struct ring_stream *)stream;
 
 	if (reader->record)
-		return record_read(reader->rings->shared, stream->cpu, reader->record, events);
+		return record_read(reader->rings->shared, stream, reader->record, events);
 	events[0] = (struct event){ .time_ns = stream->time_ns,
 				    .cpu = stream->cpu,
 				    .type = EVENT_LOSS,
@@ -97,7 +99,8 @@ struct rings *rings_new(struct shared *shared)
 			.stream = { .advance = advance,
 				    .read_events = read_events,
 				    .cpu = (unsigned int)(i / N_RINGS),
-				    .class = i % N_RINGS },
+				    .class = i % N_RINGS,
+				    .time_ns = ring->time_ns },
 			.rings = rings,
 			.ring = ring,
 			.bytes = (const char *)shared + ring->offset,
@@ -136,6 +139,7 @@ static void release(struct ring_stream *reader)
 	struct ring *ring = reader->ring;
 
 	ring->tail = reader->position;
+	ring->time_ns = reader->stream.time_ns;
 	if (reader->has_told_gap && !reader->stream.has_record) {
 		ring->reported_dropped = reader->dropped;
 		reader->has_told_gap = false;

@@ -70,6 +70,7 @@ def test_totals_are_exact_past_a_full_ring(stopped_ipid, kernel, guest, cpu, cou
     ipid.systemctl("stop")
 
 
+@pytest.mark.machines(*BPF_MACHINES)
 def test_a_storm_keeps_its_specific_cause(ipid, kernel, cpu):
     window = ipid.from_now()
     kernel.send("munmap", 6000, cpu=cpu, name="stormy")

@@ -4,7 +4,6 @@
 #include "daemon/rollup/flight_recorder.h"
 #include "tests/unit/support/support.h"
 
-#define MIB (UINT64_C(1) << 20)
 #define T0 (UINT64_C(1800000000) * NSEC_PER_SEC)
 #define COST MEASURE_BIT(MEASURE_STOLEN)
 

@@ -6,3 +6,6 @@ unit_tests += [
   'source/merge',
   'source/page',
 ]
+if has_bpf
+  unit_tests += 'source/rings'
+endif

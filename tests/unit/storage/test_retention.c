@@ -2,7 +2,6 @@
 #include "tests/unit/support/rig.h"
 
 #define T0 (20000 * USEC_PER_DAY)
-#define MIB (UINT64_C(1) << 20)
 
 static struct rig *pruning_rig(void)
 {

@@ -12,7 +12,6 @@
 #define LEDGER_DATABASE "ipid.db"
 /* A midnight, UTC. */
 #define T0 (20000 * USEC_PER_DAY)
-#define MIB (UINT64_C(1) << 20)
 
 struct ledger {
 	struct store *store;

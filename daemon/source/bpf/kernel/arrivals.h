@@ -4,26 +4,17 @@
 
 #include "daemon/source/bpf/kernel/tasks.h"
 
-/* NULL unless this CPU's costs are recorded. */
-INLINE struct ring *ring_for_costs(void)
+INLINE void record_ipi(enum record_type type, uint32_t ipi)
 {
 	uint64_t cpu = this_cpu();
 
-	return watch_of(cpu) & WATCH_COST ? &area_of(cpu)->rings[RING_SENT] : 0;
-}
-
-INLINE void record_ipi(enum record_type type, uint32_t ipi)
-{
-	struct ring *ring = ring_for_costs();
-
-	if (!ring)
+	if (!(watch_of(cpu) & WATCH_COST))
 		return;
 
-	struct task_struct *task = current_task();
+	struct ring *ring = &area_of(cpu)->rings[RING_SENT];
+	uint32_t tid = type == RECORD_IPI_ENTRY ? tell_task(ring, current_task()) : current_tid();
 
-	(void)write_number(ring, type, ROOM_ORDINARY,
-			   type == RECORD_IPI_ENTRY ? tell_task(ring, task) : (uint32_t)task->pid, IN_HARDIRQ,
-			   ipi);
+	(void)write_number(ring, type, ROOM_ORDINARY, tid, IN_HARDIRQ, ipi);
 }
 
 #ifdef __TARGET_ARCH_x86
@@ -44,7 +35,7 @@ IPI_PROGRAMS(irq_work, IPI_IRQ_WORK)
 /* The tracepoint has a text, which is told by its first eight bytes. */
 INLINE void record_named_ipi(enum record_type type, uint64_t text)
 {
-	uint64_t start = watch_of(this_cpu()) & WATCH_COST ? read_word(text) : 0;
+	uint64_t start = is_watched_here(WATCH_COST) ? read_word(text) : 0;
 	uint32_t ipi = start == EIGHT_BYTES("Function")   ? IPI_CALL
 		       : start == EIGHT_BYTES("Reschedu") ? IPI_RESCHEDULE
 		       : start == EIGHT_BYTES("IRQ work") ? IPI_IRQ_WORK
@@ -68,11 +59,19 @@ PROGRAM(named_ipi_exit)
 /* Nothing depends on its context. With no entry, it is a function that the CPU runs for itself. */
 INLINE void record_function(enum record_type type, const uint64_t *args)
 {
-	struct ring *ring = ring_for_costs();
+	uint64_t cpu = this_cpu();
 
-	if (ring && args[1])
-		(void)write_pair(ring, type, ROOM_ORDINARY, (uint32_t)current_task()->pid, IN_HARDIRQ,
-				 args[0], args[1]);
+	if (!(watch_of(cpu) & WATCH_COST) || !args[1])
+		return;
+
+	uint32_t tid = current_tid();
+	struct draft draft = begin(&area_of(cpu)->rings[RING_SENT], type, 2, ROOM_ORDINARY);
+
+	if (draft.record) {
+		draft.record->words[0] = args[0];
+		draft.record->words[1] = args[1];
+		finish(draft, tid, IN_HARDIRQ, 0);
+	}
 }
 
 PROGRAM(function_entry)
@@ -87,16 +86,14 @@ PROGRAM(function_exit)
 
 PROGRAM(osnoise)
 {
-	struct ring *ring = ring_for_costs();
-
-	if (!ring)
+	if (!is_watched_here(WATCH_COST))
 		return;
 
-	struct draft draft = begin(ring, RECORD_OSNOISE, 4, ROOM_ORDINARY);
+	struct draft draft = begin(own_ring(), RECORD_OSNOISE, 4, ROOM_ORDINARY);
 
 	if (!draft.record)
 		return;
 	draft.record->words[0] = args[3];
 	(void)bpf_probe_read_kernel_str(&draft.record->words[1], 3 * sizeof(uint64_t), (const void *)args[1]);
-	finish(draft, (uint32_t)current_task()->pid, IN_HARDIRQ, 0);
+	finish(draft, current_tid(), IN_HARDIRQ, 0);
 }

@@ -7,8 +7,9 @@
 /* A timer interrupt and its callbacks are all recorded or all counted, as they share their hits. */
 enum {
 	TIMER_INTERRUPT_NONE,
+	/* Each pair is for the time until its first callback, and after. */
 	TIMER_INTERRUPT_RECORDED,
-	/* Until its first callback is counted, and after. */
+	TIMER_INTERRUPT_IN_CALLBACK,
 	TIMER_INTERRUPT_UNCOUNTED,
 	TIMER_INTERRUPT_COUNTED,
 };
@@ -17,7 +18,6 @@ struct local {
 	uint64_t cpu;
 	struct cpu_area *area;
 	struct ring *ring;
-	struct task_struct *task;
 };
 
 INLINE bool records_noise(struct local *local)
@@ -27,13 +27,20 @@ INLINE bool records_noise(struct local *local)
 		return false;
 	local->area = area_of(local->cpu);
 	local->ring = &local->area->rings[RING_LOCAL];
-	local->task = current_task();
 	return true;
 }
 
 INLINE void enter_timer_interrupt(const struct local *local, bool is_recorded)
 {
 	local->area->timer_interrupt = is_recorded ? TIMER_INTERRUPT_RECORDED : TIMER_INTERRUPT_UNCOUNTED;
+	local->area->sent_before_timer = local->area->rings[RING_SENT].head;
+}
+
+/* For a record that needs only its place in the CPU's order. While the other ring rests, its own gives that.
+ */
+INLINE uint64_t time_for_order(const struct cpu_area *area)
+{
+	return area->sent_before_timer == area->rings[RING_SENT].head ? UNTIMED : bpf_ktime_get_ns();
 }
 
 INLINE void exit_timer_interrupt(const struct local *local)
@@ -45,7 +52,7 @@ INLINE void exit_timer_interrupt(const struct local *local)
 
 INLINE void record_end(const struct local *local, enum record_type type, uint64_t context, uint32_t number)
 {
-	(void)write_number(local->ring, type, ROOM_ORDINARY, (uint32_t)local->task->pid, context, number);
+	(void)write_number(local->ring, type, ROOM_ORDINARY, current_tid(), context, number);
 }
 
 #ifdef __TARGET_ARCH_x86
@@ -67,7 +74,7 @@ INLINE void enter_platform_interrupt(enum platform_interrupt interrupt)
 		return;
 
 	bool is_recorded = write_number(local.ring, RECORD_PLATFORM_ENTRY, ROOM_ORDINARY,
-					tell_task(local.ring, local.task), IN_HARDIRQ, interrupt);
+					tell_task(local.ring, current_task()), IN_HARDIRQ, interrupt);
 
 	if (interrupt == PLATFORM_local_timer)
 		enter_timer_interrupt(&local, is_recorded);
@@ -90,6 +97,45 @@ PLATFORM_INTERRUPTS(X)
 #undef X
 #endif
 
+#define SHORT_NAME_WORDS 4
+#define PAGE_LEAST_BYTES 4096
+
+SELDOM int enter_irq_with_long_name(struct ring *ring, uint32_t tid, uint32_t number, uint64_t name)
+{
+	struct draft draft =
+		begin(ring, RECORD_IRQ_ENTRY, INTERRUPT_NAME_BYTES / sizeof(uint64_t), ROOM_ORDINARY);
+
+	if (!draft.record)
+		return false;
+	(void)bpf_probe_read_kernel_str(draft.record->words, INTERRUPT_NAME_BYTES, (const void *)name);
+	finish(draft, tid, IN_HARDIRQ, number);
+	return true;
+}
+
+/* The kernel's function for copying a text takes 15 instructions a byte. */
+INLINE bool enter_irq(struct ring *ring, uint32_t number, uint64_t name)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint32_t tid = tell_task(ring, current_task());
+	uint64_t text[SHORT_NAME_WORDS], zeroes = 0;
+
+#pragma unroll
+	for (uint64_t i = 0; i < SHORT_NAME_WORDS; i++) {
+		text[i] = read_word(name + i * sizeof(uint64_t));
+		zeroes |= (text[i] - ones) & ~text[i];
+	}
+	if (!(zeroes & ones << 7) || name % PAGE_LEAST_BYTES > PAGE_LEAST_BYTES - sizeof(text))
+		return enter_irq_with_long_name(ring, tid, number, name);
+
+	struct draft draft = begin(ring, RECORD_IRQ_ENTRY, SHORT_NAME_WORDS, ROOM_ORDINARY);
+
+	if (!draft.record)
+		return false;
+	__builtin_memcpy(draft.record->words, text, sizeof(text));
+	finish(draft, tid, IN_HARDIRQ, number);
+	return true;
+}
+
 PROGRAM(irq_entry)
 {
 	struct local local;
@@ -97,32 +143,19 @@ PROGRAM(irq_entry)
 	if (!records_noise(&local))
 		return;
 
-	const char *name = AS(irqaction, args[1])->name;
-	uint32_t tid = tell_task(local.ring, local.task);
-	uint64_t text[INTERRUPT_NAME_BYTES / sizeof(uint64_t)];
-	long length = bpf_probe_read_kernel_str(text, sizeof(text), name);
-	uint64_t words = length > 0 ? ((uint64_t)length + 7) / 8 : 0;
+	uint64_t name = WORD_IN(irqaction, args[1], name);
+	bool is_recorded = enter_irq(local.ring, (uint32_t)args[0], name);
 
-	OPAQUE(words);
-	if (words > WORDS_OF(text))
-		return;
-
-	struct draft draft = begin(local.ring, RECORD_IRQ_ENTRY, words, ROOM_ORDINARY);
-
-	if (draft.record) {
-		(void)bpf_probe_read_kernel(draft.record->words, (uint32_t)(words * 8), text);
-		finish(draft, tid, IN_HARDIRQ, (uint32_t)args[0]);
-	}
 #ifdef __TARGET_ARCH_arm64
 	/* These are numbered interrupts like a device's. */
-	if (text[0] == EIGHT_BYTES("arch_tim")) {
-		enter_timer_interrupt(&local, draft.record);
+	if (read_word(name) == EIGHT_BYTES("arch_tim")) {
+		enter_timer_interrupt(&local, is_recorded);
 		return;
 	}
-	if ((uint32_t)text[0] == (uint32_t)EIGHT_BYTES("IPI\0\0\0\0\0"))
+	if ((uint32_t)read_word(name) == (uint32_t)EIGHT_BYTES("IPI\0\0\0\0\0"))
 		return;
 #endif
-	if (!draft.record)
+	if (!is_recorded)
 		count_unrecorded(local.cpu, COUNTED_IRQ, 1, 1);
 }
 
@@ -144,14 +177,14 @@ PROGRAM(softirq_raise)
 
 	if (records_noise(&local))
 		(void)write_number(local.ring, RECORD_SOFTIRQ_RAISE, ROOM_ORDINARY,
-				   tell_task(local.ring, local.task), context_now(local.area, local.task),
-				   (uint32_t)args[0]);
+				   tell_task(local.ring, current_task()),
+				   context_now(local.area, current_task()), (uint32_t)args[0]);
 }
 
 INLINE void enter_softirq(const struct local *local, uint32_t softirq)
 {
 	if (!write_number(local->ring, RECORD_SOFTIRQ_ENTRY, ROOM_ORDINARY,
-			  tell_task(local->ring, local->task), IN_SOFTIRQ, softirq))
+			  tell_task(local->ring, current_task()), IN_SOFTIRQ, softirq))
 		count_unrecorded(local->cpu, COUNTED_SOFTIRQ, 1, 0);
 }
 
@@ -171,62 +204,83 @@ PROGRAM(softirq_exit)
 		WITHOUT_PREEMPTION(record_end(&local, RECORD_SOFTIRQ_EXIT, IN_SOFTIRQ, (uint32_t)args[0]));
 }
 
-INLINE void record_arming(const struct local *local, uint64_t timer, uint64_t function)
+SELDOM int record_arming(uint64_t timer, uint64_t function)
 {
-	uint64_t context = context_now(local->area, local->task);
+	struct cpu_area *area = own_area();
+	struct ring *ring = &area->rings[RING_LOCAL];
+	struct task_struct *task = current_task();
+	uint64_t context = context_now(area, task);
 
-	(void)write_pair(local->ring, RECORD_CALLBACK_ARM, ROOM_ORDINARY,
-			 tell_sender(local->ring, local->task, context), context, timer, function);
+	return write_pair(ring, RECORD_CALLBACK_ARM, ROOM_ORDINARY, tell_sender(ring, task, context), context,
+			  timer, function);
 }
 
 PROGRAM(hrtimer_start)
 {
-	struct local local;
-
-	if (!records_noise(&local))
+	if (!is_watched_here(WATCH_NOISE))
 		return;
 
 	uint64_t function = WORD_IN(hrtimer, args[0], function);
 
 	if (function != constants.tick)
-		record_arming(&local, args[0], function);
+		record_arming(args[0], function);
 }
 
-INLINE void enter_hrtimer(const struct local *local, uint64_t timer)
+SELDOM int enter_any_hrtimer(struct cpu_area *area, uint64_t timer, uint64_t function)
 {
-	uint64_t function = WORD_IN(hrtimer, timer, function);
-	uint64_t interrupt = local->area->timer_interrupt, context = IN_HARDIRQ;
+	struct ring *ring = &area->rings[RING_LOCAL];
+	uint64_t interrupt = area->timer_interrupt, context = IN_HARDIRQ;
 	bool is_recorded = false;
 
-	if (interrupt == TIMER_INTERRUPT_RECORDED) {
-		is_recorded = write_pair(local->ring, RECORD_HRTIMER_ENTRY, ROOM_MARGIN,
-					 (uint32_t)local->task->pid, context, timer, function);
+	if (interrupt == TIMER_INTERRUPT_IN_CALLBACK) {
+		is_recorded = write_pair(ring, RECORD_HRTIMER_ENTRY, ROOM_MARGIN, current_tid(), context,
+					 timer, function);
 	} else if (interrupt == TIMER_INTERRUPT_NONE) {
-		context = context_now(local->area, local->task);
-		is_recorded = write_pair(local->ring, RECORD_HRTIMER_ENTRY, ROOM_ORDINARY,
-					 tell_task(local->ring, local->task), context, timer, function);
+		context = context_now(area, current_task());
+		is_recorded = write_pair(ring, RECORD_HRTIMER_ENTRY, ROOM_ORDINARY,
+					 tell_task(ring, current_task()), context, timer, function);
 	} else {
-		local->area->timer_interrupt = TIMER_INTERRUPT_COUNTED;
+		area->timer_interrupt = TIMER_INTERRUPT_COUNTED;
 	}
 	/* A hypervisor's timer interrupt has no tracepoints. */
 	if (unlikely(!is_recorded))
-		count_unrecorded(local->cpu, function == constants.tick ? COUNTED_TICK : COUNTED_TIMER, 1,
+		count_unrecorded(this_cpu(), function == constants.tick ? COUNTED_TICK : COUNTED_TIMER, 1,
 				 interrupt == TIMER_INTERRUPT_UNCOUNTED ||
 					 (interrupt == TIMER_INTERRUPT_NONE && context == IN_HARDIRQ));
+	return 0;
+}
+
+/* The hit of an interrupt's first callback begins with the interrupt. */
+INLINE bool enter_first_hrtimer(const struct local *local, uint64_t timer)
+{
+	local->area->timer_interrupt = TIMER_INTERRUPT_IN_CALLBACK;
+
+	uint32_t tid = current_tid();
+	struct draft draft =
+		begin_at(time_for_order(local->area), local->ring, RECORD_HRTIMER_ENTRY, 2, ROOM_MARGIN);
+
+	if (!draft.record)
+		return false;
+	draft.record->words[0] = timer;
+	draft.record->words[1] = WORD_IN(hrtimer, timer, function);
+	finish(draft, tid, IN_HARDIRQ, 0);
+	return true;
 }
 
 PROGRAM(hrtimer_entry)
 {
 	struct local local;
 
-	if (records_noise(&local))
-		WITHOUT_PREEMPTION(enter_hrtimer(&local, args[0]));
+	if (records_noise(&local) && (local.area->timer_interrupt != TIMER_INTERRUPT_RECORDED ||
+				      !enter_first_hrtimer(&local, args[0])))
+		WITHOUT_PREEMPTION(
+			(void)enter_any_hrtimer(local.area, args[0], WORD_IN(hrtimer, args[0], function)));
 }
 
-INLINE void exit_callback(const struct local *local, uint64_t timer)
+SELDOM int exit_callback(struct cpu_area *area, uint64_t timer)
 {
-	(void)write_pair(local->ring, RECORD_CALLBACK_EXIT, ROOM_ORDINARY, (uint32_t)local->task->pid,
-			 context_now(local->area, local->task), timer, 0);
+	return write_pair(&area->rings[RING_LOCAL], RECORD_CALLBACK_EXIT, ROOM_ORDINARY, current_tid(),
+			  context_now(area, current_task()), timer, 0);
 }
 
 /* Within a timer interrupt, a callback's hit lasts until the next callback or the interrupt's end. */
@@ -235,23 +289,22 @@ PROGRAM(hrtimer_exit)
 	struct local local;
 
 	if (records_noise(&local) && local.area->timer_interrupt == TIMER_INTERRUPT_NONE)
-		WITHOUT_PREEMPTION(exit_callback(&local, args[0]));
+		WITHOUT_PREEMPTION((void)exit_callback(local.area, args[0]));
 }
 
 PROGRAM(wheel_timer_start)
 {
 	uint64_t function = WORD_IN(timer_list, args[0], function);
-	struct local local;
 
 	if (function == constants.delayed_work_timer)
 		note_delayed_work(args);
-	if (records_noise(&local))
-		record_arming(&local, args[0], function);
+	if (is_watched_here(WATCH_NOISE))
+		record_arming(args[0], function);
 }
 
 INLINE void enter_wheel_timer(const struct local *local, uint64_t timer, uint64_t function)
 {
-	uint32_t tid = tell_task(local->ring, local->task);
+	uint32_t tid = tell_task(local->ring, current_task());
 	struct origin_words origin;
 
 	/* These are followed on every CPU, so also when one CPU arms them for another. */
@@ -268,7 +321,7 @@ PROGRAM(wheel_timer_entry)
 	struct local local;
 
 	if (function == constants.delayed_work_timer)
-		area_of(this_cpu())->expired_timer = args[0];
+		own_area()->expired_timer = args[0];
 	if (records_noise(&local))
 		WITHOUT_PREEMPTION(enter_wheel_timer(&local, args[0], function));
 }
@@ -278,7 +331,7 @@ PROGRAM(wheel_timer_exit)
 	struct local local;
 
 	if (records_noise(&local))
-		WITHOUT_PREEMPTION(exit_callback(&local, args[0]));
+		WITHOUT_PREEMPTION((void)exit_callback(local.area, args[0]));
 }
 
 /* Nothing depends on its context. */
@@ -286,8 +339,15 @@ PROGRAM(tick_stop)
 {
 	struct local local;
 
-	if (records_noise(&local))
-		record_end(&local, RECORD_TICK_STOP, IN_HARDIRQ, (uint32_t)args[1]);
+	if (!records_noise(&local))
+		return;
+
+	uint32_t tid = current_tid();
+	struct draft draft =
+		begin_at(time_for_order(local.area), local.ring, RECORD_TICK_STOP, 0, ROOM_ORDINARY);
+
+	if (draft.record)
+		finish(draft, tid, IN_HARDIRQ, (uint32_t)args[1]);
 }
 
 #ifdef __TARGET_ARCH_x86
@@ -299,7 +359,7 @@ PROGRAM(nmi)
 	if (!records_noise(&local))
 		return;
 
-	uint32_t tid = tell_task(local.ring, local.task);
+	uint32_t tid = tell_task(local.ring, current_task());
 	struct draft draft = begin(local.ring, RECORD_NMI, 2, ROOM_ORDINARY);
 
 	if (draft.record) {
@@ -316,7 +376,7 @@ PROGRAM(fault)
 	struct local local;
 
 	if (records_noise(&local) && !write_number(local.ring, RECORD_FAULT, ROOM_ORDINARY,
-						   tell_task(local.ring, local.task), IN_TASK, 0))
+						   tell_task(local.ring, current_task()), IN_TASK, 0))
 		count_unrecorded(local.cpu, COUNTED_FAULT, 1, 0);
 }
 #endif

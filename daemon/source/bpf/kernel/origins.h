@@ -53,7 +53,7 @@ INLINE struct kworker_slot *running_item(struct task_struct *task)
 INLINE void origin_of_task(struct ring *ring, struct task_struct *task, struct origin_words *origin)
 {
 	copy_comm(origin->comm, task);
-	origin->cgroup = tell_cgroup(ring, task->cgroups->dfl_cgrp);
+	origin->cgroup = tell_cgroup(ring, cgroup_of(task));
 	origin->tid = (uint32_t)task->pid;
 	origin->pid = (uint32_t)task->tgid;
 	origin->via = origin->context = origin->hops = 0;

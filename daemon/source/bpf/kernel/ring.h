@@ -34,7 +34,24 @@ INLINE struct cpu_area *area_of(uint64_t cpu)
 	if (unlikely(cpu >= constants.n_cpus))
 		cpu = 0;
 	OPAQUE(cpu);
-	return areas + cpu;
+	areas += cpu;
+	OPAQUE(areas);
+	return areas;
+}
+
+INLINE bool is_watched_here(uint8_t flag)
+{
+	return watch_of(this_cpu()) & flag;
+}
+
+INLINE struct cpu_area *own_area(void)
+{
+	return area_of(this_cpu());
+}
+
+INLINE struct ring *own_ring(void)
+{
+	return &own_area()->rings[RING_SENT];
 }
 
 #define SERVING_SOFTIRQ 0x100
@@ -70,7 +87,7 @@ INLINE uint64_t context_now(struct cpu_area *area, struct task_struct *task)
 /* A record between begin() and finish(). */
 struct draft {
 	struct record *record;
-	uint64_t seal;
+	uint32_t position, form;
 };
 
 enum room {
@@ -82,68 +99,52 @@ enum room {
 #define RECORD_BYTES(words) (sizeof(struct record) + (words) * sizeof(uint64_t))
 #define WORDS_OF(type) (sizeof(type) / sizeof(uint64_t))
 
-/* The clock is read after the head and before the claim, so a ring's times never fall. */
-INLINE bool claim(struct ring *ring, uint64_t bytes, enum room room, uint64_t *position, uint64_t *time_ns)
+/*
+ * Its `record` is NULL if there is no room. An interrupt can write between the clock, the check and the
+ * claim: the reader keeps times from falling, and the ring has room past its margin.
+ */
+INLINE struct draft begin_at(uint64_t time_ns, struct ring *ring, enum record_type type, uint64_t words,
+			     enum room room)
 {
-	*position = *(volatile uint64_t *)&ring->head;
-	*time_ns = bpf_ktime_get_ns();
-	return *position <= ring->limit + room &&
-	       __sync_val_compare_and_swap(&ring->head, *position, *position + bytes) == *position;
-}
-
-/* After an interrupt has written in between, or when the ring is full. Returns the time, or 0. */
-SELDOM uint64_t claim_again(struct ring *ring, uint64_t bytes, enum room room, uint64_t *position)
-{
-	uint64_t time_ns;
-
-	for (int i = 0; i < 4 && ring->head <= ring->limit + room; i++)
-		if (claim(ring, bytes, room, position, &time_ns))
-			return time_ns;
-	__sync_fetch_and_add(&ring->dropped, 1);
-	return 0;
-}
-
-/* Its `record` is NULL if there is no room. */
-INLINE struct draft begin(struct ring *ring, enum record_type type, uint64_t words, enum room room)
-{
-	uint64_t position, time_ns;
 	char *base = (char *)&shared;
 
-	if (unlikely(!claim(ring, RECORD_BYTES(words), room, &position, &time_ns))) {
-		uint64_t later_position = 0;
-
-		if (!(time_ns = claim_again(ring, RECORD_BYTES(words), room, &later_position)))
-			return (struct draft){ 0 };
-		position = later_position;
+	if (unlikely(ring->head > ring->limit + room)) {
+		__sync_fetch_and_add(&ring->dropped, 1);
+		return (struct draft){ 0 };
 	}
 
+	uint32_t position = (uint32_t)__sync_fetch_and_add(&ring->head, RECORD_BYTES(words));
 	uint64_t offset = ring->offset + (position & ring->mask);
 
-	OPAQUE(base);
 	OPAQUE(offset);
 	if (unlikely(offset > constants.last_record_offset))
 		return (struct draft){ 0 };
 
 	struct record *record = (struct record *)(base + offset);
 
+	__builtin_assume(record);
 	record->time_ns = time_ns;
-	return (struct draft){ record, (uint32_t)~position | (uint64_t)type << 32 |
-					       (RECORD_BYTES(words) / sizeof(uint64_t)) << 48 };
+	return (struct draft){ record, position,
+			       type | (uint32_t)(RECORD_BYTES(words) / sizeof(uint64_t)) << 16 };
+}
+
+INLINE struct draft begin(struct ring *ring, enum record_type type, uint64_t words, enum room room)
+{
+	return begin_at(bpf_ktime_get_ns(), ring, type, words, room);
 }
 
 INLINE void finish_with_stack(struct draft draft, uint32_t tid, uint64_t context, uint32_t number,
 			      uint64_t stack)
 {
-	uint64_t seal = draft.seal | context << 40 | stack << 56;
-
+	draft.record->form = draft.form | (uint32_t)(context << 8 | stack << 24);
 	draft.record->tid = tid;
 	draft.record->number = number;
 #ifdef __TARGET_ARCH_x86
 	asm volatile("" ::: "memory");
-	*(volatile uint64_t *)&draft.record->seal = seal;
+	*(volatile uint32_t *)&draft.record->stamp = ~draft.position;
 #else
 	/* The one way to keep stores in order that all kernels have. */
-	(void)__sync_lock_test_and_set(&draft.record->seal, seal);
+	(void)__sync_lock_test_and_set(&draft.record->stamp, ~draft.position);
 #endif
 }
 

@@ -4,20 +4,17 @@
 
 #include "daemon/source/bpf/kernel/arrivals.h"
 
-PROGRAM(task_switch)
+/* Apart, so that the program saves no registers on the CPUs that it leaves alone. */
+SELDOM int record_switch(const uint64_t *args)
 {
-	struct ring *ring = ring_for_costs();
-
-	if (!ring)
-		return;
-
+	struct ring *ring = own_ring();
 	struct task_struct *leaving = current_task(), *coming = AS(task_struct, args[2]);
 	bool is_preempted = (uint8_t)args[0];
 	uint32_t tid = tell_task(ring, leaving), coming_tid = tell_task(ring, coming);
 	struct draft draft = begin(ring, RECORD_SWITCH, WORDS_OF(struct switch_words), ROOM_ORDINARY);
 
 	if (!draft.record)
-		return;
+		return 0;
 
 	struct switch_words *words = (struct switch_words *)draft.record->words;
 
@@ -27,11 +24,13 @@ PROGRAM(task_switch)
 	words->old_priority = (uint32_t)leaving->prio;
 	words->priority = (uint32_t)coming->prio;
 	finish(draft, tid, IN_TASK, is_preempted ? 0 : (uint32_t)args[3]);
+	return 0;
 }
 
-INLINE struct ring *own_ring(void)
+PROGRAM(task_switch)
 {
-	return &area_of(this_cpu())->rings[RING_SENT];
+	if (is_watched_here(WATCH_COST))
+		record_switch(args);
 }
 
 INLINE void write_word(struct ring *ring, enum record_type type, uint32_t number, uint64_t word)
@@ -57,7 +56,7 @@ INLINE void record_exit(void)
 {
 	struct ring *ring = own_ring();
 
-	(void)write_number(ring, RECORD_EXIT, ROOM_ORDINARY, (uint32_t)current_task()->pid, IN_TASK, 0);
+	(void)write_number(ring, RECORD_EXIT, ROOM_ORDINARY, current_tid(), IN_TASK, 0);
 	ring_bell_if_filling(ring);
 }
 
@@ -85,7 +84,7 @@ INLINE void record_cgroup_move(struct task_struct *task, bool is_whole_process)
 	uint32_t tid = tell_task(ring, task);
 
 	if (is_whole_process)
-		write_word(ring, RECORD_PROCESS_MOVE, tid, tell_cgroup(ring, task->cgroups->dfl_cgrp));
+		write_word(ring, RECORD_PROCESS_MOVE, tid, tell_cgroup(ring, cgroup_of(task)));
 	ring_bell_if_filling(ring);
 }
 

@@ -6,7 +6,8 @@
  * same.
  *
  * Some marks are only stale copies. One that fails although the stack turns out the same is dropped. So is
- * the outermost frame's, which a system call keeps at a random distance.
+ * the outermost frame's, which a system call keeps at a random distance. That distance also gives a stack
+ * with an aligned frame a few layouts, and each is remembered apart.
  */
 #pragma once
 
@@ -36,7 +37,7 @@ struct walk {
 
 INLINE struct walk walk_of(uint64_t id, uint64_t base)
 {
-	struct cpu_area *area = area_of(this_cpu());
+	struct cpu_area *area = own_area();
 
 	return (struct walk){ &area->unwound[IN_TASK], &area->remembered[id % REMEMBERED_STACKS], base };
 }
@@ -84,26 +85,53 @@ static long keep_mark_if_it_holds(uint32_t index, struct walk *walk)
 	return 0;
 }
 
-/* For the stack that was just unwound. It fails where return addresses are disguised, as by pointer
- * authentication. */
-GLOBAL(int renew_marks(uint64_t id, uint64_t base, uint64_t bytes))
+static long note_mark_if_it_holds(uint32_t index, struct walk *walk)
+{
+	const struct stack_mark *mark = &walk->stack->marks[index % STACK_MARKS_MAX];
+
+	if (read_word(walk->base + mark->offset) == mark->address)
+		walk->unwound->marked |= mark->frames;
+	return 0;
+}
+
+INLINE bool has_marked_enough(const struct unwound_stack *unwound)
+{
+	uint64_t needed = (UINT64_C(1) << (unwound->n_frames - 1) % 64) - (1 << OWN_FRAMES_MAX);
+
+	return (unwound->marked & needed) == needed;
+}
+
+/*
+ * These two are for the stack that was just unwound. The first finds too few where return addresses are
+ * disguised, as by pointer authentication.
+ */
+GLOBAL(int find_marks(uint64_t id, uint64_t base, uint64_t bytes))
 {
 	struct walk walk = walk_of(id, base);
-	uint64_t n_frames = walk.unwound->n_frames, n_marks = walk.stack->n_marks;
+	uint64_t n_frames = walk.unwound->n_frames;
 
-	walk.unwound->marked = walk.stack->n_marks = 0;
 	if (n_frames <= OWN_FRAMES_MAX + 1 || n_frames > STACK_MARKED_FRAMES_MAX || bytes > TASK_STACK_BYTES)
 		return 0;
-	if (n_marks)
-		(void)bpf_loop((uint32_t)n_marks, keep_mark_if_it_holds, &walk, 0);
-	else
-		(void)bpf_loop((uint32_t)(bytes / sizeof(uint64_t)), mark_word, &walk, 0);
-
-	uint64_t needed = (UINT64_C(1) << (n_frames - 1)) - (1 << OWN_FRAMES_MAX);
-
-	if (walk.stack->n_marks > STACK_MARKS_MAX || (walk.unwound->marked & needed) != needed)
+	walk.unwound->marked = 0;
+	(void)bpf_loop((uint32_t)(bytes / sizeof(uint64_t)), mark_word, &walk, 0);
+	if (walk.stack->n_marks > STACK_MARKS_MAX || !has_marked_enough(walk.unwound))
 		walk.stack->n_marks = 0;
 	return 0;
+}
+
+/* False, with no change, if the marks are of another layout. */
+GLOBAL(int drop_stale_marks(uint64_t id, uint64_t base))
+{
+	struct walk walk = walk_of(id, base);
+	uint32_t n_marks = (uint32_t)walk.stack->n_marks;
+
+	walk.unwound->marked = 0;
+	(void)bpf_loop(n_marks, note_mark_if_it_holds, &walk, 0);
+	if (!has_marked_enough(walk.unwound))
+		return false;
+	walk.stack->n_marks = 0;
+	(void)bpf_loop(n_marks, keep_mark_if_it_holds, &walk, 0);
+	return true;
 }
 
 GLOBAL(int marks_hold(uint64_t id, uint64_t base))
@@ -121,7 +149,7 @@ GLOBAL(int marks_hold(uint64_t id, uint64_t base))
 
 GLOBAL(uint32_t tell_stack(uint64_t context, uint32_t id))
 {
-	struct cpu_area *area = area_of(this_cpu());
+	struct cpu_area *area = own_area();
 	const struct unwound_stack *unwound = &area->unwound[context % N_LEVELS];
 	uint64_t n = unwound->n_frames;
 
@@ -157,7 +185,7 @@ INLINE bool unwind(void *args, struct cpu_area *area, uint64_t context, uint64_t
 /* These two return a record's `stack`. */
 GLOBAL(uint32_t stack_of_interrupt(struct bpf_raw_tracepoint_args *args, uint64_t context))
 {
-	if (!unwind(args, area_of(this_cpu()), context, bpf_ktime_get_ns()))
+	if (!unwind(args, own_area(), context, bpf_ktime_get_ns()))
 		return STACK_WITHHELD;
 	return tell_stack(context, REMEMBERED_STACKS + (uint32_t)context % N_LEVELS);
 }
@@ -175,19 +203,20 @@ INLINE uint64_t digest_of(const struct unwound_stack *unwound)
 /* Of the stack that was just unwound. `bytes` of the task's stack lie above `base`. */
 GLOBAL(uint32_t remember_stack(uint64_t what, uint64_t base, uint64_t bytes, uint64_t now_ns))
 {
-	struct cpu_area *area = area_of(this_cpu());
+	struct cpu_area *area = own_area();
 	uint64_t digest = digest_of(&area->unwound[IN_TASK]);
 
 	for (uint32_t id = 0; id < REMEMBERED_STACKS; id++) {
 		struct remembered_stack *stack = &area->remembered[id];
 
-		if (stack->what != what || stack->digest != digest)
+		if (stack->what != what || stack->digest != digest ||
+		    (stack->n_marks && !drop_stale_marks(id, base)))
 			continue;
 		/* An isolated CPU is spared the search. */
-		if (stack->n_marks ||
-		    (now_ns - stack->unwound_ns < SOON_NS && !(watch_of(this_cpu()) & WATCH_NOISE))) {
-			area->unwinding_ns += stack->n_marks ? 0 : MARKING_COST_NS;
-			renew_marks(id, base, bytes);
+		if (!stack->n_marks && now_ns - stack->unwound_ns < SOON_NS &&
+		    !is_watched_here(WATCH_NOISE)) {
+			area->unwinding_ns += MARKING_COST_NS;
+			find_marks(id, base, bytes);
 		}
 		stack->unwound_ns = now_ns;
 		return STACK_FIRST + id;
@@ -208,7 +237,7 @@ GLOBAL(uint32_t remember_stack(uint64_t what, uint64_t base, uint64_t bytes, uin
 /* `what` tells apart the sends that one place makes. */
 GLOBAL(uint32_t stack_of_task(struct bpf_raw_tracepoint_args *args, uint64_t what))
 {
-	struct cpu_area *area = area_of(this_cpu());
+	struct cpu_area *area = own_area();
 	/* By way of the map, the verifier forgets that it was a pointer. */
 	volatile uint64_t *scratch = &area->unwound[IN_TASK].marked;
 

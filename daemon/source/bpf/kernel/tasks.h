@@ -14,6 +14,11 @@ INLINE struct task_struct *current_task(void)
 	return bpf_get_current_task_btf();
 }
 
+INLINE uint32_t current_tid(void)
+{
+	return (uint32_t)current_task()->pid;
+}
+
 INLINE void copy_comm(uint64_t comm[2], struct task_struct *task)
 {
 	const uint64_t *words = (const uint64_t *)task->comm;
@@ -82,9 +87,20 @@ INLINE uint64_t tell_cgroup(struct ring *ring, struct cgroup *cgroup)
 	return id;
 }
 
+/* For each step from a pointer that it trusts, the verifier searches all the kernel's types thrice. */
+INLINE struct cgroup *cgroup_of(struct task_struct *task)
+{
+	return AS(task_struct, task)->cgroups->dfl_cgrp;
+}
+
+INLINE uint64_t cgroups_of(struct task_struct *task)
+{
+	return (uint64_t)task->cgroups;
+}
+
 SELDOM int tell_task_as(struct ring *ring, struct task_struct *task, const uint64_t comm[2])
 {
-	uint64_t cgroup = tell_cgroup(ring, task->cgroups->dfl_cgrp);
+	uint64_t cgroup = tell_cgroup(ring, cgroup_of(task));
 	struct draft draft = begin(ring, RECORD_TASK, WORDS_OF(struct task_words), ROOM_MARGIN);
 
 	if (!draft.record)
@@ -92,26 +108,31 @@ SELDOM int tell_task_as(struct ring *ring, struct task_struct *task, const uint6
 	*(struct task_words *)draft.record->words =
 		(struct task_words){ { comm[0], comm[1] }, cgroup, (uint32_t)task->tgid };
 	finish(draft, (uint32_t)task->pid, IN_TASK, task->flags);
-	ring->task = (struct told_task){
-		{ comm[0], comm[1] }, cgroup, (uint32_t)task->pid, (uint32_t)task->se.nr_migrations
-	};
+	ring->task = (struct told_task){ { comm[0], comm[1] },
+					 cgroups_of(AS(task_struct, task)),
+					 (uint32_t)task->pid,
+					 (uint32_t)task->se.nr_migrations };
 	return 0;
+}
+
+SELDOM int tell_task_anew(struct ring *ring, struct task_struct *task)
+{
+	uint64_t comm[2];
+
+	copy_comm(comm, task);
+	return task->pid && ring->head <= ring->limit ? tell_task_as(ring, task, comm) : 0;
 }
 
 /* Returns its tid. After a move, another CPU may have told newer things of it. */
 INLINE uint32_t tell_task(struct ring *ring, struct task_struct *task)
 {
 	const struct told_task *told = &ring->task;
+	const uint64_t *comm = (const uint64_t *)task->comm;
 	uint32_t tid = (uint32_t)task->pid;
-	uint64_t comm[2];
 
-	if (tid == 0)
-		return 0;
-	copy_comm(comm, task);
 	if (unlikely(told->tid != tid || told->comm[0] != comm[0] || told->comm[1] != comm[1] ||
 		     told->migrations != (uint32_t)task->se.nr_migrations ||
-		     told->cgroup != task->cgroups->dfl_cgrp->kn->id) &&
-	    ring->head <= ring->limit)
-		tell_task_as(ring, task, comm);
+		     told->cgroups != cgroups_of(task)))
+		tell_task_anew(ring, task);
 	return tid;
 }

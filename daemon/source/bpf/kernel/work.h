@@ -97,7 +97,7 @@ PROGRAM(work_start)
 PROGRAM(work_end)
 {
 	uint64_t cpu = this_cpu();
-	struct kworker_slot *kworker = kworker_slot_of((uint32_t)current_task()->pid);
+	struct kworker_slot *kworker = kworker_slot_of(current_tid());
 
 	if (kworker->item == args[0])
 		kworker->item = 0;
