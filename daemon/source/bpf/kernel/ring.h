@@ -116,6 +116,10 @@ INLINE struct draft begin_at(uint64_t time_ns, struct ring *ring, enum record_ty
 	uint32_t position = (uint32_t)__sync_fetch_and_add(&ring->head, RECORD_BYTES(words));
 	uint64_t offset = ring->offset + (position & ring->mask);
 
+#ifndef __TARGET_ARCH_x86
+	/* The verifier has to see that the stamp is aligned. */
+	offset &= ~(sizeof(uint64_t) - 1);
+#endif
 	OPAQUE(offset);
 	if (unlikely(offset > constants.last_record_offset))
 		return (struct draft){ 0 };
