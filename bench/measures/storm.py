@@ -9,7 +9,7 @@ from functools import partial
 from vm.guest import Guest
 
 from .report import Row, WrongCountError, expect_count, number
-from .tracers import ON_TRACEFS, PLAIN, TARGET, Tracers, booted, munmaps
+from .tracers import PLAIN, TARGET, Tracers, booted, munmaps
 
 STORM = 200_000
 # The peers' memory has stopped growing long before this.
@@ -18,7 +18,7 @@ PEERS = ("trace-cmd", "perf")
 
 
 def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
-    with tracers.running(ON_TRACEFS):
+    with tracers.running("ipid"):
         since = guest.run("date +%s.%6N").stdout.strip()
         start = time.monotonic()
         guest.run(munmaps(STORM), timeout=1800)
@@ -37,7 +37,7 @@ def weather_storm(guest: Guest, tracers: Tracers) -> Iterator[Row]:
     for peer in PEERS:
         with tracers.running(peer):
             guest.run(munmaps(PEER_STORM), timeout=600)
-    own, peaks = tracers.peak_mib[ON_TRACEFS], {peer: tracers.peak_mib[peer] for peer in PEERS}
+    own, peaks = tracers.peak_mib["ipid"], {peer: tracers.peak_mib[peer] for peer in PEERS}
     yield Row(
         "Peak RSS, storm included",
         f"{number(own)} MiB",
@@ -62,15 +62,15 @@ def own_ipis(guest: Guest, tracers: Tracers) -> Iterator[Row]:
     """
     counts = {}
     # perf moves itself to each CPU as it starts, and so waits for ever on this one.
-    for name in (ON_TRACEFS, "trace-cmd"):
+    for name in ("ipid", "trace-cmd"):
         start = ipis_during(guest, partial(tracers.start, name))
-        running = ipis_during(guest, partial(guest.run, use if name == ON_TRACEFS else "sleep 5"))
+        running = ipis_during(guest, partial(guest.run, use if name == "ipid" else "sleep 5"))
         counts[name] = (start, running, ipis_during(guest, partial(tracers.stop, name)))
     guest.run(f"kill -KILL {spinner}")
     yield Row(
         "IPIs to a busy isolated CPU: start, then running, then stop. ipid is also queried, "
         "reloaded and restarted",
-        "{}, {}, {}".format(*counts[ON_TRACEFS]),
+        "{}, {}, {}".format(*counts["ipid"]),
         "{}, {}, {}".format(*counts["trace-cmd"]),
     )
 

@@ -58,6 +58,9 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [i for i in items if not is_guest_test(i) or is_wanted(i, config.getoption)]
     for item in filter(is_guest_test, items):
         item.add_marker(pytest.mark.xdist_group("-".join(place(item))))
+        for mark in item.iter_markers("skip_on"):
+            if mark.args[0] == place(item)[0]:
+                item.add_marker(pytest.mark.skip(**mark.kwargs))
     yield
     # pytest groups by a parameter's position, not its value, which would boot a machine twice.
     items.sort(key=turn)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <linux/perf_event.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -20,7 +21,7 @@
 #define EXIT_USAGE 2
 #define MSR_TSC 0x10
 
-static int msr_fd;
+static int remote_fd;
 static pthread_t sibling;
 static sem_t sibling_may_send;
 
@@ -51,12 +52,40 @@ static void take_name(const char *name)
 	must(prctl(PR_SET_NAME, name), "name");
 }
 
+#ifdef __x86_64__
+static void open_remote(unsigned int cpu)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/dev/cpu/%u/msr", cpu);
+	remote_fd = (int)must(open(path, O_RDONLY | O_CLOEXEC), path);
+}
+
+static long read_remote(uint64_t *value)
+{
+	return pread(remote_fd, value, sizeof(*value), MSR_TSC);
+}
+#else
+/* To open it and to close it are calls too, of another function. */
+static void open_remote(unsigned int cpu)
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(clock), .config = PERF_COUNT_SW_CPU_CLOCK };
+
+	remote_fd = (int)must(syscall(SYS_perf_event_open, &clock, -1, cpu, -1, 0), "perf event");
+}
+
+static long read_remote(uint64_t *value)
+{
+	return read(remote_fd, value, sizeof(*value));
+}
+#endif
+
 static void send_ipis(const char *count)
 {
 	uint64_t value;
 
 	for (unsigned int left = number(count); left > 0; left--)
-		must(pread(msr_fd, &value, sizeof(value), MSR_TSC), "read MSR");
+		must(read_remote(&value), "read");
 }
 
 static void print_pid(const char *label)
@@ -151,7 +180,7 @@ static const struct step {
 	void (*take)(const char *value);
 	const char *meaning;
 } steps[] = {
-	{ "send=", send_ipis, "N: reads an MSR of the CPU N times, for one __rdmsr_safe_on_cpu each" },
+	{ "send=", send_ipis, "N: calls __rdmsr_safe_on_cpu, or on arm64 __perf_event_read, N times" },
 	{ "name=", take_name, "NAME: renames itself" },
 	{ "pid=", print_pid, "LABEL: prints the label and its pid" },
 	{ "sleep=", sleep_ms, "MILLISECONDS" },
@@ -185,12 +214,9 @@ static void take_step(const char *word)
 
 int main(int argc, char **argv)
 {
-	char path[64];
-
 	if (argc < 3)
 		usage();
-	(void)snprintf(path, sizeof(path), "/dev/cpu/%u/msr", number(argv[1]));
-	msr_fd = (int)must(open(path, O_RDONLY | O_CLOEXEC), path);
+	open_remote(number(argv[1]));
 	for (int i = 2; i < argc; i++)
 		take_step(argv[i]);
 	return EXIT_SUCCESS;

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from support import needs
 from support.foreground import foreground
 from support.kernel import INSTANCES
 from support.service import BUS_TARGET, pick, total, unwrap
@@ -14,7 +15,7 @@ from vm import product
 pytestmark = pytest.mark.sources("bpf", "tracefs")
 
 CGROUPS = "/sys/fs/cgroup"
-READS = "--function __rdmsr_safe_on_cpu"
+READS = "--function __rdmsr_safe_on_cpu --function __perf_event_read"
 POD = "0f3a5c1e-7b2d-4e8f-9a6b-1c2d3e4f5a6b"
 CONTAINER = "5d41402abc4b2a76b9719d911017c592" * 2
 SCOPE = f"crio-{CONTAINER}.scope"
@@ -151,6 +152,7 @@ def test_stat_refresh_is_work_from_its_writer(ipid, kernel, guest, cpu):
 
 
 @pytest.mark.usefixtures("cgroups")
+@needs.X86
 def test_immediate_work_is_blamed_on_whoever_queued_it(ipid, steps, cpu):
     """With four CPUs, the kernel flushes once 96 MB of vmalloc space have been freed."""
     pid = steps(f"move={CGROUPS}{FIRST} name=map-freer pid=freer vfree=100")["freer"]
@@ -163,7 +165,8 @@ def test_immediate_work_is_blamed_on_whoever_queued_it(ipid, steps, cpu):
 def test_delayed_work_is_blamed_on_whoever_armed_it(ipid, kernel, guest):
     """A second after the last perf event is closed, a kworker turns a static key off."""
     guest.run("systemd-run -q --wait --unit profiler perf stat -e task-clock true")
-    query = "--isolated --function do_sync_core --via perf_sched_delayed --unit profiler.service"
+    flips = "--function do_sync_core --function do_nothing"
+    query = f"--isolated {flips} --via perf_sched_delayed --unit profiler.service"
     rows = eventually(lambda: ipid.top(f"{query} --by cpu,comm"), "the key's flip")
     assert pick(rows, "cpu", "comm") == [(each, "perf") for each in kernel.isolated]
 
@@ -173,6 +176,7 @@ def test_delayed_work_is_blamed_on_whoever_armed_it(ipid, kernel, guest):
     assert "perf_sched_delayed" in row["stack"]
 
 
+@needs.X86
 def test_a_module_that_is_loaded_later_has_its_symbols(ipid, guest, cpu):
     window = ipid.from_now()
     guest.run(f"""
@@ -216,6 +220,7 @@ def test_the_group_may_ask_and_no_one_else(guest, method):
 
 
 @pytest.mark.sources("tracefs")
+@needs.X86
 def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
     ipid = stopped_ipid
     started = guest.run("date +%s.%6N").stdout.strip()
@@ -230,6 +235,7 @@ def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
 
 @pytest.mark.long
 @pytest.mark.sources("tracefs")
+@needs.X86
 def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
     quiet = kernel.isolated[1]
     kernel.spin(quiet)
@@ -263,6 +269,7 @@ def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
 
 
 @pytest.mark.long
+@needs.X86
 def test_a_large_answer_comes_whole_through_its_pages(ipid, steps):
     names = [f"paged-{n}" for n in range(6)]
     steps(" ".join(f"name={name} send=150" for name in names))
@@ -334,7 +341,7 @@ def test_follow_starts_from_now_and_ends_with_its_reader(guest, cpu, form, headi
     assert "piped-new" in second
 
 
-@pytest.mark.machines("6.12", "6.18", "newest")
+@pytest.mark.machines("6.12", "6.18", "newest", "arm64")
 @pytest.mark.parametrize("first_name", ["unnamed", "main"])
 def test_a_thread_that_names_another_keeps_its_own_name(ipid, steps, first_name):
     """From Linux 6.14 to 6.19 the event does not say whose name changed."""

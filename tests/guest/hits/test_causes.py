@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from support import needs
 from support.kernel import INSTANCES
 from support.service import pick, total
 from support.waiting import eventually
@@ -41,18 +42,20 @@ def causes(ipid, arguments):
 @pytest.mark.parametrize(
     ("cause", "mode", "function"),
     [
-        ("tlb-munmap", "munmap", "flush_tlb_func"),
-        ("tlb-mprotect", "mprotect", "flush_tlb_func"),
-        ("tlb-madvise", "madvise", "flush_tlb_func"),
-        ("tlb-mremap", "mremap", "flush_tlb_func"),
-        ("thp-collapse", "collapse", "tlb_remove_table_smp_sync"),
+        pytest.param("tlb-munmap", "munmap", "flush_tlb_func", marks=needs.X86),
+        pytest.param("tlb-mprotect", "mprotect", "flush_tlb_func", marks=needs.X86),
+        pytest.param("tlb-madvise", "madvise", "flush_tlb_func", marks=needs.X86),
+        pytest.param("tlb-mremap", "mremap", "flush_tlb_func", marks=needs.X86),
+        pytest.param(
+            "thp-collapse", "collapse", "tlb_remove_table_smp_sync", marks=needs.HUGE_PAGES
+        ),
         ("membarrier", "membarrier", "ipi_mb"),
-        ("msr-read", "msr", "__rdmsr_safe_on_cpu"),
-        ("static-key", "static-key", "do_sync_core"),
+        pytest.param("msr-read", "msr", "__rdmsr_safe_on_cpu", marks=needs.X86),
+        pytest.param("static-key", "static-key", "do_sync_core", marks=needs.X86),
         ("perf-read", "perf-read", "__perf_event_read"),
         ("perf-control", "perf-switch", "remote_function"),
         ("vmstat-refresh", "stat-refresh", "refresh_vm_stats"),
-        ("remote-wakeup", "wakeup", "sched_ttwu_pending"),
+        pytest.param("remote-wakeup", "wakeup", "sched_ttwu_pending", marks=needs.QUEUED_WAKEUPS),
         ("reschedule", "reschedule", "reschedule"),
     ],
 )
@@ -66,6 +69,7 @@ def test_each_step_of_a_workload_gets_its_cause(ipid, guest, cpu, cause, mode, f
     assert found.total() <= 2, found
 
 
+@needs.X86
 def test_a_fork_and_the_copies_after_it_are_told_apart(ipid, guest, cpu):
     guest.run(workload("fork", cpu, "c-fork"))
     found = causes(ipid, f"--cpu {cpu} --comm c-fork --function flush_tlb_func")
@@ -73,6 +77,7 @@ def test_a_fork_and_the_copies_after_it_are_told_apart(ipid, guest, cpu):
     assert found["tlb-cow"] > 0, found
 
 
+@needs.QUEUED_WAKEUPS
 def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
     window = ipid.from_now()
     guest.run(workload("timer", cpu))
@@ -99,18 +104,21 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
             "flush_cpu_s*",
             "taskset -c $cpu true; echo 1 >/sys/kernel/slab/vm_area_struct/shrink",
         ),
-        (
+        pytest.param(
             "mce-poll",
             "mce_cpu_restart",
             "cd /sys/devices/system/machinecheck/*0; "
             "for s in 301 300; do echo $s >check_interval; done",
+            marks=needs.X86,
         ),
         (
             "trace-setup",
             "ignore_task_cpu",
             "cd /sys/kernel/tracing/instances; mkdir t; echo 1 >t/set_event_pid; rmdir t",
         ),
-        ("module-load", "do_*flush*", "modprobe dummy; modprobe -r dummy"),
+        pytest.param(
+            "module-load", "do_*flush*", "modprobe dummy; modprobe -r dummy", marks=needs.X86
+        ),
     ],
     ids=lambda value: value if re.fullmatch(r"[a-z-]+", value) else "",
 )
@@ -160,6 +168,7 @@ class Noise:
         return command
 
 
+@needs.X86
 def test_the_remedy_for_munmap_works(ipid, cpu):
     noise, script = Noise(ipid, cpu, "flush_tlb_func"), workload("malloc", cpu)
     assert noise.of(script) >= STEPS
@@ -168,6 +177,7 @@ def test_the_remedy_for_munmap_works(ipid, cpu):
 
 
 @pytest.mark.long
+@needs.X86
 def test_the_remedy_for_ksm_works(ipid, guest, cpu):
     noise, script = Noise(ipid, cpu, "flush_tlb_func --comm ksmd"), workload("mergeable", cpu)
     try:
@@ -179,6 +189,7 @@ def test_the_remedy_for_ksm_works(ipid, guest, cpu):
 
 
 @pytest.mark.long
+@needs.STEERING_CALLS
 def test_the_remedy_for_packet_steering_works(ipid, guest):
     """The kernel refuses to steer to a CPU in isolcpus=, so this aims at CPU 1."""
     ipid.configure("[Daemon]\nCPUs=1-3\n")
@@ -193,6 +204,7 @@ def test_the_remedy_for_packet_steering_works(ipid, guest):
         guest.run(f"echo 0 >{mask}")
 
 
+@needs.X86
 def test_a_reload_takes_up_a_sites_cause(ipid, guest, cpu):
     def cause_now():
         window = ipid.from_now()

@@ -3,6 +3,7 @@
 
 import pytest
 
+from support import needs
 from support.service import pick, total
 
 pytestmark = pytest.mark.sources("bpf", "tracefs")
@@ -12,10 +13,11 @@ pytestmark = pytest.mark.sources("bpf", "tracefs")
     ("mode", "function", "extra"),
     [
         ("membarrier", "ipi_mb", 0),
-        ("msr", "__rdmsr_safe_on_cpu", 0),
+        ("perf-read", "__perf_event_read", 0),
+        pytest.param("msr", "__rdmsr_safe_on_cpu", 0, marks=needs.X86),
         # The thread on the target frees its stack as it exits.
-        ("munmap", "flush_tlb_func", 1),
-        ("wakeup", "sched_ttwu_pending", 0),
+        pytest.param("munmap", "flush_tlb_func", 1, marks=needs.X86),
+        pytest.param("wakeup", "sched_ttwu_pending", 0, marks=needs.QUEUED_WAKEUPS),
     ],
 )
 def test_calls_are_counted_exactly(ipid, kernel, cpu, source, mode, function, extra):
@@ -35,12 +37,14 @@ def test_calls_are_counted_exactly(ipid, kernel, cpu, source, mode, function, ex
     assert pick(on_bus, *columns) == pick(rows, *columns)
 
 
+@needs.X86
 def test_the_bus_has_a_hit_at_once(ipid, kernel, cpu):
     kernel.send("msr", 9, cpu=cpu, name="at-once")
     rows, _ = ipid.call("Top", "1 comm s at-once")
     assert pick(rows, "cpu", "hits") == [(cpu, 9)]
 
 
+@needs.X86
 def test_the_table_names_the_sender(ipid, kernel, guest, cpu):
     # An idle CPU can run a call that no IPI announced.
     kernel.spin(cpu)
@@ -53,6 +57,7 @@ def test_the_table_names_the_sender(ipid, kernel, guest, cpu):
     assert str(pid) in line
 
 
+@needs.X86
 def test_a_static_key_flip_hits_every_isolated_cpu(ipid, kernel, cpu):
     pid = kernel.send("static-key", 2, cpu=cpu, name="key-flipper")
     rows = ipid.top("--isolated --comm key-flipper --function do_sync_core")
@@ -66,6 +71,7 @@ def test_reschedules_are_their_own_kind(ipid, kernel, cpu):
     assert 40 <= rows[0]["hits"] <= 40 + 2
 
 
+@needs.X86
 def test_ipis_agree_with_proc_interrupts(ipid, kernel, cpu):
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)
@@ -78,6 +84,7 @@ def test_ipis_agree_with_proc_interrupts(ipid, kernel, cpu):
     assert answer["coverage"]["complete"], answer["coverage"]
 
 
+@needs.QUEUED_WAKEUPS
 def test_a_send_from_an_interrupt_blames_no_task(ipid, kernel, cpu):
     window = ipid.from_now()
     kernel.send("timer", 25, cpu=cpu, name="bystander")
@@ -96,12 +103,14 @@ def test_the_victim_is_the_task_on_the_target(ipid, kernel, cpu):
     assert pick(rows, "victim", "hits") == [("trader", 11)]
 
 
+@needs.QUEUED_WAKEUPS
 def test_an_idle_victim_is_named_so(ipid, kernel, cpu):
     kernel.send("wakeup", 12, cpu=cpu, name="finds-idle")
     rows = ipid.top("--comm finds-idle --function sched_ttwu_pending --by victim")
     assert pick(rows, "victim", "hits") == [("[idle]", 12)]
 
 
+@needs.X86
 def test_a_name_that_is_not_utf8_does_not_break_the_reply(ipid, guest, cpu):
     command = rf"ipid-workload msr --count 7 --cpu {cpu} --name $'odd\e[1m\xc3'"
     pid = int(guest.run(command).stdout)

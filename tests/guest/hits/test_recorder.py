@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The flight recorder has every recent hit, and the database the worst ones."""
 
+from support import needs
 from support.service import between, since, unwrap
 
 STORM = 5000
 
 
+@needs.X86
 def test_a_storm_is_whole_until_a_restart_and_its_worst_hits_stay(ipid, kernel, cpu):
     start = ipid.from_now()
     for target in kernel.isolated:

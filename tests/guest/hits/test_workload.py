@@ -3,18 +3,23 @@
 
 import pytest
 
+from support import needs
+
 STEPS = 500
 # Moving a thread to the target, and its exit.
 OVERHEAD = 25
 
 
-@pytest.mark.parametrize("mode", ["membarrier", "munmap", "reschedule", "wakeup"])
+@pytest.mark.parametrize(
+    "mode", ["membarrier", pytest.param("munmap", marks=needs.X86), "reschedule", "wakeup"]
+)
 def test_a_step_with_a_thread_on_the_target_is_one_ipi(kernel, cpu, mode):
     before = kernel.ipis(cpu)
     kernel.send(mode, STEPS, cpu=cpu, name="calibration")
     assert STEPS <= kernel.ipis(cpu) - before <= STEPS + OVERHEAD
 
 
+@needs.X86
 def test_a_held_cpu_gets_exactly_the_ipis_sent(kernel, cpu):
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)

@@ -3,6 +3,7 @@
 
 import pytest
 
+from support import needs
 from support.kernel import PINS
 from support.service import pick, total
 from support.waiting import eventually
@@ -40,6 +41,7 @@ def test_an_older_kernel_stays_on_tracefs_and_says_why(ipid):
 
 
 @pytest.mark.parametrize("count", [3000, pytest.param(200_000, marks=pytest.mark.long)])
+@needs.X86
 def test_totals_are_exact_past_a_full_ring(stopped_ipid, kernel, guest, cpu, count):
     ipid = stopped_ipid
     ipid.add_config("[Daemon]\nBufferSize=32K\n" if count < 100_000 else "")
@@ -71,6 +73,7 @@ def test_totals_are_exact_past_a_full_ring(stopped_ipid, kernel, guest, cpu, cou
 
 
 @pytest.mark.machines(*BPF_MACHINES)
+@needs.X86
 def test_a_storm_keeps_its_specific_cause(ipid, kernel, cpu):
     window = ipid.from_now()
     kernel.send("munmap", 6000, cpu=cpu, name="stormy")
@@ -133,6 +136,7 @@ def test_without_its_capabilities_it_falls_back_or_refuses(stopped_ipid, kernel,
 
 
 @pytest.mark.long
+@needs.X86
 def test_removed_pins_lose_nothing_and_come_back(ipid, kernel, guest, cpu):
     window = ipid.from_now()
     guest.run(f"rm -r {PINS}")
