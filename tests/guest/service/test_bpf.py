@@ -103,6 +103,7 @@ def test_each_page_fault_is_a_hit(ipid, guest, cpu):
     assert not ipid.top(f"{window} --function page_fault")
 
 
+@needs.SILENT_SANDBOX
 def test_a_change_of_source_waits_for_a_stop_which_leaves_nothing(ipid, kernel, guest, cpu):
     kernel.spin(cpu)
     before = kernel.settled_ipis(cpu)
