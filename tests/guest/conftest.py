@@ -59,7 +59,7 @@ def pytest_collection_modifyitems(config, items):
     for item in filter(is_guest_test, items):
         item.add_marker(pytest.mark.xdist_group("-".join(place(item))))
         for mark in item.iter_markers("skip_on"):
-            if mark.args[0] == place(item)[0]:
+            if mark.args == place(item)[: len(mark.args)]:
                 item.add_marker(pytest.mark.skip(**mark.kwargs))
     yield
     # pytest groups by a parameter's position, not its value, which would boot a machine twice.

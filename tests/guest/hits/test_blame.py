@@ -96,6 +96,7 @@ def test_a_sender_in_a_pod_has_its_pod_and_container(ipid, steps, name, way_in, 
 
 
 @pytest.mark.usefixtures("cgroups")
+@needs.THREAD_RENAMES
 def test_each_send_has_the_name_and_unit_of_its_moment(ipid, steps):
     pid = steps(
         f"move={CGROUPS}{FIRST} sibling=shifty-thread name=shifty-1 send=1 name=shifty-2 send=1"
@@ -235,8 +236,9 @@ def test_ipids_own_start_is_named_as_its_own(stopped_ipid, guest):
 
 @pytest.mark.long
 @pytest.mark.sources("tracefs")
-@needs.X86
+@pytest.mark.machines("6.12", "6.12-rt")
 def test_one_rare_ipi_in_a_storm_is_kept(ipid, kernel, guest, steps, cpu):
+    """On later kernels the stacks go on through a storm."""
     quiet = kernel.isolated[1]
     kernel.spin(quiet)
     before = kernel.settled_ipis(quiet)

@@ -57,9 +57,9 @@ def test_the_kernel_command_line_decides_what_is_watched(ipid, kernel, guest):
     ]
 
 
-@pytest.mark.parametrize("source", SOURCES)
-def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, source):
-    isolate, release = SOURCES[source]
+@pytest.mark.parametrize("isolator", SOURCES)
+def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, isolator):
+    isolate, release = SOURCES[isolator]
     at_boot = set(kernel.isolated)
     try:
         guest.run(isolate)
@@ -67,15 +67,15 @@ def test_isolation_at_run_time_is_picked_up(ipid, kernel, guest, source):
             lambda: isolated_cpus(ipid) == at_boot | {SPARE_CPU}, "the new CPU", NOTICE_SECONDS
         )
         (row,) = (row for row in ipid.ask("cpus")["rows"] if row["cpu"] == SPARE_CPU)
-        assert source in str(row["isolated_by"])
+        assert isolator in str(row["isolated_by"])
         assert SPARE_CPU not in kernel.thread_cpus(ipid.property("MainPID"))
-        kernel.send("msr", 8, cpu=SPARE_CPU, name=f"to-{source}")
+        kernel.send("msr", 8, cpu=SPARE_CPU, name=f"to-{isolator}")
     finally:
         guest.run(release)
 
     eventually(lambda: isolated_cpus(ipid) == at_boot, "the CPU's release", NOTICE_SECONDS)
     # What counts is that the CPU was isolated at the time of the hit.
-    rows = ipid.top(f"--isolated --comm to-{source} --function '__rdmsr*'")
+    rows = ipid.top(f"--isolated --comm to-{isolator} --function '__rdmsr*'")
     assert pick(rows, "cpu", "hits") == [(SPARE_CPU, 8)]
 
 
