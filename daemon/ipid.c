@@ -5,7 +5,9 @@
 #include "daemon/core/log.h"
 #include "daemon/live.h"
 #include "daemon/replay.h"
+#include "daemon/service/program.h"
 #include "daemon/service/reload_request.h"
+#include "daemon/source/choice.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -17,8 +19,12 @@ static int check_config(const struct options *options, struct error *error)
 	struct topology topology;
 	struct error warning;
 
-	return topology_read("", NULL, &topology, &warning, error)
-		       ?: options_load_config(options, cpuset_end(&topology.possible), &config, error);
+	int r = topology_read("", NULL, &topology, &warning, error)
+			?: options_load_config(options, cpuset_end(&topology.possible), &config, error);
+
+	/* A program that takes over in place lacks the capabilities to load its own. */
+	return r == 0 && program_is_on_trial() ? source_check_adoptable(cpuset_end(&topology.possible), error)
+					       : r;
 }
 
 static int run(const struct options *options, struct error *error)

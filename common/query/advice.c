@@ -106,8 +106,8 @@ static json_object *admit_ignorance(const char *cause, const char *functions, bo
 
 	if (streq(cause, NAME_OTHER)) {
 		json_set_text(entry, "explanation",
-			      "Too many different senders came at once, so ipid counted these hits without "
-			      "their sender, function or cause.");
+			      "A ring was full, or too many different senders came at once, so ipid counted "
+			      "these hits without their sender, function or cause.");
 		json_set_text(
 			entry, "remedy",
 			"Look at the other causes in this window: the same senders are likely among them.");

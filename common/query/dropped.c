@@ -46,7 +46,8 @@ void dropped_add_notes(struct query *query, const char *method)
 			format_time(dropped_until_usec, false).text);
 	else if (query->undecided_hits)
 		note = xasprintf("%" PRIu64 " hits are counted as " NAME_OTHER
-				 " for lack of room, and may match the filter; see MaxDatabaseSize=.",
+				 " for lack of room, and may match the filter; see MaxDatabaseSize= or, if "
+				 "events were lost, BufferSize=.",
 				 query->undecided_hits);
 	if (note)
 		answer_mark_incomplete(query->answer, note);

@@ -188,7 +188,8 @@ static void add_notes(struct query *query, const struct local_coverage *coverage
 			       "At least %" PRIu64
 			       " events of local hits were lost on %s, so counts may be too low%s.",
 			       coverage->lost_events, lossy,
-			       query->from_capture ? "" : "; see BufferSize= in ipid.conf");
+			       query->from_capture ? ""
+						   : "; with Source=tracefs, see BufferSize= in ipid.conf");
 	if (coverage->unexplained_interrupts)
 		json_push_text(notes,
 			       "The kernel counted %" PRIu64 " interrupt%s on %s that no event explains; "

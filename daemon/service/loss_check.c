@@ -102,8 +102,11 @@ static void open_account(struct loss_check *check, enum hit_class class, unsigne
 	}
 	account->has_reading = interrupt_counts_have(check->counts, cpu);
 	account->reading = interrupt_counts_of(check->counts, class, cpu);
-	/* What an earlier daemon's buffers lost falls in time that is not on record as watched. */
-	if (check->source->adopted)
+	/* What an earlier daemon's buffers lost falls in time that is not on record as watched. But hits that
+	 * were only counted have no time, so they come now, and their loss with them. */
+	if (check->source->ops->count_settled_loss)
+		account->lost = check->source->ops->count_settled_loss(check->source, class, cpu);
+	else if (check->source->adopted)
 		(void)check->source->ops->count_lost(check->source, class, cpu, &account->lost);
 }
 

@@ -14,6 +14,7 @@
 
 #define TRIAL_PATIENCE_NS (30 * NSEC_PER_SEC)
 #define TRIAL_POLL_USEC 10000
+#define TRIAL_NAME "ipid-trial"
 #define RUNNING "/proc/self/exe"
 /* The affinity itself cannot be put back, as the process might then run on an isolated CPU. */
 #define AFFINITY_VARIABLE "IPID_FIRST_AFFINITY"
@@ -96,7 +97,7 @@ static void after_look(void *context)
 
 struct program *program_new(uv_loop_t *loop, char **argv)
 {
-	static char check_config[] = "--check-config";
+	static char name[] = TRIAL_NAME, check_config[] = "--check-config";
 	struct program *program = NEW(struct program, 1);
 	size_t argc = 0;
 
@@ -105,6 +106,7 @@ struct program *program_new(uv_loop_t *loop, char **argv)
 		argc++;
 	program->trial = NEW(char *, argc + 2);
 	memcpy(program->trial, argv, argc * sizeof(*argv));
+	program->trial[0] = name;
 	program->trial[argc] = check_config;
 	program->worker = worker_new(loop, "ipid-program");
 	program->work = (struct work){ .run = look, .done = after_look, .context = program };
@@ -135,6 +137,11 @@ void program_look(struct program *program, void (*done)(void *context, bool is_n
 const char *program_path(const struct program *program)
 {
 	return program->path;
+}
+
+bool program_is_on_trial(void)
+{
+	return streq(program_invocation_name, TRIAL_NAME);
 }
 
 bool program_took_over_in_place(void)

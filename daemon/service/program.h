@@ -19,6 +19,8 @@ void program_free(struct program *program);
 void program_look(struct program *program, void (*done)(void *context, bool is_new), void *context);
 const char *program_path(const struct program *program);
 
+/* Whether this process is the new program that a daemon is looking at. */
+bool program_is_on_trial(void);
 bool program_took_over_in_place(void);
 /* The affinity that the process was started with, by whichever program. */
 struct cpuset program_first_affinity(void);

@@ -65,6 +65,11 @@ int source_start_afresh(const struct source_setup *setup, unsigned int n_cpus, s
 	return r ?: (*source)->ops->adopt(*source, setup, error) ?: (*source)->ops->start(*source, setup->topology, error);
 }
 
+int source_check_adoptable(unsigned int n_cpus, struct error *error)
+{
+	return source_check_bpf_layout(n_cpus, error);
+}
+
 int source_clean_up(struct error *error)
 {
 	AUTO(instance) lock = NULL;

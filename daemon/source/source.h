@@ -57,6 +57,9 @@ struct source_ops {
 	void (*stop_reading)(struct source *source);
 	/* The events that a CPU has lost since its buffer was last emptied. False if that cannot be told. */
 	bool (*count_lost)(struct source *source, enum hit_class class, unsigned int cpu, uint64_t *ret);
+	/* Optional. Those of them whose hits an earlier daemon has taken. The rest are yet to be handed over.
+	 */
+	uint64_t (*count_settled_loss)(struct source *source, enum hit_class class, unsigned int cpu);
 	/* The part of check() that cannot wait. */
 	int (*quick_check)(struct source *source, struct error *finding);
 	/* Between repair() and resume(): drops what was taken from the kernel before. */

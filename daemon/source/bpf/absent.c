@@ -7,6 +7,11 @@ int source_open_bpf(UNUSED unsigned int n_cpus, UNUSED struct source **ret, stru
 	return fail(error, -EOPNOTSUPP, "this ipid was built without it");
 }
 
+int source_check_bpf_layout(UNUSED unsigned int n_cpus, UNUSED struct error *error)
+{
+	return 0;
+}
+
 bool source_left_bpf(void)
 {
 	return false;

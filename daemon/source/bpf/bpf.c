@@ -117,11 +117,14 @@ static int aim(struct source *base, const struct topology *topology, UNUSED stru
 	struct bpf_source *source = bpf_of(base);
 
 	pthread_mutex_lock(&source->lock);
-	for (unsigned int cpu = 0; cpu < source->n_cpus; cpu++)
-		__atomic_store_n(&source->may_ring[cpu],
-				 cpuset_has(&topology->online, cpu) && !cpuset_has(&topology->watched, cpu) &&
-					 !cpuset_has(&topology->isolated, cpu),
-				 __ATOMIC_RELAXED);
+	for (unsigned int cpu = 0; cpu < source->n_cpus; cpu++) {
+		bool may_ring = cpuset_has(&topology->online, cpu) && !cpuset_has(&topology->watched, cpu) &&
+				!cpuset_has(&topology->isolated, cpu);
+
+		__atomic_store_n(&source->may_ring[cpu], may_ring, __ATOMIC_SEQ_CST);
+		if (!may_ring)
+			rings_clear_bell(source->rings, cpu);
+	}
 	source->watch.watched = topology->watched;
 	source->watch.noise = source->wants[HOOKS_NOISE] ? topology->noise : (struct cpuset){ 0 };
 	apply_watch(source);
@@ -170,11 +173,16 @@ static bool set_bell(struct source *base)
 	struct bpf_source *source = bpf_of(base);
 	bool any = false;
 
-	for (unsigned int cpu = 0; cpu < source->n_cpus; cpu++)
-		if (__atomic_load_n(&source->may_ring[cpu], __ATOMIC_RELAXED)) {
-			rings_set_bell(source->rings, cpu);
+	for (unsigned int cpu = 0; cpu < source->n_cpus; cpu++) {
+		if (!__atomic_load_n(&source->may_ring[cpu], __ATOMIC_RELAXED))
+			continue;
+		rings_set_bell(source->rings, cpu);
+		/* aim() may have cleared it just before. */
+		if (__atomic_load_n(&source->may_ring[cpu], __ATOMIC_SEQ_CST))
 			any = true;
-		}
+		else
+			rings_clear_bell(source->rings, cpu);
+	}
 	return any;
 }
 
@@ -192,6 +200,11 @@ static bool count_lost(struct source *base, enum hit_class class, unsigned int c
 {
 	*ret = rings_count_lost(bpf_of(base)->rings, class, cpu);
 	return true;
+}
+
+static uint64_t count_settled_loss(struct source *base, enum hit_class class, unsigned int cpu)
+{
+	return rings_count_settled_loss(bpf_of(base)->rings, class, cpu);
 }
 
 /* Nothing can detach a program whose link is open, so this only gathers what the kernel has skipped. */
@@ -281,7 +294,7 @@ static void close_source(struct source *base, bool hand_over)
 
 	/* No one would answer it. */
 	for (unsigned int cpu = 0; source->rings && cpu < source->n_cpus; cpu++)
-		source->memory.shared->cpus[cpu].rings[RING_SENT].bell = UINT64_MAX;
+		rings_clear_bell(source->rings, cpu);
 	/* Someone may have removed the pins. */
 	if (hand_over && source->rings)
 		r = objects_pin(&source->objects, &error);
@@ -306,6 +319,7 @@ static const struct source_ops ops = {
 	.answer_bell = answer_bell,
 	.stop_reading = stop_reading,
 	.count_lost = count_lost,
+	.count_settled_loss = count_settled_loss,
 	.quick_check = quick_check,
 	.read_afresh = read_afresh,
 	.aim = aim,
@@ -369,6 +383,26 @@ int source_open_bpf(unsigned int n_cpus, struct source **ret, struct error *erro
 bool source_left_bpf(void)
 {
 	return objects_are_pinned();
+}
+
+int source_check_bpf_layout(unsigned int n_cpus, struct error *error)
+{
+	struct objects objects;
+	struct memory memory = { 0 };
+	struct error ignored;
+
+	objects_init(&objects);
+
+	bool is_foreign = objects_open_pinned(&objects) &&
+			  memory_map(objects.memory, &memory, &ignored) == 0 &&
+			  !memory_is_usable(&memory, n_cpus);
+
+	memory_unmap(&memory);
+	objects_close(&objects);
+	return is_foreign ? fail(error, -ESTALE,
+				 "this version cannot take over the running BPF programs; restart ipid at a "
+				 "quiet time, as loading new ones sends IPIs")
+			  : 0;
 }
 
 int source_clean_up_bpf(struct error *error)

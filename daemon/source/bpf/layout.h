@@ -286,7 +286,8 @@ struct cpu_area {
 	uint64_t sent_before_timer;
 	/* The timer of delayed work whose callback is about to queue it, or 0. */
 	uint64_t expired_timer;
-	uint8_t handled[N_TWINNED][N_LEVELS];
+	/* A bit for each context whose send the first of the twins has had. */
+	uint8_t handled[N_TWINNED];
 	/* For each context, the targets whose latest call was not recorded, and the kind of that call. */
 	uint64_t unrecorded_calls[N_LEVELS][MASK_WORDS_MAX];
 	uint64_t unrecorded_kind[N_LEVELS];

@@ -130,9 +130,6 @@ void memory_set_watch(struct shared *shared, const struct watch *watch)
 		/* It was set in an interrupt whose end was not watched. */
 		if (flags & ~shared->watch[cpu] & WATCH_NOISE)
 			shared->cpus[cpu].timer_interrupt = 0;
-		if (flags)
-			__atomic_store_n(&shared->cpus[cpu].rings[RING_SENT].bell, UINT64_MAX,
-					 __ATOMIC_RELAXED);
 		__atomic_store_n(&shared->watch[cpu], flags, __ATOMIC_RELEASE);
 		mask[cpu / 64] |= (uint64_t)(flags != 0) << cpu % 64;
 		any |= flags;

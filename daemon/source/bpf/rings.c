@@ -214,6 +214,13 @@ uint64_t rings_count_lost(const struct rings *rings, enum hit_class class, unsig
 	return __atomic_load_n(&area->rings[class].dropped, __ATOMIC_RELAXED) + area->skipped[class];
 }
 
+uint64_t rings_count_settled_loss(const struct rings *rings, enum hit_class class, unsigned int cpu)
+{
+	const struct cpu_area *area = &rings->shared->cpus[cpu];
+
+	return area->rings[class].reported_dropped + area->skipped[class];
+}
+
 void rings_drop_unread(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->n_streams; i++) {
@@ -239,7 +246,12 @@ void rings_set_bell(struct rings *rings, unsigned int cpu)
 {
 	struct ring *ring = &rings->shared->cpus[cpu].rings[RING_SENT];
 
-	__atomic_store_n(&ring->bell, ring->tail + BELL_BYTES, __ATOMIC_RELAXED);
+	__atomic_store_n(&ring->bell, ring->tail + BELL_BYTES, __ATOMIC_SEQ_CST);
+}
+
+void rings_clear_bell(struct rings *rings, unsigned int cpu)
+{
+	__atomic_store_n(&rings->shared->cpus[cpu].rings[RING_SENT].bell, UINT64_MAX, __ATOMIC_SEQ_CST);
 }
 
 void rings_note_skipped(struct rings *rings, enum record_type type, uint64_t count)

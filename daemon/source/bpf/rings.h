@@ -18,11 +18,14 @@ void rings_free(struct rings *rings);
 struct drained rings_drain(struct rings *rings, uint64_t watermark_ns, size_t budget, struct event_sink sink);
 void rings_stop_reading(struct rings *rings);
 uint64_t rings_count_lost(const struct rings *rings, enum hit_class class, unsigned int cpu);
+uint64_t rings_count_settled_loss(const struct rings *rings, enum hit_class class, unsigned int cpu);
 /* Passes over all that is unread, and all hits that were only counted. */
 void rings_drop_unread(struct rings *rings);
 
 /* Has this CPU ring the bell once its ring has taken a little more. */
 void rings_set_bell(struct rings *rings, unsigned int cpu);
+/* On any thread. */
+void rings_clear_bell(struct rings *rings, unsigned int cpu);
 
 /*
  * The kernel has skipped the program for this type of record so many times, and does not say where. It counts

@@ -157,3 +157,84 @@ def test_pins_of_no_use_do_not_bring_it_back(ipid, kernel, guest):
     assert backend(ipid) == ("tracefs", None)
     assert kernel.tracing() == ["ipid", "ipid-noise"]
     ipid.systemctl("stop")
+
+
+@pytest.mark.long
+@needs.X86
+def test_hits_that_a_killed_daemon_left_uncounted_come_with_their_loss(
+    stopped_ipid, kernel, guest, cpu
+):
+    ipid = stopped_ipid
+    ipid.add_config("[Daemon]\nBufferSize=32K\n")
+    ipid.systemctl("start")
+    window, daemon = f"{ipid.from_now()} --cpu {cpu} --kind call", ipid.property("MainPID")
+    send = f"ipid-workload msr --count 3000 --cpu {cpu} --name orphaned"
+    guest.run(f"kill -STOP {daemon}; {send}; kill -KILL {daemon}")
+    eventually(lambda: ipid.property("NRestarts") == "1", "the next daemon")
+    ipid.systemctl("start")
+
+    answer = ipid.ask(f"top {window} --by comm")
+    counted = [row for row in answer["rows"] if row["comm"] in ("orphaned", "[other]")]
+    assert (len(counted), total(counted)) == (2, 3000)
+    assert answer["coverage"]["lost_events"] > 0
+    ipid.systemctl("stop")
+
+
+# A timer of CPU 0 wakes this on another CPU, so the IPI is sent from an interrupt.
+WOKEN_BY_TIMER = """
+import ctypes, os, sys
+libc = ctypes.CDLL(None)
+timer = libc.timerfd_create(1, 0)
+if os.fork():
+    os.sched_setaffinity(0, [int(sys.argv[1])])
+    for _ in range(20000):
+        os.read(timer, 8)
+    os.kill(0, 15)
+while True:
+    libc.timerfd_settime(timer, 0, (ctypes.c_long * 4)(0, 0, 0, 100_000), None)
+    libc.usleep(200)
+"""
+
+
+@pytest.mark.long
+@needs.X86
+def test_a_send_in_the_middle_of_another_is_not_lost(ipid, guest, scratch, cpu):
+    guest.write(f"{scratch}/woken.py", WOKEN_BY_TIMER)
+    window = f"{ipid.from_now()} --cpu {cpu}"
+    script = f"""
+        setsid taskset -c 0 python3 {scratch}/woken.py {cpu} & sent=0
+        while kill -0 $!; do
+            taskset -c 0 ipid-workload msr --count 1000 --cpu {cpu} --name cut-into >/dev/null
+            sent=$((sent + 1000))
+        done; sleep 2; echo $sent
+    """
+    sent = int(guest.run(script, timeout=300).stdout)
+
+    answer = ipid.ask(f"top {window} --comm cut-into --function __rdmsr_safe_on_cpu")
+    assert (total(answer["rows"]), answer["coverage"]["untraced_ipis"]) == (sent, 0)
+
+
+# Adds its argument to the first word of the pinned map.
+CHANGE_VERSION = f"""
+import ctypes, mmap, sys
+path = ctypes.create_string_buffer(b"{PINS}/memory")
+BPF, OBJ_GET = 321, 7
+fd = ctypes.CDLL(None).syscall(BPF, OBJ_GET, (ctypes.c_uint64 * 2)(ctypes.addressof(path)), 16)
+mmap.mmap(fd, 4096)[0] += int(sys.argv[1])
+"""
+
+
+@pytest.mark.long
+@needs.X86
+def test_a_version_with_another_layout_does_not_take_over_in_place(ipid, guest, scratch):
+    guest.write(f"{scratch}/change.py", CHANGE_VERSION)
+    guest.run(f"python3 {scratch}/change.py 1")
+    running, _ = ipid.program()
+    ipid.replace_program()
+    ipid.systemctl("reload")
+    guest.run(f"python3 {scratch}/change.py -1")
+
+    assert (ipid.program()[0], backend(ipid)) == (running, ("bpf", None))
+    assert "cannot take over the running BPF" in guest.run("journalctl -u ipid -n 9").stdout
+    ipid.systemctl("reload")
+    assert ipid.program()[0] != running

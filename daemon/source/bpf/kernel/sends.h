@@ -174,6 +174,7 @@ INLINE void record_send_mask(const struct sender *sender)
 /*
  * The kernel skips a program that is already running on the CPU, as when an interrupt in the middle of one
  * send makes another. On a busy machine that is common, so a twin, attached just after it, then does its job.
+ * A twin can be skipped likewise, which leaves a bit set. So each one clears those of the contexts above it.
  */
 #define TWINS(name, twinned, is_wanted, record)                                                              \
 	PROGRAM(name)                                                                                        \
@@ -183,22 +184,24 @@ INLINE void record_send_mask(const struct sender *sender)
                                                                                                              \
 		struct sender sender = this_sender(args);                                                    \
                                                                                                              \
-		sender.area->handled[twinned][sender.context] = true;                                        \
+		sender.area->handled[twinned] |= (uint8_t)(1 << sender.context);                             \
 		record(&sender);                                                                             \
 		ring_bell_if_filling(sender.ring);                                                           \
 	}                                                                                                    \
 	PROGRAM(name##_twin)                                                                                 \
 	{                                                                                                    \
-		if (!(is_wanted))                                                                            \
+		bool wants = is_wanted;                                                                      \
+                                                                                                             \
+		if (!wants && !own_area()->handled[twinned])                                                 \
 			return;                                                                              \
                                                                                                              \
 		struct sender sender = this_sender(args);                                                    \
-		uint8_t *handled = &sender.area->handled[twinned][sender.context];                           \
+		uint8_t *handled = &sender.area->handled[twinned];                                           \
                                                                                                              \
 		/* Only an interrupt can come in the middle of the first. */                                 \
-		if (unlikely(!*handled) && sender.context != IN_TASK)                                        \
+		if (sender.context != IN_TASK && wants && unlikely(!(*handled >> sender.context & 1)))       \
 			record(&sender);                                                                     \
-		*handled = false;                                                                            \
+		*handled &= (uint8_t)((1 << sender.context) - 1);                                            \
 	}
 
 TWINS(queue, TWINNED_QUEUE, watch_of(args[0]) & WATCH_SENDS, record_queue)
