@@ -11,6 +11,11 @@ struct culprit {
 	uint32_t tid;
 	/* The CPUs that it hit, and those of housekeeping_read(). */
 	const struct cpuset *cpus, *housekeeping;
+	/*
+	 * Its commonest user stack, or NULL: frames, innermost first, joined by semicolons. Each is
+	 * "FUNCTION in OBJECT", perhaps with " at FILE:LINE".
+	 */
+	const char *user_stack;
 };
 
 /* The online CPUs that are not isolated. None for a capture that was not told which are. */

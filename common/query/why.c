@@ -211,8 +211,10 @@ static int describe_cause(struct query *query, json_object *catalogue, const str
 			  struct cause *cause)
 {
 	const struct share *first = cause->senders.shares[0];
-	const struct culprit culprit = { &first->key, first->totals.tid, &cause->first_sender_cpus,
-					 housekeeping };
+	const struct culprit culprit = { .sender = &first->key,
+					 .tid = first->totals.tid,
+					 .cpus = &cause->first_sender_cpus,
+					 .housekeeping = housekeeping };
 	AUTO(string) functions = name_functions(&cause->functions);
 	json_object *texts = cause->texts = advice_for(query, catalogue, cause->id, functions, &culprit);
 	AUTO(string) chain = chain_describe(&first->key, first->from_interrupt,
