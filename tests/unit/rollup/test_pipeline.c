@@ -405,8 +405,8 @@ TEST(sends_after_the_last_comparison_are_handed_over_as_credit)
 
 	assert_int_equal(loop_init(&loop), 0);
 
-	struct loss_check *check =
-		loss_check_new(&loop, &(struct source){ 0 }, rig->pipeline, &rig->topology, NULL);
+	struct source source = { .ops = &(struct source_ops){ 0 } };
+	struct loss_check *check = loss_check_new(&loop, &source, rig->pipeline, &rig->topology, NULL);
 
 	for (int i = 0; i < 3; i++)
 		scene_call(rig->scene, 2, "ipi_mb", 1);
