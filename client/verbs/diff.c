@@ -11,7 +11,6 @@
 #include "common/model/column.h"
 
 #define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
-#define CAUSE_OWN_START "ipid-start"
 
 struct side {
 	/* A copy of the command line's, with this side's source and window. */
@@ -125,7 +124,7 @@ static int count_own_start(struct backend *backend, json_object *request, uint64
 	AUTO(json) narrowed = json_copy(request);
 	AUTO(json) answer = NULL;
 
-	json_set_text(narrowed, "cause", CAUSE_OWN_START);
+	json_set_text(narrowed, "cause", CAUSE_OWN);
 	json_push_text(json_set(narrowed, "by", json_new_array()), "cause");
 
 	int r = backend_ask(backend, "Top", narrowed, &answer, error);
@@ -157,7 +156,7 @@ static int leave_out_own_start(struct side *side, struct backend *backend, json_
 	json_object *given = json_get(request, IGNORE_KEY_PREFIX "cause");
 	json_object *ignored = given ? json_copy(given) : json_new_array();
 
-	json_push_text(json_set(request, IGNORE_KEY_PREFIX "cause", ignored), CAUSE_OWN_START);
+	json_push_text(json_set(request, IGNORE_KEY_PREFIX "cause", ignored), CAUSE_OWN);
 	json_object_put(TAKE(side->answer));
 	if ((r = backend_ask_lazy(backend, "Top", request, &side->answer, error)) < 0)
 		return r;
@@ -165,7 +164,7 @@ static int leave_out_own_start(struct side *side, struct backend *backend, json_
 	json_object *notes = json_get(coverage, "notes") ?: json_set(coverage, "notes", json_new_array());
 
 	json_push_text(notes, "Left out: %" PRIu64 " hit%s of ipid's own start or stop; see --cause %s.",
-		       hits, plural(hits), CAUSE_OWN_START);
+		       hits, plural(hits), CAUSE_OWN);
 	json_set_number(coverage, "own_start_hits", hits);
 	/* The first answer's is about the user's own filters. */
 	json_set(side->answer, "coverage", TAKE(coverage));

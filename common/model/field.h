@@ -42,6 +42,8 @@
 
 /* The cause of a hit that no entry of the catalogue fits. */
 #define CAUSE_UNKNOWN "unknown"
+/* That of the IPIs that ipid sends as it starts and stops. */
+#define CAUSE_OWN "ipid-start"
 
 enum field {
 #define X(constant, ...) FIELD_##constant,

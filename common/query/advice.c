@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/query/advice.h"
 
-#include <fcntl.h>
-#include <glob.h>
-#include <unistd.h>
-
 #include "common/base/text.h"
+#include "common/query/remedies.h"
+#include "common/query/setting_files.h"
+#include "common/query/trace_instances.h"
 
 /* With these, one row takes less than the room that a full page leaves in a reply. */
 #define PROSE_MAX_BYTES 8192
@@ -37,25 +36,6 @@ static char *hide_addresses(char *text)
 	return text;
 }
 
-/* One read that cannot block, since a site's catalogue can name any file. */
-static char *read_value(const char *path, char *buffer, size_t size)
-{
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (fd < 0)
-		return NULL;
-
-	ssize_t length = read(fd, buffer, size - 1);
-
-	close(fd);
-	if (length < 0)
-		return NULL;
-	buffer[length] = '\0';
-	for (char *c = buffer; (c = strpbrk(c, "\t\n"));)
-		*c = ' ';
-	return hide_addresses(text_trim(buffer));
-}
-
 static void add_setting(json_object *settings, const char *path, bool with_value)
 {
 	char buffer[SETTING_MAX_BYTES];
@@ -64,37 +44,34 @@ static void add_setting(json_object *settings, const char *path, bool with_value
 		return;
 
 	json_object *setting = json_push(settings, json_new_object());
+	char *value = with_value ? setting_file_read(path, buffer, sizeof(buffer)) : NULL;
 
 	set_escaped(setting, "file", path, SETTING_MAX_BYTES);
-	set_escaped(setting, "value", with_value ? read_value(path, buffer, sizeof(buffer)) : NULL,
-		    SETTING_MAX_BYTES);
+	set_escaped(setting, "value", value ? hide_addresses(value) : NULL, SETTING_MAX_BYTES);
 }
 
 static void add_present_settings(json_object *settings, const char *pattern)
 {
-	glob_t found = { 0 };
+	AUTO(json) paths = setting_files_find(pattern);
 
-	if (glob(pattern, GLOB_NOCHECK, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			add_setting(settings, found.gl_pathv[i], true);
-	globfree(&found);
+	JSON_FOREACH (path, paths)
+		add_setting(settings, json_object_get_string(path), true);
 }
 
-static json_object *read_settings(const struct query *query, json_object *patterns,
+static json_object *read_settings(const struct query *query, json_object *listed,
 				  const struct culprit *culprit)
 {
 	json_object *settings = json_new_array();
 
-	JSON_FOREACH (item, patterns) {
-		AUTO(string) pattern = placeholders_fill_path(json_object_get_string(item) ?: "", culprit);
+	JSON_FOREACH (item, listed) {
+		AUTO(json) patterns = placeholders_fill_path(json_object_get_string(item) ?: "", culprit);
 
-		if (!pattern)
-			continue;
 		/* A file may come from another machine, and must not choose what its reader opens. */
-		if (query->live_usec)
-			add_present_settings(settings, pattern);
-		else
-			add_setting(settings, pattern, false);
+		JSON_FOREACH (pattern, patterns)
+			if (query->live_usec)
+				add_present_settings(settings, json_object_get_string(pattern));
+			else
+				add_setting(settings, json_object_get_string(pattern), false);
 	}
 	return settings;
 }
@@ -132,21 +109,31 @@ static json_object *admit_ignorance(const char *cause, const char *functions, bo
 	return entry;
 }
 
+static void set_filled(json_object *advice, const char *key, const char *text, const struct culprit *culprit)
+{
+	AUTO(string) filled = text ? placeholders_fill(text, culprit) : NULL;
+
+	set_escaped(advice, key, filled, PROSE_MAX_BYTES);
+}
+
 json_object *advice_for(const struct query *query, json_object *catalogue, const char *cause,
 			const char *functions, const struct culprit *culprit)
 {
-	static const char *const texts[] = { "step", "explanation", "remedy" };
 	bool is_local = kind_is_local(culprit->sender->field[FIELD_KIND]);
 	json_object *listed = streq(cause, CAUSE_UNKNOWN) ? NULL : json_get(catalogue, cause);
 	AUTO(json) entry = json_object_get(listed) ?: admit_ignorance(cause, functions, is_local);
+	bool needs_tracers = query->live_usec && strstr(json_serialize(entry), PLACEHOLDER_TRACING);
+	AUTO(json) tracers = needs_tracers ? trace_instances_on("", culprit->cpus) : NULL;
+	struct culprit known = *culprit;
+
+	known.tracers = tracers;
+
+	AUTO(string) remedy = remedies_choose(entry, &known, query->live_usec);
 	json_object *advice = json_new_object();
 
-	FOREACH (key, texts) {
-		AUTO(string) text =
-			json_text(entry, *key) ? placeholders_fill(json_text(entry, *key), culprit) : NULL;
-
-		set_escaped(advice, *key, text, PROSE_MAX_BYTES);
-	}
-	json_set(advice, "settings", read_settings(query, json_get(entry, "settings"), culprit));
+	set_filled(advice, "step", json_text(entry, "step"), &known);
+	set_filled(advice, "explanation", json_text(entry, "explanation"), &known);
+	set_filled(advice, "remedy", remedy, &known);
+	json_set(advice, "settings", read_settings(query, json_get(entry, "settings"), &known));
 	return advice;
 }

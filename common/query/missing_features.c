@@ -76,7 +76,8 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 
 	/* Of some kernels, only the event for a queued call names its function. */
 	if (search->feature == FEATURE_CALLS_WITHOUT_IPI &&
-	    !(streq(field[FIELD_KIND], kinds[KIND_CALL].name) && streq(field[FIELD_CAUSE], CAUSE_UNKNOWN)))
+	    !(streq(field[FIELD_KIND], kinds[KIND_CALL].name) && !streq(field[FIELD_CAUSE], CAUSE_OWN) &&
+	      (!field[FIELD_FUNCTION] || streq(field[FIELD_CAUSE], CAUSE_UNKNOWN))))
 		return false;
 	if (search->field != FIELD_CAUSE)
 		/* A hit of the kind `other` has no arrival that is traced, so it never has a victim. */

@@ -2,6 +2,7 @@
 #include "common/query/placeholders.h"
 
 #include "common/base/text.h"
+#include "common/query/setting_files.h"
 
 int housekeeping_read(const struct query *query, struct cpuset *ret)
 {
@@ -42,13 +43,43 @@ static char *cpu_value(const struct culprit *culprit)
 	return cpuset_is_empty(culprit->cpus) ? NULL : cpuset_format(culprit->cpus);
 }
 
+static char *each_cpu_value(const struct culprit *culprit)
+{
+	char *words = NULL;
+
+	CPUSET_FOREACH (cpu, culprit->cpus)
+		append(&words, "%s%u", words ? " " : "", cpu);
+	return words;
+}
+
 /* A CPU that is hit need not be isolated, and is no place to move the sender to. */
-static char *housekeeping_value(const struct culprit *culprit)
+static char *format_housekeeping(const struct culprit *culprit, char *(*format)(const struct cpuset *set))
 {
 	struct cpuset cpus = *culprit->housekeeping;
 
 	cpuset_subtract(&cpus, culprit->cpus);
-	return cpuset_is_empty(&cpus) ? NULL : cpuset_format(&cpus);
+	return cpuset_is_empty(&cpus) ? NULL : format(&cpus);
+}
+
+static char *housekeeping_value(const struct culprit *culprit)
+{
+	return format_housekeeping(culprit, cpuset_format);
+}
+
+static char *housekeeping_mask_value(const struct culprit *culprit)
+{
+	return format_housekeeping(culprit, cpuset_format_mask);
+}
+
+/* Of several, which one is being read is unknown. A backquote would seem to end the command. */
+static char *tracing_value(const struct culprit *culprit)
+{
+	if (json_length(culprit->tracers) != 1)
+		return NULL;
+
+	const char *folder = json_object_get_string(json_object_array_get_idx(culprit->tracers, 0));
+
+	return strchr(folder, '`') ? NULL : shell_quote(folder);
 }
 
 static const struct placeholder {
@@ -60,6 +91,9 @@ static const struct placeholder {
 	{ "{unit}", "UNIT", unit_value },
 	{ "{cpu}", "CPU", cpu_value },
 	{ "{housekeeping}", "HOUSEKEEPING", housekeeping_value },
+	{ "{housekeeping_mask}", "MASK", housekeeping_mask_value },
+	{ "{each_cpu}", "CPU", each_cpu_value },
+	{ PLACEHOLDER_TRACING, "INSTANCE", tracing_value },
 };
 
 static const struct placeholder *find_at(const char *text)
@@ -89,12 +123,36 @@ char *placeholders_fill(const char *text, const struct culprit *culprit)
 	return filled;
 }
 
-char *placeholders_fill_path(const char *path, const struct culprit *culprit)
+/* `name` is in `path`. In a glob, the value stands for itself. */
+static void add_path(json_object *paths, const char *path, const char *name, const char *value)
 {
-	const char *place = strstr(path, "{irq}");
+	const char *place = strstr(path, name);
+	AUTO(string) filled = xasprintf("%.*s", (int)(place - path), path);
+
+	for (; *value; value++)
+		append(&filled, "%s%c", strchr("*?[\\", *value) ? "\\" : "", *value);
+	json_push_text(paths, "%s%s", filled, place + strlen(name));
+}
+
+json_object *placeholders_fill_path(const char *path, const struct culprit *culprit)
+{
+	AUTO(json) paths = json_new_array();
 	AUTO(string) irq = irq_value(culprit);
 
-	if (!place)
-		return xstrdup(path);
-	return irq ? xasprintf("%.*s%s%s", (int)(place - path), path, irq, place + strlen("{irq}")) : NULL;
+	if (strstr(path, "{irq}")) {
+		if (irq)
+			add_path(paths, path, "{irq}", irq);
+	} else if (strstr(path, "{cpu}")) {
+		CPUSET_FOREACH (cpu, culprit->cpus) {
+			AUTO(string) number = xasprintf("%u", cpu);
+
+			add_path(paths, path, "{cpu}", number);
+		}
+	} else if (strstr(path, PLACEHOLDER_TRACING)) {
+		JSON_FOREACH (folder, culprit->tracers)
+			add_path(paths, path, PLACEHOLDER_TRACING, json_object_get_string(folder));
+	} else {
+		json_push_text(paths, "%s", path);
+	}
+	return json_length(paths) ? TAKE(paths) : NULL;
 }

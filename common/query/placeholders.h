@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Filling in {irq}, {tid}, {unit}, {cpu} and {housekeeping}, so that a remedy's commands can be pasted. */
+/* Filling in {tid}, {cpu} and the like, so that a remedy's commands can be pasted. */
 #pragma once
 
 #include "common/query/context.h"
@@ -16,6 +16,8 @@ struct culprit {
 	 * "FUNCTION in OBJECT", perhaps with " at FILE:LINE".
 	 */
 	const char *user_stack;
+	/* For {tracing}: an array of the folders of trace instances, or NULL. advice_for() fills it in. */
+	json_object *tracers;
 };
 
 /* The online CPUs that are not isolated. None for a capture that was not told which are. */
@@ -23,5 +25,8 @@ int housekeeping_read(const struct query *query, struct cpuset *ret);
 
 /* A value that is unknown becomes a word such as TID. Other braces stay. To be freed. */
 char *placeholders_fill(const char *text, const struct culprit *culprit);
-/* For a file that the daemon reads: fills in {irq} alone. NULL if that is needed and unknown. */
-char *placeholders_fill_path(const char *path, const struct culprit *culprit);
+/*
+ * For a glob of files that the daemon reads: an array with one for each value of its {irq}, {cpu} or
+ * {tracing}. NULL if the value is unknown.
+ */
+json_object *placeholders_fill_path(const char *path, const struct culprit *culprit);

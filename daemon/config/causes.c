@@ -10,7 +10,9 @@
 
 #include "common/base/ini.h"
 #include "common/base/text.h"
-#include "common/model/filter.h"
+#include "common/query/setting_files.h"
+#include "daemon/config/cause_values.h"
+#include "daemon/config/remedy_list.h"
 #include "daemon/shipped_causes.h"
 
 #define CAUSES_MAX 1024
@@ -18,11 +20,13 @@
 #define STEP_MAX 60
 #define PROSE_MAX 2000
 #define SETTINGS_MAX 16
-#define SETTING_MAX 255
+/* The frames of a stack that can stand in for the callsite. Further out may be what an interrupt cut into. */
+#define SENDING_FRAMES 5
 
 struct cause {
 	char *id, *step, *explanation, *remedy;
-	struct globs functions, frames, comms, reasons;
+	struct globs functions, callsites, frames, comms, reasons;
+	struct remedy_list remedies;
 	/* A bit for each local kind that it is for. With none it is for sent hits. */
 	unsigned int kinds;
 	json_object *settings;
@@ -41,57 +45,43 @@ struct causes {
 struct loader {
 	struct causes *causes;
 	struct cause *cause;
+	/* Set in a [Remedy] section. */
+	struct remedy *remedy;
 	/* Whether this section has set them yet: a first line replaces, further ones continue. */
 	bool in_explanation, in_remedy;
 };
-
-static int set_globs(struct globs *globs, enum field like, const char *value, struct error *error)
-{
-	if (*value)
-		return globs_add(globs, like, value, error);
-	globs_clear(globs);
-	return 0;
-}
-
-static int set_text(char **text, bool continues, const char *value, size_t limit, struct error *error)
-{
-	char escaped[2 * PROSE_MAX];
-
-	if (!*value)
-		return fail(error, -EINVAL, "the text is empty");
-	if (!continues)
-		free(TAKE(*text));
-	text_escape(escaped, sizeof(escaped), value, strlen(value));
-	append(text, "%s%s", continues ? " " : "", escaped);
-	return strlen(*text) > limit ? fail(error, -EINVAL, "the text is longer than %zu bytes", limit) : 0;
-}
 
 static int set_prose(char **text, bool *begun, const char *value, struct error *error)
 {
 	bool continues = *begun;
 
 	*begun = true;
-	return set_text(text, continues, value, PROSE_MAX, error);
+	return cause_set_text(text, continues, value, PROSE_MAX, error);
 }
 
 static int set_functions(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->functions, FIELD_FUNCTION, value, error);
+	return cause_set_globs(&loader->cause->functions, FIELD_FUNCTION, value, error);
+}
+
+static int set_callsites(struct loader *loader, const char *value, struct error *error)
+{
+	return cause_set_globs(&loader->cause->callsites, FIELD_CALLSITE, value, error);
 }
 
 static int set_frames(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->frames, FIELD_FUNCTION, value, error);
+	return cause_set_globs(&loader->cause->frames, FIELD_FUNCTION, value, error);
 }
 
 static int set_comms(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->comms, FIELD_COMM, value, error);
+	return cause_set_globs(&loader->cause->comms, FIELD_COMM, value, error);
 }
 
 static int set_reasons(struct loader *loader, const char *value, struct error *error)
 {
-	return set_globs(&loader->cause->reasons, FIELD_FUNCTION, value, error);
+	return cause_set_globs(&loader->cause->reasons, FIELD_FUNCTION, value, error);
 }
 
 static int set_kinds(struct loader *loader, const char *value, struct error *error)
@@ -130,7 +120,7 @@ static int set_enabled(struct loader *loader, const char *value, struct error *e
 
 static int set_step(struct loader *loader, const char *value, struct error *error)
 {
-	return set_text(&loader->cause->step, false, value, STEP_MAX, error);
+	return cause_set_text(&loader->cause->step, false, value, STEP_MAX, error);
 }
 
 static int set_explanation(struct loader *loader, const char *value, struct error *error)
@@ -138,18 +128,11 @@ static int set_explanation(struct loader *loader, const char *value, struct erro
 	return set_prose(&loader->cause->explanation, &loader->in_explanation, value, error);
 }
 
+/* A site that writes its own remedy wants none of the shipped ones beside it. */
 static int set_remedy(struct loader *loader, const char *value, struct error *error)
 {
+	remedy_list_keep_only(&loader->cause->remedies, loader->cause->file);
 	return set_prose(&loader->cause->remedy, &loader->in_remedy, value, error);
-}
-
-static bool is_setting(const char *path)
-{
-	char escaped[SETTING_MAX + 1];
-
-	text_escape(escaped, sizeof(escaped), path, strlen(path));
-	return streq(path, escaped) && !strstr(path, "/..") &&
-	       (after_prefix(path, "/proc/") || after_prefix(path, "/sys/"));
 }
 
 static int set_settings(struct loader *loader, const char *value, struct error *error)
@@ -164,10 +147,8 @@ static int set_settings(struct loader *loader, const char *value, struct error *
 
 		if (!*path)
 			continue;
-		if (!is_setting(path))
-			return fail(error, -EINVAL,
-				    "'%.100s' is not a plain path under /proc or /sys of at most %d bytes",
-				    path, SETTING_MAX);
+		if (setting_file_check(path, error) < 0)
+			return -EINVAL;
 		if (json_length(settings) == SETTINGS_MAX)
 			return fail(error, -EINVAL, "more than %d files", SETTINGS_MAX);
 		json_push_text(settings, "%s", path);
@@ -182,6 +163,7 @@ static int on_key(void *context, const struct ini_line *line, struct error *erro
 		int (*set)(struct loader *loader, const char *value, struct error *error);
 	} keys[] = {
 		{ "Functions", set_functions },
+		{ "Callsites", set_callsites },
 		{ "Frames", set_frames },
 		{ "Kinds", set_kinds },
 		{ "Comms", set_comms },
@@ -194,7 +176,10 @@ static int on_key(void *context, const struct ini_line *line, struct error *erro
 		{ "Settings", set_settings },
 	};
 	struct suggestion nearest = { .word = line->key };
+	struct remedy *remedy = ((struct loader *)context)->remedy;
 
+	if (remedy)
+		return remedy_set(remedy, line->key, line->value, error);
 	FOREACH (key, keys) {
 		if (strcasecmp(key->name, line->key) == 0) {
 			int r = key->set(context, line->value, error);
@@ -223,13 +208,36 @@ static int check_id(const char *id, struct error *error)
 	return 0;
 }
 
+static int begin_remedy(struct loader *loader, const struct ini_line *line, struct error *error)
+{
+	size_t length = strcspn(line->name, " \t");
+	AUTO(string) id = must(strndup(line->name, length));
+	const char *name = line->name + length + strspn(line->name + length, " \t");
+	struct suggestion nearest = { .word = id };
+
+	for (size_t i = 0; i < loader->causes->count; i++) {
+		struct cause *cause = &loader->causes->all[i];
+
+		if (streq(cause->id, id))
+			return remedy_list_begin(&cause->remedies, name, line, &loader->remedy, error);
+		suggest(&nearest, cause->id);
+	}
+	error_format(error, "no cause '%.100s' comes before this [Remedy CAUSE NAME]", id);
+	suggestion_explain(&nearest, "", error);
+	return -EINVAL;
+}
+
 static int on_section(void *context, const struct ini_line *line, struct error *error)
 {
 	struct causes *causes = ((struct loader *)context)->causes;
 	size_t i = 0;
 
+	if (strcasecmp(line->type, "Remedy") == 0)
+		return begin_remedy(context, line, error);
 	if (strcasecmp(line->type, "Cause") != 0)
-		return fail(error, -EINVAL, "there is no section [%.100s]; write [Cause ID]", line->type);
+		return fail(error, -EINVAL,
+			    "there is no section [%.100s]; write [Cause ID] or [Remedy CAUSE NAME]",
+			    line->type);
 
 	int r = check_id(line->name, error);
 
@@ -265,7 +273,7 @@ static const char *missing_key(const struct cause *cause)
 		return "Functions";
 	if (!cause->explanation)
 		return "Explanation";
-	return cause->remedy ? NULL : "Remedy";
+	return cause->remedy || cause->remedies.count ? NULL : "Remedy";
 }
 
 static int check_complete(const struct causes *causes, struct error *error)
@@ -274,6 +282,8 @@ static int check_complete(const struct causes *causes, struct error *error)
 		const struct cause *cause = &causes->all[i];
 		const char *key = missing_key(cause);
 
+		if (remedy_list_check(&cause->remedies, error) < 0)
+			return -EINVAL;
 		if (!key)
 			continue;
 
@@ -341,6 +351,8 @@ void causes_free(struct causes *causes)
 		free(cause->remedy);
 		free(cause->file);
 		globs_clear(&cause->functions);
+		remedy_list_clear(&cause->remedies);
+		globs_clear(&cause->callsites);
 		globs_clear(&cause->frames);
 		globs_clear(&cause->comms);
 		globs_clear(&cause->reasons);
@@ -394,14 +406,43 @@ static bool fits(const struct cause *cause, const struct evidence *evidence, con
 	       (!cause->frames.count || shows_frame(evidence, stack, &cause->frames));
 }
 
-const char *causes_match(const struct causes *causes, const struct evidence *evidence)
+static const char *first_fit(const struct causes *causes, const struct evidence *evidence, const char *stack)
 {
-	AUTO(string) stack = split_stack(evidence->stack ?: "");
-
 	for (size_t i = 0; i < causes->count; i++)
 		if (fits(&causes->all[i], evidence, stack))
 			return causes->all[i].id;
-	return CAUSE_UNKNOWN;
+	return NULL;
+}
+
+/* What a hit from this callsite runs, by the catalogue; or NULL. */
+static const char *function_sent_from(const struct causes *causes, const char *callsite)
+{
+	for (size_t i = 0; callsite && i < causes->count; i++) {
+		const struct cause *cause = &causes->all[i];
+
+		if (!cause->disabled && cause->functions.count && cause->callsites.count &&
+		    globs_match(&cause->callsites, callsite))
+			return cause->functions.patterns[0];
+	}
+	return NULL;
+}
+
+const char *causes_match(const struct causes *causes, const struct evidence *evidence)
+{
+	AUTO(string) stack = split_stack(evidence->stack ?: "");
+	const char *id = first_fit(causes, evidence, stack), *frame = stack;
+
+	if (id || evidence->function || class_of_kind(evidence->kind) == CLASS_LOCAL)
+		return id ?: CAUSE_UNKNOWN;
+
+	struct evidence implied = *evidence;
+
+	implied.function = function_sent_from(causes, evidence->callsite);
+	for (size_t depth = 0; !implied.function && *frame && depth < SENDING_FRAMES; depth++) {
+		implied.function = function_sent_from(causes, frame);
+		frame += strlen(frame) + 1;
+	}
+	return first_fit(causes, &implied, stack) ?: CAUSE_UNKNOWN;
 }
 
 bool causes_is_local(const struct causes *causes, const char *id)
@@ -424,6 +465,7 @@ json_object *causes_describe(const struct causes *causes)
 		json_set_text(entry, "step", cause->step ?: cause->id);
 		json_set_text(entry, "explanation", cause->explanation);
 		json_set_text(entry, "remedy", cause->remedy);
+		json_set(entry, "remedies", remedy_list_describe(&cause->remedies));
 		json_set_bool(entry, "local", cause->kinds);
 
 		json_object *names = json_set(entry, "kinds", json_new_array());

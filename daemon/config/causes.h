@@ -5,9 +5,6 @@
 #include "common/base/json.h"
 #include "common/model/field.h"
 
-/* The shipped cause of the IPIs with which ipid switches events on and off. */
-#define CAUSE_OWN "ipid-start"
-
 /* What is known about a hit. NULL is unknown. */
 struct evidence {
 	const char *function, *callsite, *via;
@@ -34,8 +31,8 @@ const char *causes_match(const struct causes *causes, const struct evidence *evi
 bool causes_is_local(const struct causes *causes, const char *id);
 /*
  * An object with a member for each id: `step` (a few words for a chain, such as "static key"),
- * `explanation`, `remedy`, `settings` (an array of the files that hold what the remedy changes) and
- * `local` (whether it is for local hits),
- * `stack_functions` (an array of globs: the functions whose hits can need a stack to get this cause).
+ * `explanation`, `remedy` (or null), `remedies` (see remedy_list.h), `settings` (an array of the files that
+ * hold what they change), `local` (whether it is for local hits) and `stack_functions` (an array of globs:
+ * the functions whose hits can need a stack to get this cause).
  */
 json_object *causes_describe(const struct causes *causes);

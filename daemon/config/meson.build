@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'cause_values.c',
   'causes.c',
   'config.c',
   'options.c',
+  'remedy_list.c',
   'rule.c',
   'schedule.c',
   'settings.c',

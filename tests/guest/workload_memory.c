@@ -2,11 +2,13 @@
 #include "workload_memory.h"
 
 #include <err.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifndef MADV_COLLAPSE
@@ -17,6 +19,9 @@
 #define HUGE_PAGE ((size_t)2 << 20)
 /* Above the size to which glibc may raise its threshold for mmap(). */
 #define LARGE_BLOCK ((size_t)33 << 20)
+/* Below the size from which glibc maps a block by itself. */
+#define SMALL_BLOCK ((size_t)64 << 10)
+#define SMALL_BLOCKS 8
 #define MERGE_WAIT_USEC 100000
 
 static void check(int result, const char *what)
@@ -91,16 +96,49 @@ void step_fork(unsigned int step)
 	check(waitpid(child, NULL, 0), "wait");
 }
 
-void step_malloc(unsigned int step)
+static char *resize(char *block, size_t size)
 {
-	char *block = malloc(LARGE_BLOCK);
-
+	block = realloc(block, size);
 	if (!block)
-		err(EXIT_FAILURE, "malloc");
-	free(touch(block, step));
+		err(EXIT_FAILURE, "realloc");
+	return block;
 }
 
-void step_collapse(unsigned int step)
+void step_malloc(unsigned int step)
+{
+	free(touch(resize(NULL, LARGE_BLOCK), step));
+}
+
+void step_realloc(unsigned int step)
+{
+	char *block = resize(NULL, 2 * LARGE_BLOCK);
+
+	touch(block + 2 * LARGE_BLOCK - 1, step);
+	free(touch(resize(block, LARGE_BLOCK), step));
+}
+
+static void *fill_and_free(void *unused)
+{
+	char *blocks[SMALL_BLOCKS];
+
+	for (unsigned int i = 0; i < SMALL_BLOCKS; i++)
+		blocks[i] = touch(resize(NULL, SMALL_BLOCK), i);
+	for (unsigned int i = 0; i < SMALL_BLOCKS; i++)
+		free(blocks[i]);
+	return unused;
+}
+
+/* glibc trims the main thread's arena with brk(), and any other with madvise(). */
+void step_trim(unsigned int step)
+{
+	pthread_t thread;
+
+	(void)step;
+	if (pthread_create(&thread, NULL, fill_and_free, NULL) || pthread_join(thread, NULL))
+		errx(EXIT_FAILURE, "no thread");
+}
+
+static char *map_collapsible(unsigned int step)
 {
 	char *area = map(2 * HUGE_PAGE);
 	char *aligned = area + -(uintptr_t)area % HUGE_PAGE;
@@ -109,7 +147,27 @@ void step_collapse(unsigned int step)
 	check(madvise(aligned, HUGE_PAGE, MADV_NOHUGEPAGE), "madvise");
 	touch(aligned, step);
 	check(madvise(aligned, HUGE_PAGE, MADV_HUGEPAGE), "madvise");
-	check(madvise(aligned, HUGE_PAGE, MADV_COLLAPSE), "MADV_COLLAPSE");
+	return aligned;
+}
+
+void step_collapse(unsigned int step)
+{
+	check(madvise(map_collapsible(step), HUGE_PAGE, MADV_COLLAPSE), "MADV_COLLAPSE");
+}
+
+void step_huge(unsigned int step)
+{
+	map_collapsible(step);
+	usleep(MERGE_WAIT_USEC);
+}
+
+/* A task's memory is scanned only after it has run for a while. */
+void step_touch(unsigned int step)
+{
+	char *page = map(PAGE);
+
+	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10; await_spinner())
+		touch(page, step);
 }
 
 void step_mergeable(unsigned int step)

@@ -8,6 +8,10 @@ void step_madvise(unsigned int step);
 void step_mremap(unsigned int step);
 void step_fork(unsigned int step);
 void step_malloc(unsigned int step);
+void step_realloc(unsigned int step);
+void step_trim(unsigned int step);
+void step_huge(unsigned int step);
+void step_touch(unsigned int step);
 void step_collapse(unsigned int step);
 void step_mergeable(unsigned int step);
 

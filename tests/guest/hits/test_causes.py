@@ -14,13 +14,23 @@ from support.waiting import eventually
 pytestmark = pytest.mark.sources("bpf", "tracefs")
 
 STEPS = 10
-KSM_RUN = "/sys/kernel/mm/ksm/run"
 SITE_FILE = "/etc/ipid/causes.d/test.conf"
 MIXED_LOAD = (
     "--fork 1 --pthread 1 --pthread-max 16 --mmap 1 --mmap-bytes 4M --vm 1 --vm-bytes 16M --sock 1 "
     "--switch 1 --timer 1 --timer-freq 200 --hdd 1 --hdd-bytes 4M --membarrier 1 "
     "--secretmem 1 --seccomp 1 --ramfs 1 --inotify 1"
 )
+CHORES = """
+for cpus in 0-1 3; do
+    taskset -c $cpus bash -ec '
+        ip netns add chore; ip link add chore type veth peer chore netns chore
+        ip address add 10.9.9.1/24 dev chore; ip link set chore up; ip netns delete chore
+        modprobe dummy; modprobe -r dummy
+        systemd-run -q --wait -p PrivateTmp=yes -p SystemCallFilter=@system-service true
+        sysctl -a; sync; echo 3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/compact_memory
+        perf stat -a true' &>/dev/null
+done
+"""
 
 
 @pytest.fixture
@@ -92,6 +102,31 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
         ("signal", "reschedule", "kill -STOP $busy; kill -CONT $busy"),
         ("task-migration", "reschedule", "taskset -pc 0 $busy"),
         ("tick-kick", "nohz_full_kick_func", "prlimit --pid $busy --cpu=9999"),
+        pytest.param(
+            "tick-kick-task",
+            "nohz_full_kick_func",
+            "taskset -c $cpu python3 -c 'import time\nfor _ in range(20): time.sleep(0.05)'",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            "tick-kick-perf",
+            "nohz_full_kick_func",
+            "perf record -q -o /dev/null -C 0 -e dummy -F 99 -- true",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            "tick-kick-timer",
+            "nohz_full_kick_func",
+            "cd /sys/devices/system/machinecheck/*0; "
+            "echo 1 >check_interval; sleep 4; echo 300 >check_interval",
+            marks=[pytest.mark.long, needs.X86],
+        ),
+        pytest.param(
+            "address-lifetime",
+            "check_lifetime",
+            "for verb in add delete; do taskset -c $cpu ip address $verb 127.0.0.9/8 dev lo; done",
+            marks=pytest.mark.long,
+        ),
         ("overcommit-sync", "sync_overcommit_as", "sysctl vm.overcommit_memory={2,0}"),
         (
             "lru-drain",
@@ -149,59 +184,20 @@ def test_ipid_owns_up_to_its_start(stopped_ipid, guest, cpu):
     assert {row["cause"] for row in rows if row["pid"] == pid} == {"ipid-start"}
 
 
-class Noise:
-    """Runs a script and returns how many hits of a function it brought."""
-
-    def __init__(self, ipid, cpu, function):
-        self.ipid, self.hits = ipid, f"--cpu {cpu} --function {function}"
-
-    def of(self, script):
-        self.selection = f"{self.ipid.from_now()} {self.hits}"
-        self.ipid.guest.run(script)
-        return total(self.ipid.top(self.selection))
-
-    def remedy(self, cause):
-        """The one command in what `why` says about the latest run's top cause."""
-        row = self.ipid.ask(f"why {self.selection}")["rows"][0]
-        assert row["cause"] == cause
-        (command,) = re.findall("`(.*?)`", row["remedy"])
-        return command
-
-
 @needs.X86
-def test_the_remedy_for_munmap_works(ipid, cpu):
-    noise, script = Noise(ipid, cpu, "flush_tlb_func"), workload("malloc", cpu)
-    assert noise.of(script) >= STEPS
+def test_the_remedy_for_munmap_works(ipid, guest, cpu):
+    """test_remedies.py has those of other causes."""
+
+    def flushes(variables=""):
+        selection = f"{ipid.from_now()} --cpu {cpu} --function flush_tlb_func"
+        guest.run(f"{variables} {workload('malloc', cpu)}")
+        return ipid.ask(f"why {selection}")["rows"]
+
+    row = flushes()[0]
+    assert row["cause"] == "tlb-munmap"
+    assert row["hits"] >= STEPS
     # The thread on the target frees its stack as it exits.
-    assert noise.of(f"{noise.remedy('tlb-munmap')} {script}") <= 1
-
-
-@pytest.mark.long
-@needs.X86
-def test_the_remedy_for_ksm_works(ipid, guest, cpu):
-    noise, script = Noise(ipid, cpu, "flush_tlb_func --comm ksmd"), workload("mergeable", cpu)
-    try:
-        assert noise.of(f"echo 1 >{KSM_RUN}; {script}") > 0
-        guest.run(noise.remedy("ksm"))
-        assert noise.of(script) == 0
-    finally:
-        guest.run(f"echo 0 >{KSM_RUN}")
-
-
-@pytest.mark.long
-@needs.STEERING_CALLS
-def test_the_remedy_for_packet_steering_works(ipid, guest):
-    """The kernel refuses to steer to a CPU in isolcpus=, so this aims at CPU 1."""
-    ipid.configure("[Daemon]\nCPUs=1-3\n")
-    mask = "/sys/class/net/lo/queues/rx-0/rps_cpus"
-    noise = Noise(ipid, 1, "rps_trigger_softirq")
-    script = f"taskset -c 0 bash -c 'for i in {{1..{STEPS}}}; do echo >/dev/udp/127.0.0.1/9; done'"
-    try:
-        assert noise.of(f"ip link set lo up; echo 2 >{mask}; {script}") > 0
-        guest.run(noise.remedy("rps-steering"))
-        assert noise.of(script) == 0
-    finally:
-        guest.run(f"echo 0 >{mask}")
+    assert total(flushes(re.search("For glibc:.*?`(.*?)`", row["remedy"])[1])) <= 1
 
 
 @needs.X86
@@ -226,27 +222,35 @@ def test_a_reload_takes_up_a_sites_cause(ipid, guest, cpu):
     assert ipid.property("MainPID") == pid
 
 
-@pytest.mark.parametrize(
-    ("seconds", "strays"),
-    [
-        pytest.param(6, "", id="short"),
-        pytest.param(30, "", id="long", marks=pytest.mark.long),
-        # This stressor pins itself to each CPU in turn, isolated ones too.
-        pytest.param(10, "--affinity 1", id="strays", marks=pytest.mark.long),
-    ],
-)
-@pytest.mark.usefixtures("busy")
-def test_few_hits_are_unknown_under_mixed_load(ipid, guest, kernel, seconds, strays):
+def unknown_share_under(ipid, guest, kernel, seconds, more_load="", chores=":"):
     window = ipid.from_now()
     before = sum(map(kernel.ipis, kernel.isolated))
     confined = "systemd-run -q --wait --collect -p CPUAffinity=0-1"
     limit = f"-p RuntimeMaxSec={seconds + 30} -p KillSignal=KILL"
-    load = f"stress-ng --temp-path /var/tmp -t {seconds} {MIXED_LOAD} {strays}"
-    guest.run(f"{confined} {limit} {load}", timeout=seconds + 60)
+    load = f"stress-ng --temp-path /var/tmp -t {seconds} {MIXED_LOAD} {more_load}"
+    guest.run(f"{confined} {limit} {load} & {chores}
+wait $!", timeout=seconds + 180)
     sent = sum(map(kernel.ipis, kernel.isolated)) - before
+    assert causes(ipid, f"{window} --isolated").total() >= sent > 0
 
-    found = causes(ipid, f"{window} --isolated")
-    left = pick(ipid.top(f"{window} --isolated --cause unknown --by function"), "function", "hits")
-    print(f"{found.total()} hits: {found.most_common()}; unknown: {left}")
-    assert found.total() >= sent > 0
-    assert found["unknown"] <= 0.05 * found.total(), left
+    shares = []
+    for scope in (f"{window} --isolated", f"{window} --isolated --all"):
+        found = causes(ipid, scope)
+        left = pick(ipid.top(f"{scope} --cause unknown --by function"), "hits", "function")
+        print(f"{found.total()} hits: {found.most_common()}; unknown: {left}")
+        shares.append(found["unknown"] / found.total())
+    return max(shares)
+
+
+@pytest.mark.usefixtures("busy")
+def test_few_hits_are_unknown_under_mixed_load(ipid, guest, kernel):
+    assert unknown_share_under(ipid, guest, kernel, 6) <= 0.05
+
+
+@pytest.mark.long
+@pytest.mark.sources("bpf")
+@pytest.mark.machines("6.12", "6.18", "newest")
+@pytest.mark.usefixtures("busy")
+def test_99_in_100_hits_have_a_cause_under_load_and_administration(ipid, guest, kernel):
+    # This stressor pins itself to each CPU in turn, isolated ones too.
+    assert unknown_share_under(ipid, guest, kernel, 30, "--affinity 1", CHORES) <= 0.01

@@ -147,14 +147,16 @@ def test_few_files_lie_outside_the_folders(folder):
 
 def test_only_the_sources_know_tracefs():
     library = r"#include <(tracefs|event-parse|kbuffer|trace-seq|trace-cmd)\.h>"
-    folder = r'"/sys/kernel/(debug/)?tracing'
+    folder = r'"(%s)?/sys/kernel/(debug/)?tracing'
     users = {
         path
         for path, text in sources("daemon", "client", "common").items()
         if re.search(f"{library}|{folder}", text)
     }
     assert users
-    assert {path for path in users if not path.startswith("daemon/source/")} == set()
+    # A remedy names the instance of another program, whichever source ipid runs on.
+    others = {path for path in users if not path.startswith("daemon/source/")}
+    assert others == {"common/query/trace_instances.c"}
 
 
 def test_the_rest_of_the_daemon_sees_only_the_sources_interfaces():

@@ -99,6 +99,31 @@ def test_a_file_reads_no_setting_and_steers_no_terminal(ipictl, altered):
     assert "\x1b" not in text
 
 
+def test_without_a_function_the_callsite_tells_the_cause(ipictl):
+    send = "callback=generic_smp_call_function_single_interrupt+0x0/0x20"
+    (ipictl.folder / "sends.txt").write_text(
+        "".join(
+            f"a-7 [001] ...1. 12.{i}00000: ipi_send_cpu: cpu=5 callsite={callsite}+0x8/0xd {send}\n"
+            for i, callsite in enumerate(["ttwu_queue_wakelist", "rdmsr_safe_on_cpu", "other"])
+        )
+    )
+    rows = ipictl.rows("why --from sends.txt")
+    assert pick(rows, "cause", "hits") == [("msr-read", 1), ("remote-wakeup", 1), ("unknown", 1)]
+
+
+def test_a_file_offers_every_remedy_and_says_that_it_cannot_choose(ipictl, altered):
+    knob = ipictl.folder / "knob"
+    knob.write_text("1")
+    remedies = [
+        {"name": "a", "text": "A.", "in_force": [f"{knob} is 1"]},
+        {"name": "b", "text": "B.", "if": [f"{knob} is 0"]},
+    ]
+    catalogue = json.dumps({"static-key": {"explanation": "e", "remedies": remedies}})
+    why = altered("UPDATE facts SET value = ? WHERE key = 'causes'", catalogue)
+    (row,) = ipictl.rows(f"{why} {FLIPS}")
+    assert row["remedy"].startswith("(1) A. (2) B. What is in force already is unknown")
+
+
 def test_without_stacks_the_cause_is_the_general_one(ipictl):
     query = f"why --from captures/instance-v6.dat {FLIPS}"
     (row,) = ipictl.rows(query)

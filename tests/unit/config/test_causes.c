@@ -48,6 +48,10 @@ TEST(the_stack_tells_causes_of_one_function_apart)
 		{ "static-key", "do_nothing", "kick_all_cpus_sync;arch_jump_label_transform_apply" },
 		{ "kfence-toggle", "do_sync_core", "arch_jump_label_transform_apply;toggle_allocation_gate" },
 		{ "bpf-attach", "do_sync_core", "ftrace_replace_code;ftrace_startup;bpf_trampoline_update" },
+		{ "tick-kick-irq", "nohz_full_kick_func", "add_timer_on;add_interrupt_randomness" },
+		{ "tick-kick-timer", "nohz_full_kick_func", "wake_up_nohz_cpu;__mod_timer;sk_reset_timer" },
+		{ "tick-kick-task", "nohz_full_kick_func", "enqueue_task_fair;ttwu_do_activate" },
+		{ "tick-kick", "nohz_full_kick_func", "tick_nohz_dep_set_signal;update_rlimit_cpu" },
 		{ "kernel-page-attr", "do_kernel_range_flush", "__purge_vmap_area_lazy;set_memory_ro" },
 		{ "vmalloc-purge", "do_flush_tlb_all", "__purge_vmap_area_lazy;drain_vmap_area_work" },
 	};
@@ -84,6 +88,34 @@ TEST(the_callsite_and_via_count_as_frames)
 	assert_cause(causes, CAUSE_UNKNOWN, .function = "other", .via = "netstamp_clear");
 }
 
+TEST(the_callsite_stands_in_for_an_unknown_function)
+{
+	AUTO(causes) causes = load(NULL);
+
+	assert_cause(causes, "msr-read", .callsite = "rdmsr_safe_on_cpu");
+	assert_cause(causes, "timer-wakeup", .callsite = "ttwu_queue_wakelist", .stack = "hrtimer_wakeup");
+	assert_cause(causes, "tlb-munmap", .callsite = "on_each_cpu_cond_mask", .stack = MUNMAP_STACK);
+	assert_cause(causes, CAUSE_UNKNOWN, .callsite = "on_each_cpu_cond_mask");
+	assert_cause(causes, CAUSE_UNKNOWN, .stack = "a;b;c;d;an_interrupt;" MUNMAP_STACK);
+	assert_cause(causes, CAUSE_UNKNOWN, .function = "other", .callsite = "rdmsr_safe_on_cpu");
+}
+
+TEST(a_site_adds_replaces_and_drops_remedies)
+{
+	AUTO(causes) causes = load("[Remedy tlb-munmap glibc]\nText=Ask\nText=Ann.\nIf=not /sys/a is 1\n"
+				   "[Remedy tlb-munmap jemalloc]\nEnabled=no\n"
+				   "[Remedy ksm our way]\nText=t\n[Cause ksm]\nRemedy=r\n"
+				   "[Cause new]\nFunctions=f\nExplanation=e\n[Remedy new only]\nText=t\n");
+	AUTO(json) all = causes_describe(causes);
+	json_object *munmap = json_get(json_get(all, "tlb-munmap"), "remedies");
+	json_object *ksm = json_get(json_get(all, "ksm"), "remedies");
+
+	assert_string_equal(json_text(json_object_array_get_idx(munmap, 0), "text"), "Ask Ann.");
+	assert_string_equal(json_text(json_object_array_get_idx(munmap, 1), "name"), "tcmalloc");
+	assert_int_equal(json_length(ksm), 1);
+	assert_string_equal(json_text(json_object_array_get_idx(ksm, 0), "name"), "our way");
+}
+
 TEST(only_the_switching_of_events_is_put_down_to_the_start)
 {
 	AUTO(causes) causes = load(NULL);
@@ -102,7 +134,9 @@ TEST(every_shipped_remedy_states_its_price)
 
 	assert_true(json_object_object_length(all) >= 40);
 	json_object_object_foreach (all, id, entry) {
-		assert_string_equal(strstr(json_text(entry, "remedy"), "price") ? "" : id, "");
+		assert_string_equal(strstr(json_text(entry, "remedy") ?: "price", "price") ? "" : id, "");
+		JSON_FOREACH (remedy, json_get(entry, "remedies"))
+			assert_string_equal(strstr(json_text(remedy, "text"), "price") ? "" : id, "");
 		/* Reading it would itself queue work on every CPU. */
 		assert_null(strstr(json_serialize(json_get(entry, "settings")), "stat_refresh"));
 	}
@@ -149,6 +183,7 @@ TEST(a_site_amends_a_shipped_cause)
 	assert_cause(causes, "user-tlb-flush", .function = "flush_tlb_func", .stack = MUNMAP_STACK);
 	assert_non_null(json_get(all, "tlb-munmap"));
 	assert_string_equal(json_text(ksm, "remedy"), "Ask Ann.");
+	assert_int_equal(json_length(json_get(ksm, "remedies")), 0);
 	assert_contains(json_text(ksm, "explanation"), "ksmd");
 	assert_int_equal(json_length(settings), 2);
 	assert_string_equal(json_object_get_string(json_object_array_get_idx(settings, 1)), "/sys/b");
@@ -173,6 +208,17 @@ TEST(errors_name_the_file_the_line_and_the_fault)
 		{ "[Cause a]\nFunctions=f\nRemedy=r\n", "d/site.conf:1: the cause a needs Explanation=" },
 		{ "[Cause a]\nFunctions=f\nExplanation=e\n", ":1: the cause a needs Remedy=" },
 		{ "[Cause msr-raed]\nRemedy=r\n", "needs Functions=; did you mean the cause msr-read?" },
+		{ "[Remedy kms a]\n",
+		  ":1: no cause 'kms' comes before this [Remedy CAUSE NAME]; did you mean ksm?" },
+		{ "[Remedy ksm]\n", ":1: write [Remedy CAUSE NAME]" },
+		{ "[Remedy ksm a]\n", "d/site.conf:1: the remedy 'a' needs Text=" },
+		{ "[Remedy ksm a]\n[Remedy ksm a]\n", ":2: the remedy 'a' is already on line 1" },
+		{ "[Remedy ksm a]\nRemedy=r\n", ":2: a remedy has no key 'Remedy'" },
+		{ "[Remedy ksm a]\nIf=/sys/a = 1\n", ":2: If: write a file and then exists, is," },
+		{ "[Remedy ksm a]\nIf=/sys/a is\n", ":2: If: a value must follow 'is'" },
+		{ "[Remedy ksm a]\nIf=/sys/a is 1 and\n", ":2: If: only 'or' can follow a test" },
+		{ "[Remedy ksm a]\nInForce=/sys/a is 1 or /etc/b exists\n",
+		  ":2: InForce: '/etc/b' is not a plain path" },
 		{ "[Cause ksm]\nFunctions=\n", "d/site.conf:1: the cause ksm needs Functions=" },
 	};
 
@@ -190,6 +236,9 @@ TEST(limits_are_exact)
 		{ "[Cause ksm]\nStep=%0*d\n", "longer than 60", 60 },
 		{ "[Cause ksm]\nRemedy=a\nRemedy=%0*d\n", "longer than 2000", 2000 - 2 },
 		{ "[Cause ksm]\nSettings=/sys/%0*d\n", "at most 255", 255 - 5 },
+		{ "[Remedy ksm %0*d]\nText=t\n", "1 to 60", 60 },
+		{ "[Remedy ksm a]\nText=%0*d\n", "longer than 600", 600 },
+		{ "[Remedy ksm a]\nText=t\nIf=/sys/a is %0*d\n", "longer than 1024", 1024 - 10 },
 	};
 
 	FOREACH (length, lengths) {
@@ -216,6 +265,20 @@ TEST(limits_are_exact)
 	causes_free(load(files));
 	append(&files, "Settings=/sys/last\n");
 	assert_refused(files, ":19: Settings: more than 16 files");
+
+	AUTO(string) remedies = NULL;
+
+	for (int i = 0; i < 8; i++)
+		append(&remedies, "[Remedy printk %d]\nText=t\n", i);
+	for (int i = 0; i < 8; i++)
+		append(&remedies, "If=/sys/%d exists\n", i);
+	causes_free(load(remedies));
+
+	AUTO(string) ninth_remedy = xasprintf("%s[Remedy printk last]\n", remedies);
+	AUTO(string) ninth_condition = xasprintf("%sIf=/sys/last exists\n", remedies);
+
+	assert_refused(ninth_remedy, "8 remedies at most");
+	assert_refused(ninth_condition, "more than 8 conditions");
 }
 
 int main(void)
@@ -224,6 +287,8 @@ int main(void)
 		cmocka_unit_test(the_stack_tells_causes_of_one_function_apart),
 		cmocka_unit_test(without_a_telling_frame_a_hit_gets_the_general_cause),
 		cmocka_unit_test(the_callsite_and_via_count_as_frames),
+		cmocka_unit_test(the_callsite_stands_in_for_an_unknown_function),
+		scratch_test(a_site_adds_replaces_and_drops_remedies),
 		cmocka_unit_test(only_the_switching_of_events_is_put_down_to_the_start),
 		cmocka_unit_test(every_shipped_remedy_states_its_price),
 		scratch_test(a_site_comes_first_among_equally_specific_causes),

@@ -8,5 +8,6 @@ unit_tests += [
   'query/local_windows',
   'query/missing_features',
   'query/query',
+  'query/remedies',
   'query/stall_shares',
 ]
