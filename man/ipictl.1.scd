@@ -68,6 +68,7 @@ Options stand before or after the verb, and are not abbreviated.
 
 *doctor*
 	What in this machine's set-up lets noise in, and the fix. Needs no daemon.
+	If one runs, its history of the window ranks the fixes.
 
 *check*
 	Whether the hits stay within a budget: in the window, or exactly while
@@ -285,6 +286,16 @@ the report in HTML.
 
 *--output* _FILE_
 	The file to write. The default, -, is standard output.
+
+## For doctor
+
+*--emit* *sh*|*systemd*|*tuned*|*cmdline*
+	Print the fixes as a shell script, a service, a tuned profile or one line of
+	boot parameters. Nothing is changed. Standard error says what is left out.
+
+*--risky*
+	Also emit the fixes that can hang the machine, break a program or switch a
+	safeguard off.
 
 ## For metrics
 

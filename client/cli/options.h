@@ -27,6 +27,7 @@ enum option_group {
 	TAKES_STALLS = 1 << 16,
 	TAKES_QUALIFY = 1 << 17,
 	TAKES_MUTE = 1 << 18,
+	TAKES_EMIT = 1 << 24,
 	/* Not options: a command after `--`; one or two words. */
 	TAKES_COMMAND = 1 << 14,
 	TAKES_OPERANDS = 1 << 15,
@@ -77,6 +78,8 @@ struct cli_options {
 	/* 0 if not given. */
 	uint64_t duration_ns, threshold_ns;
 	const char *mute_for;
+	const char *emit;
+	bool risky;
 	struct budget {
 		bool given;
 		/* A count, or nanoseconds. */

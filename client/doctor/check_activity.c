@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What really arrived during the watch, whatever the settings promise. */
+/* What really arrived during the watch and in the daemon's history, whatever the settings promise. */
 #include "client/doctor/checks.h"
+#include "client/doctor/history.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/model/field.h"
 
 /* The slowest tick is 100 a second, and a virtual machine can lose many of them. */
 #define TICKS_PER_SECOND_MIN 20
@@ -102,6 +104,23 @@ static char *describe_others(const struct interrupts *table, unsigned int cpu)
 			 busiest->name);
 }
 
+/* The watch is too short for a timer that fires every few seconds. Returns whether there is such a thing. */
+static bool check_history(const struct host_state *host, struct finding *finding)
+{
+	struct examples recurring = { 0 };
+
+	JSON_FOREACH (row, json_get(host->history, "rows"))
+		if (history_recurs(host, row) && !streq(json_text(row, "cause"), CAUSE_OWN))
+			examples_add(&recurring, "%s on CPU %" PRIu64 ", %" PRIu64 " times, last %s ago",
+				     json_text(row, "cause") ?: CAUSE_UNKNOWN, json_number(row, "cpu"),
+				     json_number(row, "hits"),
+				     format_duration(history_silence_usec(host, row) * NSEC_PER_USEC).text);
+	if (recurring.count)
+		found_problem(finding, "By ipid's history, these keep coming: %s.",
+			      examples_phrase(&recurring).text);
+	return recurring.count;
+}
+
 void check_quiet(const struct host_state *host, struct finding *finding)
 {
 	struct label watched = format_duration(host->watched_ns);
@@ -128,9 +147,10 @@ void check_quiet(const struct host_state *host, struct finding *finding)
 		found_problem(finding, "In %s, %s.", watched.text, examples_phrase(&with_ipis).text);
 		advise(finding, "'ipictl top --isolated' says who sends the IPIs.");
 	}
-	if (any_other)
-		advise(finding, "ipid records no timer or device interrupts: see the checks tick, irqs and "
-				"watchdog, or trace the CPU with rtla osnoise.");
-	found_ok(finding, "No interrupt of any kind reached %s in %s.", cpus_phrase(&host->cpus).text,
-		 watched.text);
+	if (check_history(host, finding) || any_other)
+		advise(finding, "'ipictl why --all --isolated' names the cause of each hit, and its remedy.");
+	found_ok(finding, "No interrupt of any kind reached %s in %s%s.", cpus_phrase(&host->cpus).text,
+		 watched.text,
+		 host->history ? ", and nothing recurs in ipid's history"
+			       : "; only ipid's history would show a rarer one");
 }

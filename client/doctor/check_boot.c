@@ -2,36 +2,11 @@
 /* Isolation that is mostly chosen at boot: whether its parts cover the same CPUs. */
 #include <ctype.h>
 
+#include "client/doctor/boot_line.h"
 #include "client/doctor/checks.h"
-#include "common/machine/cmdline.h"
+#include "client/doctor/history.h"
 
-/* Whether the command line has a parameter, and its CPUs, without the flags that isolcpus= puts first. */
-static bool read_parameter(const struct host_state *host, struct finding *finding, const char *parameter,
-			   struct cpuset *ret)
-{
-	AUTO(string) text = host_state_read(host, finding, "/proc/cmdline");
-	bool given = false;
-
-	*ret = (struct cpuset){ 0 };
-	for (char *cursor = text, *name, *value; text && cmdline_next(&cursor, &name, &value);) {
-		/* The kernel takes - for _ in a name. */
-		for (char *dash; (dash = strchr(name, '-'));)
-			*dash = '_';
-		given |= streq(name, parameter);
-		while (value && streq(name, parameter)) {
-			const char *item = strsep(&value, ",");
-			struct cpuset cpus;
-			struct error error;
-
-			/* A list may have been written for a larger machine. */
-			if (cpuset_parse(item, cpuset_end(&host->topology.possible), &cpus, &error) >= 0 ||
-			    cpuset_parse(item, CPUS_MAX, &cpus, &error) >= 0)
-				cpuset_join(ret, &cpus);
-		}
-	}
-	cpuset_intersect(ret, &host->topology.possible);
-	return given;
-}
+#define NO_LIST "LIST"
 
 /* /proc/schedstat knows every way of leaving the scheduler's domains, but not every kernel has it. */
 static struct cpuset unbalanced_cpus(const struct host_state *host, struct finding *finding)
@@ -57,19 +32,28 @@ static char *wanted_list(const struct host_state *host)
 
 	cpuset_join(&wanted, &host->topology.isolated);
 	cpuset_subtract(&wanted, &host->housekeeping);
-	return cpuset_is_empty(&wanted) ? xstrdup("LIST") : cpuset_format(&wanted);
+	return cpuset_is_empty(&wanted) ? xstrdup(NO_LIST) : cpuset_format(&wanted);
 }
 
-static void compare_flags(const struct host_state *host, struct finding *finding)
+/* Without a list there is nothing to put on a boot line. */
+static void add_boot_fix(struct finding *finding, const char *parameter, const char *flags, const char *list)
+{
+	AUTO(string) value = xasprintf("%s%s", flags, list);
+
+	if (!streq(list, NO_LIST))
+		add_fix(finding, FIX_BOOT, parameter, value);
+}
+
+static void compare_flags(const struct host_state *host, struct finding *finding, const char *list)
 {
 	const struct cpuset *tickless = &host->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
 	struct cpuset unbalanced = unbalanced_cpus(host, finding);
 	struct cpuset balanced = host_state_cpus_outside(host, &unbalanced);
 	struct cpuset ticking = host_state_cpus_outside(host, tickless);
-	struct cpuset isolcpus, nohz_full;
+	AUTO(json) line = boot_line_read(host, finding);
+	struct cpuset isolcpus = boot_line_cpus(host, line, "isolcpus");
+	struct cpuset nohz_full = boot_line_cpus(host, line, "nohz_full");
 
-	read_parameter(host, finding, "isolcpus", &isolcpus);
-	read_parameter(host, finding, "nohz_full", &nohz_full);
 	if (!cpuset_is_empty(&isolcpus) && !cpuset_is_empty(&nohz_full) &&
 	    !cpuset_equal(&isolcpus, &nohz_full))
 		found_problem(finding, "isolcpus= names %s, but nohz_full= names %s.",
@@ -85,9 +69,17 @@ static void compare_flags(const struct host_state *host, struct finding *finding
 			"The kernel ignored nohz_full= for %s: it needs CONFIG_NO_HZ_FULL, and keeps the "
 			"boot CPU out.",
 			cpus_phrase(&nohz_full).text);
-	if (!cpuset_is_empty(&balanced))
+	if (finding->verdict == FINDING_PROBLEM)
+		add_boot_fix(finding, "nohz_full", "", list);
+	if (!cpuset_is_empty(&balanced)) {
 		found_problem(finding, "The scheduler still balances tasks onto %s.",
 			      cpus_phrase(&balanced).text);
+		add_boot_fix(finding, "isolcpus", "managed_irq,domain,", list);
+	}
+	history_credit(host, finding, "tick-not-nohz", &ticking, NULL);
+	history_credit(host, finding,
+		       "load-balance softirq-sched vmstat-update bh-lru-invalidate memcg-stock-drain",
+		       &balanced, NULL);
 }
 
 void check_isolation(const struct host_state *host, struct finding *finding)
@@ -95,7 +87,7 @@ void check_isolation(const struct host_state *host, struct finding *finding)
 	AUTO(string) list = wanted_list(host);
 
 	if (!cpuset_is_empty(&host->cpus))
-		compare_flags(host, finding);
+		compare_flags(host, finding, list);
 	else if (cpuset_is_empty(&host->topology.isolated))
 		found_problem(finding, "No CPU is isolated.");
 	else
@@ -118,8 +110,9 @@ static struct cpuset offloaded_cpus(const struct host_state *host, struct findin
 {
 	const struct cpuset *tickless = &host->topology.isolated_by[ISOLATED_BY_NOHZ_FULL];
 	const struct tasks *tasks = host->tasks;
-	struct cpuset cpus;
-	bool asked = read_parameter(host, finding, "rcu_nocbs", &cpus);
+	AUTO(json) line = boot_line_read(host, finding);
+	struct cpuset cpus = boot_line_cpus(host, line, "rcu_nocbs");
+	bool asked = json_object_object_get_ex(line, "rcu_nocbs", NULL);
 
 	/* Threads that nothing asked for come from CONFIG_RCU_NOCB_CPU_DEFAULT_ALL. */
 	if (tasks->has_rcu_offload && !asked && cpuset_is_empty(tickless))
@@ -142,6 +135,8 @@ void check_rcu_callbacks(const struct host_state *host, struct finding *finding)
 		       "Boot with rcu_nocbs=%s, on a kernel with CONFIG_RCU_NOCB_CPU. The housekeeping CPUs "
 		       "then do that work.",
 		       list);
+		add_boot_fix(finding, "rcu_nocbs", "", list);
+		history_credit(host, finding, "softirq-rcu", &burdened, NULL);
 	}
 	found_ok(finding, "RCU callbacks are offloaded from %s.", cpus_phrase(&host->cpus).text);
 }

@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The CPU masks that steer the kernel's own work: workqueues, IRQs, received packets, the watchdog. */
+/* The CPU masks that steer the kernel's own work: workqueues, IRQs and the watchdog. */
 #include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "client/doctor/checks.h"
+#include "client/doctor/history.h"
 
 #define WORKQUEUE_MASK "/sys/devices/virtual/workqueue/cpumask"
 #define DEFAULT_IRQ_MASK "/proc/irq/default_smp_affinity"
-#define NET_FOLDER "/sys/class/net/"
-
-static struct phrase overlap_phrase(const struct host_state *host, const struct cpuset *set)
-{
-	struct cpuset both = host_state_cpus_in(host, set);
-
-	return cpus_phrase(&both);
-}
+#define WATCHDOG_CPUS "/proc/sys/kernel/watchdog_cpumask"
 
 void check_workqueues(const struct host_state *host, struct finding *finding)
 {
@@ -23,9 +17,13 @@ void check_workqueues(const struct host_state *host, struct finding *finding)
 	if (!host_state_read_mask(host, finding, WORKQUEUE_MASK, &mask)) {
 		found_unknown(finding, "There is no " WORKQUEUE_MASK ".");
 	} else if (host_state_overlaps(host, &mask)) {
-		found_problem(finding, "Unbound work items may run on %s.", overlap_phrase(host, &mask).text);
+		found_problem(finding, "Unbound work items may run on %s.",
+			      host_state_overlap_phrase(host, &mask).text);
 		advise(finding, "Run `echo %s > " WORKQUEUE_MASK "`. That work then has fewer CPUs.",
 		       host->housekeeping_mask);
+		add_fix(finding, FIX_FILE, WORKQUEUE_MASK, host->housekeeping_mask);
+		fix_also_by_boot(finding, "workqueue.unbound_cpus=%s", host->housekeeping_list);
+		history_credit(host, finding, "kworker-wakeup", &mask, NULL);
 	} else {
 		found_ok(finding, "Unbound work items stay on %s.", cpus_phrase(&mask).text);
 	}
@@ -44,6 +42,25 @@ static bool is_managed(const struct host_state *host, const struct interrupt *ir
 	return !(host_state_mode(host, affinity_path) & S_IWUSR) ||
 	       fnmatch("nvme*q[1-9]*", irq->name, 0) == 0 || fnmatch("virtio*-req.*", irq->name, 0) == 0 ||
 	       fnmatch("virtio*-request", irq->name, 0) == 0;
+}
+
+/* Each handler has a folder in its IRQ's, unless its name cannot be a file's. */
+static void add_irq_fix(const struct host_state *host, struct finding *finding, const struct interrupt *irq,
+			const char *affinity_path)
+{
+	AUTO(string) pattern = xasprintf("/proc/irq/%s/*/", irq->label);
+	AUTO(json) folders = host_state_glob(host, pattern);
+
+	if (!json_length(folders)) {
+		add_fix(finding, FIX_FILE, affinity_path, host->housekeeping_list);
+	} else {
+		AUTO(string) folder = xstrdup(json_object_get_string(json_object_array_get_idx(folders, 0)));
+
+		folder[strlen(folder) - 1] = '\0';
+		add_fix(finding, FIX_IRQ, basename(folder), host->housekeeping_list);
+	}
+	/* Each IRQ starts with that affinity. */
+	fix_also_by_boot(finding, "irqaffinity=%s", host->housekeeping_list);
 }
 
 static void sort_irq(const struct host_state *host, struct finding *finding, const struct interrupt *irq,
@@ -74,9 +91,13 @@ static void sort_irq(const struct host_state *host, struct finding *finding, con
 		return;
 	}
 	examples_add(managed ? &aimed->shared_queues : &aimed->movable, "%s (%.60s) at %s", irq->label,
-		     irq->name, overlap_phrase(host, &target).text);
-	if (!managed)
-		append(&aimed->numbers, " %lu", strtoul(irq->label, NULL, 10));
+		     irq->name, host_state_overlap_phrase(host, &target).text);
+	history_credit(host, finding, "device-irq managed-irq irq-thread irq-redirect", &host->cpus,
+		       irq->label);
+	if (managed)
+		return;
+	append(&aimed->numbers, " %lu", strtoul(irq->label, NULL, 10));
+	add_irq_fix(host, finding, irq, allowed_path);
 }
 
 void check_irqs(const struct host_state *host, struct finding *finding)
@@ -87,9 +108,12 @@ void check_irqs(const struct host_state *host, struct finding *finding)
 	if (!host_state_read_mask(host, finding, DEFAULT_IRQ_MASK, &mask)) {
 		found_unknown(finding, "There is no " DEFAULT_IRQ_MASK ".");
 	} else if (host_state_overlaps(host, &mask)) {
-		found_problem(finding, "New IRQs may be aimed at %s.", overlap_phrase(host, &mask).text);
+		found_problem(finding, "New IRQs may be aimed at %s.",
+			      host_state_overlap_phrase(host, &mask).text);
 		advise(finding, "Run `echo %s > " DEFAULT_IRQ_MASK "`, or boot with irqaffinity=%s.",
 		       host->housekeeping_mask, host->housekeeping_list);
+		add_fix(finding, FIX_FILE, DEFAULT_IRQ_MASK, host->housekeeping_mask);
+		fix_also_by_boot(finding, "irqaffinity=%s", host->housekeeping_list);
 	}
 	if (!host->interrupts) {
 		found_unknown(finding, "Cannot read /proc/interrupts: %s.", strerror(host->interrupts_errno));
@@ -107,6 +131,10 @@ void check_irqs(const struct host_state *host, struct finding *finding)
 		       aimed.numbers, host->housekeeping_list);
 	}
 	if (aimed.shared_queues.count) {
+		AUTO(string) cpus = cpuset_format(&host->cpus);
+		AUTO(string) isolcpus = xasprintf("managed_irq,%s", cpus);
+
+		add_fix(finding, FIX_BOOT, "isolcpus", isolcpus);
 		found_problem(finding, "Managed IRQs bring housekeeping CPUs' I/O here: %s.",
 			      examples_phrase(&aimed.shared_queues).text);
 		advise(finding, "Managed IRQs cannot be moved: boot with the flag managed_irq in isolcpus=.");
@@ -118,57 +146,6 @@ void check_irqs(const struct host_state *host, struct finding *finding)
 	free(aimed.numbers);
 }
 
-/* RFS follows the reading thread to any CPU, but only on queues that have a flow table. */
-static bool steers_by_flow(const struct host_state *host, struct finding *finding)
-{
-	AUTO(json) paths = host_state_glob(host, NET_FOLDER "*/queues/rx-*/rps_flow_cnt");
-	long long entries;
-
-	if (!host_state_read_number(host, finding, "/proc/sys/net/core/rps_sock_flow_entries", &entries) ||
-	    !entries)
-		return false;
-	JSON_FOREACH (path, paths)
-		if (host_state_read_number(host, finding, json_object_get_string(path), &entries) && entries)
-			return true;
-	return false;
-}
-
-void check_rps(const struct host_state *host, struct finding *finding)
-{
-	AUTO(json) paths = host_state_glob(host, NET_FOLDER "*/queues/rx-*/rps_cpus");
-	struct examples queues = { 0 };
-	struct cpuset mask;
-
-	JSON_FOREACH (item, paths) {
-		const char *path = json_object_get_string(item);
-		const char *queue = path + strlen(NET_FOLDER);
-
-		if (host_state_read_mask(host, finding, path, &mask) && host_state_overlaps(host, &mask))
-			examples_add(&queues, "%.*s to %s", (int)(strlen(queue) - strlen("/rps_cpus")), queue,
-				     overlap_phrase(host, &mask).text);
-	}
-	if (queues.count) {
-		found_problem(finding, "RPS steers received packets by IPI: %s.",
-			      examples_phrase(&queues).text);
-		advise(finding,
-		       "Write %s to rps_cpus of those queues, under " NET_FOLDER
-		       ". Their packets then have fewer CPUs.",
-		       host->housekeeping_mask);
-	}
-	if (host_state_read_mask(host, finding, "/proc/sys/net/core/rps_default_mask", &mask) &&
-	    host_state_overlaps(host, &mask)) {
-		found_problem(finding, "New network devices will steer packets to %s.",
-			      overlap_phrase(host, &mask).text);
-		advise(finding, "Run `sysctl net.core.rps_default_mask=%s`.", host->housekeeping_mask);
-	}
-	if (steers_by_flow(host, finding)) {
-		found_problem(finding, "RFS sends packets to any CPU that reads their socket.");
-		advise(finding,
-		       "Run `sysctl net.core.rps_sock_flow_entries=0`. Readers lose cache locality.");
-	}
-	found_ok(finding, "No receive queue steers packets to %s.", cpus_phrase(&host->cpus).text);
-}
-
 void check_watchdog(const struct host_state *host, struct finding *finding)
 {
 	struct cpuset cpus;
@@ -176,14 +153,17 @@ void check_watchdog(const struct host_state *host, struct finding *finding)
 
 	if (!host_state_read_number(host, finding, "/proc/sys/kernel/watchdog", &enabled) || !enabled) {
 		found_ok(finding, "The lockup watchdog is off.");
-	} else if (!host_state_read_list(host, finding, "/proc/sys/kernel/watchdog_cpumask", &cpus)) {
+	} else if (!host_state_read_list(host, finding, WATCHDOG_CPUS, &cpus)) {
 		found_unknown(finding, "There is no kernel.watchdog_cpumask.");
 	} else if (host_state_overlaps(host, &cpus)) {
 		found_problem(finding, "The lockup watchdog's timer runs on %s.",
-			      overlap_phrase(host, &cpus).text);
+			      host_state_overlap_phrase(host, &cpus).text);
 		advise(finding,
 		       "Run `sysctl kernel.watchdog_cpumask=%s`. Lockups elsewhere then go unreported.",
 		       host->housekeeping_list);
+		add_fix(finding, FIX_FILE, WATCHDOG_CPUS, host->housekeeping_list);
+		fix_also_by_boot(finding, "sysctl.kernel.watchdog_cpumask=%s", host->housekeeping_list);
+		history_credit(host, finding, "watchdog timer-watchdog", &cpus, NULL);
 	} else {
 		found_ok(finding, "The lockup watchdog runs only on %s.", cpus_phrase(&cpus).text);
 	}

@@ -9,7 +9,11 @@ typedef void check_function(const struct host_state *host, struct finding *findi
 /* check_boot.c */
 check_function check_isolation, check_rcu_callbacks;
 /* check_steering.c */
-check_function check_workqueues, check_irqs, check_rps, check_watchdog;
+check_function check_workqueues, check_irqs, check_watchdog;
+/* check_network.c */
+check_function check_rps;
+/* check_services.c */
+check_function check_rcu_expedited, check_pressure;
 /* check_scheduler.c */
 check_function check_tasks, check_fair_server;
 /* check_memory.c */

@@ -56,6 +56,43 @@ void advise(struct finding *finding, const char *format, ...)
 	va_end(arguments);
 }
 
+void add_fix(struct finding *finding, enum fix_type type, const char *target, const char *value)
+{
+	JSON_FOREACH (fix, finding->fixes)
+		if (fix_type(fix) == type && streq(json_text(fix, "target"), target))
+			return;
+	if (!finding->fixes)
+		finding->fixes = json_new_array();
+
+	json_object *fix = json_push(finding->fixes, json_new_object());
+
+	json_set_number(fix, "type", type);
+	json_set_text(fix, "target", target);
+	json_set_text(fix, "value", value);
+	if (type == FIX_BOOT)
+		fix_also_by_boot(finding, "%s=%s", target, value);
+}
+
+void fix_also_by_boot(struct finding *finding, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	AUTO(string) parameter = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	json_set_text(json_object_array_get_idx(finding->fixes, json_length(finding->fixes) - 1), "parameter",
+		      parameter);
+}
+
+void finding_clear(struct finding *finding)
+{
+	free(finding->detail);
+	free(finding->remedy);
+	json_object_put(finding->fixes);
+}
+
 void examples_add(struct examples *examples, const char *format, ...)
 {
 	_Static_assert(EXAMPLES_SHOWN * (EXAMPLE_BYTES + sizeof("; ")) <= sizeof(examples->text), "room");

@@ -59,6 +59,7 @@ void host_state_free(struct host_state *host)
 	free(host->housekeeping_mask);
 	interrupts_free(host->interrupts);
 	tasks_release(host->tasks);
+	json_object_put(host->history);
 	free(host);
 }
 
@@ -72,6 +73,11 @@ char *host_state_read(const struct host_state *host, struct finding *finding, co
 		return xstrdup(text_trim(text));
 	if (cause == EACCES)
 		found_unknown(finding, "Only root can read %s.", path);
+	else if (cause == EPERM && after_prefix(path, "/sys/kernel/debug/"))
+		found_unknown(
+			finding,
+			"The kernel is locked down, as under Secure Boot, so no one can read or change %s.",
+			path);
 	else if (cause != ENOENT)
 		found_unknown(finding, "Cannot read %s: %s.", path, strerror(cause));
 	return NULL;
@@ -132,10 +138,13 @@ json_object *host_state_glob(const struct host_state *host, const char *pattern)
 	json_object *paths = json_new_array();
 	glob_t found = { 0 };
 
-	if (glob(full, 0, NULL, &found) == GLOB_NOSPACE)
+	/* A device's name can start with a dot. */
+	if (glob(full, GLOB_PERIOD, NULL, &found) == GLOB_NOSPACE)
 		must(NULL);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		json_push_text(paths, "%s", found.gl_pathv[i] + strlen(host->root));
+		if (!strstr(found.gl_pathv[i] + strlen(host->root), "/./") &&
+		    !strstr(found.gl_pathv[i] + strlen(host->root), "/../"))
+			json_push_text(paths, "%s", found.gl_pathv[i] + strlen(host->root));
 	globfree(&found);
 	return paths;
 }
@@ -161,6 +170,13 @@ bool host_state_overlaps(const struct host_state *host, const struct cpuset *set
 	struct cpuset both = host_state_cpus_in(host, set);
 
 	return !cpuset_is_empty(&both);
+}
+
+struct phrase host_state_overlap_phrase(const struct host_state *host, const struct cpuset *set)
+{
+	struct cpuset both = host_state_cpus_in(host, set);
+
+	return cpus_phrase(&both);
 }
 
 bool host_state_reaches_housekeeping(const struct host_state *host, const struct cpuset *set)

@@ -28,7 +28,10 @@ struct host_state {
 	struct interrupts *interrupts;
 	int interrupts_errno;
 	struct tasks *tasks;
-	uint64_t watched_ns;
+	/* `since_usec` is 0 for a machine that is not this one. */
+	uint64_t since_usec, watched_ns;
+	/* As history.h describes it, or NULL. */
+	json_object *history;
 };
 
 /* Starts the watch. It examines the online CPUs of `topology->watched`. */
@@ -57,5 +60,6 @@ json_object *host_state_glob(const struct host_state *host, const char *pattern)
 struct cpuset host_state_cpus_in(const struct host_state *host, const struct cpuset *set);
 struct cpuset host_state_cpus_outside(const struct host_state *host, const struct cpuset *set);
 bool host_state_overlaps(const struct host_state *host, const struct cpuset *set);
+struct phrase host_state_overlap_phrase(const struct host_state *host, const struct cpuset *set);
 /* Whether `set` has an online CPU that is neither isolated nor examined. */
 bool host_state_reaches_housekeeping(const struct host_state *host, const struct cpuset *set);

@@ -1,14 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 client_sources += files(
+  'boot_line.c',
   'check_activity.c',
   'check_boot.c',
   'check_memory.c',
+  'check_network.c',
   'check_scheduler.c',
+  'check_services.c',
   'check_steering.c',
   'doctor.c',
+  'emit.c',
+  'emit_sh.c',
+  'emit_systemd.c',
+  'emit_tuned.c',
   'finding.c',
+  'history.c',
   'host_state.c',
   'interrupt_table.c',
+  'net_namespaces.c',
   'print.c',
   'tasks.c',
 )

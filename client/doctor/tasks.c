@@ -56,6 +56,25 @@ static bool read_affinity(const char *root, struct thread *thread)
 	return cpuset_parse(strsep(&list, "\n"), CPUS_MAX, &thread->allowed, &error) >= 0;
 }
 
+static void read_service(const char *root, struct thread *thread)
+{
+	static const char prefix[] = "0::/";
+	AUTO(string) text = read_thread_file(root, thread, "cgroup");
+	char *rest = text, *path = NULL, *name;
+
+	while (rest && !path) {
+		char *line = strsep(&rest, "\n");
+
+		path = after_prefix(line, prefix) ? line + strlen(prefix) : NULL;
+	}
+	do
+		name = strsep(&path, "/");
+	while (path && fnmatch("*.slice", name, 0) == 0 && !streq(name, "user.slice"));
+	/* systemd puts an underscore before a name that the kernel might use. */
+	if (name && fnmatch("*.service", name, 0) == 0)
+		(void)snprintf(thread->service, sizeof(thread->service), "%s", name + (*name == '_'));
+}
+
 /* `ids` is "PID/task/TID". */
 static void add_thread(struct tasks *tasks, const char *root, char *ids, const struct cpuset *cpus)
 {
@@ -70,6 +89,7 @@ static void add_thread(struct tasks *tasks, const char *root, char *ids, const s
 	tasks->has_rcu_offload |= thread.of_kernel && fnmatch("rcuo[ps]/*", thread.name, 0) == 0;
 	if (!cpuset_has(cpus, thread.cpu) || !read_affinity(root, &thread))
 		return;
+	read_service(root, &thread);
 	tasks->threads = grow(tasks->threads, tasks->n_threads, sizeof(thread));
 	tasks->threads[tasks->n_threads++] = thread;
 }

@@ -8,6 +8,8 @@ struct thread {
 	unsigned int pid, tid, cpu;
 	/* A kworker's name is longer than a task's 15 bytes. */
 	char name[64];
+	/* Its system service, or "". */
+	char service[256];
 	bool runnable, of_kernel;
 	struct cpuset allowed;
 };

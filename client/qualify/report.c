@@ -218,7 +218,8 @@ static void print_doctor(struct exporter *out, json_object *doctor)
 		markup(out, "<tr><td class=%s>%s<td>%s<td class=name>%s", result, result,
 		       json_text(row, "check"), json_text(row, "detail"));
 		if (json_get(row, "remedy"))
-			markup(out, "<br><span class=muted>Fix: %s</span>", json_text(row, "remedy"));
+			markup(out, "<br><span class=muted>%s: %s</span>",
+			       json_flag(row, "risky") ? "Risky fix" : "Fix", json_text(row, "remedy"));
 		markup(out, "\n");
 	}
 	markup(out, "</table></section>\n");

@@ -107,7 +107,7 @@ static void doctor(char *text, UNUSED size_t size)
 		write_files(later);
 	host_state_end_watch(host, NSEC_PER_SEC);
 
-	AUTO(json) answer = doctor_answer(host);
+	AUTO(json) answer = doctor_answer(host, NULL);
 
 	require(json_length(json_get(answer, "rows")) > 0);
 	require_printable_json(answer);

@@ -56,6 +56,9 @@ MACHINES = {
     "6.12": Machine(debian_kernel("6.12")),
     "6.12-rt": Machine(debian_kernel("6.12", "rt-amd64")),
     "6.12-counted": Machine(debian_kernel("6.12"), counts_instructions=True, long=True),
+    "6.12-tuned": Machine(
+        debian_kernel("6.12"), nohz_full=False, more_packages=("tuned",), long=True
+    ),
     "6.18": Machine(backported_kernel("6.18"), long=True),
     "newest": Machine(backported_kernel("newest"), long=True),
     "6.1": Machine(debian_kernel("6.1"), has_bpf=False),

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -108,12 +108,18 @@ class OwnedGuest(Guest):
         self._command = command_line(machine)
         self._process: subprocess.Popen[bytes] | None = None
 
-    def power_on(self) -> None:
+    def power_on(self, parameters: Sequence[str] = ()) -> None:
+        """For this boot, `parameters` take the place of the kernel's with the same names."""
+        command = self._command.copy()
+        at = command.index("-append") + 1
+        names = {parameter.partition("=")[0] for parameter in parameters}
+        kept = [word for word in command[at].split() if word.partition("=")[0] not in names]
+        command[at] = " ".join([*kept, *parameters])
         READY.unlink(missing_ok=True)
         paths.CONSOLE_LOG.write_text("")
         with paths.QEMU_LOG.open("w") as log:
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         deadline = time.monotonic() + BOOT_SECONDS
         while not READY.exists():
@@ -137,7 +143,7 @@ class OwnedGuest(Guest):
         finally:
             self._process.send_signal(signal.SIGCONT)
 
-    def reboot(self) -> None:
+    def reboot(self, parameters: Sequence[str] = ()) -> None:
         """Starts a new QEMU on the same disk: one that was reset emulates many times slower."""
         assert self._process
         self.run("(sleep 0.5; systemctl reboot) &")
@@ -145,7 +151,7 @@ class OwnedGuest(Guest):
             self._process.wait(BOOT_SECONDS)
         except subprocess.TimeoutExpired:
             raise GuestError(f"the guest did not shut down:\n{console_tail()}") from None
-        self.power_on()
+        self.power_on(parameters)
 
 
 def prepare_run_folder(machine: Machine) -> None:

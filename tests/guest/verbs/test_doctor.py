@@ -7,6 +7,8 @@ import re
 
 import pytest
 
+from support import needs
+from support.local_noise import device_irq, use_shared_folder
 from support.service import assert_one_line_error
 from support.waiting import eventually
 
@@ -101,6 +103,82 @@ def test_the_daemons_isolated_cpus_count(ipid, guest, change):
     assert coverage["cpus"] == "1-3"
     assert "lo/queues/rx-0 to CPU 1" in rows["rps"]["detail"]
     assert {"isolation", "rcu-callbacks", "rps"} <= not_ok(rows)
+
+
+@pytest.mark.long
+def test_the_history_ranks_the_fixes(ipid, guest, kernel, change, cpu):
+    kernel.spin(cpu, fifo=False)
+    window = ipid.from_now()
+    change({"/sys/kernel/mm/ksm/run": 1, "/proc/sys/kernel/watchdog_cpumask": f"0,{cpu}"})
+    with device_irq(guest, kernel, cpu) as (irq, _):
+        before = kernel.counters(cpu)[str(irq)]
+        use_shared_folder(guest, 100)
+        guest.run("sleep 5")
+        rows, _ = doctor(guest, window)
+        fired = kernel.counters(cpu)[str(irq)] - before
+        text = guest.run(f"ipictl doctor {window}").stdout
+        script = guest.run(f"ipictl doctor {window} --emit sh").stdout
+    assert [rows[check]["rank"] for check in ("irqs", "watchdog", "ksm")] == [1, 2, None]
+    assert fired <= rows["irqs"]["saved_hits"] <= fired + 20
+    assert rows["irqs"]["saved_ns"] > rows["watchdog"]["saved_ns"] > rows["ksm"]["saved_ns"] == 0
+    assert re.search(r"would have saved:\n +1\. irqs .* hits\n +2\. watchdog ", text), text
+    assert re.findall("^# (irqs|watchdog|ksm):", script, re.MULTILINE) == ["irqs", "watchdog", "ksm"]
+
+
+@pytest.mark.long
+@needs.X86
+def test_the_history_shows_a_timer_that_a_second_misses(ipid, guest, kernel, change, cpu):
+    kernel.spin(cpu, fifo=False)
+    change({"/sys/devices/system/machinecheck/machinecheck0/check_interval": 5})
+    window = ipid.from_now()
+    guest.run("sleep 13")
+    for _ in range(3):
+        row = doctor(guest, f"--cpu {cpu} {window}")[0]["quiet"]
+        assert row["ok"] is False
+        assert f"timer-mce on CPU {cpu}" in row["detail"]
+
+
+@pytest.mark.long
+def test_expedited_rcu_is_a_problem_once_it_has_hit(ipid, guest, kernel, cpu):
+    kernel.spin(cpu, in_kernel=True, fifo=False)
+    window = ipid.from_now()
+    guest.run("for i in 1 2 3 4 5; do unshare -m true; done")
+    kernel.stop_spinners()
+    row = doctor(guest, window)[0]["rcu-expedited"]
+    assert (row["ok"], row["saved_hits"] > 0) == (False, True)
+    assert "rcupdate.rcu_normal=1" in guest.run(f"ipictl doctor {window} --emit cmdline").stdout
+
+
+@pytest.mark.long
+@needs.STEERING_CALLS
+def test_steering_in_another_namespace_is_found(stopped_ipid, guest):
+    def rps(options=""):
+        return doctor(guest, f"--cpu 1 {options}")[0]["rps"]
+
+    def mend(row):
+        guest.run(re.search("`(.*?)`", row["remedy"])[1])
+        assert guest.run(f"ip netns exec far cat {RPS}").stdout == "0\n"
+
+    steer = f"ip netns exec far sh -c 'ip link set lo up; echo 2 >{RPS}'"
+    guest.run(f"ip netns add far; {steer}")
+    try:
+        assert rps()["ok"] is None
+
+        pid = guest.run("ip netns exec far sleep 99 &>/dev/null & echo $!; sleep 1").stdout.strip()
+        row = rps()
+        assert f"lo/queues/rx-0 of process {pid} to CPU 1" in row["detail"]
+        mend(row)
+        assert rps()["ok"] is True
+        guest.run(f"kill {pid}; {steer}")
+
+        stopped_ipid.configure("[Daemon]\nIsolated=1\n")
+        window = stopped_ipid.from_now()
+        guest.run("taskset -c 0 ip netns exec far bash -c 'echo >/dev/udp/127.0.0.1/9'")
+        row = rps(window)
+        assert (row["ok"], row["rank"] is not None) == (False, True)
+        mend(row)
+    finally:
+        guest.run("ip netns pids far | xargs -r kill; ip netns delete far")
 
 
 @pytest.mark.long

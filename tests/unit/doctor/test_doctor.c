@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "client/doctor/doctor.h"
+#include "client/doctor/emit.h"
 #include "common/base/times.h"
 #include "tests/unit/support/support.h"
 
@@ -10,6 +11,7 @@
 #define WORKQUEUE "sys/devices/virtual/workqueue/cpumask"
 #define THP "sys/kernel/mm/transparent_hugepage/"
 #define FAIR "sys/kernel/debug/sched/fair_server/"
+#define EXT "sys/kernel/debug/sched/ext_server/"
 #define QUEUE "sys/class/net/eth0/queues/rx-0/"
 #define KERNEL_THREAD 0x00200040U
 
@@ -46,6 +48,7 @@ static const struct file {
 	{ "sys/kernel/mm/ksm/run", "2\n" },
 	{ FAIR "cpu2/runtime", "0\n" },
 	{ FAIR "cpu3/runtime", "0\n" },
+	{ EXT "cpu2/runtime", "0\n" },
 };
 
 static void put_task(unsigned int tid, const char *name, char state, unsigned int flags, unsigned int cpu,
@@ -87,7 +90,7 @@ static json_object *finish(struct host_state *host)
 {
 	host_state_end_watch(host, NSEC_PER_SEC);
 
-	json_object *answer = doctor_answer(host);
+	json_object *answer = doctor_answer(host, NULL);
 
 	host_state_free(host);
 	return answer;
@@ -172,6 +175,7 @@ TEST(each_setting_trips_its_own_check_alone)
 		{ THP "enabled", "[always] madvise never\n", "thp", "madvise > /" THP "enabled" },
 		{ THP "hugepages-2048kB/enabled", "[always] inherit\n", "thp", "2048kB/enabled" },
 		{ "sys/kernel/mm/ksm/run", "1\n", "ksm", "KSM merges" },
+		{ EXT "cpu2/runtime", "50000000\n", "fair-server", "ext_server/cpu$n" },
 	};
 
 	FOREACH (fault, faults) {
@@ -254,7 +258,7 @@ TEST(a_task_that_runs_for_a_moment_is_no_rival)
 TEST(an_older_kernel_is_judged_by_rt_throttling)
 {
 	plant_tuned_machine();
-	assert_int_equal(rename(FAIR, "gone"), 0);
+	assert_int_equal(rename(FAIR, "gone") || rename(EXT, "gone too"), 0);
 	put_file("proc/sys/kernel/sched_rt_period_us", "1000000\n");
 	put_file("proc/sys/kernel/sched_rt_runtime_us", "950000\n");
 	assert_finds(NULL, "fair-server", "50000 us in every 1000000 us");
@@ -329,8 +333,181 @@ TEST(without_isolation_only_machine_wide_checks_run)
 	put_file(CPU "online", "0-3\n");
 	assert_finds(
 		NULL,
-		"isolation rcu-callbacks? workqueues? irqs? rps? watchdog? tasks? fair-server? tick? quiet?",
+		"isolation rcu-callbacks? workqueues? irqs? rps? watchdog? tasks? fair-server? tick? quiet? "
+		"rcu-expedited? pressure?",
 		"No CPU is isolated.");
+}
+
+TEST(default_services_are_a_problem_without_nohz_full)
+{
+	plant_tuned_machine();
+	put_file("sys/kernel/rcu_normal", "0\n");
+	put_file("proc/pressure/cpu", "");
+	assert_finds(NULL, "", "only inside a system call");
+	put_file(CPU "nohz_full", "3\n");
+	assert_finds(NULL, "isolation rcu-callbacks rcu-expedited pressure", "a busy task on CPU 2.");
+	put_file("sys/kernel/rcu_normal", "1\n");
+	assert_finds(NULL, "isolation rcu-callbacks pressure", "Boot with psi=0.");
+}
+
+/* The history ends at 1,000 s. */
+static json_object *with_history(const char *rows)
+{
+	AUTO(string) text = xasprintf("{ 'until_usec': 1000000000, 'rows': [ %s ] }", rows);
+	struct host_state *host = begin(NULL);
+
+	host->history = json_tokener_parse(text);
+	return finish(host);
+}
+
+TEST(fixes_are_ranked_by_the_time_that_they_would_have_saved)
+{
+	plant_tuned_machine();
+	put_file(WORKQUEUE, "f\n");
+	put_file("proc/irq/24/effective_affinity_list", "3\n");
+	put_file("proc/sys/kernel/watchdog_cpumask", "0-2\n");
+	put_file("sys/kernel/mm/ksm/run", "1\n");
+
+	AUTO(json) answer =
+		with_history("{ 'cpu': 3, 'cause': 'device-irq', 'irq': 24, 'hits': 90, 'stolen_ns': 5 },"
+			     "{ 'cpu': 3, 'cause': 'device-irq', 'irq': 25, 'hits': 7, 'stolen_ns': 99 },"
+			     "{ 'cpu': 2, 'cause': 'ksm', 'hits': 1, 'stolen_ns': 4 },"
+			     "{ 'cpu': 3, 'cause': 'ksm', 'hits': 2, 'stolen_ns': 4 },"
+			     "{ 'cpu': 2, 'cause': 'timer-watchdog', 'hits': 500 },"
+			     "{ 'cpu': 2, 'cause': 'numa-balancing', 'hits': 9, 'stolen_ns': 99 }");
+	AUTO(json) problems = doctor_problems(answer);
+	AUTO(string) ranking = NULL;
+
+	JSON_FOREACH (row, problems)
+		append(&ranking, "%s %s %s; ", json_text(row, "check"), json_text(row, "saved_hits"),
+		       json_text(row, "saved_ns") ?: "-");
+	assert_string_equal(ranking, "ksm 3 8; irqs 90 5; watchdog 500 -; workqueues 0 0; ");
+}
+
+TEST(only_what_keeps_coming_makes_a_quiet_second_a_problem)
+{
+	static const struct {
+		unsigned int hits, first_s, last_s;
+		const char *verdicts;
+	} cases[] = {
+		{ 3, 987, 997, "quiet" }, { 3, 200, 800, "quiet" }, { 1, 997, 997, "" },
+		{ 50, 997, 997, "" },     { 50, 200, 800, "" },
+	};
+
+	plant_tuned_machine();
+	FOREACH (known, cases) {
+		AUTO(string) row = xasprintf("{ 'cpu': 2, 'cause': 'timer-mce', 'hits': %u, "
+					     "'first_usec': %u000000, 'last_usec': %u000000 }",
+					     known->hits, known->first_s, known->last_s);
+		AUTO(json) answer = with_history(row);
+
+		assert_verdicts(answer, known->verdicts);
+	}
+}
+
+static char *emitted(const char *format_name, bool with_risky)
+{
+	AUTO(host_state) host = begin("2-3");
+
+	host_state_end_watch(host, NSEC_PER_SEC);
+
+	AUTO(json) fixes = json_new_object();
+	AUTO(json) notes = json_new_array();
+	AUTO(json) answer = doctor_answer(host, fixes);
+	const struct emit_format *format;
+	struct error error;
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	assert_int_equal(emit_format_find(format_name, &format, &error), 0);
+	emit(format, &(struct emission){ host, answer, fixes, with_risky, out, notes });
+	assert_int_equal(fclose(out), 0);
+	return text;
+}
+
+static void assert_emits(const char *format, bool with_risky, const char *part)
+{
+	AUTO(string) text = emitted(format, with_risky);
+
+	assert_contains(text, part);
+	assert_null(strchr(text, '\033'));
+}
+
+TEST(the_boot_line_merges_what_is_there_with_every_fix)
+{
+	static const char *const cases[][2] = {
+		{ "ro", "nohz_full=2-3 isolcpus=managed_irq,domain,2-3 rcu_nocbs=2-3" },
+		{ "isolcpus=3 root=x rcu-nocbs=0",
+		  "isolcpus=domain,managed_irq,2-3 rcu_nocbs=0,2-3 nohz_full=2-3" },
+		{ "isolcpus=nohz,future,3 psi=1 nohz_full=0-3 numa_balancing=$(x)",
+		  "isolcpus=nohz,future,managed_irq,domain,2-3 psi=1 nohz_full=2-3 rcu_nocbs=2-3" },
+	};
+
+	plant_tuned_machine();
+	put_file(CPU "isolated", "3\n");
+	put_file(CPU "nohz_full", "\n");
+	put_file("proc/irq/default_smp_affinity", "f\n");
+	put_file("proc/irq/24/effective_affinity_list", "3\n");
+	FOREACH (known, cases) {
+		put_file("proc/cmdline", (*known)[0]);
+
+		AUTO(string) line = emitted("cmdline", false);
+		AUTO(string) expected = xasprintf("%s irqaffinity=0-1\n", (*known)[1]);
+
+		assert_string_equal(line, expected);
+	}
+}
+
+TEST(a_risky_fix_is_written_only_if_asked_for)
+{
+	static const char *const steps[][2] = { { "sh", "\nput 0 /" FAIR "cpu3/runtime\n" },
+						{ "systemd", "\"/" FAIR "cpu3/runtime\" 0\n" },
+						{ "tuned", "\n[sysfs]\n/" FAIR "cpu3/runtime=0\n" } };
+
+	plant_tuned_machine();
+	put_file(FAIR "cpu3/runtime", "50000000\n");
+	FOREACH (step, steps) {
+		AUTO(string) text = emitted((*step)[0], false);
+
+		assert_null(strstr(text, (*step)[1]));
+		assert_contains(text, "# Left out: the fix is risky");
+		assert_emits((*step)[0], true, (*step)[1]);
+	}
+}
+
+TEST(names_stay_text_in_every_format)
+{
+	plant_tuned_machine();
+	put_file("sys/class/net/a'$(b)%n=*\033\\/queues/rx-0/rps_cpus", "4\n");
+	put_file("proc/irq/24/effective_affinity_list", "3\n");
+	put_file("proc/irq/24/\"x\"\n`y`/handler", "");
+	put_task(101, "cron", 'S', 0, 3, "0-3");
+	put_file("proc/101/task/101/cgroup", "1:cpu:/\n0::/system.slice/-a\\x2d$b.service/child\n");
+
+	assert_emits("sh", true,
+		     "put 3 '/sys/class/net/a'\\''$(b)%n=*'\"$(printf '\\033')\"'\\/queues/rx-0/rps_cpus'\n");
+	assert_emits("sh", true,
+		     "put 0-1 /proc/irq/*/'\"x\"'\"$(printf '\\012')\"'`y`'/../smp_affinity_list\n");
+	assert_emits("sh", true, " -- '-a\\x2d$b.service' AllowedCPUs=0-1 ");
+	assert_emits("systemd", true, " \"/sys/class/net/a'$$(b)%%n=*\\x1b\\x5c/queues/rx-0/rps_cpus\" 3\n");
+	assert_emits("systemd", true, " sh \"\\x22x\\x22\\x0a`y`\" 0-1\n");
+	assert_emits("systemd", true, " -- \"-a\\x5cx2d$$b.service\" AllowedCPUs=0-1\n");
+	assert_emits("tuned", true,
+		     "\n/sys/class/net/a'[$](b)%n[!!-<>-~][*][!!-<>-~]\\/queues/rx-0/rps_cpus=3\n");
+}
+
+TEST(the_workloads_own_service_is_not_confined)
+{
+	plant_tuned_machine();
+	put_task(101, "helper", 'S', 0, 3, "0-3");
+	put_file("proc/100/task/100/cgroup", "0::/system.slice/trader.service\n");
+	put_file("proc/101/task/101/cgroup", "0::/system.slice/trader.service\n");
+
+	AUTO(string) text = emitted("sh", true);
+
+	assert_null(strstr(text, "systemctl"));
+	assert_contains(text, "by hand");
 }
 
 TEST(masks_are_read_and_written_as_the_kernel_does)
@@ -362,6 +539,13 @@ int main(void)
 		scratch_test(missing_counts_are_not_silence),
 		scratch_test(chosen_cpus_replace_the_isolated_ones),
 		scratch_test(without_isolation_only_machine_wide_checks_run),
+		scratch_test(default_services_are_a_problem_without_nohz_full),
+		scratch_test(fixes_are_ranked_by_the_time_that_they_would_have_saved),
+		scratch_test(only_what_keeps_coming_makes_a_quiet_second_a_problem),
+		scratch_test(the_boot_line_merges_what_is_there_with_every_fix),
+		scratch_test(a_risky_fix_is_written_only_if_asked_for),
+		scratch_test(names_stay_text_in_every_format),
+		scratch_test(the_workloads_own_service_is_not_confined),
 		cmocka_unit_test(masks_are_read_and_written_as_the_kernel_does),
 	};
 
