@@ -228,8 +228,7 @@ def unknown_share_under(ipid, guest, kernel, seconds, more_load="", chores=":"):
     confined = "systemd-run -q --wait --collect -p CPUAffinity=0-1"
     limit = f"-p RuntimeMaxSec={seconds + 30} -p KillSignal=KILL"
     load = f"stress-ng --temp-path /var/tmp -t {seconds} {MIXED_LOAD} {more_load}"
-    guest.run(f"{confined} {limit} {load} & {chores}
-wait $!", timeout=seconds + 180)
+    guest.run(f"{confined} {limit} {load} & {chores}\nwait $!", timeout=seconds + 180)
     sent = sum(map(kernel.ipis, kernel.isolated)) - before
     assert causes(ipid, f"{window} --isolated").total() >= sent > 0
 

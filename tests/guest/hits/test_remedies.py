@@ -156,7 +156,9 @@ CASES = [
     ),
     Case("stray-task", "sleep 1", f"{spinner()}; sleep 0.5; {spinner()}"),
     Case("tick-runnable", "sleep 1", f"{spinner()}; sleep 0.5; {spinner()}"),
-    Case("timer-sleep", "sleep 1", started(f"taskset -c $cpu {NAPS}") + "; sleep 2", cpu=1, spare=5),
+    Case(
+        "timer-sleep", "sleep 1", started(f"taskset -c $cpu {NAPS}") + "; sleep 2", cpu=1, spare=5
+    ),
     Case(
         "timer-mce",
         "sleep 4",

@@ -122,7 +122,11 @@ def test_the_history_ranks_the_fixes(ipid, guest, kernel, change, cpu):
     assert fired <= rows["irqs"]["saved_hits"] <= fired + 20
     assert rows["irqs"]["saved_ns"] > rows["watchdog"]["saved_ns"] > rows["ksm"]["saved_ns"] == 0
     assert re.search(r"would have saved:\n +1\. irqs .* hits\n +2\. watchdog ", text), text
-    assert re.findall("^# (irqs|watchdog|ksm):", script, re.MULTILINE) == ["irqs", "watchdog", "ksm"]
+    assert re.findall("^# (irqs|watchdog|ksm):", script, re.MULTILINE) == [
+        "irqs",
+        "watchdog",
+        "ksm",
+    ]
 
 
 @pytest.mark.long
