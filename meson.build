@@ -11,6 +11,7 @@ project(
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DIPID_VERSION="@0@"'.format(meson.project_version()),
+  '-DUNWINDER_PATH="@0@"'.format(get_option('prefix') / get_option('libexecdir') / 'ipid-unwinder'),
   '-Wconversion',
   '-Wshadow',
   '-Wmissing-prototypes',
@@ -39,6 +40,9 @@ subdir('data')
 subdir('dbus')
 subdir('man')
 subdir('units')
+if has_bpf
+  subdir('unwinder')
+endif
 
 # Side by side, here as in bindir: `ipictl --from` runs the ipid beside itself.
 ipid = executable('ipid', 'daemon/ipid.c', dependencies: daemon_dep, install: true)

@@ -219,7 +219,7 @@ static int feed(struct instance *instance, const char *database, uint64_t *ret_n
 		.start_ns = instance->first_ns,
 	});
 
-	AUTO(collector) collector = collector_new(&instance->source, pipeline);
+	AUTO(collector) collector = collector_new(&instance->source, pipeline, NULL);
 
 	if ((r = open_buffers(instance, &topology, error)) < 0)
 		return r;

@@ -21,18 +21,21 @@ struct collector {
 	struct source *source;
 	struct pipeline *pipeline;
 	struct analysis *analysis;
+	struct user_stacks *user_stacks;
 	struct event_sink sink;
 	struct event_queue waiting;
 	uint64_t pause_ms;
 	bool ran_out_of_budget;
 };
 
-struct collector *collector_new(struct source *source, struct pipeline *pipeline)
+struct collector *collector_new(struct source *source, struct pipeline *pipeline,
+				struct user_stacks *user_stacks)
 {
 	struct collector *collector = NEW(struct collector, 1);
 
 	collector->source = source;
 	collector->pipeline = pipeline;
+	collector->user_stacks = user_stacks;
 	collector->analysis = pipeline_analysis(pipeline);
 	collector->sink = pipeline_sink(pipeline);
 	collector->pause_ms = PAUSE_MIN_MS;
@@ -47,12 +50,26 @@ void collector_free(struct collector *collector)
 	free(collector);
 }
 
+static void hand_over_with_user_stack(const struct collector *collector, struct event event)
+{
+	event.user_stack = user_stacks_find(collector->user_stacks, event.user_copy);
+	collector->sink.handle(collector->sink.context, &event);
+}
+
 static void hand_over(struct collector *collector, const struct event *event, enum lookup names)
 {
 	if (names != LOOKUP_DONE)
 		pipeline_suspend_feature(collector->pipeline, FEATURE_TIMELY_NAMES,
 					 "/proc could not be read in time", event->time_ns + LATE_NAMES_NS);
-	collector->sink.handle(collector->sink.context, event);
+	if (event->user_copy)
+		hand_over_with_user_stack(collector, *event);
+	else
+		collector->sink.handle(collector->sink.context, event);
+}
+
+static bool awaits_user_stack(const struct collector *collector, const struct event *event)
+{
+	return event->user_copy && user_stacks_prepare(collector->user_stacks, event->user_copy);
 }
 
 static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns)
@@ -65,7 +82,7 @@ static void hand_over_waiting(struct collector *collector, uint64_t watermark_ns
 
 		enum lookup names = analysis_readiness_for(collector->analysis, event);
 
-		if (!is_full && names == LOOKUP_RUNNING)
+		if (!is_full && (names == LOOKUP_RUNNING || awaits_user_stack(collector, event)))
 			return;
 		hand_over(collector, event, names);
 		event_queue_drop_first(&collector->waiting);
@@ -79,7 +96,7 @@ static void take_event(void *context, const struct event *event)
 				    ? LOOKUP_RUNNING
 				    : analysis_readiness_for(collector->analysis, event);
 
-	if (names != LOOKUP_RUNNING) {
+	if (!awaits_user_stack(collector, event) && names != LOOKUP_RUNNING) {
 		hand_over(collector, event, names);
 		return;
 	}

@@ -9,10 +9,13 @@
 
 #include "daemon/rollup/pipeline.h"
 #include "daemon/source/source.h"
+#include "daemon/unwinding/user_stacks.h"
 
 struct collector;
 
-struct collector *collector_new(struct source *source, struct pipeline *pipeline);
+/* `user_stacks` can be NULL for a source that makes no copies. */
+struct collector *collector_new(struct source *source, struct pipeline *pipeline,
+				struct user_stacks *user_stacks);
 void collector_free(struct collector *collector);
 DEFINE_AUTO(collector, collector_free);
 

@@ -273,10 +273,12 @@ static int start_tracing(struct live *live, struct error *error)
 	if (parts->source->ops->start_rest && (r = parts->source->ops->start_rest(parts->source, error)) < 0)
 		return r;
 	analysis_doubt_symbols(pipeline_analysis(parts->pipeline), clock_ns(CLOCK_MONOTONIC));
-	parts->collector = collector_new(parts->source, parts->pipeline);
+	parts->user_stacks = user_stacks_new(loop, parts->source, parts->pipeline);
+	user_stacks_set_config(parts->user_stacks, live->settings.config);
+	parts->collector = collector_new(parts->source, parts->pipeline, parts->user_stacks);
 	parts->aim = aim_new(loop, parts->source, parts->pipeline, &live->settings.topology);
-	parts->reconfigure =
-		reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline, parts->aim);
+	parts->reconfigure = reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline,
+					     parts->aim, parts->user_stacks);
 	parts->tamper_check = tamper_check_new(
 		loop, &(struct tamper_check_parts){ parts->source, parts->pipeline, parts->loss_check,
 						    parts->stack_throttle, count_cpus(live) });
@@ -315,6 +317,7 @@ static void end_tracing(struct live *live)
 	struct commit_loop_parts *parts = &live->parts;
 
 	tamper_check_free(TAKE(parts->tamper_check));
+	user_stacks_free(TAKE(parts->user_stacks));
 	aim_free(TAKE(parts->aim));
 	stack_throttle_free(TAKE(parts->stack_throttle));
 	loss_check_free(TAKE(parts->loss_check));

@@ -29,6 +29,7 @@ subdir('source/capture')
 subdir('source/decode')
 subdir('source/tracefs')
 subdir('storage')
+subdir('unwinding')
 
 daemon_library = static_library(
   'daemon',

@@ -36,6 +36,7 @@
       irq        u  The number of a device interrupt. As a filter, a number or a list of globs.
       woken         The task that a wake-up was for.
       victim_unit   The victim's systemd unit.
+      caller        The sender's innermost function outside libc and the allocators.
 
     The keys of a query, all optional. An unknown key or a wrong value is an error.
       isolated    b   Only CPUs that were isolated at the time of the hit.
@@ -44,7 +45,9 @@
       since_usec  t   The start of the window. By default it is the last hour.
       until_usec  t   Its end.
       exact       b   For Top: keep to that window to the microsecond where single hits allow, as Why does.
-      by          as  The fields to group by. Default: cpu, kind, function, comm, unit, cause.
+      by          as  The fields to group by, or pid, tid or stack. Default: cpu, kind, function,
+                      comm, unit, cause.
+      pid, tid    s   For Top, Events and Why: a list of numbers; also ignore_pid and ignore_tid.
       sort        s   The key of a column. A leading + is ascending, and - descending.
       min_stolen_ns t For Top, Events and Why: only hits that stole this long or longer.
       limit       u   The most rows to return.
@@ -57,6 +60,8 @@
                          Events is as asked, and so is that of Why where single hits cover it.
       until_usec  t
       truncated   b      The limit cut the answer.
+      sampled     b      With pid, tid or stack, in a filter or in by: some hits were not kept
+                         singly, and so are missing.
       columns     as     The keys of a row, in order.
       cursor      s      Present if there are more pages. A reply stays under 1 MiB.
       unmatchable s      Present if a filter can match nothing, such as a misspelt cause. It says
@@ -144,6 +149,7 @@
         osnoise_ns  t
         stack       as  The sender's kernel functions, innermost first.
         elapsed_ns  t   From the start of a local hit or work item to its end, with what nested in it.
+        user_stack  as  The frames in the sender's program, innermost first; see docs/user-stacks.md.
 
       The meta adds:
         kept_hits      t  The matching hits in the window that were kept singly.
@@ -180,6 +186,9 @@
         interrupts   t
         rate         d       Hits for each second that was watched.
         period_ns    t       Only if the hits come at regular times.
+        callers      aa{sv}  The eight with most hits: caller, hits, calls and user_stack.
+        callers_note s       Why some hits or all have no caller.
+        sampled      b       Only some of the hits have one.
 
       meta also has waiting (aa{sv}): the work items that have waited 1 s or more for their CPU and
       still do. It is empty for a window that has ended. An item has the fields, and:

@@ -170,14 +170,25 @@ unknown value. These are also the fields of *--by* and of rules.
 *--victim-unit* _GLOBS_
 	The victim's systemd unit.
 
+*--caller* _GLOBS_
+	The sender's innermost function outside libc and the allocators. It needs
+	*UserStacks=* in *ipid.conf*(5).
+
+*--pid* _LIST_, *--tid* _LIST_
+	For *top*, *events* and *why*: the numbers of sending processes or threads. They
+	go by single hits, and the answer says if some were not kept.
+
 Each filter has an opposite, which leaves out the hits that match. The answer says
 how many. A filter that can match nothing, such as a misspelt cause, gets a note.
 
 *--ignore-kind* _GLOBS_, *--ignore-function* _GLOBS_, *--ignore-cause* _GLOBS_, *--ignore-irq* _GLOBS_
 	By what the hit was.
 
-*--ignore-callsite* _GLOBS_, *--ignore-context* _GLOBS_, *--ignore-via* _GLOBS_
+*--ignore-callsite* _GLOBS_, *--ignore-context* _GLOBS_, *--ignore-via* _GLOBS_, *--ignore-caller* _GLOBS_
 	By how it was sent.
+
+*--ignore-pid* _LIST_, *--ignore-tid* _LIST_
+	By the sending process or thread.
 
 *--ignore-comm* _GLOBS_, *--ignore-cgroup* _GLOBS_, *--ignore-unit* _GLOBS_, *--ignore-pod* _GLOBS_, *--ignore-container* _GLOBS_
 	By its sender.
@@ -188,7 +199,7 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 ## Output
 
 *--by* _FIELDS_
-	Group by these: cpu, and any of the filters' fields.
+	Group by these: cpu, any of the filters' fields, pid, tid or stack.
 
 *--sort* _COLUMN_
 	A key or heading. +_COLUMN_ ascends and -_COLUMN_ descends.

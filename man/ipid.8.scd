@@ -99,6 +99,9 @@ _/var/lib/ipid/ipid.db_
 _/sys/fs/bpf/ipid_, _/sys/kernel/tracing/instances/ipid_
 	The daemon's BPF programs and rings, or its tracefs instance.
 
+_/run/ipid-unwinder_
+	The socket of the helper that unwinds user stacks, for *UserStacks=*.
+
 # D-BUS AND THE JOURNAL
 
 The daemon owns *io.ipid1* on the system bus. Root and members of the group

@@ -40,6 +40,13 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 *Stacks=*_BOOL_
 	Take the sender's stack, which narrows down the cause. Default: yes.
 
+*UserStacks=*_BOOL_|_GLOBS_
+	Unwind the sender's own stack too, so that hits have a caller: for all senders, or
+	for those in these units, such as gateway.service. It needs the BPF source. Default: no.
+
+*UserStackRate=*_N_
+	The most user stacks to copy in a second, from 1 to 1000. Default: 100.
+
 *Cost=*_BOOL_
 	Trace the receiving CPU too, for victims and times. Default: yes. A change
 	takes effect at the next restart.
@@ -95,12 +102,12 @@ notice for such work that no one waits for.
 
 ## Filters
 
-*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*, *Woken=*, *VictimUnit=*
+*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*, *Woken=*, *VictimUnit=*, *Caller=*
 	Globs, separated by commas. The hit's field must match one of them. *ipictl*(1)
 	describes the fields. A lone - matches an unknown value, and an empty value
 	clears the list.
 
-*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*, *IgnoreWoken=*, *IgnoreVictimUnit=*
+*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*, *IgnoreWoken=*, *IgnoreVictimUnit=*, *IgnoreCaller=*
 	A hit that matches one of these globs is left out.
 
 *All=*_BOOL_

@@ -15,3 +15,13 @@ configure_file(
 )
 
 install_data('ipid.sysusers', rename: 'ipid.conf', install_dir: 'lib/sysusers.d')
+
+if has_bpf
+  install_data('ipid-unwinder.socket', install_dir: 'lib/systemd/system')
+  configure_file(
+    input: 'ipid-unwinder@.service.in',
+    output: 'ipid-unwinder@.service',
+    configuration: {'libexecdir': get_option('prefix') / get_option('libexecdir')},
+    install_dir: 'lib/systemd/system',
+  )
+endif

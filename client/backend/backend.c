@@ -32,8 +32,8 @@ static bool needs_every_hit(const struct cli_options *options)
 	const char *verb = options->verb ? options->verb->name : NULL;
 
 	if (streq(verb, "events") || streq(verb, "why"))
-		return options->since || options->until || options->min_stolen_ns;
-	return streq(verb, "explain") || options->min_stolen_ns;
+		return options->since || options->until || options->needs_singles;
+	return streq(verb, "explain") || options->needs_singles;
 }
 
 int backend_open(const struct cli_options *options, struct backend **ret, struct error *error)

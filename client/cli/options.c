@@ -7,6 +7,7 @@
 #include "common/base/times.h"
 #include "common/model/column.h"
 #include "common/model/measure.h"
+#include "common/model/single_keys.h"
 
 /* The bus carries only valid UTF-8, and stored names are escaped in the same way. */
 static char *escaped(const char *text)
@@ -44,6 +45,16 @@ char *option_key(const char *name)
 	return key;
 }
 
+/* Lists are not joined, because a task's name can hold a comma. */
+static void add_filter(struct cli_options *options, const char *key, const char *value)
+{
+	json_object *lists =
+		json_get(options->filters, key) ?: json_set(options->filters, key, json_new_array());
+	AUTO(string) list = escaped(value);
+
+	json_push_text(lists, "%s", list);
+}
+
 static int parse_filter(struct cli_options *options, const char *name, const char *value, struct error *error)
 {
 	struct globs globs = { 0 };
@@ -57,13 +68,24 @@ static int parse_filter(struct cli_options *options, const char *name, const cha
 	globs_clear(&globs);
 	if (r < 0)
 		return r;
+	add_filter(options, key, value);
+	return 0;
+}
 
-	/* Lists are not joined, because a task's name can hold a comma. */
-	json_object *lists =
-		json_get(options->filters, key) ?: json_set(options->filters, key, json_new_array());
-	AUTO(string) list = escaped(value);
+static int parse_ids(struct cli_options *options, const char *name, const char *value, struct error *error)
+{
+	struct ids ids = { 0 };
+	AUTO(string) key = option_key(name);
+	AUTO(string) list = NULL;
+	int r = ids_add(&ids, value, error);
 
-	json_push_text(lists, "%s", list);
+	for (size_t i = 0; i < ids.count; i++)
+		append(&list, "%s%" PRIu32, i ? "," : "", ids.values[i]);
+	free(ids.values);
+	if (r < 0)
+		return r;
+	add_filter(options, key, list);
+	options->needs_singles = true;
 	return 0;
 }
 
@@ -86,14 +108,19 @@ static int parse_by(struct cli_options *options, UNUSED const char *name, const 
 		options->by = json_new_array();
 	for (char *rest = copy; rest;) {
 		const char *word = strsep(&rest, ", \t");
-		enum field field;
+		enum single_key single = single_key_find(word);
+		enum field field = FIELD_CPU;
 
 		if (!*word)
 			continue;
-		if (field_parse(word, &field, error) < 0)
+		if (single == N_SINGLE_KEYS && field_parse(word, &field, error) < 0)
 			return -EINVAL;
-		if (!cli_options_group_by(options, fields[field].key))
-			json_push_text(options->by, "%s", fields[field].key);
+
+		const char *key = single < N_SINGLE_KEYS ? single_keys[single] : fields[field].key;
+
+		options->needs_singles |= single < N_SINGLE_KEYS;
+		if (!cli_options_group_by(options, key))
+			json_push_text(options->by, "%s", key);
 	}
 	return 0;
 }
@@ -197,7 +224,10 @@ static int parse_skip(struct cli_options *options, const char *name, const char 
 static int parse_min_stolen(struct cli_options *options, UNUSED const char *name, const char *value,
 			    struct error *error)
 {
-	return parse_duration(value, &options->min_stolen_ns, error);
+	int r = parse_duration(value, &options->min_stolen_ns, error);
+
+	options->needs_singles |= options->min_stolen_ns > 0;
+	return r;
 }
 
 #define SETS(member) NULL, offsetof(struct cli_options, member)
@@ -216,13 +246,19 @@ const struct option_info option_table[] = {
 	  SETS(since) },
 	{ "until", "TIME", "the end of the window (now); +1ms counts from --since", TAKES_WINDOW,
 	  SETS(until) },
-	{ "min-stolen", "TIME", "for top, events and why: only hits that stole this long", TAKES_MIN_STOLEN,
+	{ "min-stolen", "TIME", "for top, events and why: only hits that stole this long", TAKES_SINGLES,
 	  CALLS(parse_min_stolen) },
+	{ "pid", "LIST", "for top, events and why: only hits from these processes", TAKES_SINGLES,
+	  CALLS(parse_ids) },
+	{ "tid", "LIST", "for top, events and why: only hits from these threads", TAKES_SINGLES,
+	  CALLS(parse_ids) },
+	{ "ignore-pid", "LIST", "leave out the hits from these processes", TAKES_SINGLES, CALLS(parse_ids) },
+	{ "ignore-tid", "LIST", "leave out the hits from these threads", TAKES_SINGLES, CALLS(parse_ids) },
 	{ "rule", "GLOBS", "only these rules", TAKES_RULE, CALLS(parse_filter) },
 	/* clang-format off */
 	HIT_FIELDS(FILTER)
 	HIT_FIELDS(OPPOSITE_FILTER)
-	{ "by", "FIELDS", "group by cpu and by any of the filters' fields", TAKES_GROUPING, CALLS(parse_by) },
+	{ "by", "FIELDS", "group by cpu, any of the filters' fields, pid, tid or stack", TAKES_GROUPING, CALLS(parse_by) },
 	/* clang-format on */
 	{ "of", "WHAT", "for hist: %s (stolen)", TAKES_MEASURE, CALLS(parse_of) },
 	{ "max-hits", "N", "for check: at most N hits in all", TAKES_BUDGET, CALLS(parse_budget) },

@@ -31,7 +31,7 @@ enum option_group {
 	/* Not options: a command after `--`; one or two words. */
 	TAKES_COMMAND = 1 << 14,
 	TAKES_OPERANDS = 1 << 15,
-	TAKES_MIN_STOLEN = 1 << 20,
+	TAKES_SINGLES = 1 << 20,
 	TAKES_QUERY = TAKES_CPUS | TAKES_WINDOW | TAKES_ORDER | TAKES_FORMAT | TAKES_SOURCE,
 };
 
@@ -56,6 +56,8 @@ struct cli_options {
 	char *cpu;
 	const char *since, *until;
 	uint64_t min_stolen_ns;
+	/* It filters or groups by what no bucket tells. */
+	bool needs_singles;
 	/* An object with the lists of globs under `rule`, each field's key and its `ignore_` key. */
 	json_object *filters;
 	/* An array of field keys, without repeats. */

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Folded stacks, for flame graphs: "unit;comm;outermost;...;innermost;function hits".
+ * Folded stacks, for flame graphs: "unit;comm;outermost;...;innermost;function hits". User frames come before
+ * the kernel's.
  *
  * Invariant: the weights add up to the counted hits. All hits start on a line without a stack, and a hit
  * that was kept singly only moves from there to the line of its stack. A local hit has none.
  */
 #include "client/export/export.h"
 #include "common/base/rows.h"
+#include "common/model/user_stack.h"
 #include "common/query/answer.h"
 
 #define STACK_LINES_MAX 200000
@@ -31,12 +33,18 @@ static void add_frame(char **line, const char *name)
 	}
 }
 
-static char *make_line(json_object *row, json_object *stack)
+static char *make_line(json_object *row, json_object *user_stack, json_object *stack)
 {
 	char *line = NULL;
 
 	add_frame(&line, json_text(row, "unit"));
 	add_frame(&line, json_text(row, "comm"));
+	for (size_t i = json_length(user_stack); i-- > 0;) {
+		AUTO(string) name = user_frame_name(
+			json_object_get_string(json_object_array_get_idx(user_stack, i)) ?: "");
+
+		add_frame(&line, name);
+	}
 	for (size_t i = json_length(stack); i-- > 0;)
 		add_frame(&line, json_object_get_string(json_object_array_get_idx(stack, i)));
 	add_frame(&line, json_text(row, "function"));
@@ -45,8 +53,8 @@ static char *make_line(json_object *row, json_object *stack)
 
 static void move_hit(struct folding *folding, json_object *row)
 {
-	AUTO(string) from = make_line(row, NULL);
-	AUTO(string) to = make_line(row, json_get(row, "stack"));
+	AUTO(string) from = make_line(row, NULL, NULL);
+	AUTO(string) to = make_line(row, json_get(row, "user_stack"), json_get(row, "stack"));
 	uint64_t left = json_number(folding->bare, from), moved = json_number(folding->stacked, to);
 
 	/* None is left where the hit was counted as [other]. */
@@ -60,7 +68,7 @@ static void move_hit(struct folding *folding, json_object *row)
 static int add_page(void *folding, json_object *page)
 {
 	JSON_FOREACH (row, json_get(page, "rows"))
-		if (json_length(json_get(row, "stack")))
+		if (json_length(json_get(row, "stack")) || json_length(json_get(row, "user_stack")))
 			move_hit(folding, row);
 	return 0;
 }
@@ -100,7 +108,7 @@ int export_folded(struct exporter *exporter)
 		return r;
 	for (size_t i = 0; i < rows_count(json_get(totals, "rows")); i++) {
 		AUTO(json) row = rows_get(json_get(totals, "rows"), i);
-		AUTO(string) line = make_line(row, NULL);
+		AUTO(string) line = make_line(row, NULL, NULL);
 
 		json_set_number(bare, line, json_number(bare, line) + json_number(row, "hits"));
 		if (!kind_is_local(json_text(row, "kind")))

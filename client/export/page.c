@@ -74,6 +74,17 @@ static void print_cause_senders(struct exporter *out, json_object *cause)
 		markup(out, "<div class=muted>others \u00d7 %n</div>", rest);
 }
 
+static void print_cause_callers(struct exporter *out, json_object *cause)
+{
+	if (json_get(cause, "callers") || json_get(cause, "callers_note"))
+		markup(out, "\n<dt>Callers<dd>");
+	JSON_FOREACH (caller, json_get(cause, "callers"))
+		markup(out, "<div><code>%s</code> <span class=muted>\u00d7 %n</span></div>",
+		       json_text(caller, "calls"), json_number(caller, "hits"));
+	if (json_get(cause, "callers_note"))
+		markup(out, "<div class=muted>%s</div>", json_text(cause, "callers_note"));
+}
+
 void page_cause(struct exporter *out, json_object *cause)
 {
 	uint64_t hits = json_number(cause, "hits");
@@ -97,6 +108,7 @@ void page_cause(struct exporter *out, json_object *cause)
 			markup(out, " is now <code>%s</code>", *value ? value : "empty");
 	}
 	print_cause_senders(out, cause);
+	print_cause_callers(out, cause);
 	markup(out, "\n<dt>Stack<dd class=stack>%s", json_length(stack) ? "" : "none was kept");
 	JSON_FOREACH (frame, stack) {
 		markup(out, "%s<code>%s</code>", before, json_object_get_string(frame));

@@ -125,6 +125,21 @@ static void print_senders(const struct sheet *sheet, json_object *row)
 	}
 }
 
+static void print_callers(const struct sheet *sheet, json_object *row)
+{
+	const char *label = "Callers";
+
+	JSON_FOREACH (caller, json_get(row, "callers")) {
+		uint64_t hits = json_number(caller, "hits");
+		AUTO(string) text = xasprintf("%" PRIu64 " hit%s  %s", hits, plural(hits),
+					      json_text(caller, "calls") ?: "-");
+
+		print_line(sheet, label, text);
+		label = "";
+	}
+	print_prose(sheet, label, json_text(row, "callers_note"));
+}
+
 static void print_settings(const struct sheet *sheet, json_object *settings)
 {
 	const char *label = "Settings";
@@ -154,6 +169,7 @@ static void print_cause(const struct sheet *sheet, json_object *row)
 	print_title(sheet, row);
 	print_chain(sheet, json_text(row, "chain") ?: "-");
 	print_senders(sheet, row);
+	print_callers(sheet, row);
 	print_prose(sheet, "Why", json_text(row, "explanation"));
 	print_prose(sheet, "Remedy", json_text(row, "remedy"));
 	print_settings(sheet, json_get(row, "settings"));

@@ -10,6 +10,8 @@
 #include "common/base/rows.h"
 #include "common/base/times.h"
 #include "common/model/column.h"
+#include "common/model/single_keys.h"
+#include "common/model/user_stack.h"
 #include "common/query/answer.h"
 
 /* libsmartcols holds all that it prints, so a long table is printed in parts. */
@@ -110,6 +112,28 @@ bool view_shows_field(const struct cli_options *options, const char *key)
 	       (!streq(key, "kind") || options->all || cli_options_group_by(options, key));
 }
 
+static char *frames_text(json_object *frames)
+{
+	char *text = NULL;
+
+	JSON_FOREACH (frame, frames) {
+		AUTO(string) name = user_frame_name(json_object_get_string(frame) ?: "");
+
+		append(&text, "%s%s", text ? " < " : "", name);
+	}
+	return text ?: xstrdup("-");
+}
+
+static char *kernel_frames(json_object *row)
+{
+	return frames_text(json_get(row, "stack"));
+}
+
+static char *user_frames(json_object *row)
+{
+	return frames_text(json_get(row, "user_stack"));
+}
+
 void view_add_groups(struct view *view, const struct cli_options *options, json_object *answer)
 {
 	const struct column *order = column_find(cli_options_sort_key(options));
@@ -129,6 +153,10 @@ void view_add_groups(struct view *view, const struct cli_options *options, json_
 
 		if (streq(key, "comm"))
 			view_add_sender(view);
+		else if (streq(key, "stack") || streq(key, "user_stack"))
+			view_add(view, key)->cell = streq(key, "stack") ? kernel_frames : user_frames;
+		else if (single_key_find(key) < N_ID_KEYS && cli_options_group_by(options, key))
+			view_add(view, key);
 		else if (!streq(key, "cpu") && view_shows_field(options, key))
 			view_add(view, key);
 	}

@@ -16,7 +16,7 @@ static void restore_null(json_object *hit, const char *key)
 /* The bus leaves unknown values out. With them back, a row has the same keys from every source. */
 static void restore_nulls(json_object *hit)
 {
-	static const char *const details[] = { "pid", "tid", "stack", "share_ns" };
+	static const char *const details[] = { "pid", "tid", "stack", "user_stack", "share_ns" };
 
 	FOREACH (key, details)
 		restore_null(hit, *key);

@@ -3,6 +3,7 @@
 
 #include "client/render/table.h"
 #include "common/base/text.h"
+#include "common/model/user_stack.h"
 
 struct label format_share(uint64_t part, uint64_t whole)
 {
@@ -40,6 +41,11 @@ static char *sender_text(json_object *hit)
 		append(&text, " in %s", json_text(hit, "unit"));
 	if (json_get(hit, "via"))
 		append(&text, ", via %s", json_text(hit, "via"));
+
+	AUTO(string) calls = user_stack_summary(json_get(hit, "user_stack"));
+
+	if (calls)
+		append(&text, ": %s", calls);
 	return text;
 }
 

@@ -40,7 +40,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_events = {
 	.name = "events",
 	.summary = "Single hits, each with its stack",
-	.takes = TAKES_QUERY | TAKES_MIN_STOLEN | TAKES_SCOPE | TAKES_FILTERS | TAKES_FOLLOW,
+	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS | TAKES_FOLLOW,
 	.run = run,
 	.examples = {
 		{ "--isolated --follow", "hits on the isolated CPUs as they come" },

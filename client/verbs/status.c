@@ -92,7 +92,7 @@ static bool is_later_column(const char *key)
 	for (enum feature feature = 0; feature < N_FEATURES; feature++) {
 		AUTO(string) prefix = xasprintf("features.%s.", feature_info[feature].name);
 
-		if (feature_is_local(feature) && after_prefix(key, prefix))
+		if (feature >= FEATURE_USER_STACKS && after_prefix(key, prefix))
 			return true;
 	}
 	return after_prefix(key, "host_facts.") || streq(key, "noise_cpus") ||

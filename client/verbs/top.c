@@ -8,8 +8,9 @@
 
 static int run(const struct cli_options *options, struct error *error)
 {
-	/* The screen's timeline and noise view are made of totals, which do not know each hit's length. */
-	if (screen_is_wanted(options) && !options->min_stolen_ns)
+	/* The screen's timeline and noise view are made of totals, which do not know each hit's length, ids
+	 * or stack. */
+	if (screen_is_wanted(options) && !options->needs_singles)
 		return screen_run(options, SCREEN_SENDERS, error);
 
 	struct view view = { .if_empty = render_no_hits(options) };
@@ -32,7 +33,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_top = {
 	.name = "top",
 	.summary = "Who hits which CPU",
-	.takes = TAKES_QUERY | TAKES_MIN_STOLEN | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING,
+	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING,
 	.run = run,
 	.examples = {
 		{ "--isolated", "who hit the isolated CPUs in the last hour" },

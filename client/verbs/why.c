@@ -23,6 +23,13 @@ static const char *const *setting_keys(UNUSED json_object *setting)
 	return keys;
 }
 
+static const char *const *caller_keys(UNUSED json_object *caller)
+{
+	static const char *const keys[] = { "caller", "hits", "calls", "user_stack", NULL };
+
+	return keys;
+}
+
 /* The bus leaves unknown values out, in nested objects too. */
 static void restore_nulls(json_object *list, const char *const *(*keys_of)(json_object *item))
 {
@@ -44,6 +51,7 @@ static int run(const struct cli_options *options, struct error *error)
 	JSON_FOREACH (row, json_get(answer, "rows")) {
 		restore_nulls(json_get(row, "senders"), sender_keys);
 		restore_nulls(json_get(row, "settings"), setting_keys);
+		restore_nulls(json_get(row, "callers"), caller_keys);
 	}
 	if (!options->json && !options->csv)
 		waiting_print(answer);
@@ -55,7 +63,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_why = {
 	.name = "why",
 	.summary = "What causes the hits, and what to change",
-	.takes = TAKES_QUERY | TAKES_MIN_STOLEN | TAKES_SCOPE | TAKES_FILTERS,
+	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS,
 	.run = run,
 	.examples = {
 		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },

@@ -47,6 +47,8 @@ static const char changes[] =
 	"ALTER TABLE events ADD COLUMN local INTEGER NOT NULL DEFAULT 0;\n"
 	/* NULL is the same as `ipi`. */
 	"ALTER TABLE events ADD COLUMN interrupt INTEGER;\n"
+	/* An id in `names`. */
+	"ALTER TABLE events ADD COLUMN user_stack INTEGER;\n"
 	/* An enum single_worth. */
 	"ALTER TABLE events ADD COLUMN worth INTEGER NOT NULL DEFAULT 0;\n"
 	/* `events` got all `hits` that reach into the period, from `first_ns` on. The size cap may have taken some since. */

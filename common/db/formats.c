@@ -94,7 +94,7 @@ int formats_adapt_reader(sqlite3 *db, struct error *error)
 
 		list_missing(db, table, true, &columns);
 		if (is_format1 && streq(table->name, "events"))
-			append(&columns, ", 0 AS local, NULL AS interrupt, 0 AS worth");
+			append(&columns, ", 0 AS local, NULL AS interrupt, NULL AS user_stack, 0 AS worth");
 		if (!columns)
 			continue;
 

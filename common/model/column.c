@@ -30,6 +30,10 @@ static const struct column columns[] = {
 	{ "sender_cpu", "SENDER CPU", COLUMN_ID },
 	{ "ipi", "IPI", COLUMN_BOOL },
 	{ "stack", "STACK", COLUMN_LIST },
+	{ "user_stack", "USER STACK", COLUMN_LIST },
+	{ "callers", "CALLERS", COLUMN_LIST },
+	{ "callers_note", "CALLERS NOTE", COLUMN_TEXT },
+	{ "sampled", "SAMPLED", COLUMN_BOOL },
 	{ "rate", "RATE", COLUMN_COUNT },
 	{ "period_ns", "PERIOD", COLUMN_NS },
 	{ "cpus", "CPUS", COLUMN_TEXT },
@@ -107,8 +111,7 @@ int field_parse(const char *key, enum field *ret, struct error *error)
 		suggest(&nearest, field->key);
 	}
 	if (column_find(key))
-		return fail(error, -EINVAL, "'%s' is a column, but no field to group by%s", key,
-			    strstr(key, "id") ? "; use comm or unit" : "");
+		return fail(error, -EINVAL, "'%s' is a column, but no field to group by", key);
 	error_format(error, "'%.100s' is not a field", key);
 	suggestion_explain(&nearest, "", error);
 	return -EINVAL;

@@ -18,6 +18,8 @@
 	X(STACKS, "stacks", false, "a hit gets its function's general cause")                                \
 	X(MODULES, "modules", false, "modules that are loaded later have no symbols")                        \
 	X(TIMELY_NAMES, "timely_names", false, "some hits lack the names of their tasks or functions")       \
+	X(USER_STACKS, "user_stacks", false, "hits have no caller")                                          \
+	X(KTHREAD_WORK, "kthread_work", false, "RCU's threads stay the senders of what others ask for")      \
 	X(TIMERS, "timers", true, "ticks and timers are not seen")                                           \
 	X(IRQS, "irqs", true, "device interrupts are not seen")                                              \
 	X(SOFTIRQS, "softirqs", true, "softirqs are not seen")                                               \

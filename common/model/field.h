@@ -33,7 +33,10 @@
 	X(WOKEN, "woken", "Woken", "WOKEN", "the task that a wake-up was for", .has_blanks = true,           \
 	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
 	X(VICTIM_UNIT, "victim_unit", "VictimUnit", "VICTIM UNIT", "the victim's systemd unit",              \
-	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS))
+	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS))               \
+	X(CALLER, "caller", "Caller", "CALLER",                                                              \
+	  "the sender's own function, with UserStacks=", .has_blanks = true, .can_flood = true,              \
+	  .needs = FEATURE_BIT(FEATURE_USER_STACKS))
 
 #define OF_OWNER .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS)
 

@@ -10,4 +10,6 @@ common_sources += files(
   'priority.c',
   'sender.c',
   'series.c',
+  'single_keys.c',
+  'user_stack.c',
 )

@@ -21,7 +21,7 @@ struct single_hit {
 	unsigned int cpu, sender_cpu;
 	/* 0 is unknown. */
 	uint32_t pid, tid;
-	struct stack_ref stack;
+	struct stack_ref stack, user_stack;
 	struct sender sender;
 	/* The measures that are known, by MEASURE_BIT(). Any other is 0. */
 	unsigned int measured;

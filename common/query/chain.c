@@ -10,8 +10,19 @@ static const char *known(const struct sender *sender, enum field field)
 	return streq(sender->field[field], NAME_OTHER) ? NULL : sender->field[field];
 }
 
+/* These kernel threads act only when they are asked. One is the sender where the asker could not be told. */
+static bool is_messenger(const struct sender *sender)
+{
+	const char *comm = sender->field[FIELD_COMM] ?: "";
+
+	return !sender->field[FIELD_UNIT] &&
+	       (after_prefix(comm, "migration/") || after_prefix(comm, "rcu_exp_"));
+}
+
 static void add_sent_links(char **chain, const struct sender *sender, bool from_interrupt, const char *step)
 {
+	if (is_messenger(sender))
+		append(chain, "an unknown asker" CHAIN_ARROW);
 	append(chain, "%s" CHAIN_ARROW, sender->field[FIELD_COMM] ?: "an unknown sender");
 	if (known(sender, FIELD_VIA))
 		append(chain, "%s%s" CHAIN_ARROW, from_interrupt ? "" : "work item ",

@@ -49,8 +49,7 @@ struct query {
 	struct names *names;
 	struct error *error;
 	json_object *answer;
-	/* If not NULL, it gets the rows that the answer does not: all from a file, else those of later pages.
-	 */
+	/* If not NULL, it gets the rows that the answer does not: all from a file, else later pages. */
 	struct packed_rows *packed;
 	/* Notes that leave the coverage complete. */
 	json_object *remarks;
@@ -58,6 +57,8 @@ struct query {
 	uint64_t undecided_hits;
 	/* Hits that only an opposite filter kept out. */
 	uint64_t ignored_hits;
+	/* Hits that a filter on the pid kept out only because just their thread is known. */
+	uint64_t processless_hits;
 	/* Hits that may be as long as `min_stolen_ns`, and are left out: not kept singly, or not timed. */
 	uint64_t unkept_hits, untimed_hits;
 };

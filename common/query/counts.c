@@ -32,7 +32,9 @@ static int require_label(const struct query *query, enum field field)
 
 static int check_fields(const struct query *query)
 {
-	int r = 0;
+	int r = request_has_single_keys(query->request)
+			? fail(query->error, -EINVAL, "Counters has no pid, tid or stack; ask Top")
+			: 0;
 
 	for (size_t i = 0; r == 0 && i < query->request->n_by; i++)
 		r = require_label(query, query->request->by[i]);

@@ -155,7 +155,7 @@ json_object *coverage_describe(const struct query *query, const struct coverage 
 	json_set_number(result, "observed_usec", coverage->observed_usec);
 	json_set_number(result, "lost_events", coverage->lost_events);
 	json_set_number(result, "untraced_ipis", coverage->untraced_ipis);
-	if (filter_ignores_any(&query->request->filter))
+	if (request_ignores_any(query->request))
 		json_set_number(result, "ignored_hits", query->ignored_hits);
 	json_set_text(result, "cpus", cpus);
 	return json_set(result, "notes", notes);

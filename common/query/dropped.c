@@ -18,20 +18,28 @@ static void mention_lost_history(struct query *query)
 			       format_time(lost_usec, false).text);
 }
 
-static void mention_unknown_lengths(struct query *query)
+static void mention_unkept_hits(struct query *query)
 {
-	AUTO(string) unkept = xasprintf(
-		"Up to %" PRIu64 " more hit%s may be that long, but %s not kept singly.", query->unkept_hits,
-		plural(query->unkept_hits), query->unkept_hits == 1 ? "was" : "were");
+	bool is_by_key = request_has_single_keys(query->request);
+	AUTO(string) unkept =
+		xasprintf("%s %" PRIu64 " more hit%s may %s, but %s not kept singly.",
+			  is_by_key ? "This is a sample: up to" : "Up to", query->unkept_hits,
+			  plural(query->unkept_hits), is_by_key ? "belong here" : "be that long",
+			  query->unkept_hits == 1 ? "was" : "were");
 	AUTO(string) untimed =
 		xasprintf("%" PRIu64 " hit%s left out as %s not known; see Cost= in ipid.conf.",
 			  query->untimed_hits, query->untimed_hits == 1 ? " is" : "s are",
 			  query->untimed_hits == 1 ? "its stolen time is" : "their stolen times are");
+	AUTO(string) processless = xasprintf("The filter on pid can miss %" PRIu64
+					     " hit%s of which only the thread is known; filter on tid.",
+					     query->processless_hits, plural(query->processless_hits));
 
 	if (query->unkept_hits)
 		answer_mark_incomplete(query->answer, unkept);
 	if (query->untimed_hits)
 		answer_mark_incomplete(query->answer, untimed);
+	if (query->processless_hits)
+		answer_mark_incomplete(query->answer, processless);
 }
 
 void dropped_add_notes(struct query *query, const char *method)
@@ -51,6 +59,6 @@ void dropped_add_notes(struct query *query, const char *method)
 				 query->undecided_hits);
 	if (note)
 		answer_mark_incomplete(query->answer, note);
-	mention_unknown_lengths(query);
+	mention_unkept_hits(query);
 	mention_lost_history(query);
 }

@@ -56,7 +56,8 @@ static int narrow_window(struct events *events)
 
 	kept_narrow_window(query, &events->kept);
 	/* For the exact number of hits that the filters refuse. */
-	if (r == 0 && query->from_singles && (query->ignored_hits || query->undecided_hits))
+	if (r == 0 && query->from_singles &&
+	    (query->ignored_hits || query->undecided_hits || request_has_single_keys(query->request)))
 		r = scan_buckets(query, ignore_bucket, NULL);
 	return r;
 }

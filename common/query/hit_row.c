@@ -99,6 +99,8 @@ json_object *hit_row_cell(const void *source, const char *key)
 	for (enum measure measure = 0; !cell && measure < N_MEASURES; measure++)
 		if (single_hit_has(hit, measure) && streq(key, measure_info[measure].column))
 			cell = must(json_object_new_uint64(hit->ns[measure]));
+	if (streq(key, "user_stack"))
+		return list_frames(row->stacks, hit->user_stack);
 	return streq(key, "stack") ? list_frames(row->stacks, hit->stack) : cell;
 }
 
@@ -119,4 +121,5 @@ void hit_row_add_columns(struct listing *listing)
 	for (size_t i = N_FIRST_MEASURES; i < N_MEASURES; i++)
 		if (measure_info[i].stored & IN_SINGLE_HITS)
 			listing_add_column(listing, measure_info[i].column);
+	listing_add_column(listing, "user_stack");
 }

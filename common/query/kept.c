@@ -115,12 +115,12 @@ int kept_count(struct query *query, struct kept *ret)
 	int r = (has_min ? scan_histograms : scan_buckets)(query, add_bucket, &comparison);
 
 	if (r == 0 && (comparison.counted || has_min))
-		r = scan_single_hits(query, &(struct single_range){ .any_length = true }, add_single,
+		r = scan_single_hits(query, &(struct single_range){ .as_buckets = true }, add_single,
 				     &comparison);
 	*ret = (struct kept){
 		.missing = MIN(excess(comparison.counted, comparison.singles),
 			       excess(comparison.counted_long, comparison.singles_long)),
-		.is_upper_bound = has_min || is_widened(query),
+		.is_upper_bound = request_needs_singles(query->request) || is_widened(query),
 		.untimed = has_min ? comparison.untimed : 0,
 	};
 	return r;
@@ -129,7 +129,7 @@ int kept_count(struct query *query, struct kept *ret)
 void kept_narrow_window(struct query *query, const struct kept *kept)
 {
 	query->is_narrowed = is_widened(query);
-	query->from_singles = query->request->min_stolen_ns || (query->is_narrowed && !kept->missing);
+	query->from_singles = request_needs_singles(query->request) || (query->is_narrowed && !kept->missing);
 	query->untimed_hits = kept->untimed;
 	query->window.since_usec = query->asked.from_usec;
 	query->window.until_usec = query->asked.to_usec;
@@ -139,15 +139,17 @@ int kept_choose_source(struct query *query)
 {
 	struct kept kept;
 
-	if (!query->request->min_stolen_ns && !is_widened(query))
+	if (!request_needs_singles(query->request) && !is_widened(query))
 		return 0;
 
 	int r = kept_count(query, &kept);
 
-	if (r < 0 || (kept.missing && !query->request->min_stolen_ns))
+	if (r < 0 || (kept.missing && !request_needs_singles(query->request)))
 		return r;
 	kept_narrow_window(query, &kept);
 	query->unkept_hits = kept.missing;
+	if (request_has_single_keys(query->request))
+		json_set_bool(query->answer, "sampled", kept.missing);
 	return 0;
 }
 
@@ -168,7 +170,9 @@ int kept_count_local(const struct query *query, uint64_t *ret)
 	struct query all = *query;
 
 	unfiltered.filter = (struct filter){ 0 };
-	unfiltered.min_stolen_ns = 0;
+	unfiltered.min_stolen_ns = unfiltered.by_singles = 0;
+	for (enum single_key key = 0; key < N_ID_KEYS; key++)
+		unfiltered.only_ids[key] = unfiltered.ignored_ids[key] = (struct ids){ 0 };
 	all.request = &unfiltered;
 	all.with_local = true;
 	if ((r = window_resolve_period(&all, query->asked)) < 0 || (r = kept_choose_source(&all)) < 0 ||

@@ -20,7 +20,8 @@ struct kept {
 int kept_count(struct query *query, struct kept *ret);
 /* Makes the window the one that was asked for. If none is missing, scans of buckets then read single hits. */
 void kept_narrow_window(struct query *query, const struct kept *kept);
-/* For an answer of totals: narrows the window where that is exact, and always for `min_stolen_ns`. */
+/* For an answer of totals: narrows the window where that is exact, and always for a request that needs single
+ * hits. */
 int kept_choose_source(struct query *query);
 /* As scan_count_local(), but exact where single hits allow. */
 int kept_count_local(const struct query *query, uint64_t *ret);

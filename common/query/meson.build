@@ -42,6 +42,7 @@ common_sources += files(
   'top.c',
   'trace_instances.c',
   'unmatchable.c',
+  'user_callers.c',
   'waiting.c',
   'why.c',
   'window.c',

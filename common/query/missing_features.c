@@ -47,7 +47,8 @@ static void report(struct search *search, uint64_t from_usec, uint64_t to_usec, 
 static bool is_for_hits_to_tell(const struct search *search, const struct span_feature *span)
 {
 	/* Without these, only some hits lack something. */
-	if (search->feature == FEATURE_STACKS || search->feature == FEATURE_TIMELY_NAMES ||
+	if (search->feature == FEATURE_STACKS || search->feature == FEATURE_USER_STACKS ||
+	    search->feature == FEATURE_TIMELY_NAMES ||
 	    (search->feature == FEATURE_CALLS_WITHOUT_IPI && search->field != FIELD_KIND))
 		return true;
 	/* Without its feature a kind leaves no hits to go by. */
@@ -58,7 +59,8 @@ static void judge_span(void *context, const struct span_feature *span)
 {
 	struct search *search = context;
 
-	if (span->state == FEATURE_WAS_ON)
+	/* Even then only a sample of the hits has a caller. */
+	if (span->state == FEATURE_WAS_ON && search->feature != FEATURE_USER_STACKS)
 		return;
 	if (!is_for_hits_to_tell(search, span)) {
 		report(search, span->from_usec, span->to_usec, span->reason);
@@ -66,8 +68,9 @@ static void judge_span(void *context, const struct span_feature *span)
 	}
 	search->varying = grow(search->varying, search->n_varying, sizeof(*search->varying));
 	search->varying[search->n_varying++] = (struct period){ span->from_usec, span->to_usec };
-	if (span->reason)
-		(void)snprintf(search->varying_reason, sizeof(search->varying_reason), "%s", span->reason);
+	if (span->reason || span->state == FEATURE_WAS_ON)
+		(void)snprintf(search->varying_reason, sizeof(search->varying_reason), "%s",
+			       span->reason ?: "some of them have no user stack");
 }
 
 static bool may_be_missed(const struct search *search, const struct sender *sender)
@@ -78,6 +81,8 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 	if (search->feature == FEATURE_CALLS_WITHOUT_IPI &&
 	    !(streq(field[FIELD_KIND], kinds[KIND_CALL].name) && !streq(field[FIELD_CAUSE], CAUSE_OWN) &&
 	      (!field[FIELD_FUNCTION] || streq(field[FIELD_CAUSE], CAUSE_UNKNOWN))))
+		return false;
+	if (search->field == FIELD_CALLER && context_is_interrupt(field[FIELD_CONTEXT]))
 		return false;
 	if (search->field != FIELD_CAUSE)
 		/* A hit of the kind `other` has no arrival that is traced, so it never has a victim. */

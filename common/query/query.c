@@ -38,7 +38,7 @@ static const struct method {
 	const char *name;
 	int (*answer)(struct query *query);
 	enum scope scope;
-	bool takes_min_stolen;
+	bool can_read_singles;
 } methods[] = {
 	{ "Top", query_top, SCOPE_AS_ASKED, true },
 	{ "Noise", query_noise, SCOPE_ALL, false },
@@ -107,8 +107,12 @@ static int check_keys(const struct query *query, const struct method *method)
 
 	if (request->rules.count && !streq(method->name, "Alerts") && !streq(method->name, "Rules"))
 		return fail(query->error, -EINVAL, "rule: only Alerts and Rules take this key");
-	if (request->min_stolen_ns && !method->takes_min_stolen)
+	if (request->min_stolen_ns && !method->can_read_singles)
 		return fail(query->error, -EINVAL, "min_stolen_ns: only Top, Events and Why take this key");
+	if (request->by_singles && !streq(method->name, "Top"))
+		return fail(query->error, -EINVAL, "by: only Top groups by pid, tid or stack");
+	if (request_has_single_keys(request) && !method->can_read_singles)
+		return fail(query->error, -EINVAL, "only Top, Events and Why filter by pid or tid");
 	if (request->stall.any && method->scope != SCOPE_STALLS)
 		return fail(query->error, -EINVAL,
 			    "only Explain takes at_ns, at_usec, took_ns, within_ns, stalls and clock");

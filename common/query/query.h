@@ -4,8 +4,8 @@
  *
  * A request is a JSON object with the keys of the bus: `isolated`, `all`, `cpu`, `since_usec`, `until_usec`,
  * `by` (an array), `sort` (a column's key; a leading + is ascending, - descending), `limit`, `cursor`,
- * `min_stolen_ns`, `of` for a histogram, those of a stall, and a list of globs under `rule`, each field's key
- * and `ignore_` before that key.
+ * `min_stolen_ns`, `pid`, `tid`, `of` for a histogram, those of a stall, and a list of globs under `rule`,
+ * each field's key and `ignore_` before that key.
  *
  * An answer has `since_usec`, `until_usec`, `truncated`, `rows` and `coverage`; `columns`, the keys of
  * a row in order; and `cursor` if it holds only a page. The same request with that cursor gives the

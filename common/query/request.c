@@ -77,11 +77,15 @@ static int set_by(const struct parser *parser, json_object *value)
 	bool chosen[N_FIELDS + 1] = { 0 };
 
 	JSON_FOREACH (item, value) {
+		const char *key = json_object_get_string(item) ?: "";
 		enum field field;
-		int r = field_parse(json_object_get_string(item) ?: "", &field, parser->error);
 
-		if (r < 0)
-			return r;
+		if (single_key_find(key) < N_SINGLE_KEYS) {
+			request->by_singles |= 1U << single_key_find(key);
+			continue;
+		}
+		if (field_parse(key, &field, parser->error) < 0)
+			return -EINVAL;
 		if (!chosen[field])
 			request->by[request->n_by++] = field;
 		chosen[field] = true;
@@ -237,6 +241,9 @@ static const struct request_key {
 #define IGNORE_KEY(constant, key, ...) IGNORE_KEY_PREFIX key,
 static const char *const ignore_keys[N_FIELDS] = { HIT_FIELDS(IGNORE_KEY) };
 
+/* By enum single_key. */
+static const char *const ignore_id_keys[N_ID_KEYS] = { IGNORE_KEY_PREFIX "pid", IGNORE_KEY_PREFIX "tid" };
+
 static int check_key(const char *key, struct error *error)
 {
 	struct suggestion nearest = { .word = key };
@@ -248,6 +255,10 @@ static int check_key(const char *key, struct error *error)
 		suggest(&nearest, field->key);
 	FOREACH (ignore_key, ignore_keys)
 		suggest(&nearest, *ignore_key);
+	for (enum single_key id = 0; id < N_ID_KEYS; id++) {
+		suggest(&nearest, single_keys[id]);
+		suggest(&nearest, ignore_id_keys[id]);
+	}
 	suggest(&nearest, "rule");
 	if (streq(nearest.best, key))
 		return 0;
@@ -271,6 +282,17 @@ static int add_globs(struct globs *globs, enum field field, json_object *value, 
 			return r;
 	}
 	return 0;
+}
+
+/* A number, a list as text, or an array of either. */
+static int add_ids(struct ids *ids, json_object *keys, const char *key, struct error *error)
+{
+	json_object *value = json_get(keys, key);
+	int r = value && !json_length(value) ? ids_add(ids, json_object_get_string(value), error) : 0;
+
+	JSON_FOREACH (item, value)
+		r = r ?: ids_add(ids, json_object_get_string(item) ?: "", error);
+	return r < 0 ? fail_within(error, r, "%s", key) : 0;
 }
 
 int request_parse(struct request *request, json_object *keys, struct request_bounds bounds,
@@ -297,6 +319,10 @@ int request_parse(struct request *request, json_object *keys, struct request_bou
 		if ((value = json_get(keys, ignore_keys[field])) &&
 		    (r = add_globs(&request->filter.ignore[field], field, value, error)) < 0)
 			return fail_within(error, r, "%s", ignore_keys[field]);
+	for (enum single_key id = 0; id < N_ID_KEYS; id++)
+		if ((r = add_ids(&request->only_ids[id], keys, single_keys[id], error)
+				 ?: add_ids(&request->ignored_ids[id], keys, ignore_id_keys[id], error)) < 0)
+			return r;
 	if ((value = json_get(keys, "rule")) &&
 	    (r = add_globs(&request->rules, FIELD_LIKE_RULE, value, error)) < 0)
 		return fail_within(error, r, "rule");
@@ -307,6 +333,24 @@ void request_clear(struct request *request)
 {
 	filter_clear(&request->filter);
 	globs_clear(&request->rules);
+	for (enum single_key id = 0; id < N_ID_KEYS; id++) {
+		free(request->only_ids[id].values);
+		free(request->ignored_ids[id].values);
+	}
+}
+
+bool request_ignores_any(const struct request *request)
+{
+	return filter_ignores_any(&request->filter) || request->ignored_ids[SINGLE_PID].count ||
+	       request->ignored_ids[SINGLE_TID].count;
+}
+
+bool request_has_single_keys(const struct request *request)
+{
+	for (enum single_key id = 0; id < N_ID_KEYS; id++)
+		if (request->only_ids[id].count || request->ignored_ids[id].count)
+			return true;
+	return request->by_singles;
 }
 
 struct cpuset request_asked_cpus(const struct request *request, const struct cpuset *watched,

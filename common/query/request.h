@@ -5,6 +5,7 @@
 #include "common/base/cpuset.h"
 #include "common/base/json.h"
 #include "common/model/filter.h"
+#include "common/model/single_keys.h"
 
 /* The keys of Explain. */
 struct stall_keys {
@@ -28,10 +29,13 @@ struct request {
 	uint64_t since_usec, until_usec;
 	struct filter filter;
 	uint64_t min_stolen_ns;
+	struct ids only_ids[N_ID_KEYS], ignored_ids[N_ID_KEYS];
 	struct stall_keys stall;
 	struct globs rules;
 	enum field by[N_FIELDS + 1];
 	size_t n_by;
+	/* Of `by` too: a bit for each enum single_key. */
+	unsigned int by_singles;
 	const char *of;
 	const char *sort;
 	/* 1 ascending, -1 descending, 0 as suits the column. */
@@ -62,6 +66,15 @@ bool request_cursor_end(json_object *keys, uint64_t *ret_usec);
 /* The CPUs that it is about at a time when these were watched and isolated. */
 struct cpuset request_asked_cpus(const struct request *request, const struct cpuset *watched,
 				 const struct cpuset *isolated);
+
+/* Whether it groups or filters by an enum single_key. */
+bool request_has_single_keys(const struct request *request);
+bool request_ignores_any(const struct request *request);
+
+static inline bool request_needs_singles(const struct request *request)
+{
+	return request->min_stolen_ns || request_has_single_keys(request);
+}
 
 static inline bool request_wants_cpu(const struct request *request, unsigned int cpu)
 {

@@ -55,7 +55,7 @@ static int take_row(void *context, const struct bucket_row *row)
 		return r;
 	r = scan->visit(scan->context,
 			&(struct bucket){ (unsigned int)row->key.cpu, scan->class, sender, row->totals,
-					  row->histograms, row->histograms_size });
+					  row->histograms, row->histograms_size, NULL });
 	return MIN(r, 0);
 }
 
@@ -81,6 +81,7 @@ static int visit_as_bucket(void *context, const struct single_hit *hit)
 		.cpu = hit->cpu,
 		.class = kind_is_local(hit->sender.field[FIELD_KIND]) ? CLASS_LOCAL : CLASS_SENT,
 		.sender = &hit->sender,
+		.hit = hit,
 		.totals = { 1, hit->ipi, usec, usec, stolen_ns, stolen_ns, hit->pid, hit->tid,
 			    single_hit_has(hit, MEASURE_STOLEN), hit->interrupt },
 	};
@@ -92,7 +93,7 @@ static int scan(struct query *query, bool with_histograms, bucket_visitor *visit
 {
 	int r = 0;
 
-	query->undecided_hits = query->ignored_hits = 0;
+	query->undecided_hits = query->ignored_hits = query->processless_hits = 0;
 	if (query->from_singles)
 		return scan_single_hits(query, &(struct single_range){ .counts_refused = true },
 					visit_as_bucket, &(struct singles_scan){ visit, context });

@@ -2,6 +2,7 @@
 /* Walks the buckets of a window. Grouping in a hash table is several times faster than SQLite's GROUP BY. */
 #pragma once
 
+#include "common/model/single_hit.h"
 #include "common/model/totals.h"
 #include "common/query/context.h"
 
@@ -13,6 +14,8 @@ struct bucket {
 	/* From scan_histograms(): the blob of common/model/histogram.h, not yet checked. */
 	const uint8_t *histograms;
 	size_t histograms_size;
+	/* Where single hits are read as buckets. */
+	const struct single_hit *hit;
 };
 
 typedef int bucket_visitor(void *context, const struct bucket *bucket);

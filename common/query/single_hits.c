@@ -10,14 +10,14 @@
 #include "common/query/senders.h"
 
 /* The columns from here on are the measures, in their order. */
-#define FIRST_MEASURE 10
+#define FIRST_MEASURE 11
 #define PATTERN_CACHE_MAX 4096
 
 /* A pattern of the recorder, with the query's own names. */
 struct known_pattern {
 	const struct hit_pattern *pattern;
 	struct sender sender;
-	const char *stack;
+	const char *stack, *user_stack;
 	enum filter_verdict verdict;
 };
 
@@ -38,8 +38,8 @@ struct merge {
 
 static sqlite3_stmt *select_where(const struct query *query, const char *condition)
 {
-	AUTO(string) sql = xstrdup(
-		"SELECT time_ns, id, cpu, sender, sender_cpu, pid, tid, stack, ipi, ifnull(interrupt, ipi)");
+	AUTO(string) sql = xstrdup("SELECT time_ns, id, cpu, sender, sender_cpu, pid, tid, stack, ipi, "
+				   "ifnull(interrupt, ipi), user_stack");
 
 	FOREACH (measure, measure_info)
 		append(&sql, ", %s", measure->stored & IN_SINGLE_HITS ? measure->column : "NULL");
@@ -77,6 +77,7 @@ static struct single_hit read_hit(sqlite3_stmt *row, const struct sender *sender
 		.stack.id = db_number(row, 7),
 		.ipi = db_number(row, 8),
 		.interrupt = db_number(row, 9),
+		.user_stack.id = db_number(row, 10),
 	};
 
 	for (int measure = 0; measure < N_MEASURES; measure++)
@@ -87,6 +88,20 @@ static struct single_hit read_hit(sqlite3_stmt *row, const struct sender *sender
 	return hit;
 }
 
+static enum filter_verdict judge_ids(const struct request *request, const struct single_hit *hit)
+{
+	const uint32_t ids[N_ID_KEYS] = { [SINGLE_PID] = hit->pid, [SINGLE_TID] = hit->tid };
+	enum filter_verdict verdict = FILTER_PASSES;
+
+	for (enum single_key key = 0; key < N_ID_KEYS; key++) {
+		if (request->only_ids[key].count && !ids_have(&request->only_ids[key], ids[key]))
+			return FILTER_REFUSES;
+		if (ids_have(&request->ignored_ids[key], ids[key]))
+			verdict = FILTER_IGNORES;
+	}
+	return verdict;
+}
+
 static int offer(const struct merge *merge, const struct single_hit *hit, enum filter_verdict verdict)
 {
 	const struct single_range *range = merge->range;
@@ -94,8 +109,17 @@ static int offer(const struct merge *merge, const struct single_hit *hit, enum f
 	if (range->order == ORDER_BY_TIME && hit->place.time_ns == range->after.time_ns &&
 	    hit->place.id <= range->after.id)
 		return 0;
-	if (!range->any_length && hit->ns[MEASURE_STOLEN] < merge->query->request->min_stolen_ns)
+	if (!range->as_buckets && hit->ns[MEASURE_STOLEN] < merge->query->request->min_stolen_ns)
 		return 0;
+
+	enum filter_verdict by_ids =
+		range->as_buckets ? FILTER_PASSES : judge_ids(merge->query->request, hit);
+
+	if (range->counts_refused && verdict == FILTER_PASSES && by_ids == FILTER_REFUSES)
+		merge->query->processless_hits +=
+			merge->query->request->only_ids[SINGLE_PID].count && hit->tid && !hit->pid;
+	if (by_ids == FILTER_REFUSES || verdict == FILTER_PASSES)
+		verdict = by_ids;
 	if (range->counts_refused)
 		query_count_refused(merge->query, verdict, 1);
 	return verdict == FILTER_PASSES ? merge->visit(merge->context, hit) : 0;
@@ -112,6 +136,7 @@ static const struct known_pattern *find_pattern(const struct merge *merge, const
 	for (size_t i = 0; i < N_FIELDS; i++)
 		known->sender.field[i] = names_intern(query->names, pattern->sender.field[i]);
 	known->stack = names_intern(query->names, pattern->stack);
+	known->user_stack = names_intern(query->names, pattern->user_stack);
 	known->verdict = filter_judge(&query->request->filter, &known->sender);
 	return known;
 }
@@ -128,6 +153,7 @@ static int give_group(struct merge *merge)
 
 		hit.sender = known->sender;
 		hit.stack.text = known->stack;
+		hit.user_stack.text = known->user_stack;
 		r = offer(merge, &hit, known->verdict);
 	}
 	merge->group_is_given = true;
@@ -217,29 +243,37 @@ int scan_single_hits(struct query *query, const struct single_range *range, sing
 	return r;
 }
 
-static json_object *split_frames(struct query *query, const char *text)
+json_object *stack_split(const char *text)
 {
-	json_object *frames = json_new_array();
+	json_object *frames = text ? json_new_array() : NULL;
 
 	while (text && *text) {
 		size_t length = strcspn(text, ";");
 
-		json_push_text(frames, "%s", names_intern_bytes(query->names, text, length));
+		json_push_text(frames, "%.*s", (int)length, text);
 		text += length + (text[length] == ';');
 	}
 	return frames;
 }
 
-int stack_read(struct query *query, struct stack_ref stack, json_object **ret)
+int stack_read_text(struct query *query, struct stack_ref stack, const char **ret)
 {
-	if (!stack.id) {
-		*ret = stack.text ? split_frames(query, stack.text) : NULL;
+	*ret = stack.text;
+	if (!stack.id)
 		return 0;
-	}
 
 	AUTO(statement) row = db_prepare(query->db, "SELECT text FROM names WHERE id = ?");
 	int r = db_step(query->db, db_bind(row, "n", stack.id), query->error);
 
-	*ret = r > 0 ? split_frames(query, db_text(row, 0)) : NULL;
+	*ret = r > 0 ? names_intern(query->names, db_text(row, 0)) : NULL;
 	return MIN(r, 0);
+}
+
+int stack_read(struct query *query, struct stack_ref stack, json_object **ret)
+{
+	const char *text;
+	int r = stack_read_text(query, stack, &text);
+
+	*ret = stack_split(text);
+	return r;
 }

@@ -18,8 +18,8 @@ struct single_range {
 	struct place after, last;
 	/* By time: only hits that end at this time or later. */
 	uint64_t reaching_ns;
-	/* Whether to give the hits that the request's `min_stolen_ns` leaves out. */
-	bool any_length;
+	/* Whether to filter as for buckets, without the request's `min_stolen_ns` and ids. */
+	bool as_buckets;
 	/* Whether to tell the query of the hits that its filters refuse. */
 	bool counts_refused;
 };
@@ -30,5 +30,8 @@ typedef int single_visitor(void *context, const struct single_hit *hit);
 int scan_single_hits(struct query *query, const struct single_range *range, single_visitor *visit,
 		     void *context);
 
-/* An array of function names, or NULL if there is no such stack. */
+/* Interned, or NULL if there is no such stack. */
+int stack_read_text(struct query *query, struct stack_ref stack, const char **ret);
+/* These two give an array of its frames, or NULL. */
+json_object *stack_split(const char *text);
 int stack_read(struct query *query, struct stack_ref stack, json_object **ret);

@@ -2,22 +2,35 @@
 #include "common/query/top.h"
 
 #include "common/base/keyed_array.h"
+#include "common/base/table.h"
 #include "common/query/kept.h"
 #include "common/query/listing.h"
 #include "common/query/missing_features.h"
 #include "common/query/scan.h"
+#include "common/query/single_hits.h"
 #include "common/query/window.h"
+
+#define STACK_CACHE_MAX 16384
+
+/* What a group's key holds as text beside fields. The ids are in decimal. */
+enum {
+	PART_PID = N_FIELDS + SINGLE_PID,
+	PART_TID = N_FIELDS + SINGLE_TID,
+	PART_STACK = N_FIELDS + SINGLE_STACK,
+	PART_USER_STACK,
+	N_PARTS,
+};
 
 /* All that follows `totals` is its key. */
 struct group {
 	struct totals totals;
 	uint32_t cpu;
-	/* A bit for each field that has a place in `names`, which are in the order of the fields. */
+	/* A bit for each field or part that has a place in `names`, which are in the order of the bits. */
 	uint32_t fields;
 	const char *names[];
 };
 
-_Static_assert(N_FIELDS < 32, "a group has a bit for each field");
+_Static_assert(N_PARTS < 32, "a group has a bit for each field");
 
 struct grouping {
 	struct query *query;
@@ -25,11 +38,36 @@ struct grouping {
 	/* The group that is looked for. */
 	struct group *wanted;
 	struct keyed_array *groups;
+	struct table *stacks;
+};
+
+struct known_stack {
+	struct stack_ref stack;
+	const char *text;
 };
 
 static size_t count_names(const struct group *group)
 {
 	return (size_t)__builtin_popcount(group->fields);
+}
+
+/* A stored stack and a recorded one are the same if their texts are. */
+static int read_part(const struct grouping *grouping, const struct single_hit *hit, int part,
+		     const char **ret)
+{
+	if (part == PART_PID || part == PART_TID) {
+		AUTO(string) id = xasprintf("%010" PRIu32, part == PART_PID ? hit->pid : hit->tid);
+
+		*ret = names_intern(grouping->query->names, id);
+		return 0;
+	}
+
+	struct known_stack *known =
+		table_put_evicting(grouping->stacks, part == PART_STACK ? &hit->stack : &hit->user_stack);
+	int r = known->text ? 0 : stack_read_text(grouping->query, known->stack, &known->text);
+
+	*ret = known->text;
+	return r;
 }
 
 static int add_bucket(void *context, const struct bucket *bucket)
@@ -39,8 +77,14 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	struct group *wanted = grouping->wanted;
 
 	wanted->cpu = grouping->by_cpu ? bucket->cpu : 0;
-	for (uint32_t left = wanted->fields, n = 0; left; left &= left - 1)
-		wanted->names[n++] = bucket->sender->field[__builtin_ctz(left)];
+	for (uint32_t left = wanted->fields, n = 0; left; left &= left - 1, n++) {
+		int part = __builtin_ctz(left), r;
+
+		if (part < N_FIELDS)
+			wanted->names[n] = bucket->sender->field[part];
+		else if ((r = read_part(grouping, bucket->hit, part, &wanted->names[n])) < 0)
+			return r;
+	}
 
 	struct group *group = keyed_array_put(grouping->groups, &wanted->cpu);
 
@@ -73,10 +117,12 @@ static json_object *group_cell(const void *row, const char *key)
 	json_object *number = pick_cell(key, numbers, NULL);
 
 	for (uint32_t left = group->fields, n = 0; !number && left; left &= left - 1, n++) {
-		enum field field = (enum field)__builtin_ctz(left);
+		int part = __builtin_ctz(left);
 
-		if (group->names[n] && streq(fields[field].key, key))
-			return field_to_json(field, group->names[n]);
+		if (part < N_FIELDS && group->names[n] && streq(fields[part].key, key))
+			return field_to_json((enum field)part, group->names[n]);
+		if (part >= PART_STACK && streq(key, part == PART_STACK ? "stack" : "user_stack"))
+			return stack_split(group->names[n]);
 	}
 	return number;
 }
@@ -97,13 +143,16 @@ int top_answer(struct query *query, const struct top_source *source)
 {
 	static const char *const totals[] = { "hits",      "ipis", "stolen_ns", "max_ns",    "first_usec",
 					      "last_usec", "pid",  "tid",       "interrupts" };
-	const enum field *by = query->request->n_by ? query->request->by : source->default_by;
-	size_t n_by = query->request->n_by ?: source->n_default_by;
+	unsigned int by_singles = query->request->by_singles;
+	bool is_default = !query->request->n_by && !by_singles;
+	const enum field *by = is_default ? source->default_by : query->request->by;
+	size_t n_by = is_default ? source->n_default_by : query->request->n_by;
 	struct listing listing = { .default_sort = source->default_sort,
 				   .cell = group_cell,
 				   .break_tie = source->default_sort ? compare_groups : NULL };
-	AUTO(memory) wanted = NEW(char, sizeof(struct group) + sizeof(struct sender));
-	struct grouping grouping = { .query = query, .wanted = wanted };
+	AUTO(memory) wanted = NEW(char, sizeof(struct group) + N_PARTS * sizeof(const char *));
+	AUTO(table) stacks = table_new(sizeof(struct stack_ref), sizeof(struct known_stack), STACK_CACHE_MAX);
+	struct grouping grouping = { .query = query, .wanted = wanted, .stacks = stacks };
 
 	for (size_t i = 0; i < n_by; i++) {
 		listing_add_column(&listing, fields[by[i]].key);
@@ -114,6 +163,12 @@ int top_answer(struct query *query, const struct top_source *source)
 	}
 	FOREACH (key, totals)
 		listing_add_column(&listing, *key);
+	grouping.wanted->fields |= by_singles << PART_PID;
+	if (by_singles & 1U << SINGLE_STACK) {
+		grouping.wanted->fields |= 1U << PART_USER_STACK;
+		listing_add_column(&listing, "stack");
+		listing_add_column(&listing, "user_stack");
+	}
 
 	size_t value_size = offsetof(struct group, cpu);
 	size_t size = sizeof(struct group) + count_names(grouping.wanted) * sizeof(const char *);
@@ -160,7 +215,7 @@ int query_top(struct query *query)
 	static const struct top_source source = { scan_stored, NULL, default_by, ARRAY_SIZE(default_by),
 						  "hits" };
 
-	bool may_read_singles = query->request->min_stolen_ns || query->request->exact;
+	bool may_read_singles = request_needs_singles(query->request) || query->request->exact;
 	int r = may_read_singles ? kept_choose_source(query) : window_coarsen_end(query);
 
 	return r ?: top_answer(query, &source);

@@ -12,6 +12,7 @@
 #include "common/query/placeholders.h"
 #include "common/query/scan.h"
 #include "common/query/single_hits.h"
+#include "common/query/user_callers.h"
 #include "common/query/waiting.h"
 
 #define CAUSES_MAX 4096
@@ -48,7 +49,7 @@ struct cause {
 	/* A chain must not join a sender to CPUs that only others hit. */
 	struct cpuset first_sender_cpus;
 	struct leaders senders, functions;
-	struct stack_count commonest;
+	struct stack_count commonest, commonest_user;
 	/* The cells that are not in `totals`. */
 	json_object *texts;
 };
@@ -58,6 +59,7 @@ struct why {
 	const char *unknown;
 	struct table *causes, *senders, *functions, *stacks;
 	struct periods *periods;
+	struct user_callers *callers;
 };
 
 static const enum field who[] = { FIELD_COMM, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER, FIELD_VIA };
@@ -103,7 +105,7 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	totals_add(&cause->totals, &bucket->totals);
 	totals_add(&sender->totals, &bucket->totals);
 	totals_add(&function->totals, &bucket->totals);
-	return 0;
+	return user_callers_add_bucket(why->callers, id, bucket);
 }
 
 /* Ties go by name, so that the order does not depend on which tiers were read. */
@@ -155,6 +157,15 @@ static int add_first_sender_cpu(void *context, const struct bucket *bucket)
 	return 0;
 }
 
+/* A stack that finds the table full is one of very many, and so hardly typical. */
+static void count_stack(struct why *why, const struct stack_key *key, struct stack_count *commonest)
+{
+	struct stack_count *count = stack_is_known(key->stack) ? table_put(why->stacks, key) : NULL;
+
+	if (count && ++count->hits > commonest->hits)
+		*commonest = *count;
+}
+
 static int add_single_hit(void *context, const struct single_hit *hit)
 {
 	struct why *why = context;
@@ -162,16 +173,12 @@ static int add_single_hit(void *context, const struct single_hit *hit)
 	struct sender key = sender_key(why, &hit->sender);
 
 	periods_add_hit(why->periods, cause_of(why, &hit->sender), hit->cpu, hit->place.time_ns);
-	/* The stack stands beside the chain, so it has to be the same sender's. */
-	if (!cause || !stack_is_known(hit->stack) ||
-	    table_find(why->senders, &key) != cause->senders.shares[0])
-		return 0;
-
-	/* A stack that finds the table full is one of very many, and so hardly typical. */
-	struct stack_count *count = table_put(why->stacks, &(struct stack_key){ cause->id, hit->stack });
-
-	if (count && ++count->hits > cause->commonest.hits)
-		cause->commonest = *count;
+	user_callers_add_hit(why->callers, cause_of(why, &hit->sender), hit);
+	/* The stacks stand beside the chain, so they have to be the same sender's. */
+	if (cause && table_find(why->senders, &key) == cause->senders.shares[0]) {
+		count_stack(why, &(struct stack_key){ cause->id, hit->stack }, &cause->commonest);
+		count_stack(why, &(struct stack_key){ cause->id, hit->user_stack }, &cause->commonest_user);
+	}
 	return 0;
 }
 
@@ -211,7 +218,10 @@ static int describe_cause(struct query *query, json_object *catalogue, const str
 			  struct cause *cause)
 {
 	const struct share *first = cause->senders.shares[0];
-	const struct culprit culprit = { .sender = &first->key,
+	const char *user_stack;
+	int r = stack_read_text(query, cause->commonest_user.key.stack, &user_stack);
+	const struct culprit culprit = { .user_stack = user_stack,
+					 .sender = &first->key,
 					 .tid = first->totals.tid,
 					 .cpus = &cause->first_sender_cpus,
 					 .housekeeping = housekeeping };
@@ -220,9 +230,9 @@ static int describe_cause(struct query *query, json_object *catalogue, const str
 	AUTO(string) chain = chain_describe(&first->key, first->from_interrupt,
 					    json_text(texts, "step") ?: cause->id, &cause->first_sender_cpus);
 	AUTO(string) cpus = cpuset_format(&cause->cpus);
-	json_object *stack;
-	int r = stack_read(query, cause->commonest.key.stack, &stack);
+	json_object *stack = NULL;
 
+	r = r ?: stack_read(query, cause->commonest.key.stack, &stack);
 	json_set_text(texts, "cause", cause->id);
 	json_set_text(texts, "cpus", cpus);
 	json_set(texts, "senders", list_senders(&cause->senders));
@@ -266,9 +276,11 @@ static int compare_causes(const void *left, const void *right)
 
 static int answer_causes(struct why *why)
 {
-	static const char *const columns[] = { "cause",    "hits",       "ipis",  "stolen_ns",   "cpus",
-					       "senders",  "chain",      "stack", "explanation", "remedy",
-					       "settings", "interrupts", "rate",  "period_ns" };
+	static const char *const columns[] = { "cause",       "hits",      "ipis",     "stolen_ns",
+					       "cpus",        "senders",   "chain",    "stack",
+					       "explanation", "remedy",    "settings", "interrupts",
+					       "rate",        "period_ns", "callers",  "callers_note",
+					       "sampled" };
 	struct listing listing = { .default_sort = "hits", .cell = cause_cell };
 	AUTO(memory) rows = listing.rows = NEW(void *, table_count(why->causes));
 	AUTO(string) stored = db_fact(why->query->db, "causes");
@@ -286,6 +298,9 @@ static int answer_causes(struct why *why)
 	TABLE_FOREACH (struct cause, cause, why->causes) {
 		if ((r = describe_cause(why->query, catalogue, &housekeeping, cause)) < 0)
 			return r;
+		if ((r = user_callers_describe(why->callers, cause->id, &cause->senders.shares[0]->key,
+					       cause->texts)) < 0)
+			return r;
 		describe_pace(why, coverage.observed_usec, cause);
 		listing.rows[listing.n_rows++] = cause;
 	}
@@ -300,9 +315,11 @@ int query_why(struct query *query)
 	AUTO(table) functions = table_new(sizeof(struct sender), sizeof(struct share), QUERY_ROWS_MAX);
 	AUTO(table) stacks = table_new(sizeof(struct stack_key), sizeof(struct stack_count), QUERY_ROWS_MAX);
 	AUTO(periods) periods = periods_new();
-	struct why why = {
-		query, names_intern(query->names, CAUSE_UNKNOWN), causes, senders, functions, stacks, periods
-	};
+	AUTO(user_callers) callers = user_callers_new(query);
+	struct why why = { query,     names_intern(query->names, CAUSE_UNKNOWN),
+			   causes,    senders,
+			   functions, stacks,
+			   periods,   callers };
 	int r;
 
 	if (query->request->n_by)

@@ -12,7 +12,7 @@
 /* All that many hits have in common. It never changes. */
 struct hit_pattern {
 	struct sender sender;
-	const char *stack;
+	const char *stack, *user_stack;
 	unsigned int measured;
 	bool ipi, interrupt, isolated, is_local;
 	/* Whether its hits have a pid, a tid or another CPU as their sender. */

@@ -124,6 +124,7 @@ static struct recorded_hit read_entry(const struct recording_reader *reader, str
 		.pid = record.pid,
 		.tid = record.tid,
 		.stack.text = pattern->stack,
+		.user_stack.text = pattern->user_stack,
 		.sender = pattern->sender,
 		.measured = pattern->measured,
 		.ipi = pattern->ipi,

@@ -233,9 +233,7 @@ void routine_mark_names(const struct routine *routine)
 {
 	for (const struct cpu_state *cpu = routine->cpus; cpu < routine->cpus + routine->n_cpus; cpu++) {
 		sender_mark_names(&cpu->action.first.sender);
-		for (size_t i = 0; i < cpu->count; i++) {
-			sender_mark_names(&waiting_at(cpu, i)->hit.sender);
-			names_mark(waiting_at(cpu, i)->hit.stack);
-		}
+		for (size_t i = 0; i < cpu->count; i++)
+			hit_mark_names(&waiting_at(cpu, i)->hit);
 	}
 }

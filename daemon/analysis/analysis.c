@@ -245,6 +245,9 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 		blame_handle(analysis->blame, event);
 		work_end(analysis->work, event);
 		break;
+	case EVENT_KTHREAD_WORK_QUEUE:
+	case EVENT_KTHREAD_WORK_START:
+	case EVENT_KTHREAD_WORK_END:
 	case EVENT_TIMER_START:
 	case EVENT_TIMER_EXPIRE:
 		blame_handle(analysis->blame, event);

@@ -167,6 +167,14 @@ struct origin blame_event(struct blame *blame, const struct event *event)
 	return origin;
 }
 
+struct origin blame_reader(const struct blame *blame, const struct event *event)
+{
+	const struct origin *told = find_told(blame, event);
+
+	/* With a `via`, it is the origin of the work item that happened to write the trace. */
+	return told && !told->via ? *told : (struct origin){ 0 };
+}
+
 void hit_set_origin(struct hit *hit, const struct origin *origin)
 {
 	const char **field = hit->sender.field;
@@ -280,6 +288,13 @@ void blame_handle(struct blame *blame, const struct event *event)
 	case EVENT_TIMER_EXPIRE:
 		blame->expired[event->cpu] = take_origin(blame->armed, event->token);
 		break;
+	case EVENT_KTHREAD_WORK_QUEUE:
+		origin = blame_event(blame, event);
+		/* It may be the timer of a delayed item. */
+		origin.known &= event->context != CONTEXT_SOFTIRQ;
+		keep_origin(blame->queued, event, &origin);
+		break;
+	case EVENT_KTHREAD_WORK_START:
 	case EVENT_WORK_START:
 		start_work(blame, event);
 		break;

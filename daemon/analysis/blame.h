@@ -28,6 +28,9 @@ struct blame *blame_new(const struct basics *basics);
 void blame_free(struct blame *blame);
 
 struct origin blame_event(struct blame *blame, const struct event *event);
+/* For the wake-up of a trace's reader. The task that wrote the trace did not ask for it, and only a source
+ * can tell who did. */
+struct origin blame_reader(const struct blame *blame, const struct event *event);
 /* The task itself, whatever it works for. */
 struct origin blame_task(struct blame *blame, uint32_t tid);
 /* Who armed the timer of delayed work whose callback begins. */
@@ -44,7 +47,7 @@ uint64_t blame_item_of(const struct blame *blame, uint32_t tid);
  */
 void blame_tell(struct blame *blame, const struct event *event);
 bool blame_end_told(struct blame *blame, const struct event *event);
-/* For timers, and a work item's start and end. */
+/* For timers, a work item's start and end, and all of a kernel thread's item. */
 void blame_handle(struct blame *blame, const struct event *event);
 /* After events of this CPU were lost. Any item may have been queued there, so all origins go. */
 void blame_forget(struct blame *blame, unsigned int cpu);

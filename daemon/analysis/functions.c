@@ -34,6 +34,7 @@ enum role function_role(const char *name)
 		{ "tick_nohz_handler", ROLE_TICK },
 		{ "tick_nohz_highres_handler", ROLE_TICK },
 		{ "tick_sched_timer", ROLE_TICK },
+		{ "rb_wake_up_waiters", ROLE_READER_WAKEUP },
 		{ "tick_receive_broadcast", ROLE_OTHER_HANDLER },
 		{ "sysvec_apic_timer_interrupt", ROLE_OTHER_HANDLER },
 		{ "sysvec_reboot", ROLE_OTHER_HANDLER },

@@ -24,6 +24,8 @@ enum role {
 	/* The timer of a delayed work item. */
 	ROLE_DELAYED_WORK_TIMER,
 	ROLE_TICK,
+	/* Wakes whoever waits for a trace buffer. */
+	ROLE_READER_WAKEUP,
 };
 
 enum role function_role(const char *name);

@@ -76,7 +76,11 @@ static struct pending_list *open_calls(struct matcher *matcher, const struct eve
 static struct pending *add_hit(struct matcher *matcher, const struct event *event, unsigned int target,
 			       enum kind kind, enum vector vector, const char *function)
 {
-	struct origin origin = blame_event(matcher->blame, event);
+	bool wakes_reader =
+		kind == KIND_IRQ_WORK &&
+		functions_find(matcher->basics->functions, event->function).role == ROLE_READER_WAKEUP;
+	struct origin origin =
+		wakes_reader ? blame_reader(matcher->blame, event) : blame_event(matcher->blame, event);
 	struct pending *pending = new_hits_add(matcher->new_hits, event, &origin, target, kind, function);
 
 	arrival_expect(matcher->arrivals, pending, vector);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/analysis/new_hits.h"
 
+#include "common/model/user_stack.h"
 #include "daemon/analysis/nesting.h"
 
 struct new_hits {
@@ -48,6 +49,14 @@ static const char *name_interrupt(const struct nesting *nesting, const struct ev
 		       : NULL;
 }
 
+static void set_user_stack(struct hit *hit, struct names *names, const char *stack)
+{
+	AUTO(string) caller = user_stack_caller(stack);
+
+	hit->user_stack = names_intern(names, stack);
+	hit->sender.field[FIELD_CALLER] = names_intern(names, caller);
+}
+
 struct pending *new_hits_add(struct new_hits *hits, const struct event *event, const struct origin *origin,
 			     unsigned int cpu, enum kind kind, const char *function)
 {
@@ -74,7 +83,10 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	if (event->context_basis != CONTEXT_NOT_KNOWN)
 		field[FIELD_CONTEXT] = hits->context_names[event->context];
 	hit_set_origin(&pending->hit, origin);
-	pending->is_from_interrupt = event->context != CONTEXT_TASK && !origin->tid && !origin->via;
+	if (event->user_stack && origin->tid == event->tid)
+		set_user_stack(&pending->hit, hits->basics->names, event->user_stack);
+	pending->is_from_interrupt =
+		event->context != CONTEXT_TASK && origin->comm && !origin->tid && !origin->via;
 	if (pending->is_from_interrupt)
 		field[FIELD_VIA] = name_interrupt(hits->basics->nesting, event);
 	cause_assign(hits->causes, pending, event);

@@ -7,10 +7,8 @@ void pending_queue_mark_names(const struct pending_queue *queue)
 {
 	const struct pending *pending;
 
-	TAILQ_FOREACH (pending, &queue->hits, by_age) {
-		sender_mark_names(&pending->hit.sender);
-		names_mark(pending->hit.stack);
-	}
+	TAILQ_FOREACH (pending, &queue->hits, by_age)
+		hit_mark_names(&pending->hit);
 }
 
 void pending_queue_destroy(struct pending_queue *queue)

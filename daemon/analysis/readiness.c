@@ -8,6 +8,8 @@ static bool involves_tasks(const struct event *event)
 	case EVENT_FUNCTION_EXIT:
 	case EVENT_WORK_START:
 	case EVENT_WORK_END:
+	case EVENT_KTHREAD_WORK_START:
+	case EVENT_KTHREAD_WORK_END:
 	case EVENT_TIMER_EXPIRE:
 	case EVENT_TASK:
 	case EVENT_ORIGIN:

@@ -8,6 +8,8 @@
 #include "common/base/times.h"
 
 #define GIB (1024 * MIB)
+#define USER_STACK_RATE_MAX 1000
+
 struct loader {
 	struct config *config;
 	unsigned int n_cpus;
@@ -54,6 +56,34 @@ static int set_isolated(struct loader *loader, const char *value, struct error *
 static int set_stacks(struct loader *loader, const char *value, struct error *error)
 {
 	return parse_bool(value, &loader->config->stacks, error);
+}
+
+static int set_user_stacks(struct loader *loader, const char *value, struct error *error)
+{
+	struct globs *units = &loader->config->user_stacks;
+	bool wanted = false;
+
+	globs_clear(units);
+	if (!*value || parse_bool(value, &wanted, error) == 0) {
+		if (wanted)
+			globs_add_one(units, "*");
+		return 0;
+	}
+
+	int r = globs_add(units, FIELD_UNIT, value, error);
+
+	/* It would be a misspelt yes or no, or a name that no unit has. */
+	for (size_t i = 0; r == 0 && i < units->count; i++)
+		if (!strpbrk(units->patterns[i], ".*"))
+			r = fail(error, -EINVAL,
+				 "'%.100s' is not yes, no or a unit's whole name, such as gateway.service",
+				 units->patterns[i]);
+	return r;
+}
+
+static int set_user_stack_rate(struct loader *loader, const char *value, struct error *error)
+{
+	return parse_count(value, 1, USER_STACK_RATE_MAX, &loader->config->user_stack_rate, error);
 }
 
 static int set_cost(struct loader *loader, const char *value, struct error *error)
@@ -132,6 +162,8 @@ static int set_daemon_key(struct loader *loader, const char *key, const char *va
 		{ "CPUs", set_cpus },
 		{ "Isolated", set_isolated },
 		{ "Stacks", set_stacks },
+		{ "UserStacks", set_user_stacks },
+		{ "UserStackRate", set_user_stack_rate },
 		{ "Cost", set_cost },
 		{ "Noise", set_noise },
 		{ "BufferSize", set_buffer_size },
@@ -303,6 +335,7 @@ int config_load(const char *path, bool must_exist, unsigned int n_cpus, struct c
 		.cpus.mode = CPUS_ISOLATED,
 		.source = SOURCE_AUTO,
 		.stacks = true,
+		.user_stack_rate = 100,
 		.cost = true,
 		.flight_recorder_bytes = 16 * MIB,
 		.max_database_bytes = 512 * MIB,
@@ -331,6 +364,7 @@ void config_free(struct config *config)
 	for (size_t i = 0; i < config->n_rules; i++)
 		rule_clear(&config->rules[i]);
 	free(config->rules);
+	globs_clear(&config->user_stacks);
 	causes_free(config->causes);
 	free(config);
 }

@@ -29,6 +29,10 @@ struct config {
 	struct cpu_choice cpus;
 	struct cpuset isolated;
 	bool stacks;
+	/* The units whose senders get them; none for `no`. */
+	struct globs user_stacks;
+	/* Copies a second. */
+	uint64_t user_stack_rate;
 	bool cost;
 	enum noise_choice noise;
 	/* For each CPU that is not isolated; 0 is `auto`. */

@@ -61,6 +61,10 @@ enum event_type {
 	EVENT_WORK_QUEUE,
 	EVENT_WORK_START,
 	EVENT_WORK_END,
+	/* The same for a kernel thread's own queue, whose items are no hits. */
+	EVENT_KTHREAD_WORK_QUEUE,
+	EVENT_KTHREAD_WORK_START,
+	EVENT_KTHREAD_WORK_END,
 	/* The timer `token`, which runs `function`, was armed; or is about to run. */
 	EVENT_TIMER_START,
 	EVENT_TIMER_EXPIRE,
@@ -195,6 +199,10 @@ struct event {
 
 	uint64_t target, function, callsite, token, task, flags, detail;
 	struct bytes mask, name, old_name, frames;
+	/* Of an event that can make a hit: the ticket of a copy of its task's user stack, or 0; and that
+	 * stack. */
+	uint64_t user_copy;
+	const char *user_stack;
 };
 
 struct event_sink {

@@ -2,6 +2,7 @@
 /* One thing that one CPU had to run: what the analysis hands to the rollup and the rules. */
 #pragma once
 
+#include "common/base/names.h"
 #include "common/base/times.h"
 #include "common/model/measure.h"
 #include "common/model/sender.h"
@@ -49,6 +50,8 @@ struct hit {
 	struct sender sender;
 	/* Function names, innermost first, joined by semicolons; NULL if it was not taken. */
 	const char *stack;
+	/* Likewise, with the frames of common/model/user_stack.h. */
+	const char *user_stack;
 	/* As in `sender`. */
 	enum kind kind;
 	bool isolated;
@@ -66,6 +69,13 @@ struct hit {
 static inline enum hit_class hit_class(const struct hit *hit)
 {
 	return class_of_kind(hit->kind);
+}
+
+static inline void hit_mark_names(const struct hit *hit)
+{
+	sender_mark_names(&hit->sender);
+	names_mark(hit->stack);
+	names_mark(hit->user_stack);
 }
 
 static inline bool hit_has(const struct hit *hit, enum measure measure)

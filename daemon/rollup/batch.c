@@ -186,26 +186,20 @@ void batch_add_alert(struct batch *batch, const struct alert *alert)
 	batch->alerts[batch->n_alerts++] = *alert;
 }
 
-static void mark_hit_names(const struct hit *hit)
-{
-	sender_mark_names(&hit->sender);
-	names_mark(hit->stack);
-}
-
 void batch_mark_names(const struct batch *batch)
 {
 	FOREACH (part, batch->of) {
 		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
 			sender_mark_names(&bucket->key.sender);
 			if (bucket->slowest)
-				mark_hit_names(bucket->slowest);
+				hit_mark_names(bucket->slowest);
 		}
 		for (size_t i = 0; i < part->n_singles; i++)
-			mark_hit_names(&part->singles[i].hit);
+			hit_mark_names(&part->singles[i].hit);
 	}
 	for (size_t i = 0; i < batch->n_neighbourhoods; i++)
 		for (size_t j = 0; j < batch->neighbourhoods[i].n_hits; j++)
-			mark_hit_names(&batch->neighbourhoods[i].hits[j].hit);
+			hit_mark_names(&batch->neighbourhoods[i].hits[j].hit);
 	for (size_t i = 0; i < batch->n_alerts; i++)
 		sender_mark_names(&batch->alerts[i].top.sender);
 }

@@ -20,6 +20,8 @@ struct features features_in_force(const struct capabilities *capabilities, const
 
 	if (!from_capture && !config->stacks)
 		features_turn_off(&features, FEATURE_STACKS, "Stacks=no");
+	if (!config->user_stacks.count)
+		features_turn_off(&features, FEATURE_USER_STACKS, "UserStacks=no");
 	if (now_ns < capabilities->cost_since_ns)
 		features_turn_off_cost(&features);
 	/* The setting is a better reason than any that the source has. */

@@ -20,7 +20,7 @@ enum {
 /* With interned names. The measures are the lowest bits of `flags`. */
 struct pattern_key {
 	struct sender sender;
-	const char *stack;
+	const char *stack, *user_stack;
 	uint32_t cpu, flags;
 };
 
@@ -189,7 +189,8 @@ static const char *copy_text(char **room, const char *text)
 static struct held_pattern *new_pattern(struct known_pattern *known, bool is_local)
 {
 	const struct pattern_key *key = &known->key;
-	size_t bytes = sizeof(struct held_pattern) + (key->stack ? strlen(key->stack) + 1 : 0);
+	size_t bytes = sizeof(struct held_pattern) + (key->stack ? strlen(key->stack) + 1 : 0) +
+		       (key->user_stack ? strlen(key->user_stack) + 1 : 0);
 
 	FOREACH (text, key->sender.field)
 		bytes += *text ? strlen(*text) + 1 : 0;
@@ -209,6 +210,7 @@ static struct held_pattern *new_pattern(struct known_pattern *known, bool is_loc
 		.has_ids = key->flags & FLAG_IDS,
 		.is_late_news = key->flags & FLAG_LATE_NEWS,
 	};
+	held->pattern.user_stack = copy_text(&room, key->user_stack);
 	for (size_t i = 0; i < N_FIELDS; i++)
 		held->pattern.sender.field[i] = copy_text(&room, key->sender.field[i]);
 	return held;
@@ -229,10 +231,11 @@ static struct held_pattern *find_pattern(struct flight_recorder *recorder, struc
 	struct known_pattern **latest = &track->latest[hit->kind];
 
 	if (*latest && (*latest)->key.flags == flags && (*latest)->key.stack == hit->stack &&
+	    (*latest)->key.user_stack == hit->user_stack &&
 	    sender_equal(&(*latest)->key.sender, &hit->sender))
 		return (*latest)->held;
-	*latest = table_put(recorder->patterns,
-			    &(struct pattern_key){ hit->sender, hit->stack, hit->cpu, flags });
+	*latest = table_put(recorder->patterns, &(struct pattern_key){ hit->sender, hit->stack,
+								       hit->user_stack, hit->cpu, flags });
 	if (!(*latest)->held) {
 		(*latest)->held = new_pattern(*latest, hit_class(hit) == CLASS_LOCAL);
 		charge(recorder, track, (*latest)->held->bytes);

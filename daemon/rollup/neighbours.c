@@ -49,6 +49,7 @@ static struct single to_single(struct names *names, const struct recorded_hit *r
 		.pid = from->pid,
 		.tid = from->tid,
 		.stack = names_intern(names, from->stack.text),
+		.user_stack = names_intern(names, from->user_stack.text),
 		.kind = kind_find(from->sender.field[FIELD_KIND]),
 		.isolated = recorded->pattern->isolated,
 		.ipi = from->ipi,

@@ -70,7 +70,7 @@ static uint64_t sampled_sender(const struct hit *hit, uint64_t of_function)
 	uint64_t digest = digest_with(digest_sender(hit, of_function), hit->sender.field[FIELD_CGROUP]);
 
 	if (hit_class(hit) == CLASS_SENT)
-		return digest;
+		return hit->user_stack ? digest_with(digest, hit->sender.field[FIELD_CALLER]) : digest;
 	/* Most local hits have no task to tell them apart by. */
 	digest = digest_with(digest, hit->sender.field[FIELD_CAUSE]);
 	digest = digest_with(digest, hit->sender.field[FIELD_VIA]);

@@ -13,6 +13,7 @@ struct commit_loop_parts {
 	struct source *source;
 	struct pipeline *pipeline;
 	struct store *store;
+	struct user_stacks *user_stacks;
 	struct collector *collector;
 	struct aim *aim;
 	struct reconfigure *reconfigure;

@@ -14,6 +14,7 @@ struct reconfigure {
 	struct cpuset allowed;
 	struct pipeline *pipeline;
 	struct aim *aim;
+	struct user_stacks *user_stacks;
 	struct timer *timer;
 	struct worker *worker;
 	bool reload_wanted;
@@ -61,6 +62,7 @@ static void adopt_config(struct reconfigure *reconfigure, struct config *config)
 		log_line(LOG_NOTICE, "Cost= and BufferSize= take effect at the next restart, as changing "
 				     "them can disturb CPUs.");
 	pipeline_set_config(reconfigure->pipeline, config);
+	user_stacks_set_config(reconfigure->user_stacks, config);
 	reconfigure->settings->config = config;
 	log_line(LOG_INFO, "The config was read again.");
 }
@@ -112,7 +114,8 @@ static void start_reading(void *context)
 }
 
 struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, const struct cpuset *allowed,
-				    struct pipeline *pipeline, struct aim *aim)
+				    struct pipeline *pipeline, struct aim *aim,
+				    struct user_stacks *user_stacks)
 {
 	struct reconfigure *reconfigure = NEW(struct reconfigure, 1);
 
@@ -120,6 +123,7 @@ struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, 
 	reconfigure->allowed = *allowed;
 	reconfigure->pipeline = pipeline;
 	reconfigure->aim = aim;
+	reconfigure->user_stacks = user_stacks;
 	reconfigure->timer = timer_new(loop, start_reading, reconfigure);
 	reconfigure->worker = worker_new(loop, "ipid-settings");
 	reconfigure->work =

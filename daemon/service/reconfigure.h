@@ -4,13 +4,15 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/service/aim.h"
+#include "daemon/unwinding/user_stacks.h"
 
 struct reconfigure;
 
 /* It changes `settings` from now on, on the loop. `allowed` is the affinity that the daemon was started with.
  */
 struct reconfigure *reconfigure_new(uv_loop_t *loop, struct settings *settings, const struct cpuset *allowed,
-				    struct pipeline *pipeline, struct aim *aim);
+				    struct pipeline *pipeline, struct aim *aim,
+				    struct user_stacks *user_stacks);
 void reconfigure_free(struct reconfigure *reconfigure);
 
 /* Reads the config again. A bad one is logged, and the old one stays. Calls that overlap share one `done`. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/machine/topology.h"
+#include "common/model/user_copy.h"
 #include "daemon/config/config.h"
 #include "daemon/core/capabilities.h"
 #include "daemon/host/kallsyms.h"
@@ -23,6 +24,8 @@ struct source_setup {
 
 /* The smallest buffer of a tracefs instance. */
 #define REFERENCE_BUFFER_BYTES (UINT64_C(1410) << 10)
+
+#define COPY_LIFE_NS (60 * NSEC_PER_SEC)
 
 struct drained {
 	/* Every event before this was handed over. */
@@ -64,6 +67,15 @@ struct source_ops {
 	int (*quick_check)(struct source *source, struct error *finding);
 	/* Between repair() and resume(): drops what was taken from the kernel before. */
 	void (*read_afresh)(struct source *source);
+	/*
+	 * Optional, all three. The first has events come with a `user_copy`, at most so often. A copy is
+	 * there until it is released, or COPY_LIFE_NS have passed. A cgroup that is refused gets no more
+	 * until the first is called again.
+	 */
+	void (*copy_user_stacks)(struct source *source, uint64_t per_second);
+	const struct user_copy *(*find_copy)(struct source *source, uint64_t ticket,
+					     struct bytes *ret_cgroup);
+	void (*release_copy)(struct source *source, uint64_t ticket, bool refuses_cgroup);
 
 	/* Each on any other thread, even at once; they can wait for long. */
 

@@ -46,6 +46,7 @@ void prune_names(struct pruning *pruning)
 #define USED_NAME(constant, key, ...) " UNION ALL SELECT " key " FROM senders"
 	delete_unused(pruning,
 		      "SELECT id FROM names WHERE id NOT IN (SELECT ifnull(stack, 0) FROM events"
-		      " UNION ALL SELECT features FROM coverage" HIT_FIELDS(USED_NAME) ")",
+		      " UNION ALL SELECT user_stack FROM events WHERE user_stack UNION ALL SELECT features "
+		      "FROM coverage" HIT_FIELDS(USED_NAME) ")",
 		      "DELETE FROM names WHERE id = ?");
 }

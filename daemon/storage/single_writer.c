@@ -29,6 +29,7 @@ enum {
 	AT_TID,
 	AT_STACK,
 	AT_LOCAL,
+	AT_USER_STACK,
 	N_VALUES,
 };
 
@@ -86,8 +87,8 @@ struct maxima {
 static char *sql_to_add(void)
 {
 	const char *columns[N_VALUES] = {
-		"time_ns",    "cpu", "sender", "worth", "ipi",  "interrupt", [AT_ISOLATED] = "isolated",
-		"sender_cpu", "pid", "tid",    "stack", "local"
+		"time_ns",    "cpu", "sender", "worth", "ipi",   "interrupt", [AT_ISOLATED] = "isolated",
+		"sender_cpu", "pid", "tid",    "stack", "local", "user_stack"
 	};
 	AUTO(string) names = NULL;
 	AUTO(string) values = NULL;
@@ -188,6 +189,8 @@ static void add(struct single_writer *writer, const struct hit_key *key, const s
 {
 	struct queued_row row = row_of(key, hit, worth, write_stack(writer->names, hit->stack));
 
+	row.values[AT_USER_STACK] = write_stack(writer->names, hit->user_stack);
+	row.nulls |= row.values[AT_USER_STACK] ? 0 : 1U << AT_USER_STACK;
 	row_queue_add(writer->queue, writer->statements[ADD], &row, NULL, 0);
 }
 

@@ -25,3 +25,12 @@ executable(
   override_options: ['b_sanitize=none'],
   install: false,
 )
+
+# The tests build it themselves, in several ways.
+executable(
+  'ipid-frees',
+  'frees.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none'],
+  install: false,
+)

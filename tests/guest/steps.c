@@ -69,7 +69,9 @@ static long read_remote(uint64_t *value)
 /* To open it and to close it are calls too, of another function. */
 static void open_remote(unsigned int cpu)
 {
-	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE, .size = sizeof(clock), .config = PERF_COUNT_SW_CPU_CLOCK };
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(clock),
+					 .config = PERF_COUNT_SW_CPU_CLOCK };
 
 	remote_fd = (int)must(syscall(SYS_perf_event_open, &clock, -1, cpu, -1, 0), "perf event");
 }

@@ -107,7 +107,10 @@ def test_an_upgrade_leaves_no_gap_and_sends_no_ipi(guest, ipid, kernel):
     guest.run(f"(python3 /run/sender.py {target} >/run/sent; touch /run/done) >/dev/null 2>&1 &")
     eventually(lambda: ipid.top("--comm steady"), "the sender's first hit", 60)
 
+    # As in a version that had none.
+    guest.run("systemctl stop ipid-unwinder.socket")
     dpkg(guest, "--install /root/next.deb")
+    guest.run("systemctl is-active ipid-unwinder.socket")
     guest.run("touch /run/stop; until [ -e /run/done ]; do sleep 0.1; done")
 
     sent = json.loads(guest.run("cat /run/sent").stdout)

@@ -19,6 +19,10 @@ subdir('source')
 subdir('storage')
 
 unit_dependencies = [daemon_dep, client_dep, dependency('cmocka')]
+if has_bpf
+  subdir('unwinder')
+  unit_dependencies += unwinder_dep
+endif
 unit_support = static_library(
   'unit-support',
   'support/ledger.c',

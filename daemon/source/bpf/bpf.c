@@ -8,6 +8,7 @@
 
 #include "common/base/times.h"
 #include "daemon/core/log.h"
+#include "daemon/source/bpf/copies.h"
 #include "daemon/source/bpf/loader.h"
 #include "daemon/source/bpf/memory.h"
 #include "daemon/source/bpf/rings.h"
@@ -222,7 +223,23 @@ static int quick_check(struct source *base, UNUSED struct error *finding)
 		}
 	}
 	rings_age_exposure(source->rings);
+	copies_sweep(source->memory.shared, clock_ns(CLOCK_MONOTONIC));
 	return 0;
+}
+
+static void copy_user_stacks(struct source *base, uint64_t per_second)
+{
+	copies_set_rate(bpf_of(base)->memory.shared, per_second);
+}
+
+static const struct user_copy *find_copy(struct source *base, uint64_t ticket, struct bytes *ret_cgroup)
+{
+	return copies_find(bpf_of(base)->memory.shared, ticket, ret_cgroup);
+}
+
+static void release_copy(struct source *base, uint64_t ticket, bool refuses_cgroup)
+{
+	copies_release(bpf_of(base)->memory.shared, ticket, refuses_cgroup);
 }
 
 static void read_afresh(struct source *base)
@@ -322,6 +339,9 @@ static const struct source_ops ops = {
 	.count_settled_loss = count_settled_loss,
 	.quick_check = quick_check,
 	.read_afresh = read_afresh,
+	.copy_user_stacks = copy_user_stacks,
+	.find_copy = find_copy,
+	.release_copy = release_copy,
 	.aim = aim,
 	.take_stacks = take_stacks,
 	.describe = describe,

@@ -24,7 +24,7 @@ struct hook {
 	enum record_type skippable;
 };
 
-#define HOOKS_MAX 64
+#define HOOKS_MAX 96
 
 /* In the order of attaching. A kernel has only some of the tracepoints. */
 extern const struct hook hooks[];

@@ -8,12 +8,44 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/model/user_copy.h"
+
 /* A later daemon adopts only a layout that it knows. Raise it with any change to this file. */
-#define LAYOUT_VERSION 2
+#define LAYOUT_VERSION 3
 
 #define BPF_CPUS_MAX 1024
 #define MASK_WORDS_MAX (BPF_CPUS_MAX / 64)
 #define CACHE_LINE __attribute__((aligned(64)))
+
+/* Of the kernel's types that the programs can do without, as its BTF gives them. */
+#define STOPPER_MEMBERS(X)                                                                                   \
+	X(cpu_stopper, thread)                                                                               \
+	X(cpu_stopper, works)                                                                                \
+	X(cpu_stopper, fn)                                                                                   \
+	X(cpu_stop_work, list)                                                                               \
+	X(cpu_stop_work, fn)                                                                                 \
+	X(cpu_stop_work, done)                                                                               \
+	X(cpu_stop_done, completion)                                                                         \
+	X(set_affinity_pending, done)                                                                        \
+	X(set_affinity_pending, stop_work)                                                                   \
+	X(completion, done)                                                                                  \
+	X(completion, wait) X(swait_queue_head, task_list) X(swait_queue, task) X(swait_queue, task_list)
+#define READER_MEMBERS(X)                                                                                    \
+	X(irq_work, func)                                                                                    \
+	X(rb_irq_work, work)                                                                                 \
+	X(rb_irq_work, waiters)                                                                              \
+	X(rb_irq_work, full_waiters)                                                                         \
+	X(wait_queue_head, head)                                                                             \
+	X(wait_queue_entry, private)                                                                         \
+	X(wait_queue_entry, func) X(wait_queue_entry, entry) X(poll_wqueues, polling_task)
+
+enum {
+#define X(type, member) OFFSET_##type##_##member,
+	STOPPER_MEMBERS(X)
+	READER_MEMBERS(X)
+#undef X
+		N_OFFSETS,
+};
 
 /* What is fixed when the programs are loaded. The verifier takes these for constants. */
 struct constants {
@@ -25,6 +57,12 @@ struct constants {
 	uint32_t hardirq_bits, nmi_bits;
 	/* The addresses of the functions with these roles; see enum role. */
 	uint64_t queue_handler, delayed_work_timer, tick;
+
+	/* For kernel/messengers.h. Each of the first two is 0 unless all that goes with it was found. */
+	uint64_t task_mover, reader_wakeup;
+	uint64_t sleep_waker, poll_waker;
+	int64_t cpu_stopper_offset, raised_list_offset, lazy_list_offset;
+	uint32_t offsets[N_OFFSETS];
 };
 
 enum record_type {
@@ -38,13 +76,13 @@ enum record_type {
 	RECORD_STACK,
 	/* None; the struct origin of the next record in this context. */
 	RECORD_ORIGIN,
-	/* The target; the function, the callsite and the entry's address. */
+	/* The target; the function, the callsite, the entry's address and the ticket of a user copy. */
 	RECORD_QUEUE,
-	/* The target; the callback and the callsite. */
+	/* The target; the callback, the callsite and that ticket. */
 	RECORD_SEND,
 	/* None; the callback, the callsite and the mask. */
 	RECORD_SEND_MASK,
-	/* The target; the item and its function. */
+	/* The target; the item, its function and that ticket. */
 	RECORD_WORK_QUEUE,
 	/* None; the item and its function. */
 	RECORD_WORK_START,
@@ -149,7 +187,6 @@ enum {
 
 /* Of the kernel's flags for a task. */
 #define TASK_IS_EXITING 0x4
-#define TASK_IS_KWORKER 0x20
 #define TASK_IS_KERNEL_THREAD 0x200000
 
 struct task_words {
@@ -295,6 +332,14 @@ struct cpu_area {
 	/* Unwinding is allowed while this is not far ahead of the clock. */
 	uint64_t unwinding_ns;
 	struct unwound_stack unwound[N_LEVELS];
+	/* The latest call that asked for a copy of its user stack, until an IPI is sent. */
+	struct {
+		uint64_t call, target, ticket;
+	} copied;
+	/* What the stopper thread was to do when it last got this CPU, and from whom it took that. */
+	struct stopper_turn {
+		uint64_t tid, work, previous_task;
+	} stopper;
 	uint64_t next_remembered;
 	struct remembered_stack remembered[REMEMBERED_STACKS];
 
@@ -329,6 +374,29 @@ struct kworker_slot {
 	struct origin_slot queued;
 };
 
+#define COPY_SLOTS 128
+#define COPYING_USE_BITS 10
+
+struct copying {
+	/* The daemon sets these two. A copy takes this much of a second's allowance; with 0 none is made. */
+	uint64_t cost_ns;
+	uint64_t refused_cgroups[1 << CGROUP_SLOT_BITS];
+
+	/* The allowance is spent up to this time. */
+	CACHE_LINE uint64_t until_ns;
+	uint64_t latest_ticket;
+	/* By the sender's name and cgroup. */
+	struct copying_use {
+		uint64_t ns, since_ns;
+	} uses[1 << COPYING_USE_BITS];
+	struct copy_slot {
+		/* 0 while it is free. */
+		uint64_t ticket;
+		uint64_t cgroup;
+		struct user_copy copy;
+	} slots[COPY_SLOTS];
+};
+
 struct shared {
 	uint32_t version, n_cpus;
 	uint8_t watch[BPF_CPUS_MAX], watch_of_any;
@@ -338,13 +406,14 @@ struct shared {
 
 	CACHE_LINE struct origin_slot origins[1 << ORIGIN_SLOT_BITS];
 	struct kworker_slot kworkers[KWORKER_SLOTS];
+	struct copying copying;
 
 	/* The daemon's own. */
 	struct cgroup_words {
 		uint64_t id;
 		char path[CGROUP_PATH_BYTES];
 	} cgroups[1 << CGROUP_SLOT_BITS];
-	uint64_t reported_misses[64];
+	uint64_t reported_misses[96];
 
 	CACHE_LINE struct cpu_area cpus[];
 };

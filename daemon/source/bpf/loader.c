@@ -2,13 +2,13 @@
 #include "daemon/source/bpf/loader.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #include "daemon/source/bpf/compiled_programs.h"
+#include "daemon/source/bpf/constants.h"
 
 static void close_btf(struct btf **btf)
 {
@@ -26,92 +26,11 @@ static int print_if_asked(enum libbpf_print_level level, const char *format, va_
 	return level != LIBBPF_DEBUG && getenv("IPID_BPF_LOG") ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static bool has(const struct btf *btf, unsigned int kind, const char *name)
-{
-	return btf__find_by_name_kind(btf, name, kind) > 0;
-}
-
 static bool has_tracepoint(const struct btf *btf, const char *name)
 {
 	AUTO(string) type = xasprintf("btf_trace_%s", name);
 
-	return has(btf, BTF_KIND_TYPEDEF, type);
-}
-
-#ifdef __x86_64__
-/* Of a per-CPU variable, or of its member `preempt_count` if it has one. Negative if there is none. */
-static int64_t find_per_cpu_offset(const struct btf *btf, const char *name)
-{
-	int section_id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
-	int id = btf__find_by_name_kind(btf, name, BTF_KIND_VAR);
-
-	if (section_id < 0 || id < 0)
-		return -1;
-
-	const struct btf_type *section = btf__type_by_id(btf, (uint32_t)section_id);
-
-	for (int i = 0; i < btf_vlen(section); i++)
-		if (btf_var_secinfos(section)[i].type == (uint32_t)id)
-			return btf_var_secinfos(section)[i].offset;
-	return -1;
-}
-
-/* Looks into unnamed members too. In bytes; negative if there is none. */
-static int64_t find_member_offset(const struct btf *btf, int type_id,
-				  const char *name) /* NOLINT(misc-no-recursion) */
-{
-	const struct btf_type *type = type_id > 0 ? btf__type_by_id(btf, (uint32_t)type_id) : NULL;
-
-	for (uint32_t i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const struct btf_member *member = &btf_members(type)[i];
-		int64_t within = member->name_off
-					 ? streq(btf__name_by_offset(btf, member->name_off), name) - 1
-					 : find_member_offset(btf, (int)member->type, name);
-
-		if (within >= 0)
-			return btf_member_bit_offset(type, i) / 8 + within;
-	}
-	return -1;
-}
-
-/* The variable's name differs by kernel, and a program can name only one that every kernel has. */
-static int place_preempt_count(const struct btf *btf, struct constants *constants, struct error *error)
-{
-	int64_t base = find_per_cpu_offset(btf, "runqueues"),
-		count = find_per_cpu_offset(btf, "__preempt_count");
-	int64_t hot = find_per_cpu_offset(btf, "pcpu_hot");
-	int64_t member = find_member_offset(btf, btf__find_by_name_kind(btf, "pcpu_hot", BTF_KIND_STRUCT),
-					    "preempt_count");
-
-	if (count < 0 && hot >= 0 && member >= 0)
-		count = hot + member;
-	if (base < 0 || count < 0)
-		return fail(error, -EOPNOTSUPP, "the kernel's BTF does not describe its per-CPU variables");
-	constants->preempt_count_offset = count - base;
-	return 0;
-}
-#else
-static int place_preempt_count(UNUSED const struct btf *btf, UNUSED struct constants *constants,
-			       UNUSED struct error *error)
-{
-	return 0;
-}
-#endif
-
-static int find_constants(const struct btf *btf, const struct kallsyms *symbols, struct constants *constants,
-			  struct error *error)
-{
-	/* The kernels that count how often interrupts are disabled have moved the bits above to make room. */
-	bool counts_disabling = has(btf, BTF_KIND_VAR, "local_interrupt_disable_state");
-
-	constants->hardirq_bits = counts_disabling ? 0x0f000000 : 0x000f0000;
-	constants->nmi_bits = counts_disabling ? 0x70000000 : 0x00f00000;
-	constants->queue_handler = kallsyms_address_of(symbols, "generic_smp_call_function_single_interrupt");
-	constants->delayed_work_timer = kallsyms_address_of(symbols, "delayed_work_timer_fn");
-	constants->tick = kallsyms_address_of(symbols, "tick_nohz_highres_handler") ?: kallsyms_address_of(symbols, "tick_sched_timer") ?: kallsyms_address_of(symbols, "tick_nohz_handler");
-	if (!constants->queue_handler || !constants->delayed_work_timer)
-		return fail(error, -EOPNOTSUPP, "/proc/kallsyms gives no addresses");
-	return place_preempt_count(btf, constants, error);
+	return btf_has(btf, BTF_KIND_TYPEDEF, type);
 }
 
 static struct bpf_map *find_section(const struct bpf_object *object, const char *section)
@@ -122,8 +41,8 @@ static struct bpf_map *find_section(const struct bpf_object *object, const char 
 static int open_object(const struct btf *btf, struct bpf_object **ret, struct error *error)
 {
 	size_t size;
-	const void *bytes = has(btf, BTF_KIND_FUNC, "bpf_preempt_disable") ? guarded__elf_bytes(&size)
-									   : plain__elf_bytes(&size);
+	const void *bytes = btf_has(btf, BTF_KIND_FUNC, "bpf_preempt_disable") ? guarded__elf_bytes(&size)
+									       : plain__elf_bytes(&size);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "ipid");
 	struct bpf_program *program;
 
@@ -180,7 +99,7 @@ static int load(const struct kallsyms *symbols, struct constants *constants, siz
 	if (!btf)
 		return fail(error, -EOPNOTSUPP, "cannot read the kernel's BTF, /sys/kernel/btf/vmlinux: %m");
 
-	int r = find_constants(btf, symbols, constants, error) ?: open_object(btf, &object, error);
+	int r = constants_find(btf, symbols, constants, error) ?: open_object(btf, &object, error);
 
 	if (r < 0)
 		return r;

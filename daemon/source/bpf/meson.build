@@ -8,7 +8,17 @@ has_bpf = libbpf.found() and clang.found() and bpftool.found()
 
 if has_bpf
   daemon_libraries += libbpf
-  daemon_sources += files('bpf.c', 'hooks.c', 'loader.c', 'memory.c', 'objects.c', 'records.c', 'rings.c')
+  daemon_sources += files(
+    'bpf.c',
+    'constants.c',
+    'copies.c',
+    'hooks.c',
+    'loader.c',
+    'memory.c',
+    'objects.c',
+    'records.c',
+    'rings.c',
+  )
 
   foreach name, defines : {'plain': [], 'guarded': ['-DCAN_DISABLE_PREEMPTION']}
     compiled = custom_target(

@@ -17,10 +17,10 @@ static const struct {
 	[RECORD_CGROUP] = { EVENT_NONE, sizeof(struct cgroup_words) / 8 },
 	[RECORD_STACK] = { EVENT_NONE, 1 },
 	[RECORD_ORIGIN] = { EVENT_ORIGIN, sizeof(struct origin_words) / 8 },
-	[RECORD_QUEUE] = { EVENT_QUEUE, 3 },
-	[RECORD_SEND] = { EVENT_SEND, 2 },
+	[RECORD_QUEUE] = { EVENT_QUEUE, 4 },
+	[RECORD_SEND] = { EVENT_SEND, 3 },
 	[RECORD_SEND_MASK] = { EVENT_SEND, 3 },
-	[RECORD_WORK_QUEUE] = { EVENT_WORK_QUEUE, 2 },
+	[RECORD_WORK_QUEUE] = { EVENT_WORK_QUEUE, 3 },
 	[RECORD_WORK_START] = { EVENT_WORK_START, 2 },
 	[RECORD_WORK_END] = { EVENT_WORK_END, 2 },
 	[RECORD_IPI_ENTRY] = { EVENT_INTERRUPT_ENTRY, 0 },
@@ -61,8 +61,7 @@ static struct bytes comm_of(const uint64_t comm[2])
 	return (struct bytes){ (const char *)comm, 2 * sizeof(*comm) };
 }
 
-/* With no data if another cgroup has taken its place. */
-static struct bytes path_of(const struct shared *shared, uint64_t id)
+struct bytes record_cgroup_path(const struct shared *shared, uint64_t id)
 {
 	const struct cgroup_words *cgroup = &shared->cgroups[slot_of(id, CGROUP_SLOT_BITS)];
 
@@ -98,7 +97,7 @@ static void read_task(const struct shared *shared, const struct record *record, 
 	event->task = record->tid;
 	event->token = task->pid;
 	event->name = comm_of(task->comm);
-	event->old_name = path_of(shared, task->cgroup);
+	event->old_name = record_cgroup_path(shared, task->cgroup);
 	event->flags = (record->number & TASK_IS_KERNEL_THREAD ? TOLD_KERNEL_THREAD : 0) |
 		       (record->number & TASK_IS_EXITING ? TOLD_EXITING : 0);
 }
@@ -110,7 +109,7 @@ static void read_origin(const struct shared *shared, const struct record *record
 	event->task = origin->tid;
 	event->token = origin->pid;
 	event->name = comm_of(origin->comm);
-	event->old_name = path_of(shared, origin->cgroup);
+	event->old_name = record_cgroup_path(shared, origin->cgroup);
 	event->function = origin->via;
 	event->flags = origin->hops;
 	event->detail = origin->context % N_CONTEXTS;
@@ -177,6 +176,7 @@ static inline bool read_members(struct shared *shared, const struct record *reco
 		event->token = words[2];
 		__attribute__((fallthrough));
 	case RECORD_SEND:
+		event->user_copy = words[record->type == RECORD_QUEUE ? 3 : 2];
 		event->target = record->number;
 		event->function = words[0];
 		event->callsite = words[1];
@@ -187,6 +187,8 @@ static inline bool read_members(struct shared *shared, const struct record *reco
 		event->mask = words_from(record, 2);
 		break;
 	case RECORD_WORK_QUEUE:
+		event->user_copy = words[2];
+		__attribute__((fallthrough));
 	case RECORD_WORK_START:
 	case RECORD_WORK_END:
 	case RECORD_CALLBACK_ARM:
@@ -219,7 +221,7 @@ static inline bool read_members(struct shared *shared, const struct record *reco
 		break;
 	case RECORD_PROCESS_MOVE:
 		event->task = record->number;
-		event->name = path_of(shared, words[0]);
+		event->name = record_cgroup_path(shared, words[0]);
 		break;
 	case RECORD_IRQ_ENTRY:
 		event->token = record->number;

@@ -11,3 +11,5 @@
  */
 size_t record_read(struct shared *shared, const struct stream *stream, const struct record *record,
 		   struct event events[STREAM_EVENTS_MAX]);
+/* With no data if another cgroup has taken its place. */
+struct bytes record_cgroup_path(const struct shared *shared, uint64_t id);

@@ -142,6 +142,10 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 	instance_expect_cpus(source->instance, &topology->possible);
 	bool is_intact = existed && instance_check(source->instance, &finding) == 0;
 
+	/* The first release's tracing lacks them, and is still adopted. */
+	if (is_intact && !is_running(source, FEATURE_KTHREAD_WORK))
+		features_turn_off(&source->dialect.capabilities.features, FEATURE_KTHREAD_WORK,
+				  "its events wait for a stop and a start");
 	if (is_intact && setup->keeps_tracing)
 		keep_to_running_events(source, setup->config);
 	else if (!setup->config->cost)
@@ -154,6 +158,8 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 	base->capabilities = source->dialect.capabilities;
 	base->capabilities.backend = BACKEND_TRACEFS;
 	features_turn_off(&base->capabilities.features, FEATURE_FAULTS, "only the BPF source sees them");
+	features_turn_off(&base->capabilities.features, FEATURE_USER_STACKS,
+			  "only the BPF source copies them");
 	base->adopted = is_intact && traced_events_are_on(source->events, false);
 	if (!base->adopted && (r = instance_halt_and_empty(source->instance, error)) < 0)
 		return r;

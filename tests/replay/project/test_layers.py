@@ -22,7 +22,7 @@ ORDERS = {
         "daemon/bus/",
         "daemon/service/",
         "daemon/collector. daemon/store.",
-        "daemon/storage/",
+        "daemon/storage/ daemon/unwinding/",
         "daemon/rollup/",
         "daemon/alert/",
         "daemon/analysis/",
@@ -46,6 +46,7 @@ ORDERS = {
         "client/cli/",
         *COMMON,
     ],
+    "unwinder": ["unwinder/", *COMMON],
     "common": COMMON,
 }
 INPUT_AND_OUTPUT = re.compile(

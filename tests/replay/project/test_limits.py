@@ -11,7 +11,7 @@ from vm import paths
 TOP = paths.TOP
 ROW = re.compile(r"^\|[^|]+\| ([\d,]+) ?(\w*)[^|]*\|[^|]+\| `(\w+)` in `(\S+)` \|$")
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "ms": 10**6, "s": 10**9}
-NAMED = {"NSEC_PER_MSEC": 10**6, "NSEC_PER_SEC": 10**9}
+NAMED = {"NSEC_PER_MSEC": 10**6, "NSEC_PER_SEC": 10**9, "MIB": 1 << 20}
 
 
 def defined_value(name, path):

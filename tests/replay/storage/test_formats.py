@@ -66,6 +66,8 @@ def drop_small_changes(rows):
 
 
 def assert_same_output(question, new, old):
+    # The release blamed the kernel's thread for what another had asked of it.
+    old = old.replace("migration/0 →", "an unknown asker → migration/0 →")
     if "--json" in question:
         new, old = json.loads(new), json.loads(old)
         if "columns" in old:

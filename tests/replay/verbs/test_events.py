@@ -15,7 +15,8 @@ from support.service import assert_one_line_error, pick
 READS = "--function __rdmsr_safe_on_cpu"
 KEYS = (
     "time_usec cpu kind function callsite context comm cgroup unit pod container via cause victim"
-    " sender_cpu pid tid ipi delay_ns stolen_ns osnoise_ns stack irq woken victim_unit elapsed_ns"
+    " sender_cpu pid tid ipi delay_ns stolen_ns osnoise_ns stack irq woken victim_unit caller"
+    " elapsed_ns user_stack"
 )
 
 

@@ -33,6 +33,8 @@ TEST(no_file_gives_the_defaults)
 		assert_int_equal(config->cpus.mode, CPUS_ISOLATED);
 		assert_cpus(&config->isolated, "");
 		assert_true(config->stacks && config->cost);
+		assert_int_equal(config->user_stacks.count, 0);
+		assert_int_equal(config->user_stack_rate, 100);
 		assert_int_equal(config->buffer_bytes, 0);
 		assert_int_equal(config->max_database_bytes, 512 << 20);
 		assert_int_equal(config->retention_ns, 31557600 * NSEC_PER_SEC);
@@ -60,7 +62,8 @@ TEST(every_daemon_key_in_an_untidy_file)
 {
 	put_file("c", "\xef\xbb\xbf[DAEMON]\r\n cpus = \"2, 3\"\r\n  Isolated=4-N # "
 		      "pods\r\nSTACKS=off\r\nCost=0\r\n"
-		      "BufferSize=8M\r\nMaxDatabaseSize=2G\r\nRetention=30d");
+		      "BufferSize=8M\r\nMaxDatabaseSize=2G\r\nRetention=30d\r\n"
+		      "UserStacks=yes\r\nuserstacks = gw*, feed.service\r\nUserStackRate=20");
 
 	AUTO(config) config = load("c");
 
@@ -68,6 +71,10 @@ TEST(every_daemon_key_in_an_untidy_file)
 	assert_cpus(&config->cpus.list, "2-3");
 	assert_cpus(&config->isolated, "4-7");
 	assert_false(config->stacks || config->cost);
+	assert_true(globs_match(&config->user_stacks, "gw@1.service"));
+	assert_true(globs_match(&config->user_stacks, "feed.service"));
+	assert_false(globs_match(&config->user_stacks, "cron.service"));
+	assert_int_equal(config->user_stack_rate, 20);
 	assert_int_equal(config->buffer_bytes, 8 << 20);
 	assert_int_equal(config->max_database_bytes, UINT64_C(2) << 30);
 	assert_int_equal(config->retention_ns, 30 * USEC_PER_DAY * NSEC_PER_USEC);
@@ -104,6 +111,9 @@ TEST(errors_name_the_file_the_line_and_the_cause)
 {
 	static const char *const cases[][2] = {
 		{ "[Daemon]\nStakcs=yes\n", "c:2: [Daemon] has no key 'Stakcs'; the nearest is Stacks" },
+		{ "[Daemon]\nUserStacks=yse\n",
+		  "c:2: UserStacks: 'yse' is not yes, no or a unit's whole name" },
+		{ "[Daemon]\nUserStackRate=0\n", "c:2: UserStackRate: " },
 		{ "\n[Deamon]\n", "c:2: there is no section [Deamon]; the nearest is [Daemon]" },
 		{ "[Rules a]\n", "c:1: there is no section [Rules]; the nearest is [Rule NAME]" },
 		{ "[Daemon a]\n", "c:1: [Daemon] takes no name" },

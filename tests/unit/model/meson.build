@@ -2,4 +2,5 @@
 unit_tests += [
   'model/filter',
   'model/histogram',
+  'model/user_stack',
 ]

@@ -104,6 +104,9 @@ TEST(each_field_and_kind_needs_the_feature_of_its_row)
 		for (enum field field = FIELD_KIND + 1; field < N_FIELDS; field++) {
 			AUTO(string) keys = xasprintf(", '%s': '*'", fields[field].key);
 
+			/* Even with its feature, only a sample of the hits has one. */
+			if (field == FIELD_CALLER)
+				continue;
 			assert_int_equal(is_complete(ledger, "Top", feature, feature, keys),
 					 !(fields[field].needs & FEATURE_BIT(feature)));
 		}

@@ -77,7 +77,7 @@ static int begin(void **state)
 	rig->host.may_be_in_module = may_be_in_module;
 	rig_restart(rig, T0);
 	rig->scene->sink = (struct event_sink){ write_buffer, NULL, NULL };
-	world.collector = collector_new(&world.source, rig->pipeline);
+	world.collector = collector_new(&world.source, rig->pipeline, NULL);
 	world.module_function = scene_address(rig->scene, "ack_kick");
 	scene_describe(rig->scene, AGENT, AGENT, "agent");
 	scene_on(rig->scene, 0, AGENT, CONTEXT_TASK);

@@ -125,7 +125,7 @@ TEST(test_each_record_comes_once_and_in_order)
 	restart_daemon();
 	while (read < 50000) {
 		for (unsigned int n = random_below(40); n > 0 && written - read < 100; n--) {
-			size_t words = 3 + random_below(16);
+			size_t words = 4 + random_below(16);
 
 			written++;
 			write_record(random_below(N_CPUS), RECORD_QUEUE, written, words)->words[2] = written;
@@ -175,10 +175,10 @@ TEST(test_a_full_ring_has_one_gap_and_exact_totals)
 	struct unrecorded *counted = &memory.shared->cpus[2].unrecorded[COUNTED_CALL];
 	uint64_t recorded = 0, read;
 
-	while (write_record(0, RECORD_QUEUE, recorded + 1, 3))
+	while (write_record(0, RECORD_QUEUE, recorded + 1, 4))
 		recorded++;
 	read = drain_some(NO_END, 100);
-	assert_null(write_record(0, RECORD_QUEUE, recorded + 2, 3));
+	assert_null(write_record(0, RECORD_QUEUE, recorded + 2, 4));
 	*counted = (struct unrecorded){ .hits = 2, .interrupts = 1 };
 	restart_daemon();
 
@@ -196,7 +196,7 @@ TEST(test_a_full_ring_has_one_gap_and_exact_totals)
 	assert_int_equal(total->detail, 1);
 
 	restart_daemon();
-	assert_non_null(write_record(0, RECORD_QUEUE, NO_END, 3));
+	assert_non_null(write_record(0, RECORD_QUEUE, NO_END, 4));
 	assert_int_equal(drain(NO_END + 1), 1);
 	assert_int_equal(events[0].type, EVENT_QUEUE);
 }
@@ -209,13 +209,14 @@ TEST(test_a_stack_and_a_cgroup_outlive_the_daemon_that_was_told)
 
 	stack->number = 3;
 	memcpy(stack->words, frames, sizeof(frames));
-	memcpy(write_record(1, RECORD_CGROUP, 2, sizeof(cgroup) / 8)->words, &cgroup, sizeof(cgroup));
+	memcpy(((struct record *)must(write_record(1, RECORD_CGROUP, 2, sizeof(cgroup) / 8)))->words, &cgroup,
+	       sizeof(cgroup));
 	assert_int_equal(drain(3), 0);
 	restart_daemon();
 
 	((struct task_words *)write_record(0, RECORD_TASK, 3, 4)->words)->cgroup = cgroup.id;
 	((struct task_words *)write_record(0, RECORD_TASK, 4, 4)->words)->cgroup = cgroup.id + 1;
-	write_record(0, RECORD_QUEUE, 5, 3)->stack = STACK_FIRST + 3;
+	write_record(0, RECORD_QUEUE, 5, 4)->stack = STACK_FIRST + 3;
 	assert_int_equal(drain(NO_END), 4);
 	assert_string_equal(events[0].old_name.data, cgroup.path);
 	assert_null(events[1].old_name.data);

@@ -49,6 +49,19 @@ struct sched_entity {
 	uint64_t nr_migrations;
 };
 
+struct inode {
+	unsigned long i_ino;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct mm_struct {
+	unsigned long exec_vm, start_code, end_code, start_stack;
+	struct file *exe_file;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	void *stack;
@@ -57,10 +70,16 @@ struct task_struct {
 	struct sched_entity se;
 	char comm[16];
 	struct css_set *cgroups;
+	struct mm_struct *mm;
+	unsigned int in_execve : 1;
 };
 
 struct work_struct {
 	void (*func)(struct work_struct *work);
+};
+
+struct kthread_work {
+	void (*func)(struct kthread_work *work);
 };
 
 struct worker_pool {

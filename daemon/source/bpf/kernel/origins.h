@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/source/bpf/kernel/messengers.h"
 #include "daemon/source/bpf/kernel/tasks.h"
 
 #define HOPS_MAX 4
@@ -39,10 +40,10 @@ INLINE void keep_origin(struct origin_slot *slot, uint64_t token, const struct o
 	slot->origin = *origin;
 }
 
-/* NULL unless the task is a kworker within an item. */
+/* NULL unless the task is a kworker, or another kernel thread, within an item. */
 INLINE struct kworker_slot *running_item(struct task_struct *task)
 {
-	if (!(task->flags & TASK_IS_KWORKER))
+	if (!(task->flags & TASK_IS_KERNEL_THREAD))
 		return 0;
 
 	struct kworker_slot *slot = kworker_slot_of((uint32_t)task->pid);
@@ -95,16 +96,42 @@ SELDOM int tell_origin(struct ring *ring, uint64_t context, const struct origin_
 	return 0;
 }
 
+SELDOM int tell_origin_of_kernel_thread(struct ring *ring, struct task_struct *task)
+{
+	const struct kworker_slot *item = running_item(task);
+	const struct stopper_turn *turn = &own_area()->stopper;
+	struct origin_words origin = { 0 };
+	uint64_t asker, function;
+
+	if (item) {
+		origin_of_item(ring, task, item, &origin);
+	} else if (constants.task_mover && turn->tid == (uint32_t)task->pid &&
+		   (asker = find_stoppers_asker(turn, &function))) {
+		origin_now(ring, AS(task_struct, asker), IN_TASK, &origin);
+		origin.via = function;
+	} else {
+		return 0;
+	}
+	return tell_origin(ring, IN_TASK, &origin);
+}
+
+SELDOM int tell_trace_reader(struct ring *ring, uint64_t context)
+{
+	uint64_t reader = find_trace_reader();
+	struct origin_words origin = { 0 };
+
+	if (!reader)
+		return 0;
+	origin_of_task(ring, AS(task_struct, reader), &origin);
+	return tell_origin(ring, context, &origin);
+}
+
 /* All that the daemon needs to blame the record that follows. Returns the task's tid. */
 INLINE uint32_t tell_sender(struct ring *ring, struct task_struct *task, uint64_t context)
 {
 	uint32_t tid = tell_task(ring, task);
-	const struct kworker_slot *item = context == IN_TASK ? running_item(task) : 0;
-	struct origin_words origin = { 0 };
 
-	if (unlikely(item)) {
-		origin_of_item(ring, task, item, &origin);
-		tell_origin(ring, context, &origin);
-	}
+	if (unlikely(context == IN_TASK && task->flags & TASK_IS_KERNEL_THREAD))
+		tell_origin_of_kernel_thread(ring, task);
 	return tid;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/source/bpf/kernel/arrivals.h"
+#include "daemon/source/bpf/kernel/messengers.h"
 
 /* Apart, so that the program saves no registers on the CPUs that it leaves alone. */
 SELDOM int record_switch(const uint64_t *args)
@@ -31,6 +32,8 @@ PROGRAM(task_switch)
 {
 	if (is_watched_here(WATCH_COST))
 		record_switch(args);
+	if (constants.task_mover && unlikely(AS(task_struct, args[2])->prio == 0))
+		note_if_stopper(args[2]);
 }
 
 INLINE void write_word(struct ring *ring, enum record_type type, uint32_t number, uint64_t word)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/source/bpf/kernel/origins.h"
-#include "daemon/source/bpf/kernel/stacks.h"
+#include "daemon/source/bpf/kernel/user_copies.h"
 
 /* Of a queue entry's flags. */
 #define ENTRY_TYPE_BITS 0xf0
@@ -37,6 +37,19 @@ INLINE uint64_t stack_for(const struct sender *sender, uint8_t watch, uint64_t w
 					  : stack_of_interrupt(args, sender->context);
 }
 
+INLINE uint64_t user_copy_for(const struct sender *sender, uint64_t what, uint64_t target)
+{
+	return unlikely(shared.copying.cost_ns) && sender->context == IN_TASK ? copy_user_stack(what, target)
+									      : 0;
+}
+
+/* After the record with its ticket, so that the daemon looks at the process while it is still there. */
+INLINE void ring_bell_for_copy(struct ring *ring, uint64_t ticket)
+{
+	if (unlikely(ticket) && ring->bell != UINT64_MAX)
+		ring->bell = 0;
+}
+
 INLINE uint64_t *unrecorded_calls(const struct sender *sender, uint64_t word)
 {
 	return &sender->area->unrecorded_calls[sender->context][word % MASK_WORDS_MAX];
@@ -48,7 +61,8 @@ INLINE void record_queue(const struct sender *sender)
 	uint64_t target = (uint32_t)args[0], bit = UINT64_C(1) << target % 64;
 	uint64_t stack = stack_for(sender, watch_of(target), args[1] + args[2]);
 	uint32_t tid = tell_sender(sender->ring, sender->task, sender->context);
-	struct draft draft = begin(sender->ring, RECORD_QUEUE, 3, ROOM_ORDINARY);
+	uint64_t ticket = user_copy_for(sender, args[1] + args[2], target);
+	struct draft draft = begin(sender->ring, RECORD_QUEUE, 4, ROOM_ORDINARY);
 
 	if (unlikely(!draft.record)) {
 		bool is_irq_work =
@@ -64,7 +78,9 @@ INLINE void record_queue(const struct sender *sender)
 	draft.record->words[0] = args[2];
 	draft.record->words[1] = args[1];
 	draft.record->words[2] = args[3];
+	draft.record->words[3] = ticket;
 	finish_with_stack(draft, tid, sender->context, (uint32_t)target, stack);
+	ring_bell_for_copy(sender->ring, ticket);
 }
 
 /* By the rules of analysis/match.c. */
@@ -82,24 +98,33 @@ SELDOM int count_unrecorded_send(struct cpu_area *area, uint64_t context, uint64
 INLINE void record_send(const struct sender *sender)
 {
 	const uint64_t *args = sender->args;
-	uint64_t target = (uint32_t)args[0], stack = STACK_NONE;
+	uint64_t target = (uint32_t)args[0], stack = STACK_NONE, ticket = 0;
 	bool is_for_call = args[2] == constants.queue_handler;
 	struct draft draft = { 0 };
 	uint32_t tid = (uint32_t)sender->task->pid;
 
 	if (!is_for_call) {
 		stack = stack_for(sender, watch_of(target), args[1] + args[2]);
-		tell_sender(sender->ring, sender->task, sender->context);
+		if (constants.reader_wakeup && args[2] == constants.reader_wakeup) {
+			tell_task(sender->ring, sender->task);
+			tell_trace_reader(sender->ring, sender->context);
+		} else {
+			tell_sender(sender->ring, sender->task, sender->context);
+			ticket = user_copy_for(sender, args[1] + args[2], target);
+		}
 	}
+	sender->area->copied.call = 0;
 	if (!is_for_call || !(*unrecorded_calls(sender, target / 64) >> target % 64 & 1))
-		draft = begin(sender->ring, RECORD_SEND, 2, is_for_call ? ROOM_MARGIN : ROOM_ORDINARY);
+		draft = begin(sender->ring, RECORD_SEND, 3, is_for_call ? ROOM_MARGIN : ROOM_ORDINARY);
 	if (unlikely(!draft.record)) {
 		count_unrecorded_send(sender->area, sender->context, target, args[2]);
 		return;
 	}
 	draft.record->words[0] = args[2];
 	draft.record->words[1] = args[1];
+	draft.record->words[2] = ticket;
 	finish_with_stack(draft, tid, sender->context, (uint32_t)target, stack);
+	ring_bell_for_copy(sender->ring, ticket);
 }
 
 struct mask_walk {
@@ -145,6 +170,7 @@ INLINE void record_send_mask(const struct sender *sender)
 	uint64_t stack = STACK_NONE, any_unrecorded = 0, n_words = constants.mask_words;
 	bool is_for_call = args[2] == constants.queue_handler;
 
+	sender->area->copied.call = 0;
 	for (uint32_t word = 0; word < n_words; word++) {
 		mask[word % MASK_WORDS_MAX] =
 			read_word(args[0] + word * sizeof(uint64_t)) & shared.watched[word % MASK_WORDS_MAX];

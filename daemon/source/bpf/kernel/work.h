@@ -16,13 +16,16 @@ SELDOM int record_work_queue(uint64_t *args, uint32_t target, const struct origi
 	if (is_from_timer || origin->via)
 		tell_origin(sender.ring, sender.context, origin);
 
-	struct draft draft = begin(sender.ring, RECORD_WORK_QUEUE, 2, ROOM_ORDINARY);
+	uint64_t ticket = watch & WATCH_SENDS ? user_copy_for(&sender, function, target) : 0;
+	struct draft draft = begin(sender.ring, RECORD_WORK_QUEUE, 3, ROOM_ORDINARY);
 
 	if (!draft.record)
 		return watch & WATCH_SENDS ? count_unrecorded(target, COUNTED_WORK, 1, 0) : 0;
 	draft.record->words[0] = args[2];
 	draft.record->words[1] = function;
+	draft.record->words[2] = ticket;
 	finish_with_stack(draft, tid, sender.context, target, stack);
+	ring_bell_for_copy(sender.ring, ticket);
 	ring_bell_if_filling(sender.ring);
 	return 0;
 }
@@ -75,10 +78,8 @@ INLINE void record_item(struct cpu_area *area, enum record_type type, uint64_t i
 			 function);
 }
 
-PROGRAM(work_start)
+INLINE void start_item(struct cpu_area *area, uint64_t item, uint64_t function)
 {
-	uint64_t cpu = this_cpu(), item = args[0], function = WORD_IN(work_struct, item, func);
-	struct cpu_area *area = area_of(cpu);
 	struct task_struct *task = current_task();
 	struct origin_slot *slot = origin_slot_of(item);
 
@@ -90,6 +91,22 @@ PROGRAM(work_start)
 	}
 	if ((slot->token & ~WAITS_ON_WATCHED_CPU) == item)
 		slot->token = 0;
+}
+
+INLINE void end_item(uint64_t item)
+{
+	struct kworker_slot *kworker = kworker_slot_of(current_tid());
+
+	if (kworker->item == item)
+		kworker->item = 0;
+}
+
+PROGRAM(work_start)
+{
+	uint64_t cpu = this_cpu(), item = args[0], function = WORD_IN(work_struct, item, func);
+	struct cpu_area *area = area_of(cpu);
+
+	start_item(area, item, function);
 	if (watch_of(cpu) & WATCH_COST)
 		WITHOUT_PREEMPTION(record_item(area, RECORD_WORK_START, item, function));
 }
@@ -97,12 +114,34 @@ PROGRAM(work_start)
 PROGRAM(work_end)
 {
 	uint64_t cpu = this_cpu();
-	struct kworker_slot *kworker = kworker_slot_of(current_tid());
 
-	if (kworker->item == args[0])
-		kworker->item = 0;
+	end_item(args[0]);
 	if (watch_of(cpu) & WATCH_COST)
 		WITHOUT_PREEMPTION(record_item(area_of(cpu), RECORD_WORK_END, args[0], args[1]));
+}
+
+/* A kernel thread's own queue, as RCU has for expedited grace periods. Its items make no hit. */
+PROGRAM(kthread_work_queue)
+{
+	struct sender sender = this_sender(args);
+	uint64_t item = args[1];
+	struct origin_slot *slot = origin_slot_of(item);
+	struct origin_words origin;
+
+	origin_now(sender.ring, sender.task, sender.context, &origin);
+	keep_origin(slot, item, &origin);
+	/* It may be the timer of a delayed item. */
+	slot->check += sender.context == IN_SOFTIRQ;
+}
+
+PROGRAM(kthread_work_start)
+{
+	start_item(own_area(), args[0], WORD_IN(kthread_work, args[0], func));
+}
+
+PROGRAM(kthread_work_end)
+{
+	end_item(args[0]);
 }
 
 INLINE void note_delayed_work(uint64_t *args)
