@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Usage: ipid-chores switches|forks|work|timers|irqs|faults COUNT
- * What a housekeeping CPU does all day, none of which hits another CPU. It prints the mean time of a step and
+ * Usage: ipid-chores switches|forks|work|timers|irqs|faults|sends COUNT
+ * What a housekeeping CPU does all day. Only `sends` hits another CPU. It prints the mean time of a step and
  * the median, in nanoseconds.
  */
 #include <err.h>
@@ -85,6 +85,19 @@ static void send_byte(void)
 	must(write(out, " ", 1), "write");
 }
 
+static void open_registers(void)
+{
+	in = must(open("/dev/cpu/2/msr", O_RDONLY), "/dev/cpu/2/msr");
+}
+
+static void read_register(void)
+{
+	const off_t time_stamp_counter = 0x10;
+	long long value;
+
+	must(pread(in, &value, sizeof(value), time_stamp_counter), "read");
+}
+
 #define PAGES_MAX 10000
 
 static void map_pages(void)
@@ -135,9 +148,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*prepare)(void), (*step)(void);
 	} chores[] = {
-		{ "switches", start_echo, pass_byte },   { "forks", NULL, fork_and_exit },
-		{ "work", open_terminal, pass_byte },    { "timers", NULL, sleep_briefly },
-		{ "irqs", open_serial_port, send_byte }, { "faults", map_pages, touch_page },
+		{ "switches", start_echo, pass_byte },      { "forks", NULL, fork_and_exit },
+		{ "work", open_terminal, pass_byte },       { "timers", NULL, sleep_briefly },
+		{ "irqs", open_serial_port, send_byte },    { "faults", map_pages, touch_page },
+		{ "sends", open_registers, read_register },
 	};
 	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
 
@@ -148,5 +162,6 @@ int main(int argc, char **argv)
 			time_steps(chores[i].step, count);
 			return EXIT_SUCCESS;
 		}
-	errx(2, "usage: ipid-chores switches|forks|work|timers|irqs|faults COUNT, of %d at most", PAGES_MAX);
+	errx(2, "usage: ipid-chores switches|forks|work|timers|irqs|faults|sends COUNT, of %d at most",
+	     PAGES_MAX);
 }

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import groups, idle, overhead, queries, replay, storm, ticks
+from . import copies, groups, idle, overhead, queries, replay, storm, ticks
 from .report import HEADING, Row
 
 
@@ -31,6 +31,7 @@ def main() -> int:
             "storm": storm.measure,
             "overhead": lambda: overhead.measure(options.rounds),
             "osnoise": lambda: overhead.measure_beside_rtla(options.rounds),
+            "copies": lambda: copies.measure(options.rounds),
             "idle": idle.measure,
         }
         if unknown := set(options.parts) - set(parts):

@@ -17,7 +17,13 @@ COUNTING_RT = replace(MACHINES["6.12-rt"], counts_instructions=True)
 INSTANCES = "/sys/kernel/tracing/instances"
 TARGET = 2
 ON_TRACEFS = "ipid on tracefs"
-SETTINGS = {"ipid": "Source=bpf", ON_TRACEFS: "Source=tracefs"}
+WITH_USER_STACKS = "ipid with user stacks"
+SETTINGS = {
+    "ipid": "Source=bpf",
+    ON_TRACEFS: "Source=tracefs",
+    WITH_USER_STACKS: "Source=bpf\nUserStacks=yes\nUserStackRate=1000",
+}
+PERF_ON_SENDS, PERF_WITH_DWARF = "perf record", "perf record --call-graph dwarf"
 # Counts the senders of calls to the isolated CPUs, and times their interrupts.
 BPFTRACE_SCRIPT = """
     tracepoint:csd:csd_queue_cpu /args->cpu >= 2/ { @senders[comm, args->func] = count(); }
@@ -91,6 +97,9 @@ class Tracers:
                 "--filter", "irq_vectors:irq_work_exit"
             )
             self._start_peer(f"perf record -D 1 {options}", "Events enabled")
+        elif name in (PERF_ON_SENDS, PERF_WITH_DWARF):
+            options = "-o /tmp/perf.data -a -m 1024 -e csd:csd_queue_cpu --filter 'cpu >= 2'"
+            self._start_peer(f"{name} -D 1 {options}", "Events enabled")
         elif name == "bpftrace":
             self._start_peer(f"bpftrace -B none -e {shlex.quote(BPFTRACE_SCRIPT)}", "tracing")
         elif name == "rtla":
