@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Features that change a process's page tables behind its back, and so flush the TLB of its CPUs. */
+#include "client/doctor/boot_line.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/history.h"
 
@@ -22,6 +23,14 @@ void check_numa_balancing(const struct host_state *host, struct finding *finding
 	found_ok(finding, "NUMA balancing is off.");
 }
 
+/* A boot line that says never is stricter than the fix, and stays. */
+static const char *thp_at_boot(const struct host_state *host, struct finding *finding)
+{
+	AUTO(json) line = boot_line_read(host, finding);
+
+	return streq(json_text(line, "transparent_hugepage"), "never") ? "never" : "madvise";
+}
+
 void check_thp(const struct host_state *host, struct finding *finding)
 {
 	AUTO(json) paths = host_state_glob(host, THP_FOLDER "/hugepages-*kB/enabled");
@@ -40,7 +49,7 @@ void check_thp(const struct host_state *host, struct finding *finding)
 		append(&commands, "%secho madvise > %s", commands ? "; " : "", path);
 		add_fix(finding, FIX_FILE, path, "madvise");
 		if (streq(path, THP_FOLDER "/enabled"))
-			fix_also_by_boot(finding, "transparent_hugepage=madvise");
+			fix_also_by_boot(finding, "transparent_hugepage=%s", thp_at_boot(host, finding));
 	}
 	if (commands) {
 		found_problem(finding,

@@ -18,7 +18,7 @@ struct foreign_queues {
 
 static void check_own_queues(const struct host_state *host, struct finding *finding)
 {
-	AUTO(json) paths = host_state_glob(host, NET_FOLDER "*/queues/rx-*/rps_cpus");
+	AUTO(json) paths = host_state_glob(host, NET_FOLDER GLOB_ANY_NAME "/queues/rx-*/rps_cpus");
 	struct examples queues = { 0 };
 	struct cpuset mask;
 
@@ -52,7 +52,7 @@ static void check_own_queues(const struct host_state *host, struct finding *find
 /* RFS follows the reading thread to any CPU, but only on queues that have a flow table. */
 static bool has_flow_table(const struct host_state *host, struct finding *finding)
 {
-	AUTO(json) paths = host_state_glob(host, NET_FOLDER "*/queues/rx-*/rps_flow_cnt");
+	AUTO(json) paths = host_state_glob(host, NET_FOLDER GLOB_ANY_NAME "/queues/rx-*/rps_flow_cnt");
 	long long entries;
 
 	JSON_FOREACH (path, paths)

@@ -48,7 +48,7 @@ static bool is_managed(const struct host_state *host, const struct interrupt *ir
 static void add_irq_fix(const struct host_state *host, struct finding *finding, const struct interrupt *irq,
 			const char *affinity_path)
 {
-	AUTO(string) pattern = xasprintf("/proc/irq/%s/*/", irq->label);
+	AUTO(string) pattern = xasprintf("/proc/irq/%s/" GLOB_ANY_NAME "/", irq->label);
 	AUTO(json) folders = host_state_glob(host, pattern);
 
 	if (!json_length(folders)) {

@@ -64,6 +64,26 @@ static bool is_step(const struct emit_format *format, json_object *fix)
 	       (!format->can_make || format->can_make(fix));
 }
 
+static json_object *read_boot_line(const struct emission *emission)
+{
+	struct finding reading = { 0 };
+	json_object *line = boot_line_read(emission->host, &reading);
+
+	finding_clear(&reading);
+	return line;
+}
+
+/* Whether the machine booted with the fix's parameter, and has the problem all the same. */
+static bool is_undone_after_boot(const struct emission *emission, json_object *fix)
+{
+	AUTO(json) line = read_boot_line(emission);
+	AUTO(string) name = xstrdup(json_text(fix, "parameter"));
+	char *value = name;
+
+	strsep(&value, "=");
+	return streq(json_text(line, name), value);
+}
+
 /* Why the file does not mend a problem, or all of it; or NULL. */
 static const char *why_left_out(const struct emit_format *format, const struct emission *emission,
 				json_object *row)
@@ -79,6 +99,9 @@ static const char *why_left_out(const struct emit_format *format, const struct e
 			return "some or all of it has to be mended by hand";
 		if (fix_type(fix) != FIX_BOOT && !is_step(format, fix))
 			return "this format cannot make all of the fix, and --emit systemd can";
+		if (!format->write && fix_type(fix) != FIX_BOOT && is_undone_after_boot(emission, fix))
+			return "the boot line has the fix already, but something undoes it later; try --emit "
+			       "systemd";
 		needs_boot |= fix_type(fix) == FIX_BOOT;
 	}
 	return needs_boot && format->write && !format->boot_line ? "it needs the boot line of --emit cmdline"
@@ -88,10 +111,8 @@ static const char *why_left_out(const struct emit_format *format, const struct e
 /* `is_needed` tells whether it has a fix that only a boot can make. */
 static char *merge_boot_line(const struct emission *emission, json_object *problems, bool *is_needed)
 {
-	struct finding reading = { 0 };
-	AUTO(json) line = boot_line_read(emission->host, &reading);
+	AUTO(json) line = read_boot_line(emission);
 
-	finding_clear(&reading);
 	JSON_FOREACH (row, problems)
 		JSON_FOREACH (fix, is_wanted(emission, row) ? fixes_of(emission, row) : NULL) {
 			if (has_parameter(fix))

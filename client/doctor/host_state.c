@@ -138,13 +138,10 @@ json_object *host_state_glob(const struct host_state *host, const char *pattern)
 	json_object *paths = json_new_array();
 	glob_t found = { 0 };
 
-	/* A device's name can start with a dot. */
-	if (glob(full, GLOB_PERIOD, NULL, &found) == GLOB_NOSPACE)
+	if (glob(full, GLOB_BRACE, NULL, &found) == GLOB_NOSPACE)
 		must(NULL);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		if (!strstr(found.gl_pathv[i] + strlen(host->root), "/./") &&
-		    !strstr(found.gl_pathv[i] + strlen(host->root), "/../"))
-			json_push_text(paths, "%s", found.gl_pathv[i] + strlen(host->root));
+		json_push_text(paths, "%s", found.gl_pathv[i] + strlen(host->root));
 	globfree(&found);
 	return paths;
 }

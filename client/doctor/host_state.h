@@ -15,6 +15,9 @@
 #include "common/base/json.h"
 #include "common/machine/topology.h"
 
+/* For GLOB_BRACE. A device's name can start with a dot, and GLOB_PERIOD holds only for a path's last part. */
+#define GLOB_ANY_NAME "{*,.[!.]*,..?*}"
+
 struct host_state {
 	/* Goes before every path: "" for this machine. */
 	const char *root;

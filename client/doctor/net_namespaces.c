@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "client/doctor/host_state.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 
@@ -41,9 +42,9 @@ static bool read_mask(int sysfs, const char *path, struct cpuset *ret)
 static bool visit_queues(const struct survey *survey, unsigned int pid, int sysfs)
 {
 	AUTO(string) folder = xasprintf("/proc/self/fd/%d/", sysfs);
-	AUTO(string) pattern = xasprintf("%s" DEVICES "*/queues/rx-*" MASK_FILE, folder);
+	AUTO(string) pattern = xasprintf("%s" DEVICES GLOB_ANY_NAME "/queues/rx-*" MASK_FILE, folder);
 	glob_t found = { 0 };
-	bool all_read = glob(pattern, GLOB_PERIOD, NULL, &found) == 0;
+	bool all_read = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
 
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		char *path = found.gl_pathv[i] + strlen(folder);

@@ -16,6 +16,19 @@ DOCTOR = "ipictl doctor --cpu 1-3"
 DEVICES = ("$(>Z)", "`>Z`;'\"\\", "${HOME}=*#[", ".a\x1b[2J\u00e9")
 SERVICE = r"-x\x24\x28\x3eZ\x29\x20a.service"
 PLANTED = {"workqueues", "irqs", "rps", "watchdog", "numa-balancing", "thp", "ksm", "rcu-expedited"}
+# What each planted file holds once it is mended. doctor cannot vouch for one that it overlooks.
+FILES = {
+    **{shlex.quote(f"/sys/class/net/{name}/queues/rx-0/rps_cpus"): "1" for name in DEVICES},
+    "/sys/devices/virtual/workqueue/cpumask": "1",
+    "/proc/irq/default_smp_affinity": "1",
+    "/proc/irq/*/rtc0/../smp_affinity_list": "0",
+    "/proc/sys/kernel/watchdog_cpumask": "0",
+    "/proc/sys/kernel/numa_balancing": "0",
+    "/proc/sys/net/core/rps_default_mask": "1",
+    "/sys/kernel/mm/transparent_hugepage/enabled": "always [madvise] never",
+    "/sys/kernel/mm/ksm/run": "0",
+    "/sys/kernel/rcu_normal": "1",
+}
 PLANT = f"""
 modprobe dummy numdummies=0
 for name in {shlex.join(DEVICES)}; do
@@ -62,8 +75,13 @@ def stray_cpus(guest):
     return guest.run("taskset -pc $(pgrep -x stray)").stdout.split()[-1]
 
 
+def planted_values(guest):
+    return guest.run(f"cat {' '.join(FILES)}").stdout.splitlines()
+
+
 def assert_mended(guest):
     assert problems(guest) & PLANTED == set(), rows(guest)
+    assert planted_values(guest) == list(FILES.values())
     assert guest.run("cat /sys/class/net/bystander/queues/rx-0/rps_cpus").stdout == "0\n"
     assert guest.run("find / -xdev -name Z").stdout == ""
 
@@ -96,9 +114,9 @@ def reboot(guest, **options):
 
 @pytest.mark.usefixtures("planted")
 def test_the_script_mends_and_takes_a_risk_only_if_asked(guest):
-    before = problems(guest)
+    before = planted_values(guest)
     script = emit(guest, "sh")
-    assert problems(guest) >= before - {"quiet", "tick"}
+    assert planted_values(guest) == before
     assert "Left out fair-server: the fix is risky" in script.stderr
     guest.write("/run/fix", script.stdout)
     guest.run("cd /; dash /run/fix")

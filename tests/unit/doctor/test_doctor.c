@@ -405,7 +405,7 @@ TEST(only_what_keeps_coming_makes_a_quiet_second_a_problem)
 	}
 }
 
-static char *emitted(const char *format_name, bool with_risky)
+static char *run_emit(const char *format_name, bool with_risky, bool with_notes)
 {
 	AUTO(host_state) host = begin("2-3");
 
@@ -422,8 +422,15 @@ static char *emitted(const char *format_name, bool with_risky)
 
 	assert_int_equal(emit_format_find(format_name, &format, &error), 0);
 	emit(format, &(struct emission){ host, answer, fixes, with_risky, out, notes });
+	if (with_notes)
+		(void)fputs(json_serialize(notes), out);
 	assert_int_equal(fclose(out), 0);
 	return text;
+}
+
+static char *emitted(const char *format_name, bool with_risky)
+{
+	return run_emit(format_name, with_risky, false);
 }
 
 static void assert_emits(const char *format, bool with_risky, const char *part)
@@ -457,6 +464,18 @@ TEST(the_boot_line_merges_what_is_there_with_every_fix)
 
 		assert_string_equal(line, expected);
 	}
+}
+
+TEST(a_boot_line_that_is_undone_later_is_no_fix)
+{
+	plant_tuned_machine();
+	put_file("proc/cmdline", "isolcpus=2-3 nohz_full=2-3 transparent_hugepage=never");
+	put_file(THP "enabled", "[always] madvise never\n");
+
+	AUTO(string) text = run_emit("cmdline", false, true);
+
+	assert_contains(text, " transparent_hugepage=never\n");
+	assert_contains(text, "Left out thp: the boot line has the fix already");
 }
 
 TEST(a_risky_fix_is_written_only_if_asked_for)
@@ -495,6 +514,19 @@ TEST(names_stay_text_in_every_format)
 	assert_emits("systemd", true, " -- \"-a\\x5cx2d$$b.service\" AllowedCPUs=0-1\n");
 	assert_emits("tuned", true,
 		     "\n/sys/class/net/a'[$](b)%n[!!-<>-~][*][!!-<>-~]\\/queues/rx-0/rps_cpus=3\n");
+}
+
+TEST(a_name_can_start_with_a_dot)
+{
+	plant_tuned_machine();
+	put_file("sys/class/net/.a/queues/rx-0/rps_cpus", "4\n");
+	put_file("sys/class/net/..b/queues/rx-0/rps_cpus", "4\n");
+	put_file("proc/irq/24/effective_affinity_list", "3\n");
+	put_file("proc/irq/24/.c/handler", "");
+
+	assert_emits("sh", false, "put 3 /sys/class/net/.a/queues/rx-0/rps_cpus\n");
+	assert_emits("sh", false, "put 3 /sys/class/net/..b/queues/rx-0/rps_cpus\n");
+	assert_emits("sh", false, "put 0-1 /proc/irq/*/.c/../smp_affinity_list\n");
 }
 
 TEST(the_workloads_own_service_is_not_confined)
@@ -545,6 +577,8 @@ int main(void)
 		scratch_test(the_boot_line_merges_what_is_there_with_every_fix),
 		scratch_test(a_risky_fix_is_written_only_if_asked_for),
 		scratch_test(names_stay_text_in_every_format),
+		scratch_test(a_name_can_start_with_a_dot),
+		scratch_test(a_boot_line_that_is_undone_later_is_no_fix),
 		scratch_test(the_workloads_own_service_is_not_confined),
 		cmocka_unit_test(masks_are_read_and_written_as_the_kernel_does),
 	};
