@@ -81,8 +81,9 @@ def test_each_step_of_a_workload_gets_its_cause(ipid, guest, cpu, cause, mode, f
 
 @needs.X86
 def test_a_fork_and_the_copies_after_it_are_told_apart(ipid, guest, cpu):
+    window = ipid.from_now()
     guest.run(workload("fork", cpu, "c-fork"))
-    found = causes(ipid, f"--cpu {cpu} --comm c-fork --function flush_tlb_func")
+    found = causes(ipid, f"{window} --cpu {cpu} --comm c-fork --function flush_tlb_func")
     assert found["tlb-fork"] == STEPS, found
     assert found["tlb-cow"] > 0, found
 
@@ -121,12 +122,6 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
             "echo 1 >check_interval; sleep 4; echo 300 >check_interval",
             marks=[pytest.mark.long, needs.X86],
         ),
-        pytest.param(
-            "address-lifetime",
-            "check_lifetime",
-            "for verb in add delete; do taskset -c $cpu ip address $verb 127.0.0.9/8 dev lo; done",
-            marks=pytest.mark.long,
-        ),
         ("overcommit-sync", "sync_overcommit_as", "sysctl vm.overcommit_memory={2,0}"),
         (
             "lru-drain",
@@ -162,6 +157,18 @@ def test_a_command_gets_its_cause(ipid, guest, cpu, busy, cause, function, scrip
     guest.run(f"cpu={cpu} busy={busy}; {script}")
     found = causes(ipid, f"{window} --cpu {cpu} --function '{function}'")
     assert [name for name, _ in found.most_common(1)] == [cause], found
+
+
+@pytest.mark.long
+@pytest.mark.sources("bpf")
+@pytest.mark.machines("6.12-isolcpus")
+def test_a_new_address_gets_its_cause(ipid, guest, cpu):
+    """Under nohz_full, this work is not bound to a CPU."""
+    window = ipid.from_now()
+    for verb in ("add", "delete"):
+        guest.run(f"taskset -c {cpu} ip address {verb} 127.0.0.9/8 dev lo")
+    found = causes(ipid, f"{window} --cpu {cpu} --function check_lifetime")
+    assert list(found) == ["address-lifetime"]
 
 
 @pytest.mark.machines("6.18")
@@ -225,19 +232,20 @@ def test_a_reload_takes_up_a_sites_cause(ipid, guest, cpu):
 def unknown_share_under(ipid, guest, kernel, seconds, more_load="", chores=":"):
     window = ipid.from_now()
     before = sum(map(kernel.ipis, kernel.isolated))
-    confined = "systemd-run -q --wait --collect -p CPUAffinity=0-1"
+    confined = "systemd-run -q --wait --pipe --collect -p CPUAffinity=0-1"
     limit = f"-p RuntimeMaxSec={seconds + 30} -p KillSignal=KILL"
     load = f"stress-ng --temp-path /var/tmp -t {seconds} {MIXED_LOAD} {more_load}"
-    guest.run(f"{confined} {limit} {load} & {chores}\nwait $!", timeout=seconds + 180)
+    guest.run(f"{confined} {limit} {load} </dev/null & {chores}\nwait $!", timeout=seconds + 180)
     sent = sum(map(kernel.ipis, kernel.isolated)) - before
     assert causes(ipid, f"{window} --isolated").total() >= sent > 0
 
     shares = []
     for scope in (f"{window} --isolated", f"{window} --isolated --all"):
         found = causes(ipid, scope)
-        left = pick(ipid.top(f"{scope} --cause unknown --by function"), "hits", "function")
+        rows = ipid.top(f"{scope} --cause unknown --by kind,function")
+        left = [(row["kind"], row["function"], row["hits"]) for row in rows]
         print(f"{found.total()} hits: {found.most_common()}; unknown: {left}")
-        shares.append(found["unknown"] / found.total())
+        shares.append((found["unknown"] + found["[other]"]) / found.total())
     return max(shares)
 
 
@@ -251,5 +259,7 @@ def test_few_hits_are_unknown_under_mixed_load(ipid, guest, kernel):
 @pytest.mark.machines("6.12", "6.18", "newest")
 @pytest.mark.usefixtures("busy")
 def test_99_in_100_hits_have_a_cause_under_load_and_administration(ipid, guest, kernel):
-    # This stressor pins itself to each CPU in turn, isolated ones too.
-    assert unknown_share_under(ipid, guest, kernel, 30, "--affinity 1", CHORES) <= 0.01
+    # This stressor pins itself to each CPU in turn, isolated ones too. Without a pause its moves
+    # would be nine hits in ten, and hide the rest.
+    wanderer = "--affinity 1 --affinity-sleep 100000000"
+    assert unknown_share_under(ipid, guest, kernel, 30, wanderer, CHORES) <= 0.01

@@ -17,9 +17,12 @@ LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 THP = "/sys/kernel/mm/transparent_hugepage"
 MCE_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 RPS = "/sys/class/net/lo/queues/rx-0/rps_cpus"
-PACKETS = "taskset -c 0 bash -c 'for i in {1..10}; do echo >/dev/udp/127.0.0.1/9; done'"
+# No IPI is sent while the last one's packet still waits.
+PACKETS = "taskset -c 0 bash -c 'for i in {1..10}; do echo >/dev/udp/127.0.0.1/9; sleep 0.1; done'"
+NUMA_SCANS = "/sys/kernel/debug/sched/numa_balancing"
 READER = f"{INSTANCES}/'a reader'"
-NAPS = "python3 -c 'import time\nwhile True: time.sleep(0.02)'"
+NAPS = "/run/napper -c 'import time\nwhile True: time.sleep(0.02)'"
+NAPPER = "ln -sf /usr/bin/python3 /run/napper"
 
 
 def workload(mode, count=10):
@@ -51,6 +54,10 @@ class Case:
     # The kernel spares the CPUs that it has isolated itself, so some cases need another.
     cpu: int = 2
     variant: str = ""
+    # A filter for a cause that others on that CPU have too.
+    only: str = ""
+    # The seconds in which what was armed before the remedy runs out.
+    settles_in: int = 3
 
 
 def allocator(cause, label, provoke):
@@ -59,6 +66,15 @@ def allocator(cause, label, provoke):
 
 
 CASES = [
+    # First, since the long interval that it sets runs to its end even after the undoing.
+    Case(
+        "vmstat-update",
+        "for i in 1 2 3 4 5 6; do taskset -c $cpu true; sleep 1; done",
+        undo="sysctl vm.stat_interval=1",
+        label="(2)",
+        in_force="a long interval",
+        cpu=1,
+    ),
     allocator("tlb-munmap", "glibc", workload("malloc")),
     allocator("tlb-mremap", "glibc", workload("realloc")),
     allocator("tlb-madvise", "glibc", workload("trim")),
@@ -87,8 +103,9 @@ CASES = [
     Case(
         "numa-balancing",
         workload("touch", 60),
-        "sysctl kernel.numa_balancing=1",
-        "sysctl kernel.numa_balancing=0",
+        f"echo 100 | tee {NUMA_SCANS}/scan_*_ms; sysctl kernel.numa_balancing=1",
+        f"sysctl kernel.numa_balancing=0; echo 1000 | tee {NUMA_SCANS}/scan_*_ms; "
+        f"echo 60000 >{NUMA_SCANS}/scan_period_max_ms",
         in_force="no NUMA balancing",
     ),
     Case("msr-read", f"{workload('msr')} || true", undo="modprobe msr"),
@@ -129,22 +146,17 @@ CASES = [
         f"ip netns add far; ip netns exec far sh -c 'ip link set lo up; echo 2 >{RPS}'",
         "ip netns delete far",
         cpu=1,
+        label="ip-netns",
         variant="namespace",
     ),
     Case(
         "pressure-averages",
         "sleep 9",
-        started(f"systemd-run -q --scope taskset -c $cpu {NAPS}"),
+        f"{NAPPER}; " + started(f"systemd-run -q --scope taskset -c $cpu {NAPS}"),
         "echo 1 | find /sys/fs/cgroup -name cgroup.pressure -exec tee {} +",
+        in_force="no pressure figures for now",
         cpu=1,
-    ),
-    Case(
-        "vmstat-update",
-        "for i in 1 2 3 4 5 6; do taskset -c $cpu true; sleep 1; done",
-        undo="sysctl vm.stat_interval=1",
-        label="(2)",
-        in_force="a long interval",
-        cpu=1,
+        settles_in=8,
     ),
     Case(
         "deadline-timer",
@@ -157,7 +169,11 @@ CASES = [
     Case("stray-task", "sleep 1", f"{spinner()}; sleep 0.5; {spinner()}"),
     Case("tick-runnable", "sleep 1", f"{spinner()}; sleep 0.5; {spinner()}"),
     Case(
-        "timer-sleep", "sleep 1", started(f"taskset -c $cpu {NAPS}") + "; sleep 2", cpu=1, spare=5
+        "timer-sleep",
+        "sleep 1",
+        f"{NAPPER}; {started(f'taskset -c $cpu {NAPS}')}; sleep 2",
+        cpu=1,
+        only="--comm napper",
     ),
     Case(
         "timer-mce",
@@ -185,13 +201,22 @@ def command_in(remedy, label=""):
     return re.search("`(.*?)`", remedy[remedy.index(label) :])[1]
 
 
+def test_only_a_cpu_that_the_kernel_does_not_spare_is_told_to_be_isolated(ipid, guest):
+    ipid.configure("[Daemon]\nIsolated=1\n")
+    window = ipid.from_now()
+    guest.run("for i in 1 2 3; do taskset -c 1 true; taskset -c 2 true; sleep 1; done")
+    (row,) = ipid.ask(f"why {window} --cpu 1-2 --cause vmstat-update")["rows"]
+    assert row["cpus"] == "1"
+    assert "Add CPU 1 to isolcpus=" in row["remedy"]
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.cause}-{case.variant}".strip("-"))
 def test_the_remedy_stops_the_hits(ipid, guest, case):
     def run(script):
         guest.run(f"cpu={case.cpu}\n{script}")
 
     def provoke(prefix=""):
-        selection = f"{ipid.from_now()} --cpu {case.cpu} --cause {case.cause}"
+        selection = f"{ipid.from_now()} --cpu {case.cpu} --cause {case.cause} {case.only}"
         run(f"{prefix} {case.provoke}")
         return selection, total(ipid.top(selection))
 
@@ -204,8 +229,7 @@ def test_the_remedy_stops_the_hits(ipid, guest, case):
         command = command_in(remedy_of(ipid, selection), case.label)
         is_variable = re.match(r"[A-Z_]+=", command)
         if not is_variable:
-            # What was armed before has time to run out.
-            guest.run(f"{command}\nsleep 3")
+            guest.run(f"{command}\nsleep {case.settles_in}")
         _, after = provoke(command if is_variable else "")
         print(f"{case.cause}: {before} hits, and {after} after `{command}`")
         assert after <= case.spare
@@ -236,15 +260,6 @@ def test_a_device_interrupt_and_its_tick_restarts_stop(ipid, guest, kernel, cpu)
         print(before)
         assert provoke()[1] == {}
         assert "Already in force" in remedy_of(ipid, f"{window} --cause device-irq")
-
-
-def test_only_a_cpu_that_the_kernel_does_not_spare_is_told_to_be_isolated(ipid, guest):
-    ipid.configure("[Daemon]\nIsolated=1\n")
-    window = ipid.from_now()
-    guest.run("for i in 1 2 3; do taskset -c 1 true; taskset -c 2 true; sleep 1; done")
-    (row,) = ipid.ask(f"why {window} --cpu 1-2 --cause vmstat-update")["rows"]
-    assert row["cpus"] == "1"
-    assert "Add CPU 1 to isolcpus=" in row["remedy"]
 
 
 def test_a_file_does_not_judge_by_the_machine_that_reads_it(ipid, guest, cpu, scratch):
