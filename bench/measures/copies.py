@@ -7,14 +7,15 @@ from functools import partial
 from .report import Row, in_turns, ratios, spread
 from .tracers import COUNTING, PERF_ON_SENDS, PERF_WITH_DWARF, WITH_USER_STACKS, Tracers, booted
 
-# Few enough that each gets a copy, even though no reader runs meanwhile.
+# Few enough that each gets a copy, although the reader is frozen.
 SENDS = 80
 
 
 def time_send(tracers: Tracers, name: str) -> float:
     script = f"""
-        for pid in {Tracers.pids(name)}; do taskset -apc 0 $pid >/dev/null; done
-        modprobe msr; sleep 2; chrt -f 1 taskset -c 0 ipid-chores sends {SENDS}
+        tell() {{ for pid in {Tracers.pids(name)}; do kill -$1 $pid; done; }}
+        modprobe msr; sleep 2; tell STOP
+        chrt -f 1 taskset -c 0 ipid-chores sends {SENDS}; tell CONT
     """
     with tracers.running(name):
         _, median = tracers.guest.run(script, timeout=None).stdout.split()
