@@ -55,6 +55,7 @@ static struct {
 	unsigned int count, target, sender;
 	const char *name, *victim;
 	bool fifo;
+	unsigned int linger_seconds;
 } options = { .count = 1, .target = 2, .name = "workload", .victim = "victim" };
 
 static struct sibling siblings[2];
@@ -377,6 +378,8 @@ static void run_mode(const struct mode *mode)
 	mode->prepare();
 	for (unsigned int step = 0; step < options.count; step++)
 		mode->step(step);
+	if (options.linger_seconds)
+		sleep(options.linger_seconds);
 	finished = true;
 	for (unsigned int i = 0; i < n_siblings; i++)
 		pthread_join(siblings[i].thread, NULL);
@@ -445,8 +448,9 @@ static _Noreturn void log_stalls(void)
 static _Noreturn void usage(void)
 {
 	(void)fputs("Usage: ipid-workload MODE [--count N] [--cpu TARGET] [--from CPU]\n"
-		    "                     [--name SENDER] [--victim NAME] [--fifo]\n"
-		    "Prints the sender's pid. --victim and --fifo apply to the task on TARGET.\n\n"
+		    "                     [--name SENDER] [--victim NAME] [--fifo] [--linger SECONDS]\n"
+		    "Prints the sender's pid. --victim and --fifo apply to the task on TARGET.\n"
+		    "--linger keeps the process after its last step, so that its stacks can be unwound.\n\n"
 		    "  spin           leaves a busy process on TARGET and prints its pid\n"
 		    "  spin-in-kernel the same, but the process is mostly in system calls\n"
 		    "  log-stalls     spins on TARGET, and logs each stall of N ms or more\n",
@@ -468,13 +472,12 @@ static unsigned int number(const char *text)
 
 static void parse_options(int argc, char **argv)
 {
-	static const struct option known[] = { { "count", required_argument, NULL, 'n' },
-					       { "cpu", required_argument, NULL, 'c' },
-					       { "from", required_argument, NULL, 's' },
-					       { "name", required_argument, NULL, 'N' },
-					       { "victim", required_argument, NULL, 'v' },
-					       { "fifo", no_argument, NULL, 'f' },
-					       { 0 } };
+	static const struct option known[] = {
+		{ "count", required_argument, NULL, 'n' },  { "cpu", required_argument, NULL, 'c' },
+		{ "from", required_argument, NULL, 's' },   { "name", required_argument, NULL, 'N' },
+		{ "victim", required_argument, NULL, 'v' }, { "fifo", no_argument, NULL, 'f' },
+		{ "linger", required_argument, NULL, 'l' }, { 0 }
+	};
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
@@ -493,6 +496,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'v':
 			options.victim = optarg;
+			break;
+		case 'l':
+			options.linger_seconds = number(optarg);
 			break;
 		case 'f':
 			options.fifo = true;

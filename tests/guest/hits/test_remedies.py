@@ -192,6 +192,10 @@ CASES = [
 ]
 
 
+def name_of(case):
+    return f"{case.cause}-{case.variant}".strip("-")
+
+
 def remedy_of(ipid, selection):
     (row,) = ipid.ask(f"why {selection}")["rows"]
     return row["remedy"]
@@ -210,7 +214,7 @@ def test_only_a_cpu_that_the_kernel_does_not_spare_is_told_to_be_isolated(ipid, 
     assert "Add CPU 1 to isolcpus=" in row["remedy"]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.cause}-{case.variant}".strip("-"))
+@pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_the_remedy_stops_the_hits(ipid, guest, case):
     def run(script):
         guest.run(f"cpu={case.cpu}\n{script}")
@@ -239,6 +243,25 @@ def test_the_remedy_stops_the_hits(ipid, guest, case):
             assert command not in remedy
     finally:
         run(f"xargs -r kill -KILL </run/started\n{case.undo}")
+
+
+@pytest.mark.sources("bpf")
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(case for case in CASES if case.label.startswith("For ")),
+        allocator("tlb-munmap", "the program's own calls", workload("munmap")),
+        allocator("tlb-madvise", "the program's own calls", workload("madvise")),
+    ],
+    ids=name_of,
+)
+def test_the_user_stack_leaves_one_allocators_remedy(ipid, guest, case):
+    ipid.configure("[Daemon]\nUserStacks=yes\n")
+    selection = f"{ipid.from_now()} --cpu {case.cpu} --cause {case.cause}"
+    guest.run(f"cpu={case.cpu}; {case.provoke} --linger 3")
+    (row,) = ipid.ask(f"why {selection}")["rows"]
+    stacks = [hit["user_stack"] for hit in ipid.ask(f"events {selection} --limit 3")["rows"]]
+    assert re.findall(r"For [\w' ]+:", row["remedy"]) == [case.label], stacks
 
 
 def test_a_device_interrupt_and_its_tick_restarts_stop(ipid, guest, kernel, cpu):
