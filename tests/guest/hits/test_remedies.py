@@ -127,10 +127,9 @@ CASES = [
     Case(
         "rcu-expedited",
         "for i in 1 2 3 4 5; do unshare -m true; done",
-        spinner(),
+        spinner(mode="spin-in-kernel"),
         "echo 0 >/sys/kernel/rcu_normal",
         in_force="normal grace periods",
-        cpu=1,
     ),
     Case(
         "trace-reader-wakeup",
