@@ -25,7 +25,6 @@ struct supervisor {
 	/* 0 while there is none. */
 	pid_t parser;
 	int socket;
-	struct job job;
 };
 
 struct supervisor *supervisor_new(void)
@@ -85,9 +84,8 @@ static bool receive_question(const struct supervisor *supervisor, uint64_t deadl
 }
 
 static bool send_reply(const struct supervisor *supervisor, const struct process *process,
-		       const struct question *question)
+		       const struct user_copy *copy, const struct question *question)
 {
-	const struct user_copy *copy = &supervisor->job.copy;
 	const struct mapping *mapping =
 		memory_map_find(&process->map, question->address, copy->time_ns, copy->code_pages);
 	struct reply reply = { 0 };
@@ -114,7 +112,8 @@ static bool send_reply(const struct supervisor *supervisor, const struct process
 }
 
 /* NULL if the parser hangs or dies. */
-static char *see_job_through(const struct supervisor *supervisor, const struct process *process)
+static char *see_job_through(const struct supervisor *supervisor, const struct process *process,
+			     const struct user_copy *copy)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + JOB_PATIENCE_NS;
 	struct question question;
@@ -122,16 +121,16 @@ static char *see_job_through(const struct supervisor *supervisor, const struct p
 	while (receive_question(supervisor, deadline_ns, &question)) {
 		if (question.what == ASK_NOTHING_MORE)
 			return xstrdup(question.text);
-		if (!send_reply(supervisor, process, &question))
+		if (!send_reply(supervisor, process, copy, &question))
 			break;
 	}
 	return NULL;
 }
 
-static bool hand_out_job(struct supervisor *supervisor)
+static bool hand_out_job(struct supervisor *supervisor, const struct job *job)
 {
 	return (supervisor->parser || supervisor_start_parser(supervisor, &(struct error){ "" }) == 0) &&
-	       message_send(supervisor->socket, &supervisor->job, sizeof(supervisor->job), -1);
+	       message_send(supervisor->socket, job, sizeof(*job), -1);
 }
 
 char *supervisor_unwind(struct supervisor *supervisor, const struct user_copy *copy)
@@ -143,13 +142,14 @@ char *supervisor_unwind(struct supervisor *supervisor, const struct user_copy *c
 
 	if (!process)
 		return NULL;
-	supervisor->job = (struct job){ process->serial, *copy };
 
+	struct job job = { process->serial, *copy };
 	/* A parser that was killed between two jobs is no fault of this program's. */
-	bool has_job = hand_out_job(supervisor) || (end_parser(supervisor), hand_out_job(supervisor));
-	char *stack = has_job ? see_job_through(supervisor, process) : NULL;
+	bool has_job =
+		hand_out_job(supervisor, &job) || (end_parser(supervisor), hand_out_job(supervisor, &job));
+	char *stack = has_job ? see_job_through(supervisor, process, copy) : NULL;
 
-	explicit_bzero(&supervisor->job, sizeof(supervisor->job));
+	explicit_bzero(&job, sizeof(job));
 	if (stack || !has_job)
 		return stack;
 	end_parser(supervisor);

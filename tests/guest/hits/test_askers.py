@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A kernel thread that acts for a task, and a task that merely writes a trace, are not the senders."""
+"""Neither a kernel thread that acts for a task, nor the writer of a trace, is the sender."""
 
 import pytest
 
@@ -72,7 +72,9 @@ def test_a_trace_reader_is_behind_its_wakeups(ipid, guest, named, source, cpu, w
     guest.run(f"""
         mkdir {folder}; echo 0 >{folder}/buffer_percent
         {reader} <{folder}/trace_pipe >/dev/null & sleep 2
-        for i in $(seq 6); do taskset -c {cpu} sh -c 'echo hello >{folder}/trace_marker'; sleep 0.3; done
+        for i in $(seq 6); do
+            taskset -c {cpu} sh -c 'echo hello >{folder}/trace_marker'; sleep 0.3
+        done
         kill $!; wait || true; rmdir {folder}
     """)
 

@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.sources("bpf"), needs.X86]
 
 @pytest.fixture
 def build(guest, scratch, tmp_path):
-    """Compiles it with no frame pointers, runs `then` on the file, and gives its path in the guest."""
+    """Compiles it with no frame pointers, runs `then`, and gives its path in the guest."""
 
     def compile_as(name, *options, compiler="cc", then="true"):
         flags = ["-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", *options]

@@ -99,7 +99,7 @@ def test_known_ipis_give_the_same_rows(ipid, kernel, guest):
 @pytest.mark.sources("tracefs")
 def test_status_names_the_dialect_and_what_it_lacks(ipid, guest, request):
     dialect, lacking = DIALECTS[request.node.callspec.params["guest"]]
-    lacking = lacking | {"faults": "BPF"}
+    lacking = lacking | {"faults": "BPF", "user_stacks": "BPF"}
     status = ipid.ask("status")
     off = {name: it for name, it in status["features"].items() if not it["available"]}
     assert (status["dialect"], set(off)) == (dialect, set(lacking))
