@@ -7,7 +7,7 @@ from dataclasses import replace
 from vm.guest import Guest
 
 from .report import Row, expect_count, number
-from .tracers import PLAIN, SETTINGS, Tracers, booted
+from .tracers import ON_TRACEFS, PLAIN, Tracers, booted
 
 SECONDS = 70
 # The most that this board takes. ipid sets aside as much for an isolated CPU that is offline.
@@ -59,7 +59,7 @@ def activity_row(guest: Guest, what: str) -> Row:
 
 
 def measure() -> Iterator[Row]:
-    for machine, names in ((PLAIN, tuple(SETTINGS)), (LARGE, ("ipid",))):
+    for machine, names in ((PLAIN, ("ipid", ON_TRACEFS)), (LARGE, ("ipid",))):
         with booted(machine) as guest:
             possible = guest.run("cat /sys/devices/system/cpu/possible").stdout
             expect_count("possible CPUs", int(possible.partition("-")[2]) + 1, machine.cpus)

@@ -27,12 +27,13 @@ static size_t rings_offset(unsigned int n_cpus)
 
 void memory_plan(const struct topology *topology, uint64_t buffer_bytes, struct memory_plan *ret)
 {
-	struct cpuset senders = topology->online;
+	struct cpuset senders = topology->online, runners = topology->online;
 
 	cpuset_subtract(&senders, &topology->isolated);
+	cpuset_join(&runners, &topology->isolated);
 
-	uint32_t sent = power_of_two_within(SHARE_BYTES / MAX(cpuset_count(&topology->online), 1),
-					    RING_LEAST_BYTES, SENT_RING_MOST_BYTES);
+	uint32_t sent = power_of_two_within(SHARE_BYTES / MAX(cpuset_count(&runners), 1), RING_LEAST_BYTES,
+					    SENT_RING_MOST_BYTES);
 	uint32_t local = power_of_two_within(SHARE_BYTES / MAX(cpuset_count(&topology->noise), 1),
 					     RING_LEAST_BYTES, LOCAL_RING_MOST_BYTES);
 	uint32_t chosen = power_of_two_within(
@@ -44,7 +45,7 @@ void memory_plan(const struct topology *topology, uint64_t buffer_bytes, struct 
 	ret->bytes = rings_offset(ret->n_cpus);
 	for (unsigned int cpu = 0; cpu < ret->n_cpus; cpu++) {
 		uint32_t *bytes = ret->ring_bytes[cpu];
-		bool may_run = cpuset_has(&topology->online, cpu) || cpuset_has(&topology->isolated, cpu);
+		bool may_run = cpuset_has(&runners, cpu);
 
 		bytes[RING_SENT] = buffer_bytes && cpuset_has(&senders, cpu) ? chosen
 				   : may_run                                 ? sent
