@@ -19,9 +19,18 @@ static int check_config(const struct options *options, struct error *error)
 	struct topology topology;
 	struct error warning;
 
+	if (options->cpu_count)
+		return options_load_config(options, (unsigned int)options->cpu_count, &config, error);
+
 	int r = topology_read("", NULL, &topology, &warning, error)
 			?: options_load_config(options, cpuset_end(&topology.possible), &config, error);
 
+	if (r < 0 && options->action == ACTION_CHECK_CONFIG && !program_is_on_trial() &&
+	    strstr(error->text, NO_SUCH_CPU)) {
+		struct error cause = *error;
+
+		return fail(error, r, "%s; for a larger machine, add --cpu-count N", cause.text);
+	}
 	/* A program that takes over in place lacks the capabilities to load its own. */
 	return r == 0 && program_is_on_trial() ? source_check_adoptable(cpuset_end(&topology.possible), error)
 					       : r;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_libraries = [
   common_dep,
+  dependency('libarchive'),
   dependency('libtraceevent', version: '>= 1.7.1', include_type: 'system'),
   dependency('libtracefs', version: '>= 1.6', include_type: 'system'),
   dependency('libuv'),

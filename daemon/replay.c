@@ -44,8 +44,8 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	(void)pipeline_advance(pipeline, capture_last_ns(capture));
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
 	count_missing_events_as_lost(capture, pipeline);
-	r = capture_conclude(capture, json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()),
-			     error);
+	r = capture_conclude(capture, pipeline_has_hits(pipeline),
+			     json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()), error);
 	r = r ?: commit(pipeline, store, error);
 	return r ?: store_roll_up(store, error);
 }
@@ -59,7 +59,9 @@ int replay_run(const struct options *options, struct error *error)
 	int r;
 
 	if ((r = capture_open(options->capture, &capture, error)) < 0 ||
-	    (r = options_load_config(options, capture_cpus(capture), &config, error)) < 0 ||
+	    (r = options_load_config(
+		     options, capture_traits(capture).lacks_cpu_count ? CPUS_MAX : capture_cpus(capture),
+		     &config, error)) < 0 ||
 	    (r = store_open(options->database, STORE_REPLAY, &store, error)) < 0)
 		return r;
 	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++)
@@ -77,6 +79,7 @@ int replay_run(const struct options *options, struct error *error)
 		.config = config,
 		.topology = &topology,
 		.from_capture = true,
+		.traits = capture_traits(capture),
 		.keeps_all = options->keep_all,
 		.start_ns = capture_first_ns(capture),
 	});

@@ -345,6 +345,7 @@
         priority     s   Such as warning.
         ipis_only    b   It leaves out hits that needed no IPI.
         filters      as  One for each glob, such as "IgnoreVictim=[idle]".
+        unmatchable  s   Present if one of them can match nothing. It is among the notes too.
 
       meta also has mutes (aa{sv}), those in force: since_usec (t), until_usec (t) and, unless it
       is for all, rule (s) and cpus (s).

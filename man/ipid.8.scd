@@ -52,7 +52,11 @@ restart can send a few, as systemd sets up the unit's sandbox.
 	*ipictl explain* can answer from the database.
 
 *--check-config*
-	Test the config and exit.
+	Test the config and exit. A filter that can match nothing gets a warning, and the
+	status stays 0.
+
+*--cpu-count* _N_
+	With *--check-config*: test it for a machine of _N_ CPUs, and not for this one.
 
 *--reload* _PID_
 	Test the config, send SIGHUP to that daemon, and exit. The unit runs this for

@@ -2,9 +2,19 @@
 #include "client/cli/command_line.h"
 
 #include <ctype.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+
+struct given {
+	/* For each option: its value, "" for a switch, or NULL. */
+	const char **values;
+	/* If the word before was an option's value. */
+	const struct option_info *latest;
+};
 
 /* Takes the option at `**cursor` and its value, and leaves the cursor on the last word taken. */
-static int take_option(struct cli_options *options, char ***cursor, bool *seen, struct error *error)
+static int take_option(struct cli_options *options, char ***cursor, struct given *given, struct error *error)
 {
 	const char *equals = strchr(**cursor, '=');
 	AUTO(string) word = xasprintf("%.*s", (int)strcspn(**cursor, "="), **cursor);
@@ -18,7 +28,14 @@ static int take_option(struct cli_options *options, char ***cursor, bool *seen, 
 	/* One dash starts values such as -2h and -hits. Two mean that the value was forgotten. */
 	if (option->value && !value && next && !after_prefix(next, "--"))
 		value = *++*cursor;
-	seen[option - option_table] = true;
+
+	const char **earlier = &given->values[option - option_table];
+
+	if (*earlier && value && option->value && !option_takes_list(option) && !streq(*earlier, value))
+		return fail(error, -EINVAL, "%s is given twice, as '%.60s' and as '%.60s'; keep one", word,
+			    *earlier, value);
+	*earlier = value ?: "";
+	given->latest = value ? option : NULL;
 	return option_set(options, option, value, error);
 }
 
@@ -43,9 +60,36 @@ static int take_command(struct cli_options *options, char **words, struct error 
 	return *words ? 0 : fail(error, -EINVAL, "no command follows --");
 }
 
-static int take_word(const struct verb *const *verbs, struct cli_options *options, const char *word,
-		     struct error *error)
+/* Refuses a word that seems to be the rest of the value before it, as in `--cpu 2 3`. */
+static int check_for_split_value(const struct cli_options *options, const struct given *given,
+				 const char *word, struct error *error)
 {
+	const struct option_info *option = given->latest;
+	bool could_be_other = !options->verb || takes(options, TAKES_COMMAND);
+
+	if (!option || takes(options, TAKES_OPERANDS) ||
+	    (could_be_other ? !isdigit((unsigned char)*word) : access(word, F_OK) == 0))
+		return 0;
+
+	const char *value = given->values[option - option_table];
+	int length = (int)MIN(strlen(value), 60);
+	AUTO(string) name = text_with_dashes(option->name);
+
+	if (option_takes_list(option))
+		return fail(error, -EINVAL, "a list is one word; write --%s %.*s,%.60s", name,
+			    length - (length && value[length - 1] == ','), value, word);
+	if (streq(option->value, "TIME"))
+		return fail(error, -EINVAL, "a time is one word; write --%s '%.*s %.60s'", name, length,
+			    value, word);
+	return 0;
+}
+
+static int take_word(const struct verb *const *verbs, struct cli_options *options, struct given *given,
+		     const char *word, struct error *error)
+{
+	if (check_for_split_value(options, given, word, error) < 0)
+		return -EINVAL;
+	given->latest = NULL;
 	if (takes(options, TAKES_OPERANDS))
 		return take_operand(options, word, error);
 	if (takes(options, TAKES_COMMAND))
@@ -64,7 +108,7 @@ static int take_word(const struct verb *const *verbs, struct cli_options *option
 	return 0;
 }
 
-static int check_combination(const struct cli_options *options, const bool *seen, struct error *error)
+static int check_combination(const struct cli_options *options, const char *const *seen, struct error *error)
 {
 	const struct verb *verb = options->verb;
 
@@ -98,7 +142,8 @@ int command_line_parse(const struct verb *const *verbs, int argc, char **argv, s
 		       struct error *error)
 {
 	AUTO(cli_options) options = cli_options_new();
-	AUTO(memory) seen = NEW(bool, n_options);
+	AUTO(memory) values = NEW(const char *, n_options);
+	struct given given = { .values = values };
 	int r = 0;
 
 	for (char **cursor = argv + 1; r >= 0 && !options->command && cursor < argv + argc && *cursor;
@@ -106,10 +151,10 @@ int command_line_parse(const struct verb *const *verbs, int argc, char **argv, s
 		if (streq(*cursor, "--") && takes(options, TAKES_COMMAND))
 			r = take_command(options, cursor + 1, error);
 		else if (is_option(options, *cursor))
-			r = take_option(options, &cursor, seen, error);
+			r = take_option(options, &cursor, &given, error);
 		else
-			r = take_word(verbs, options, *cursor, error);
-	if (r < 0 || (r = check_combination(options, seen, error)) < 0)
+			r = take_word(verbs, options, &given, *cursor, error);
+	if (r < 0 || (r = check_combination(options, given.values, error)) < 0)
 		return r;
 	*ret = TAKE(options);
 	return 0;

@@ -320,6 +320,38 @@ static const char *option_name(const char *word)
 	return after_prefix(word, "--");
 }
 
+/* What other tools call so, a misspelt option, or the one that starts so; or NULL. */
+static const char *find_meant(const struct suggestion *nearest)
+{
+	static const char *const synonyms[][2] = {
+		{ "file", "from" },    { "input", "from" },   { "trace", "from" },
+		{ "capture", "from" }, { "database", "db" },  { "core", "cpu" },
+		{ "cores", "cpu" },    { "process", "comm" }, { "name", "comm" },
+		{ "task", "comm" },    { "command", "comm" }, { "sender", "comm" },
+		{ "thread", "tid" },   { "service", "unit" }, { "start", "since" },
+		{ "after", "since" },  { "last", "since" },   { "end", "until" },
+		{ "to", "until" },     { "before", "until" }, { "top", "limit" },
+		{ "count", "limit" },  { "lines", "limit" },  { "n", "limit" },
+		{ "group", "by" },     { "group-by", "by" },  { "order", "sort" },
+		{ "sort-by", "sort" }, { "out", "output" },   { "o", "output" },
+		{ "f", "follow" },     { "watch", "follow" }, { "exclude", "ignore-comm" },
+	};
+	const char *word = nearest->word, *started = NULL;
+
+	FOREACH (synonym, synonyms)
+		if (streq(word, (*synonym)[0]))
+			return (*synonym)[1];
+	if (suggestion_is_near(nearest))
+		return nearest->best;
+	for (const struct option_info *option = option_table; strlen(word) >= 3 && option->name; option++)
+		if (after_prefix(option->name, word)) {
+			if (started)
+				return NULL;
+			started = option->name;
+		}
+	return started;
+}
+
 /* No abbreviations: a script that used one would break when an option is added. */
 int option_find(const char *word, const struct option_info **ret, struct error *error)
 {
@@ -339,11 +371,17 @@ int option_find(const char *word, const struct option_info **ret, struct error *
 	}
 	error_format(error, "'%.100s' is not an option (see ipictl --help)", word);
 
-	AUTO(string) best = nearest.best ? text_with_dashes(nearest.best) : NULL;
+	const char *meant = find_meant(&nearest);
+	AUTO(string) dashed = meant ? text_with_dashes(meant) : NULL;
 
-	nearest.best = best;
-	suggestion_explain(&nearest, "--", error);
+	suggestion_explain(&(struct suggestion){ .word = word, .best = dashed }, "--", error);
 	return -EINVAL;
+}
+
+bool option_takes_list(const struct option_info *option)
+{
+	return option->parse == parse_cpu || option->parse == parse_filter || option->parse == parse_ids ||
+	       option->parse == parse_by;
 }
 
 int option_set(struct cli_options *options, const struct option_info *option, const char *value,

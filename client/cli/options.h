@@ -112,6 +112,8 @@ extern const size_t n_options;
 
 /* `word` has its dashes. */
 int option_find(const char *word, const struct option_info **ret, struct error *error);
+/* Its repeats then add up. */
+bool option_takes_list(const struct option_info *option);
 /* `value` is NULL if none was given. */
 int option_set(struct cli_options *options, const struct option_info *option, const char *value,
 	       struct error *error);

@@ -162,7 +162,9 @@ static int add_hit(struct trace *trace, json_object *row)
 {
 	uint64_t cpu = json_number(row, "cpu"), sender_cpu = json_number(row, "sender_cpu");
 	uint64_t time_ns = json_number(row, "time_ns");
-	bool is_sent = class_of_kind(kind_find(json_text(row, "kind"))) == CLASS_SENT;
+	/* A hit whose send is not on record starts with its arrival, as a local one does. */
+	bool is_sent =
+		class_of_kind(kind_find(json_text(row, "kind"))) == CLASS_SENT && json_get(row, "sender_cpu");
 
 	/* A capture keeps its own clock, so that the times are those of trace-cmd. */
 	if (trace->n_hits++ == 0 && json_number(trace->facts, "until_usec") > SPAN_MAX_NS / NSEC_PER_USEC)

@@ -152,7 +152,7 @@ int cpuset_parse(const char *text, unsigned int n_cpus, struct cpuset *ret, stru
 			return fail(error, -EINVAL, "'%.100s' is not a CPU list such as 2-3, 2,5 or 0-15:2/4",
 				    text);
 		if (MAX(range.first, range.last) >= n_cpus)
-			return fail(error, -EINVAL, "there is no CPU %lu: the last CPU is %u",
+			return fail(error, -EINVAL, NO_SUCH_CPU "%lu: the last CPU is %u",
 				    MAX(range.first, range.last), n_cpus - 1);
 		if (range.first > range.last)
 			return fail(error, -EINVAL, "the CPU range %lu-%lu runs backwards; write %lu-%lu",

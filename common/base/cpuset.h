@@ -5,6 +5,8 @@
 #include "common/base/util.h"
 
 #define CPUS_MAX 8192U
+/* As the CPU that a hit was sent from. */
+#define CPU_UNKNOWN CPUS_MAX
 
 struct cpuset {
 	uint64_t words[CPUS_MAX / 64];
@@ -36,6 +38,9 @@ bool cpuset_includes(const struct cpuset *whole, const struct cpuset *part);
 void cpuset_join(struct cpuset *set, const struct cpuset *other);
 void cpuset_intersect(struct cpuset *set, const struct cpuset *other);
 void cpuset_subtract(struct cpuset *set, const struct cpuset *other);
+
+/* How the error starts for a CPU past the last. */
+#define NO_SUCH_CPU "there is no CPU "
 
 /* `n_cpus` is one more than the machine's last CPU: it gives `N` and `all` their meaning. */
 int cpuset_parse(const char *text, unsigned int n_cpus, struct cpuset *ret, struct error *error);

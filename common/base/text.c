@@ -179,7 +179,7 @@ void suggest(struct suggestion *suggestion, const char *candidate)
 
 bool suggestion_is_near(const struct suggestion *suggestion)
 {
-	return suggestion->best && suggestion->distance <= MAX(2, strlen(suggestion->word) * 2 / 3);
+	return suggestion->best && suggestion->distance <= (strlen(suggestion->word) + 1) / 3;
 }
 
 void suggestion_explain(const struct suggestion *suggestion, const char *prefix, struct error *error)

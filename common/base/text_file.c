@@ -1,118 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/text_file.h"
 
+#include <fcntl.h>
 #include <iconv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#define BLOCK_SIZE ((size_t)65536)
-
 struct text_file {
-	int fd, failure;
+	FILE *stream;
+	int failure;
 	uint64_t start, position, size;
-	bool is_utf16;
-	iconv_t converter;
-	char line_end;
-	/* What is read and not yet handed out. */
-	char *next, *end;
-	/* UTF-16 grows by half at most. */
-	char text[TEXT_LINE_MAX + 2 * BLOCK_SIZE];
-	char raw[BLOCK_SIZE];
+	size_t length, turn;
+	char lines[2][TEXT_LINE_MAX + 1];
 };
+
+/* Makes `fd` a copy in UTF-8 whose lines end in LF. Returns 0 or an errno. */
+static int recode(int *fd, uint64_t *size, const char *encoding)
+{
+	/* UTF-16 grows by half at most. */
+	size_t room = *size * 2, left = *size, free = room;
+	int copy = open_temporary_file(), failure = copy < 0 ? errno : posix_fallocate(copy, 0, (off_t)room);
+	char *from = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, *fd, 0), *in = from;
+	char *to = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_SHARED, copy, 0), *out = to;
+	iconv_t converter = iconv_open(encoding ? "UTF-8//IGNORE" : "LATIN1", encoding ?: "LATIN1");
+
+	if (from == MAP_FAILED || to == MAP_FAILED || (intptr_t)converter == -1)
+		failure = failure ?: errno;
+	for (size_t before = 0; !failure && left && left != before;) {
+		before = left;
+		(void)iconv(converter, &in, &left, &out, &free);
+	}
+	if (!failure && !memchr(to, '\n', room - free))
+		for (char *at = to; (at = memchr(at, '\r', (size_t)(out - at)));)
+			*at = '\n';
+	if ((intptr_t)converter != -1)
+		iconv_close(converter);
+	munmap(from, *size);
+	munmap(to, room);
+	close_fd(fd);
+	*fd = copy;
+	*size = room - free;
+	return failure ?: ftruncate(copy, (off_t)*size) < 0 ? errno : 0;
+}
 
 struct text_file *text_file_new(int fd, uint64_t size)
 {
 	struct text_file *file = NEW(struct text_file, 1);
-	char mark[4] = "";
+	char *start = file->lines[0];
+	size_t length = (size_t)MAX(pread(fd, start, TEXT_LINE_MAX, 0), 0);
 
-	file->fd = fd;
 	file->size = size;
-	if (pread(fd, mark, 3, 0) < 0)
-		file->failure = errno;
-	if (after_prefix(mark, "\xff\xfe") || after_prefix(mark, "\xfe\xff")) {
-		file->converter = iconv_open("UTF-8", mark[0] == '\xff' ? "UTF-16LE" : "UTF-16BE");
-		file->is_utf16 = (intptr_t)file->converter != -1;
-		file->failure = file->is_utf16 ? 0 : errno;
-		file->start = 2;
-	} else if (streq(mark, "\xef\xbb\xbf")) {
-		file->start = 3;
-	}
+	if (after_prefix(start, "\xff\xfe") || after_prefix(start, "\xfe\xff"))
+		file->failure = recode(&fd, &file->size, "UTF-16");
+	else if (memchr(start, '\r', length) && !memchr(start, '\n', length))
+		file->failure = recode(&fd, &file->size, NULL);
+	file->start = after_prefix(start, "\xef\xbb\xbf") ? 3 : 0;
+	file->stream = fd < 0 ? NULL : must(fdopen(fd, "r"));
 	text_file_rewind(file);
 	return file;
 }
 
 void text_file_free(struct text_file *file)
 {
-	if (!file)
-		return;
-	if (file->is_utf16)
-		iconv_close(file->converter);
-	close(file->fd);
+	if (file && file->stream)
+		(void)fclose(file->stream);
 	free(file);
 }
 
 void text_file_rewind(struct text_file *file)
 {
 	file->position = file->start;
-	file->next = file->end = file->text;
+	if (!file->failure && fseeko(file->stream, (off_t)file->start, SEEK_SET) < 0)
+		file->failure = errno;
 }
 
-/* Returns the bytes used. A character that the block's end cuts is left for the next block. */
-static size_t convert(struct text_file *file, size_t size)
-{
-	char *in = file->raw;
-	size_t left = size, room = 2 * BLOCK_SIZE;
-
-	while (iconv(file->converter, &in, &left, &file->end, &room) == (size_t)-1 && errno == EILSEQ &&
-	       left >= 2) {
-		*file->end++ = '?';
-		room--;
-		in += 2;
-		left -= 2;
-	}
-	return size - left ?: size;
-}
-
-static bool fill(struct text_file *file)
-{
-	size_t kept = (size_t)(file->end - file->next);
-
-	if (file->failure || file->position >= file->size)
-		return false;
-	file->next = memmove(file->text, file->next, kept);
-
-	char *added = file->end = file->text + kept;
-	ssize_t got = pread(file->fd, file->is_utf16 ? file->raw : added,
-			    MIN(BLOCK_SIZE, file->size - file->position), (off_t)file->position);
-
-	if (got <= 0) {
-		file->failure = got < 0 ? errno : ENODATA;
-		return false;
-	}
-	if (file->is_utf16) {
-		file->position += convert(file, (size_t)got);
-	} else {
-		file->position += (uint64_t)got;
-		file->end += got;
-	}
-	/* A NUL would hide the rest of its line. */
-	for (char *at = added; (at = memchr(at, '\0', (size_t)(file->end - at)));)
-		*at = '?';
-	if (!file->line_end) {
-		size_t size = (size_t)(file->end - added);
-
-		file->line_end = !memchr(added, '\n', size) && memchr(added, '\r', size) ? '\r' : '\n';
-	}
-	return true;
-}
-
-/* A web page keeps its columns with no-break spaces. */
-static void mend_spaces(char *line)
+/* A web page keeps its columns with no-break spaces. Returns the new length. */
+static size_t mend_spaces(char *line, size_t length)
 {
 	static const char no_break[] = "\xc2\xa0";
-	char *to = strchr(line, no_break[0]);
+	char *to = memchr(line, no_break[0], length);
 
 	if (!to)
-		return;
+		return length;
 	for (const char *from = to; *from; from++)
 		if (after_prefix(from, no_break)) {
 			*to++ = ' ';
@@ -121,28 +90,41 @@ static void mend_spaces(char *line)
 			*to++ = *from;
 		}
 	*to = '\0';
+	return (size_t)(to - line);
 }
 
 char *text_file_next(struct text_file *file)
 {
-	char *end;
+	char *line = file->lines[file->turn];
 
-	while (!(end = memchr(file->next, file->line_end, (size_t)(file->end - file->next))))
-		if (file->end - file->next >= TEXT_LINE_MAX || !fill(file)) {
-			end = file->end;
-			if (end == file->next)
-				return NULL;
-			break;
-		}
+	if (file->failure || file->position >= file->size)
+		return NULL;
+	if (!fgets_unlocked(line, TEXT_LINE_MAX + 1, file->stream)) {
+		file->failure = ferror(file->stream) ? errno : ENODATA;
+		return NULL;
+	}
 
-	char *line = file->next;
+	size_t length = strlen(line);
 
-	file->next = end + (end < file->end);
-	while (end > line && end[-1] == '\r')
-		end--;
-	*end = '\0';
-	mend_spaces(line);
+	/* A NUL would hide the rest of its line. */
+	if (length == 0 || line[length - 1] != '\n') {
+		length = MIN((uint64_t)ftello(file->stream) - file->position, TEXT_LINE_MAX);
+		for (char *at = line; (at = memchr(at, '\0', length - (size_t)(at - line)));)
+			*at = '?';
+	}
+	file->position += length;
+	while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+		length--;
+	line[length] = '\0';
+	file->length = mend_spaces(line, length);
+	/* A blank line takes no turn, so that its reader can pass over it. */
+	file->turn ^= line[strspn(line, " \t>")] != '\0';
 	return line;
+}
+
+size_t text_file_length(const struct text_file *file)
+{
+	return file->length;
 }
 
 uint64_t text_file_position(const struct text_file *file)

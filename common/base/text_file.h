@@ -9,12 +9,15 @@
 
 struct text_file;
 
-/* Takes the descriptor, and reads no more than `size` bytes of it. */
+/* Takes the descriptor, and starts no line past its first `size` bytes. */
 struct text_file *text_file_new(int fd, uint64_t size);
 void text_file_free(struct text_file *file);
 
-/* Without its end, and valid until the next call. NULL at the file's end, or at a failure. */
+/* Without its end, and valid until two more lines have come that are not blank. NULL at the file's end, or at
+ * a failure. */
 char *text_file_next(struct text_file *file);
+/* Of the latest line. */
+size_t text_file_length(const struct text_file *file);
 void text_file_rewind(struct text_file *file);
 uint64_t text_file_position(const struct text_file *file);
 /* An errno, or 0. */

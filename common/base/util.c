@@ -123,6 +123,16 @@ const char *temporary_folder(const char *fallback)
 	return chosen && *chosen ? chosen : fallback;
 }
 
+int open_temporary_file(void)
+{
+	AUTO(string) name = xasprintf("%s/ipid-XXXXXX", temporary_folder("/tmp"));
+	int fd = mkostemp(name, O_CLOEXEC);
+
+	if (fd >= 0)
+		(void)unlink(name);
+	return fd;
+}
+
 void close_fd(int *fd)
 {
 	if (*fd >= 0)

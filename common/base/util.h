@@ -96,5 +96,7 @@ char *read_file(const char *path, size_t limit);
 bool read_again(int fd, char *text, size_t size);
 /* $TMPDIR, unless it is unset or empty. */
 const char *temporary_folder(const char *fallback);
+/* An empty file with no name, in $TMPDIR or /tmp; or -1, with errno set. */
+int open_temporary_file(void);
 /* Closes it unless it is -1, and sets it to -1. */
 void close_fd(int *fd);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/db/format2.h"
 
+#include "common/base/cpuset.h"
+
 #include "common/db/format1_features.h"
 
 /* clang-format off */
@@ -38,6 +40,8 @@
 	" time_ns / 1000 AS time_usec, cpu, isolated, " SENDER_COLUMNS ", " columns \
 	" FROM events JOIN sender_names ON sender_names.id = sender WHERE " condition ";\n"
 
+_Static_assert(CPU_UNKNOWN == 8192, "the view single_hits has it");
+
 static const char changes[] =
 	/* `features` is an id in `names`. `noise` is NULL where only IPIs were checked against /proc/interrupts. */
 	"ALTER TABLE coverage ADD COLUMN features INTEGER NOT NULL DEFAULT 0;\n"
@@ -73,7 +77,7 @@ static const char changes[] =
 	" PRIMARY KEY (end_usec, cpu)) WITHOUT ROWID;\n"
 	"CREATE TABLE local_seen (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL);\n"
 	"DROP VIEW single_hits;\n"
-	SINGLE_VIEW("single_hits", "sender_cpu, pid, tid, ipi, delay_ns, stolen_ns, osnoise_ns,"
+	SINGLE_VIEW("single_hits", WHOLE("nullif(sender_cpu, 8192)") " AS sender_cpu, pid, tid, ipi, delay_ns, stolen_ns, osnoise_ns,"
 		    " (SELECT text FROM names WHERE names.id = events.stack) AS stack", "NOT local")
 	SINGLE_VIEW("single_local_hits", IRQ_COLUMN ", pid, tid, stolen_ns, elapsed_ns", "local")
 	/* The starts of the buckets of seconds that are in no coarser tier yet. */

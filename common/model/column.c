@@ -63,6 +63,7 @@ static const struct column columns[] = {
 	{ "window_ns", "WINDOW", COLUMN_NS },
 	{ "cooldown_ns", "COOLDOWN", COLUMN_NS },
 	{ "priority", "PRIORITY", COLUMN_TEXT },
+	{ "unmatchable", "UNMATCHABLE", COLUMN_TEXT },
 	{ "ipis_only", "IPIS ONLY", COLUMN_BOOL },
 	{ "all", "ALL", COLUMN_BOOL },
 	{ "grace_ns", "GRACE", COLUMN_NS },

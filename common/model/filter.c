@@ -148,9 +148,19 @@ static bool globs_name(const struct globs *globs, const char *value)
 	return false;
 }
 
+/* As for an arrival whose send has no event. */
+static bool is_untold(const struct sender *sender, enum field field)
+{
+	const char *const *value = sender->field;
+
+	return !value[field] && !value[FIELD_COMM] && !value[FIELD_CONTEXT] && value[FIELD_KIND] &&
+	       !kind_is_local(value[FIELD_KIND]) && field != FIELD_VICTIM && field != FIELD_VICTIM_UNIT &&
+	       field != FIELD_WOKEN && field != FIELD_IRQ;
+}
+
 enum filter_verdict filter_judge(const struct filter *filter, const struct sender *sender)
 {
-	bool is_ignored = false, is_undecided = false;
+	bool is_ignored = false, is_undecided = false, lacks_sender = false;
 
 	for (size_t i = 0; i < N_FIELDS; i++) {
 		const struct globs *only = &filter->only[i], *ignore = &filter->ignore[i];
@@ -163,10 +173,14 @@ enum filter_verdict filter_judge(const struct filter *filter, const struct sende
 			is_undecided |= !is_wanted || ignore->count;
 		} else if (is_wanted) {
 			is_ignored |= globs_match(ignore, value);
+		} else if (is_untold(sender, (enum field)i)) {
+			lacks_sender = true;
 		} else {
 			return FILTER_REFUSES;
 		}
 	}
+	if (lacks_sender)
+		return is_ignored ? FILTER_REFUSES : FILTER_LACKS_SENDER;
 	if (is_ignored)
 		return FILTER_IGNORES;
 	return is_undecided ? FILTER_UNDECIDED : FILTER_PASSES;

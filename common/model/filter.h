@@ -41,6 +41,8 @@ enum filter_verdict {
 	FILTER_IGNORES,
 	/* A field that decides it was folded into [other]. */
 	FILTER_UNDECIDED,
+	/* Only its sender decides it, and nothing is known of that. */
+	FILTER_LACKS_SENDER,
 };
 
 /* For a sender from the records, whose fields may have been folded. */

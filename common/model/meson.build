@@ -11,5 +11,6 @@ common_sources += files(
   'sender.c',
   'series.c',
   'single_keys.c',
+  'suspect.c',
   'user_stack.c',
 )

@@ -94,7 +94,7 @@ static int scan(struct alerts *alerts, bool latest_first,
 	struct stored_alert alert = { .row = rows };
 	int r;
 
-	query->undecided_hits = query->ignored_hits = 0;
+	query->undecided_hits = query->senderless_hits = query->ignored_hits = 0;
 	while ((r = db_step(query->db, rows, query->error)) > 0) {
 		if (!request_wants_cpu(query->request, (unsigned int)db_number(rows, SELECTED_CPU)) ||
 		    !request_wants_rule(query->request, db_text(rows, SELECTED_RULE)))

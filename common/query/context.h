@@ -53,8 +53,9 @@ struct query {
 	struct packed_rows *packed;
 	/* Notes that leave the coverage complete. */
 	json_object *remarks;
-	/* Hits whose sender is folded into [other], so that the filters can neither take nor refuse them. */
-	uint64_t undecided_hits;
+	/* Hits that the filters can neither take nor refuse. Some have no sender, and the rest are [other].
+	 */
+	uint64_t undecided_hits, senderless_hits;
 	/* Hits that only an opposite filter kept out. */
 	uint64_t ignored_hits;
 	/* Hits that a filter on the pid kept out only because just their thread is known. */
@@ -65,7 +66,8 @@ struct query {
 
 static inline void query_count_refused(struct query *query, enum filter_verdict verdict, uint64_t hits)
 {
-	query->undecided_hits += verdict == FILTER_UNDECIDED ? hits : 0;
+	query->undecided_hits += verdict == FILTER_UNDECIDED || verdict == FILTER_LACKS_SENDER ? hits : 0;
+	query->senderless_hits += verdict == FILTER_LACKS_SENDER ? hits : 0;
 	query->ignored_hits += verdict == FILTER_IGNORES ? hits : 0;
 }
 

@@ -244,8 +244,9 @@ static void add_coverage(struct query *query, const struct counts *counts)
 	coverage_describe(query, &coverage);
 	add_local_coverage(query, counts, &coverage.asked);
 	if (query->undecided_hits)
-		answer_mark_incomplete(query->answer,
-				       "Hits that are counted as [other] may match the filters.");
+		answer_mark_incomplete(
+			query->answer,
+			"Hits that are counted as [other], or have no sender, may match the filters.");
 }
 
 /* The catalogue of causes is in the database. Here a cause is local if only local hits have had it. */
@@ -300,7 +301,7 @@ int counts_answer(const struct counts *counts, json_object *request, json_object
 	struct query query = {
 		.live_usec = UINT64_MAX, .request = &parsed, .error = error, .answer = answer
 	};
-	struct request_bounds bounds = { cpuset_end(&counts->possible), query.live_usec };
+	struct request_bounds bounds = { cpuset_end(&counts->possible), query.live_usec, false };
 	int r = request_parse(&parsed, request, bounds, error) ?: answer_from_memory(&query, counts, request);
 
 	request_clear(&parsed);

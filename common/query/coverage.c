@@ -94,6 +94,40 @@ static int read_losses(struct query *query, struct coverage *coverage)
 	return r;
 }
 
+static struct cpuset read_cpus(const struct query *query, const char *fact)
+{
+	AUTO(string) list = query->from_capture ? db_fact(query->db, fact) : NULL;
+	struct cpuset cpus = { 0 };
+
+	(void)cpuset_parse(list ?: "", CPUS_MAX, &cpus, &(struct error){ "" });
+	return cpus;
+}
+
+/* Of those that were asked for, the CPUs on which a capture of only some CPUs can lack hits. */
+static struct cpuset doubtful_cpus(const struct query *query, const struct coverage *coverage)
+{
+	struct cpuset cpus = read_cpus(query, "doubtful_cpus");
+
+	cpuset_intersect(&cpus, &coverage->asked);
+	return cpus;
+}
+
+static void mention_doubtful_cpus(const struct query *query, const struct coverage *coverage,
+				  json_object *notes)
+{
+	struct cpuset doubtful = doubtful_cpus(query, coverage);
+
+	if (cpuset_is_empty(&doubtful))
+		return;
+
+	struct cpuset recorded = read_cpus(query, "cpus_with_events");
+	AUTO(string) lacking = cpuset_describe(&doubtful);
+	AUTO(string) present = cpuset_describe(&recorded);
+
+	json_push_text(notes, "The capture has events only of %s, and so can lack hits on %s, and senders.",
+		       present, lacking);
+}
+
 static const char *why_no_cpu(const struct request *request)
 {
 	if (!request->only_isolated)
@@ -119,6 +153,7 @@ static void add_notes(const struct query *query, const struct coverage *coverage
 	if (!cpuset_is_empty(&coverage->unwatched))
 		json_push_text(notes, "ipid did not watch %s for %s of this window; see CPUs= in ipid.conf.",
 			       unwatched, coverage->observed_usec ? "part" : "any");
+	mention_doubtful_cpus(query, coverage, notes);
 	/* Less than a bucket is no more than the rounding of an edge. */
 	if (coverage->repeated_usec >= USEC_PER_SEC)
 		json_push_text(notes,
@@ -126,9 +161,9 @@ static void add_notes(const struct query *query, const struct coverage *coverage
 			       "both count.",
 			       format_duration(coverage->repeated_usec * NSEC_PER_USEC).text);
 	if (coverage->lost_events)
-		json_push_text(notes,
-			       "At least %" PRIu64 " events were lost on %s, so counts may be too low.",
-			       coverage->lost_events, lossy);
+		json_push_text(notes, "At least %" PRIu64 " %s lost on %s, so counts may be too low.",
+			       coverage->lost_events,
+			       coverage->lost_events == 1 ? "event was" : "events were", lossy);
 	if (coverage->untraced_ipis)
 		json_push_text(notes, "The kernel counted %" PRIu64 " IPI%s on %s that no event explains.",
 			       coverage->untraced_ipis, plural(coverage->untraced_ipis), unexplained);
@@ -211,11 +246,12 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 		return r;
 
 	bool any = !cpuset_is_empty(&coverage.sometimes);
+	struct cpuset doubtful = doubtful_cpus(query, &coverage);
 
 	*ret = (struct part_coverage){
 		.any = any,
 		.complete = any && coverage.observed_usec == until_usec - since_usec &&
-			    !coverage.lost_events && !coverage.untraced_ipis,
+			    !coverage.lost_events && !coverage.untraced_ipis && cpuset_is_empty(&doubtful),
 		.observed_usec = any ? coverage.observed_usec : 0,
 		.asked_cpus = coverage.asked,
 		.any_cpus = coverage.sometimes,
@@ -223,6 +259,7 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 	if (any && !coverage.absent_usec && !coverage.lost_events) {
 		ret->complete_cpus = coverage.always;
 		cpuset_subtract(&ret->complete_cpus, &coverage.unexplained);
+		cpuset_subtract(&ret->complete_cpus, &doubtful);
 	}
 	return query->with_local ? limit_to_local(&part, ret) : 0;
 }

@@ -52,11 +52,14 @@ void dropped_add_notes(struct query *query, const char *method)
 		note = xasprintf(
 			"Some alerts up to %s were removed to stay within MaxDatabaseSize=; see the journal.",
 			format_time(dropped_until_usec, false).text);
-	else if (query->undecided_hits)
+	else if (query->undecided_hits > query->senderless_hits)
 		note = xasprintf("%" PRIu64 " hits are counted as " NAME_OTHER
 				 " for lack of room, and may match the filter; see MaxDatabaseSize= or, if "
 				 "events were lost, BufferSize=.",
-				 query->undecided_hits);
+				 query->undecided_hits - query->senderless_hits);
+	else if (query->senderless_hits)
+		note = xasprintf("%" PRIu64 " hit%s with no known sender may match the filter.",
+				 query->senderless_hits, plural(query->senderless_hits));
 	if (note)
 		answer_mark_incomplete(query->answer, note);
 	mention_unkept_hits(query);

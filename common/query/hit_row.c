@@ -88,7 +88,7 @@ json_object *hit_row_cell(const void *source, const char *key)
 		{ "time_usec", true, hit->place.time_ns / NSEC_PER_USEC },
 		{ "time_ns", true, hit->place.time_ns },
 		{ "cpu", true, hit->cpu },
-		{ "sender_cpu", true, hit->sender_cpu },
+		{ "sender_cpu", hit->sender_cpu != CPU_UNKNOWN, hit->sender_cpu },
 		{ "pid", hit->pid, hit->pid },
 		{ "tid", hit->tid, hit->tid },
 		{ "ipi", true, hit->ipi },

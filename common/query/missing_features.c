@@ -293,15 +293,20 @@ static void blank_column(struct query *query, const char *key)
 }
 
 /* A capture without send events cannot tell which hits were IPIs. */
-static void mark_missing_sends(struct query *query)
+static int mark_missing_sends(struct query *query)
 {
+	bool has_calls;
+	int r = feature_was_on(query, FEATURE_CALLS_WITHOUT_IPI, &has_calls);
+
 	answer_mark_incomplete(query->answer,
-			       "Reschedules, and irq_work that a CPU sent itself, are missing.");
+			       has_calls ? "Reschedules, and irq_work that a CPU sent itself, are missing."
+					 : "The capture has no event of IPIs, so they are all missing.");
 	blank_column(query, "ipi");
 	blank_column(query, "ipis");
 	/* The interrupts of local hits are known all the same. */
 	if (!query->with_local)
 		blank_column(query, "interrupts");
+	return r;
 }
 
 static void note_state(void *states, const struct span_feature *span)
@@ -314,8 +319,8 @@ int missing_features_add_notes(struct query *query)
 	unsigned int states = 0;
 	int r = query->from_capture ? read_spans(query, FEATURE_SENDS, note_state, &states) : 0;
 
-	if (states & 1U << FEATURE_WAS_OFF)
-		mark_missing_sends(query);
+	if (r == 0 && states & 1U << FEATURE_WAS_OFF)
+		r = mark_missing_sends(query);
 	for (enum field field = 0; r == 0 && field < N_FIELDS; field++) {
 		struct search search = { .field = field };
 

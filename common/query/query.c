@@ -79,9 +79,32 @@ bool query_is_later_page(json_object *request, uint64_t usec)
 	return request_cursor_end(request, &until_usec) && until_usec <= usec;
 }
 
+/* An empty table would look like an answer. */
+static int check_capture_has_sent_hits(struct query *query, const struct method *method)
+{
+	bool has_sends = false, has_calls = false;
+
+	if (!query->from_capture || query->with_local || method->scope != SCOPE_AS_ASKED ||
+	    db_query_number(query->db, "SELECT count(*) FROM (SELECT 1 FROM buckets LIMIT 1)"))
+		return 0;
+
+	int r = feature_was_on(query, FEATURE_SENDS, &has_sends)
+			?: feature_was_on(query, FEATURE_CALLS_WITHOUT_IPI, &has_calls);
+
+	if (r < 0 || has_sends || has_calls)
+		return r;
+	return fail(query->error, -ENODATA,
+		    "the capture holds no IPI event, but it has ticks, interrupts or other local hits: add "
+		    "--all, or run "
+		    "`ipictl noise`; for IPIs, record ipi:ipi_send_cpu and ipi:ipi_send_cpumask");
+}
+
 static int add_caveats(struct query *query, const struct method *method)
 {
-	int r = unmatchable_add_remark(query) ?: coverage_add(query);
+	if (streq(method->name, "Alerts") || streq(method->name, "Rules"))
+		unmatchable_mention_rules(query);
+
+	int r = check_capture_has_sent_hits(query, method) ?: unmatchable_add_remark(query) ?: coverage_add(query);
 
 	if (r == 0 && (query->with_local || method->scope != SCOPE_NO_HITS))
 		r = local_coverage_add(query);
@@ -93,11 +116,15 @@ static int add_caveats(struct query *query, const struct method *method)
 
 static int parse(const struct query *query, json_object *keys, struct request *request)
 {
-	struct request_bounds bounds = { CPUS_MAX, query->live_usec };
+	struct request_bounds bounds = { CPUS_MAX, query->live_usec, false };
 
-	if (json_get(keys, "cpu"))
+	if (json_get(keys, "cpu")) {
+		AUTO(string) lacks_count = db_fact(query->db, "lacks_cpu_count");
+
 		bounds.n_cpus =
 			(unsigned int)db_query_number(query->db, "SELECT max(cpu) + 1 FROM cpus") ?: CPUS_MAX;
+		bounds.may_have_more_cpus = lacks_count;
+	}
 	return keys ? request_parse(request, keys, bounds, query->error) : 0;
 }
 

@@ -50,7 +50,15 @@ static int set_cpu(const struct parser *parser, json_object *value)
 	struct request *request = parser->request;
 	int r = cpuset_parse(json_object_get_string(value), parser->bounds.n_cpus, &request->cpus,
 			     parser->error);
+	struct cpuset wider;
 
+	if (r < 0 && parser->bounds.may_have_more_cpus &&
+	    cpuset_parse(json_object_get_string(value), CPUS_MAX, &wider, &(struct error){ "" }) == 0)
+		CPUSET_FOREACH (cpu, &wider)
+			if (cpu < parser->bounds.n_cpus) {
+				cpuset_add(&request->cpus, cpu);
+				r = 0;
+			}
 	request->has_cpus = true;
 	if (r == 0 && cpuset_is_empty(&request->cpus))
 		return fail(parser->error, -EINVAL, "the list names no CPU");

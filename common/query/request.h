@@ -54,6 +54,8 @@ struct request_bounds {
 	unsigned int n_cpus;
 	/* As for query_run(). */
 	uint64_t live_usec;
+	/* A list may then name further CPUs, beside one that is known. */
+	bool may_have_more_cpus;
 };
 
 /* `request` starts zeroed, points into `keys`, and has to be cleared after a failure too. */

@@ -6,10 +6,11 @@
 
 int query_rules(struct query *query)
 {
-	static const char *const keys[] = { "rule",        "source",     "cpus",      "hits",    "stolen_ns",
-					    "single_ns",   "osnoise_ns", "new",       "stuck",   "window_ns",
-					    "cooldown_ns", "priority",   "ipis_only", "filters", "all",
-					    "grace_ns",    "active",     "routine",   "waiting" };
+	static const char *const keys[] = {
+		"rule", "source",   "cpus",      "hits",        "stolen_ns", "single_ns",  "osnoise_ns",
+		"new",  "stuck",    "window_ns", "cooldown_ns", "priority",  "ipis_only",  "filters",
+		"all",  "grace_ns", "active",    "routine",     "waiting",   "unmatchable"
+	};
 	AUTO(string) text = db_fact(query->db, "rules");
 	AUTO(json) rules = json_tokener_parse(text ?: "[]");
 	struct listing listing = { .default_sort = "rule", .cell = object_cell };

@@ -93,7 +93,7 @@ static int scan(struct query *query, bool with_histograms, bucket_visitor *visit
 {
 	int r = 0;
 
-	query->undecided_hits = query->ignored_hits = query->processless_hits = 0;
+	query->undecided_hits = query->senderless_hits = query->ignored_hits = query->processless_hits = 0;
 	if (query->from_singles)
 		return scan_single_hits(query, &(struct single_range){ .counts_refused = true },
 					visit_as_bucket, &(struct singles_scan){ visit, context });

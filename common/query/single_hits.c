@@ -115,6 +115,9 @@ static int offer(const struct merge *merge, const struct single_hit *hit, enum f
 	enum filter_verdict by_ids =
 		range->as_buckets ? FILTER_PASSES : judge_ids(merge->query->request, hit);
 
+	if (by_ids == FILTER_REFUSES && verdict != FILTER_REFUSES && !hit->sender.field[FIELD_COMM] &&
+	    !hit->sender.field[FIELD_CONTEXT] && !hit->tid)
+		by_ids = verdict = FILTER_LACKS_SENDER;
 	if (range->counts_refused && verdict == FILTER_PASSES && by_ids == FILTER_REFUSES)
 		merge->query->processless_hits +=
 			merge->query->request->only_ids[SINGLE_PID].count && hit->tid && !hit->pid;

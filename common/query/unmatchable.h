@@ -6,3 +6,5 @@
 
 /* Before coverage_add(): says so of the first such filter, in a remark and in the answer's `unmatchable`. */
 int unmatchable_add_remark(struct query *query);
+/* The same for the filters of the rules that the query is about, in remarks alone. */
+void unmatchable_mention_rules(struct query *query);

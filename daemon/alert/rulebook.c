@@ -3,6 +3,8 @@
 
 #include <strings.h>
 
+#include "daemon/config/rule_doubts.h"
+
 struct rulebook {
 	struct rules *rules;
 	unsigned int n_cpus;
@@ -174,7 +176,12 @@ json_object *rulebook_describe(const struct rulebook *book)
 {
 	json_object *rows = json_new_array();
 
-	for (size_t i = 0; i < book->n_in_force; i++)
-		json_push(rows, rule_to_json(&book->in_force[i]));
+	for (size_t i = 0; i < book->n_in_force; i++) {
+		AUTO(json) doubts = rule_find_doubts(&book->in_force[i], book->config->causes);
+		json_object *row = json_push(rows, rule_to_json(&book->in_force[i]));
+
+		if (json_length(doubts))
+			json_set(row, "unmatchable", json_object_get(json_object_array_get_idx(doubts, 0)));
+	}
 	return rows;
 }

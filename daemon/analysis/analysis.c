@@ -15,6 +15,7 @@ struct analysis {
 	struct cause_finder *causes;
 	struct new_hits *new_hits;
 	struct wakeups *wakeups;
+	struct unsent *unsent;
 	struct arrivals *arrivals;
 	struct matcher *matcher;
 	struct work_items *work;
@@ -44,7 +45,8 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	analysis->causes = cause_finder_new(basics);
 	analysis->new_hits = new_hits_new(basics, analysis->causes);
 	analysis->wakeups = wakeups_new(basics);
-	analysis->arrivals = arrivals_new(basics, analysis->wakeups);
+	analysis->unsent = unsent_new(basics, analysis->new_hits, analysis->wakeups);
+	analysis->arrivals = arrivals_new(basics, analysis->wakeups, analysis->unsent);
 	analysis->matcher =
 		matcher_new(basics, send_meaning, analysis->blame, analysis->new_hits, analysis->arrivals);
 	analysis->work = work_items_new(basics, analysis->blame, analysis->new_hits, analysis->causes);
@@ -64,6 +66,7 @@ void analysis_free(struct analysis *analysis)
 	work_items_free(analysis->work);
 	matcher_free(analysis->matcher);
 	arrivals_free(analysis->arrivals);
+	unsent_free(analysis->unsent);
 	wakeups_free(analysis->wakeups);
 	new_hits_free(analysis->new_hits);
 	cause_finder_free(analysis->causes);
@@ -100,6 +103,11 @@ void analysis_set_noise(struct analysis *analysis, const struct cpuset *noise,
 void analysis_expect_local_events(struct analysis *analysis)
 {
 	local_expect_all(analysis->local);
+}
+
+void analysis_expect_capture(struct analysis *analysis)
+{
+	work_time_without_switches(analysis->work);
 }
 
 void analysis_expect(struct analysis *analysis, bool switches, bool osnoise)
@@ -231,8 +239,11 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 	case EVENT_INTERRUPT_EXIT:
 	case EVENT_FUNCTION_ENTRY:
 	case EVENT_FUNCTION_EXIT:
-	case EVENT_OSNOISE:
 		arrival_handle(analysis->arrivals, event);
+		break;
+	case EVENT_OSNOISE:
+		if (vector_is_ipi(event->vector))
+			arrival_handle(analysis->arrivals, event);
 		break;
 	case EVENT_WORK_QUEUE:
 		work_queue(analysis->work, event);
@@ -357,6 +368,16 @@ uint64_t analysis_sends_to(const struct analysis *analysis, unsigned int cpu)
 uint64_t analysis_local_interrupts(const struct analysis *analysis, unsigned int cpu)
 {
 	return local_interrupts(analysis->local, cpu);
+}
+
+bool analysis_has_arrivals(const struct analysis *analysis)
+{
+	return arrivals_are_traced(analysis->arrivals);
+}
+
+uint64_t analysis_unsent_hits(const struct analysis *analysis)
+{
+	return unsent_total(analysis->unsent);
 }
 
 uint64_t analysis_hits(const struct analysis *analysis)

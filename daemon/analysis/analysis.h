@@ -23,6 +23,8 @@ void analysis_set_noise(struct analysis *analysis, const struct cpuset *noise,
 			const struct cpuset *always_ticking);
 /* Says that those CPUs have every event for local hits. Otherwise that is learnt from the first of each. */
 void analysis_expect_local_events(struct analysis *analysis);
+/* Or: it is to make what it can of whatever events there are. */
+void analysis_expect_capture(struct analysis *analysis);
 /*
  * Says which events will come from the watched CPUs. Otherwise that is learnt from the first of them,
  * which on a CPU that one task holds may never come.
@@ -72,5 +74,9 @@ struct hit analysis_own_hit(struct analysis *analysis);
 struct hit analysis_unrecorded_hit(struct analysis *analysis, const struct event *event);
 /* The sent hits made so far, reported or not. */
 uint64_t analysis_hits(const struct analysis *analysis);
+/* Of those, the ones that only an arrival told of. */
+uint64_t analysis_unsent_hits(const struct analysis *analysis);
+/* Whether any event of the receiving side has come. */
+bool analysis_has_arrivals(const struct analysis *analysis);
 /* Also forgets what it had worked out about names that may now be swept. */
 void analysis_mark_names(struct analysis *analysis);

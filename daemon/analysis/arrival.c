@@ -3,6 +3,9 @@
 
 #include "daemon/analysis/nesting.h"
 
+/* From its send, for a call that is no longer waited for. */
+#define EXCUSE_NS (11 * NSEC_PER_SEC)
+
 struct cpu_state {
 	struct pending_list waiting;
 	/* Served by the interrupt or function that is running. */
@@ -32,17 +35,19 @@ struct cpu_state {
 struct arrivals {
 	const struct basics *basics;
 	struct wakeups *wakeups;
+	struct unsent *unsent;
 	/* Learnt from the events, as a capture does not say what was enabled. */
-	bool has_arrival_events, has_function_events, has_osnoise_events;
+	bool has_arrival_events, has_interrupt_events, has_function_events, has_osnoise_events;
 	struct cpu_state *cpus;
 };
 
-struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups)
+struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups, struct unsent *unsent)
 {
 	struct arrivals *arrivals = NEW(struct arrivals, 1);
 
 	arrivals->basics = basics;
 	arrivals->wakeups = wakeups;
+	arrivals->unsent = unsent;
 	arrivals->cpus = NEW(struct cpu_state, basics->n_cpus);
 	for (struct cpu_state *cpu = arrivals->cpus; cpu < arrivals->cpus + basics->n_cpus; cpu++) {
 		TAILQ_INIT(&cpu->waiting);
@@ -84,17 +89,60 @@ bool arrival_is_awaited(const struct arrivals *arrivals, const struct pending *p
 	return pending->place == &arrivals->cpus[pending->hit.cpu].waiting;
 }
 
-void arrival_expect(struct arrivals *arrivals, struct pending *pending, enum vector vector)
+/* Without the end of what was running, nothing can be said of the hits that it served. */
+static void abandon_running(struct cpu_state *cpu)
 {
-	pending->vector = vector;
-	if (vector != VECTOR_NONE)
-		pending_set_place(pending, &arrivals->cpus[pending->hit.cpu].waiting);
+	pending_end_all(&cpu->serving);
+	cpu->vector = VECTOR_NONE;
+	cpu->function_first = NULL;
+	cpu->in_function = false;
+	cpu->osnoise_ns = cpu->unmatched = cpu->unmatched_ns = 0;
+}
+
+static void count_ipi_at_arrival(struct arrivals *arrivals, struct pending *pending, uint64_t time_ns)
+{
+	pending->hit.ipi = pending->hit.interrupt = pending->has_arrived_first = true;
+	pending->send_ns = time_ns;
+	arrivals->cpus[pending->hit.cpu].sends++;
+	unsent_await_send(arrivals->unsent, pending);
+}
+
+void arrival_expect(struct arrivals *arrivals, struct pending *pending)
+{
+	struct cpu_state *cpu = &arrivals->cpus[pending->hit.cpu];
+	struct pending *early = unsent_find_early(arrivals->unsent, pending);
+
+	if (!early) {
+		if (pending->vector != VECTOR_NONE)
+			pending_set_place(pending, &cpu->waiting);
+		return;
+	}
+	/* If they are two hits after all, this one's arrival makes the other anew. */
+	if (early->hit.ipi) {
+		cpu->sends--;
+		count_ipi_at_arrival(arrivals, pending, pending->hit.time_ns);
+	}
+	if (early->place == &cpu->serving || early->place == &cpu->waiting)
+		abandon_running(cpu);
+	if (pending->function && !early->function)
+		unsent_excuse_call(arrivals->unsent, pending->hit.cpu, pending->hit.time_ns + SKEW_MAX_NS);
+	unsent_take_back(arrivals->unsent, early);
 }
 
 void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint64_t send_ns)
 {
 	struct cpu_state *cpu = &arrivals->cpus[pending->hit.cpu];
+	struct pending *early = pending->has_arrived_first
+					? pending
+					: unsent_find_early_ipi(arrivals->unsent, pending, send_ns);
 
+	/* The interrupt has been counted, perhaps for another call that it served. */
+	if (early) {
+		early->hit.ipi = early->hit.interrupt = early->has_arrived_first = false;
+		pending->hit.ipi = pending->hit.interrupt = true;
+		return;
+	}
+	unsent_note_send(arrivals->unsent, pending->hit.cpu, pending->vector);
 	cpu->sends += pending->vector != VECTOR_NONE;
 	pending->hit.interrupt = pending->vector != VECTOR_NONE;
 	pending->send_ns = send_ns;
@@ -108,14 +156,11 @@ void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint6
 		pending_set_place(pending, &cpu->awaiting_ipi);
 }
 
-/* Without the end of what was running, nothing can be said of the hits that it served. */
-static void abandon_running(struct cpu_state *cpu)
+static void stop_expecting(struct arrivals *arrivals, struct pending *pending)
 {
-	pending_end_all(&cpu->serving);
-	cpu->vector = VECTOR_NONE;
-	cpu->function_first = NULL;
-	cpu->in_function = false;
-	cpu->osnoise_ns = cpu->unmatched = cpu->unmatched_ns = 0;
+	if (pending->vector == VECTOR_CALL)
+		unsent_excuse_call(arrivals->unsent, pending->hit.cpu, pending->hit.time_ns + EXCUSE_NS);
+	pending_set_place(pending, NULL);
 }
 
 void arrival_give_up(struct arrivals *arrivals, struct pending *pending)
@@ -125,6 +170,8 @@ void arrival_give_up(struct arrivals *arrivals, struct pending *pending)
 	/* Its share must not fall to the others. */
 	if (pending->place == &cpu->serving)
 		abandon_running(cpu);
+	else if (pending->place == &cpu->waiting)
+		stop_expecting(arrivals, pending);
 	pending_set_place(pending, NULL);
 }
 
@@ -133,7 +180,8 @@ void arrival_forget(struct arrivals *arrivals, unsigned int cpu)
 	struct cpu_state *state = &arrivals->cpus[cpu];
 
 	abandon_running(state);
-	pending_end_all(&state->waiting);
+	while (!TAILQ_EMPTY(&state->waiting))
+		stop_expecting(arrivals, TAILQ_FIRST(&state->waiting));
 	pending_end_all(&state->awaiting_ipi);
 	pending_end_all(&state->awaiting_osnoise);
 }
@@ -142,7 +190,7 @@ static void serve(struct arrivals *arrivals, struct pending *pending, const stru
 		  uint64_t start_ns)
 {
 	pending_set_victim(pending, arrivals->basics->tasks, event->tid);
-	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, start_ns);
+	pending->hit.ns[MEASURE_DELAY] = pending->is_unsent ? 0 : elapsed(pending->hit.time_ns, start_ns);
 	pending_set_place(pending, &arrivals->cpus[event->cpu].serving);
 }
 
@@ -194,7 +242,7 @@ static void finish_serving(struct arrivals *arrivals, struct cpu_state *cpu, uin
 	while ((pending = TAILQ_FIRST(&cpu->serving))) {
 		if (!hit_has(&pending->hit, MEASURE_STOLEN))
 			wakeups_note_served(arrivals->wakeups, pending, cpu->latest_arrival_ns);
-		pending->hit.measured |= MEASURED_COST;
+		pending->hit.measured |= pending->is_unsent ? MEASURE_BIT(MEASURE_STOLEN) : MEASURED_COST;
 		pending_set_place(pending, pending->send_ns > covered_ns ? &cpu->awaiting_ipi : then);
 	}
 }
@@ -204,7 +252,8 @@ static bool is_call_for(const struct pending *pending, const struct event *event
 	if (pending->vector != VECTOR_CALL || pending->hit.time_ns > event->time_ns)
 		return false;
 	return pending->function == event->function &&
-	       (any_token || !pending->token || pending->token == event->token);
+	       (any_token || !pending->token || pending->token == TOKEN_UNKNOWN ||
+		event->token == TOKEN_UNKNOWN || pending->token == event->token);
 }
 
 /* A wake-up that needed its own IPI found the queue empty, so the running interrupt had taken its share. */
@@ -213,6 +262,25 @@ static bool is_for_later_run(const struct cpu_state *cpu, const struct pending *
 {
 	return pending->token != event->token && cpu->vector != VECTOR_NONE && pending->hit.ipi &&
 	       pending->hit.time_ns > cpu->entry_ns;
+}
+
+/* The hit for a function that no call is known to have asked for, or NULL. */
+static struct pending *add_unsent_call(struct arrivals *arrivals, struct cpu_state *cpu,
+				       const struct event *event)
+{
+	struct pending *pending;
+
+	TAILQ_FOREACH (pending, &cpu->waiting, by_target)
+		if (pending->vector == VECTOR_CALL && !pending->function)
+			break;
+	/* A send with no queue event takes it, at the interrupt's end. */
+	if ((pending && (!pending->is_unsent || pending->reported)) ||
+	    (!pending && !unsent_is_call(arrivals->unsent, event)))
+		return NULL;
+	pending = pending ?: unsent_add(arrivals->unsent, event);
+	unsent_name_call(arrivals->unsent, pending, event);
+	serve(arrivals, pending, event, event->time_ns);
+	return pending;
 }
 
 __attribute__((noinline)) static void enter_function(struct arrivals *arrivals, struct cpu_state *cpu,
@@ -234,10 +302,14 @@ __attribute__((noinline)) static void enter_function(struct arrivals *arrivals, 
 		    (serves_all && is_for_later_run(cpu, pending, event)))
 			continue;
 		serve(arrivals, pending, event, event->time_ns);
+		/* It may have come too late for this run, and get the next. */
+		if (cpu->function_first)
+			unsent_excuse_call(arrivals->unsent, event->cpu, event->time_ns + HOLD_NS);
 		cpu->function_first = cpu->function_first ?: pending;
 		if (!serves_all)
 			break;
 	}
+	cpu->function_first = cpu->function_first ?: add_unsent_call(arrivals, cpu, event);
 }
 
 __attribute__((noinline)) static void exit_function(struct arrivals *arrivals, struct cpu_state *cpu,
@@ -276,8 +348,10 @@ static void serve_the_rest(struct arrivals *arrivals, struct cpu_state *cpu, con
 		} else {
 			serve(arrivals, pending, event, cpu->entry_ns);
 			/* A call whose queue event is missing is what ran unmatched. */
-			if (event->vector == VECTOR_CALL && !pending->function)
+			if (event->vector == VECTOR_CALL && !pending->function) {
+				pending->hit.ns[MEASURE_STOLEN] += cpu->unmatched_ns;
 				cpu->unmatched = cpu->unmatched_ns = 0;
+			}
 		}
 	}
 }
@@ -328,6 +402,21 @@ __attribute__((noinline)) static void exit_interrupt(struct arrivals *arrivals, 
 	cpu->vector = VECTOR_NONE;
 }
 
+/* A call that was queued, with no event for its IPI, is what the interrupt is for. */
+static void add_unsent_interrupt(struct arrivals *arrivals, struct cpu_state *cpu, const struct event *event)
+{
+	struct pending *pending;
+
+	TAILQ_FOREACH (pending, &cpu->waiting, by_target)
+		if (pending->vector == event->vector && !pending->hit.ipi && !pending->reported)
+			break;
+	pending = pending ?: unsent_add(arrivals->unsent, event);
+	count_ipi_at_arrival(arrivals, pending, event->time_ns);
+	pending_set_victim(pending, arrivals->basics->tasks, event->tid);
+	if (pending->is_unsent)
+		pending_set_place(pending, &cpu->waiting);
+}
+
 /* An interrupt whose exit never came has still served the hits sent before it. */
 __attribute__((noinline)) static void enter_interrupt(struct arrivals *arrivals, struct cpu_state *cpu,
 						      const struct event *event)
@@ -341,6 +430,8 @@ __attribute__((noinline)) static void enter_interrupt(struct arrivals *arrivals,
 	cpu->vector = event->vector;
 	cpu->entry_ns = event->time_ns;
 	cpu->entry_tid = event->tid;
+	if (unsent_is_interrupt(arrivals->unsent, event))
+		add_unsent_interrupt(arrivals, cpu, event);
 	(void)nesting_open(arrivals->basics->nesting, event, FRAME_IPI, LEVEL_INTERRUPT, event->vector);
 }
 
@@ -356,6 +447,18 @@ static void note_osnoise(struct arrivals *arrivals, struct cpu_state *cpu, const
 	pending_end_all(&cpu->awaiting_osnoise);
 }
 
+/* Where nothing else tells of interrupts. The event is at its end. */
+static void take_osnoise_as_interrupt(struct arrivals *arrivals, struct cpu_state *cpu,
+				      const struct event *event)
+{
+	struct event entry = *event;
+
+	entry.time_ns -= MIN(event->flags, event->time_ns);
+	enter_interrupt(arrivals, cpu, &entry);
+	note_osnoise(arrivals, cpu, event);
+	exit_interrupt(arrivals, cpu, event);
+}
+
 /* The steps are not inlined, so that each saves only the registers that it needs. */
 void arrival_handle(struct arrivals *arrivals, const struct event *event)
 {
@@ -369,11 +472,15 @@ void arrival_handle(struct arrivals *arrivals, const struct event *event)
 	}
 	cpu->latest_arrival_ns = event->time_ns;
 	if (event->type == EVENT_INTERRUPT_ENTRY) {
+		arrivals->has_interrupt_events = true;
 		enter_interrupt(arrivals, cpu, event);
 	} else if (event->type == EVENT_INTERRUPT_EXIT) {
 		exit_interrupt(arrivals, cpu, event);
 	} else if (event->type == EVENT_OSNOISE) {
-		note_osnoise(arrivals, cpu, event);
+		if (arrivals->has_interrupt_events || arrivals->has_function_events)
+			note_osnoise(arrivals, cpu, event);
+		else
+			take_osnoise_as_interrupt(arrivals, cpu, event);
 	} else if (event->token) {
 		arrivals->has_function_events = true;
 		if (event->type == EVENT_FUNCTION_ENTRY)

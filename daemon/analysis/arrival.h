@@ -7,11 +7,11 @@
  */
 #pragma once
 
-#include "daemon/analysis/wakeups.h"
+#include "daemon/analysis/unsent.h"
 
 struct arrivals;
 
-struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups);
+struct arrivals *arrivals_new(const struct basics *basics, struct wakeups *wakeups, struct unsent *unsent);
 void arrivals_free(struct arrivals *arrivals);
 void arrivals_expect_osnoise(struct arrivals *arrivals, bool expected);
 /* Whether any event of the receiving side has come. */
@@ -20,7 +20,8 @@ bool arrivals_are_traced(const struct arrivals *arrivals);
 uint64_t arrivals_sent_to(const struct arrivals *arrivals, unsigned int cpu);
 void arrivals_add_sent(struct arrivals *arrivals, unsigned int cpu, uint64_t count);
 
-void arrival_expect(struct arrivals *arrivals, struct pending *pending, enum vector vector);
+/* For a hit that has its vector, and if it is a call its function. */
+void arrival_expect(struct arrivals *arrivals, struct pending *pending);
 void arrival_note_send(struct arrivals *arrivals, struct pending *pending, uint64_t send_ns);
 void arrival_handle(struct arrivals *arrivals, const struct event *event);
 /* Whether the hit's interrupt has yet to begin. */

@@ -138,7 +138,7 @@ static const struct running_item *running_item(const struct blame *blame, const 
 {
 	const struct running_work *work = table_find(blame->running, &(uint64_t){ event->tid });
 
-	return work ? &work->item : NULL;
+	return work && event->tid != TID_UNKNOWN ? &work->item : NULL;
 }
 
 uint64_t blame_item_of(const struct blame *blame, uint32_t tid)
@@ -159,7 +159,7 @@ struct origin blame_event(struct blame *blame, const struct event *event)
 		return (struct origin){ .known = true, .comm = blame->interrupt_comms[event->context] };
 
 	const struct running_item *work = running_item(blame, event);
-	bool acts_for_other = work && work->origin.known && event->context_basis != CONTEXT_NOT_KNOWN;
+	bool acts_for_other = work && work->origin.known && event_tells_context(event);
 	struct origin origin = acts_for_other ? work->origin : blame_task(blame, event->tid);
 
 	origin.via = work ? work->function : NULL;
@@ -186,7 +186,7 @@ void hit_set_origin(struct hit *hit, const struct origin *origin)
 	field[FIELD_CONTAINER] = origin->owner.container;
 	field[FIELD_VIA] = origin->via;
 	hit->pid = origin->pid;
-	hit->tid = origin->tid;
+	hit->tid = origin->tid == TID_UNKNOWN ? 0 : origin->tid;
 }
 
 static struct origin take_origin(struct table *table, uint64_t token)
@@ -206,7 +206,7 @@ static void keep_origin(struct table *table, const struct event *event, const st
 	waiting->target = event->target;
 	waiting->origin = *origin;
 	/* What may be a bystander is not blamed for later hits too. */
-	waiting->origin.known &= event->context_basis != CONTEXT_NOT_KNOWN;
+	waiting->origin.known &= event_tells_context(event);
 }
 
 /* Its two events come from two buffers, in either order. */

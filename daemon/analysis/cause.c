@@ -102,6 +102,8 @@ void cause_expect_no_stack(struct cause_finder *finder, const struct event *even
 
 bool cause_awaits_stack(const struct cause_finder *finder, const struct hit *hit)
 {
+	if (hit->sender_cpu == CPU_UNKNOWN)
+		return false;
 	FOREACH (made_ns, finder->cpus[hit->sender_cpu].latest_hit_ns)
 		if (*made_ns == hit->time_ns)
 			return true;
@@ -206,7 +208,7 @@ static const char *cause_from_work(struct cause_finder *finder, struct pending *
 	if (elapsed(work->time_ns, event->time_ns) > HOLD_NS)
 		return NULL;
 
-	bool any_context = event->context_basis == CONTEXT_NOT_KNOWN;
+	bool any_context = !event_tells_context(event);
 	bool by_queuer = event->cpu == work->sender_cpu && (any_context || event->context == work->context) &&
 			 event->tid == work->tid;
 	/* The target does the wake-up itself, in the interrupt that brings it. */
@@ -220,9 +222,20 @@ static const char *cause_from_work(struct cause_finder *finder, struct pending *
 	return work->cause;
 }
 
+void cause_look_up(struct cause_finder *finder, struct pending *pending)
+{
+	pending->hit.sender.field[FIELD_CAUSE] = look_up(finder, pending);
+}
+
 void cause_assign(struct cause_finder *finder, struct pending *pending, const struct event *event)
 {
 	struct hit *hit = &pending->hit;
+
+	if (hit->sender_cpu == CPU_UNKNOWN) {
+		cause_look_up(finder, pending);
+		return;
+	}
+
 	const char *of_work = cause_from_work(finder, pending, event);
 	const char *cause = of_work ?: look_up(finder, pending);
 

@@ -20,6 +20,8 @@ void cause_set_catalogue(struct cause_finder *finder, const struct causes *catal
 
 /* For a hit that `event` has just made. */
 void cause_assign(struct cause_finder *finder, struct pending *pending, const struct event *event);
+/* By the hit alone. */
+void cause_look_up(struct cause_finder *finder, struct pending *pending);
 /* `reason` is a constant. */
 const char *cause_of_local_hit(struct cause_finder *finder, const struct hit *hit, const char *reason);
 /* Gives the stack to the hits that the event before it made. */

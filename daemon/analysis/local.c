@@ -5,6 +5,7 @@
 #include "daemon/analysis/nmis.h"
 #include "daemon/analysis/preemptions.h"
 #include "daemon/analysis/stays.h"
+#include "daemon/analysis/tracer_noise.h"
 
 struct local {
 	struct local_hits hits;
@@ -12,6 +13,8 @@ struct local {
 	struct handlers *handlers;
 	struct nmis *nmis;
 	struct preemptions *preemptions;
+	/* Unused where all events are known to be there. */
+	struct tracer_noise tracer_noise;
 	const char *page_fault;
 	/* During local_advance(). */
 	uint64_t now_ns, oldest_ns;
@@ -29,6 +32,7 @@ struct local *local_new(const struct basics *basics, struct blame *blame, struct
 
 	local->hits = (struct local_hits){ .basics = basics, .blame = blame, .causes = causes, .sink = sink };
 	local_hits_init(&local->hits);
+	local->tracer_noise.local = &local->hits;
 	local->page_fault = names_pin(basics->names, "page_fault");
 	local->timers = timers_new(&local->hits);
 	local->handlers = handlers_new(&local->hits, local->timers);
@@ -50,6 +54,7 @@ void local_free(struct local *local)
 
 void local_expect_all(struct local *local)
 {
+	local->tracer_noise.local = NULL;
 	timers_expect_callbacks(local->timers);
 	preemptions_expect_migrations(local->preemptions);
 }
@@ -77,6 +82,8 @@ static void report_fault(struct local *local, const struct event *event)
 
 void local_handle(struct local *local, const struct event *event)
 {
+	if (local->tracer_noise.local)
+		tracer_noise_handle(&local->tracer_noise, event);
 	switch (event->type) {
 	case EVENT_SWITCH:
 		preemptions_switch(local->preemptions, event);

@@ -19,6 +19,7 @@ struct matcher {
 	struct arrivals *arrivals;
 	const char *wakeup, *reschedule;
 	struct cpu_state *cpus;
+	bool has_plain_sends;
 };
 
 struct matcher *matcher_new(const struct basics *basics, enum send_meaning send_meaning, struct blame *blame,
@@ -83,7 +84,9 @@ static struct pending *add_hit(struct matcher *matcher, const struct event *even
 		wakes_reader ? blame_reader(matcher->blame, event) : blame_event(matcher->blame, event);
 	struct pending *pending = new_hits_add(matcher->new_hits, event, &origin, target, kind, function);
 
-	arrival_expect(matcher->arrivals, pending, vector);
+	pending->vector = vector;
+	pending->function = vector == VECTOR_CALL ? event->function : 0;
+	arrival_expect(matcher->arrivals, pending);
 	return pending;
 }
 
@@ -98,7 +101,6 @@ static struct pending *add_call(struct matcher *matcher, const struct event *eve
 	struct pending *pending = add_hit(matcher, event, target, is_irq_work ? KIND_IRQ_WORK : KIND_CALL,
 					  VECTOR_CALL, function);
 
-	pending->function = event->function;
 	pending->token = event->token;
 	/* An irq_work for another CPU rides the call queue, but runs without a function event. */
 	pending->is_traced_call = event->token && !is_irq_work;
@@ -174,11 +176,15 @@ static enum send_kind classify(const struct matcher *matcher, const struct event
 		return SENT_FOR_QUEUED_CALL;
 	if (event->vector == VECTOR_IRQ_WORK)
 		return SENT_OWN_IRQ_WORK;
+	if (event->vector == VECTOR_ANY_IPI)
+		return SENT_OTHER;
 	if (event->function == 0)
 		return SENT_RESCHEDULE;
 	if (role == ROLE_OTHER_HANDLER)
 		return SENT_OTHER;
-	if (target == event->cpu)
+	/* With queue events, no send to another CPU names such a function. */
+	if (event->context_basis == CONTEXT_AND_CPU_NOT_KNOWN ? matcher->send_meaning == SEND_MARKS_QUEUED
+							      : target == event->cpu)
 		return SENT_OWN_IRQ_WORK;
 	if (matcher->send_meaning == SEND_MARKS_QUEUED)
 		return SENT_FOR_QUEUED_CALL;
@@ -225,6 +231,9 @@ void match_send(struct matcher *matcher, const struct event *event)
 {
 	bool ends_request = false;
 
+	matcher->has_plain_sends |= event->detail != SEND_IS_ECHO;
+	if (event->detail == SEND_IS_ECHO && matcher->has_plain_sends)
+		return;
 	if (!event->mask.data && is_watched(matcher->basics, event->target))
 		ends_request = send_to(matcher, event, (unsigned int)event->target);
 	for (size_t at = 0; event->mask.data && at < event->mask.size; at += sizeof(unsigned long)) {

@@ -25,6 +25,8 @@ daemon_sources += files(
   'stays.c',
   'tasks.c',
   'timers.c',
+  'tracer_noise.c',
+  'unsent.c',
   'waiters.c',
   'wakeups.c',
   'work.c',

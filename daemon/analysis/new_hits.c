@@ -71,7 +71,8 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	memcpy(&pending->by_age, &hits->blank.by_age, sizeof(*pending) - offsetof(struct pending, by_age));
 	pending->hit.time_ns = event->time_ns;
 	pending->hit.cpu = cpu;
-	pending->hit.sender_cpu = event->cpu;
+	pending->hit.sender_cpu =
+		event->context_basis == CONTEXT_AND_CPU_NOT_KNOWN ? CPU_UNKNOWN : event->cpu;
 	pending->hit.kind = kind;
 	pending->hit.isolated = cpuset_has(&hits->basics->isolated, cpu);
 
@@ -80,7 +81,7 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	field[FIELD_KIND] = hits->kind_names[kind];
 	field[FIELD_FUNCTION] = function;
 	field[FIELD_CALLSITE] = functions_find_caller(hits->basics->functions, event->callsite).name;
-	if (event->context_basis != CONTEXT_NOT_KNOWN)
+	if (event_tells_context(event))
 		field[FIELD_CONTEXT] = hits->context_names[event->context];
 	hit_set_origin(&pending->hit, origin);
 	if (event->user_stack && origin->tid == event->tid)
@@ -93,6 +94,20 @@ struct pending *new_hits_add(struct new_hits *hits, const struct event *event, c
 	hits->total++;
 	pending_queue_add(&hits->uncounted, pending);
 	return pending;
+}
+
+void new_hits_set_function(struct new_hits *hits, struct pending *pending, const char *function)
+{
+	pending->hit.sender.field[FIELD_FUNCTION] = function;
+	cause_look_up(hits->causes, pending);
+}
+
+void new_hits_take_back(struct new_hits *hits, struct pending *pending)
+{
+	pending_set_place(pending, NULL);
+	pending_queue_remove(&hits->uncounted, pending);
+	new_hits_recycle(hits, pending);
+	hits->total--;
 }
 
 struct pending_queue *new_hits_queue(struct new_hits *hits)

@@ -12,6 +12,9 @@ void new_hits_free(struct new_hits *hits);
 
 struct pending *new_hits_add(struct new_hits *hits, const struct event *event, const struct origin *origin,
 			     unsigned int cpu, enum kind kind, const char *function);
+/* Both are for a hit that is not counted yet. */
+void new_hits_set_function(struct new_hits *hits, struct pending *pending, const char *function);
+void new_hits_take_back(struct new_hits *hits, struct pending *pending);
 /* Those that are not counted yet, in the order of their sends. */
 struct pending_queue *new_hits_queue(struct new_hits *hits);
 /* Takes back a hit that is in no queue any more, to use its memory again. */

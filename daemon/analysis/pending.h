@@ -16,6 +16,8 @@
 #include "daemon/core/hit.h"
 
 #define HOLD_NS (100 * NSEC_PER_MSEC)
+/* By how much two CPUs' clocks may differ in a capture. */
+#define SKEW_MAX_NS (100 * NSEC_PER_USEC)
 
 TAILQ_HEAD(pending_list, pending);
 
@@ -41,6 +43,10 @@ struct pending {
 	 */
 	bool has_work_cause, work_cause_unconfirmed;
 	bool is_stuck;
+	/* Its arrival made it (unsent.h). */
+	bool is_unsent;
+	/* Its IPI was counted at the arrival, so a send event adds nothing. */
+	bool has_arrived_first;
 	/* No task is behind it, so its `via` is the timer callback, handler or softirq that sent it. */
 	bool is_from_interrupt;
 	/* NEWS_ flags. */

@@ -102,10 +102,16 @@ static inline void retire_due(struct reporter *reporter, struct pending_queue *q
 		retire(reporter, queue, oldest);
 }
 
+static bool may_get_its_send(const struct pending *pending, uint64_t now_ns)
+{
+	return (pending->is_unsent || pending->has_arrived_first) &&
+	       now_ns <= MAX(pending->hit.time_ns, pending->send_ns) + SKEW_MAX_NS;
+}
+
 /* A hit with no arrival to wait for is done at once, before the event that brings its stack. */
 static bool is_complete(const struct reporter *reporter, const struct pending *pending, uint64_t now_ns)
 {
-	return is_done(pending) && now_ns >= pending->switch_due_ns &&
+	return is_done(pending) && now_ns >= pending->switch_due_ns && !may_get_its_send(pending, now_ns) &&
 	       !(pending->hit.kind == KIND_OTHER &&
 		 cause_awaits_stack(reporter->parts.causes, &pending->hit));
 }

@@ -7,7 +7,7 @@ void waiter_note_queue(const struct blame *blame, struct pending *pending, const
 {
 	if (event->context != CONTEXT_TASK)
 		pending->hit.waiter = WAITER_NONE;
-	if (event->context != CONTEXT_TASK || event->context_basis == CONTEXT_NOT_KNOWN)
+	if (event->context != CONTEXT_TASK || !event_tells_context(event))
 		return;
 	pending->queuer = event->tid;
 	pending->queuer_item = blame_item_of(blame, event->tid);

@@ -24,6 +24,8 @@ struct work_items {
 	struct cause_finder *causes;
 	/* Learnt from the events, as a capture does not say what was enabled. */
 	bool has_switch_events, has_work_starts;
+	/* Without switches, time that a kworker slept counts as stolen. A capture has a note for that. */
+	bool times_without_switches;
 	struct cpu_state *cpus;
 };
 
@@ -50,6 +52,11 @@ void work_items_free(struct work_items *items)
 void work_expect_switches(struct work_items *items, bool expected)
 {
 	items->has_switch_events = items->has_work_starts = expected;
+}
+
+void work_time_without_switches(struct work_items *items)
+{
+	items->times_without_switches = true;
 }
 
 bool work_running_task(const struct work_items *items, unsigned int cpu, uint32_t *ret_tid)
@@ -123,9 +130,11 @@ void work_start(struct work_items *items, const struct event *event)
 	cause_note_work_start(items->causes, pending, event->tid);
 	pending->hit.ns[MEASURE_DELAY] = elapsed(pending->hit.time_ns, event->time_ns);
 	pending->worker = event->tid;
-	/* Without the switches, time that the kworker slept would count as stolen. */
-	pending_set_place(pending, items->has_switch_events ? &cpu->running_work : NULL);
-	if (items->has_switch_events)
+
+	bool is_timed = items->has_switch_events || items->times_without_switches;
+
+	pending_set_place(pending, is_timed ? &cpu->running_work : NULL);
+	if (is_timed)
 		nesting_open(items->basics->nesting, event, FRAME_WORK, level_of(items, event), event->token)
 			->name = pending->hit.sender.field[FIELD_FUNCTION];
 }

@@ -11,6 +11,7 @@ struct work_items *work_items_new(const struct basics *basics, struct blame *bla
 void work_items_free(struct work_items *items);
 /* Whether the watched CPUs will report their task switches and the starts of work items. */
 void work_expect_switches(struct work_items *items, bool expected);
+void work_time_without_switches(struct work_items *items);
 
 void work_queue(struct work_items *items, const struct event *event);
 void work_start(struct work_items *items, const struct event *event);

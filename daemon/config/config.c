@@ -247,8 +247,14 @@ static int on_section(void *context, const struct ini_line *line, struct error *
 static int on_key(void *context, const struct ini_line *line, struct error *error)
 {
 	struct loader *loader = context;
+	int r = loader->set(loader, line->key, line->value, error);
 
-	return loader->set(loader, line->key, line->value, error);
+	if (r >= 0 && loader->set == set_rule_key) {
+		AUTO(string) place = xasprintf("%s:%u", line->file, line->number);
+
+		rule_note_place(loader->rule, line->key, place);
+	}
+	return r;
 }
 
 static int load_file(struct loader *loader, const char *path, bool must_exist, struct error *error)

@@ -6,6 +6,7 @@ daemon_sources += files(
   'options.c',
   'remedy_list.c',
   'rule.c',
+  'rule_doubts.c',
   'schedule.c',
   'settings.c',
   'watched_cpus.c',

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/db/db.h"
+#include "daemon/config/rule_doubts.h"
 #include "daemon/core/log.h"
 
 static const char help[] =
@@ -21,7 +22,8 @@ static const char help[] =
 	"  --from CAPTURE    replay a capture into --db and exit; needs no root\n"
 	"  --keep-all        with --from or --no-bus: store every hit, not a sample\n"
 	"  --check-config    test the config and exit\n"
-	"  --reload PID      the same, then tell that ipid to reload; for the unit\n"
+	"  --cpu-count N     with that: for a machine of N CPUs, and not for this one\n"
+	"  --reload PID      test the config, then tell that ipid to reload; for the unit\n"
 	"  --cleanup         remove what a killed ipid left in the kernel and exit\n"
 	"  --help            this text\n"
 	"  --version         print the version\n\n"
@@ -30,13 +32,21 @@ static const char help[] =
 	"  sudo ipid --no-bus --db run.db --duration 1min; sudo ipictl top --db run.db\n";
 
 static const struct option known_options[] = {
-	{ "config", required_argument, NULL, 'c' },   { "db", required_argument, NULL, 'd' },
-	{ "cpus", required_argument, NULL, 'C' },     { "no-bus", no_argument, NULL, 'n' },
-	{ "duration", required_argument, NULL, 't' }, { "from", required_argument, NULL, 'f' },
-	{ "check-config", no_argument, NULL, 'k' },   { "reload", required_argument, NULL, 'r' },
-	{ "cleanup", no_argument, NULL, 'x' },        { "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },        { "noise", required_argument, NULL, 'N' },
-	{ "keep-all", no_argument, NULL, 'K' },       { 0 },
+	{ "config", required_argument, NULL, 'c' },
+	{ "db", required_argument, NULL, 'd' },
+	{ "cpus", required_argument, NULL, 'C' },
+	{ "no-bus", no_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 't' },
+	{ "from", required_argument, NULL, 'f' },
+	{ "check-config", no_argument, NULL, 'k' },
+	{ "reload", required_argument, NULL, 'r' },
+	{ "cleanup", no_argument, NULL, 'x' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ "noise", required_argument, NULL, 'N' },
+	{ "keep-all", no_argument, NULL, 'K' },
+	{ "cpu-count", required_argument, NULL, 'M' },
+	{ 0 },
 };
 
 static int unknown_option(const char *argument, struct error *error)
@@ -79,6 +89,10 @@ static int take_option(struct options *options, int letter, const char *argument
 	case 'N':
 		options->noise = optarg;
 		return 0;
+	case 'M':
+		return parse_count(optarg, 1, CPUS_MAX, &options->cpu_count, error) < 0
+			       ? fail_within(error, -EINVAL, "--cpu-count")
+			       : 0;
 	case 'K':
 		options->keep_all = true;
 		return 0;
@@ -116,13 +130,21 @@ static int take_option(struct options *options, int letter, const char *argument
 int options_parse(int argc, char **argv, struct options *ret, struct error *error)
 {
 	struct options options = { .argv = argv };
-	int letter, r;
+	const char *values[ARRAY_SIZE(known_options)] = { 0 };
+	int letter, index = 0, r;
 
 	opterr = 0;
 	while (options.action != ACTION_NONE &&
-	       (letter = getopt_long(argc, argv, ":hV", known_options, NULL)) >= 0)
+	       (letter = getopt_long(argc, argv, ":hV", known_options, &index)) >= 0) {
 		if ((r = take_option(&options, letter, argv[optind - 1], error)) < 0)
 			return r;
+		if (optarg && values[index] && !streq(values[index], optarg))
+			return fail(error, -EINVAL, "--%s is given twice; keep one",
+				    known_options[index].name);
+		values[index] = optarg ?: values[index];
+	}
+	if (options.cpu_count && options.action != ACTION_CHECK_CONFIG && options.action != ACTION_NONE)
+		return fail(error, -EINVAL, "--cpu-count needs --check-config");
 	if (options.action != ACTION_NONE && optind < argc)
 		return fail(error, -EINVAL, "ipid takes no argument '%s'; queries are for ipictl",
 			    argv[optind]);
@@ -143,6 +165,11 @@ static void warn_of_blind_rules(const struct config *config)
 	for (const struct rule *rule = config->rules; rule < config->rules + config->n_rules; rule++) {
 		if (!rule->enabled || rule->source == RULE_BUILT_IN)
 			continue;
+
+		AUTO(json) doubts = rule_find_doubts(rule, config->causes);
+
+		JSON_FOREACH (doubt, doubts)
+			log_line(LOG_WARNING, "%s", json_object_get_string(doubt));
 		if (!config->cost && (rule->stolen_ns || rule->single_ns || rule->osnoise_ns))
 			log_line(LOG_WARNING,
 				 "The rule %s is about time, which the daemon does not measure with Cost=no.",

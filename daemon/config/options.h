@@ -19,6 +19,8 @@ struct options {
 	bool no_bus, keep_all;
 	/* 0 is for ever. */
 	uint64_t duration_ns;
+	/* For --check-config; 0 is that of this machine. */
+	uint64_t cpu_count;
 	/* For --reload. */
 	pid_t daemon;
 	/* The command line itself. */

@@ -178,6 +178,29 @@ int rule_set(struct rule *rule, const char *key, const char *value, unsigned int
 	return fail(error, -EINVAL, "a rule has no key '%.100s'; the nearest is %s", key, nearest.best);
 }
 
+const char *rule_filter_key(enum field field, bool is_ignore)
+{
+	return is_ignore ? ignore_keys[field] : fields[field].rule_key;
+}
+
+void rule_note_place(struct rule *rule, const char *key, const char *place)
+{
+	for (size_t i = 0; i < 2 * (size_t)N_FIELDS; i++) {
+		const char *known = rule_filter_key((enum field)(i / 2), i % 2);
+		const struct globs *globs = &(i % 2 ? rule->filter.ignore : rule->filter.only)[i / 2];
+
+		/* Backwards, as this line's globs are the last. */
+		for (size_t left = strcasecmp(key, known) == 0 ? globs->count : 0; left > 0; left--) {
+			AUTO(string) line = xasprintf("%s=%s", known, globs->patterns[left - 1]);
+
+			rule->places = rule->places ?: json_new_object();
+			if (json_get(rule->places, line))
+				break;
+			json_set_text(rule->places, line, place);
+		}
+	}
+}
+
 static bool is_valid_name(const char *name)
 {
 	for (const char *at = name; *at; at++)
@@ -207,6 +230,7 @@ int rule_init(struct rule *rule, const char *name, struct error *error)
 void rule_clear(struct rule *rule)
 {
 	filter_clear(&rule->filter);
+	json_object_put(TAKE(rule->places));
 	schedule_clear(&rule->active);
 	free(TAKE(rule->name));
 }

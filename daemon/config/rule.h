@@ -35,6 +35,8 @@ struct rule {
 	bool enabled;
 	struct cpu_choice cpus;
 	struct filter filter;
+	/* For each "Key=glob" that a file gave, its "FILE:LINE"; or NULL. */
+	json_object *places;
 	/* Local hits count too. In force it is also set if a filter names a local kind or cause. */
 	bool all;
 	/* Leaves out hits that needed no IPI. */
@@ -62,6 +64,10 @@ int rule_init(struct rule *rule, const char *name, struct error *error);
 void rule_clear(struct rule *rule);
 /* `key` is in any letter case. A list of globs adds to the earlier ones, and an empty one clears them. */
 int rule_set(struct rule *rule, const char *key, const char *value, unsigned int n_cpus, struct error *error);
+/* After rule_set(): the globs that have no place yet were given at this one. */
+void rule_note_place(struct rule *rule, const char *key, const char *place);
+/* Such as "IgnoreComm". */
+const char *rule_filter_key(enum field field, bool is_ignore);
 /* For after the last key: refuses a rule that could never fire. */
 int rule_check(const struct rule *rule, struct error *error);
 /* By All=yes, or by the exact name of a local kind or cause. `causes` may be NULL. */

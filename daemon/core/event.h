@@ -13,15 +13,19 @@ enum event_type {
 	EVENT_BROADCAST,
 	/*
 	 * An IPI went to `target`, or to the CPUs in `mask`. `vector` says which, if the source knows; if
-	 * not, `function` does, which is 0 for a reschedule.
+	 * not, `function` does, which is 0 for a reschedule. `detail` can be SEND_IS_ECHO.
 	 */
 	EVENT_SEND,
+	/* Its `detail`, and that of a function's entry, can be ARRIVAL_MAY_BE_COUNTED. */
 	EVENT_INTERRUPT_ENTRY,
 	EVENT_INTERRUPT_EXIT,
 	/* The queue entry `token` starts or ends. A token of 0 is a function that a CPU runs for itself. */
 	EVENT_FUNCTION_ENTRY,
 	EVENT_FUNCTION_EXIT,
-	/* The osnoise tracer measured `flags` nanoseconds for the IPI that is ending, or has just ended. */
+	/*
+	 * The osnoise tracer measured `flags` nanoseconds for the interrupt that is ending, or has just
+	 * ended. It is described as in EVENT_IRQ_ENTRY, and `vector` also tells an IPI.
+	 */
 	EVENT_OSNOISE,
 	/*
 	 * The running task, `old_name`, gives way to `task`, `name`. `flags` has its state. `token` and
@@ -104,6 +108,11 @@ enum event_type {
 	EVENT_NMI,
 	/* The running task took a page fault in user mode. */
 	EVENT_FAULT,
+	/* The osnoise tracer measured `flags` nanoseconds: for the softirq `token`, an NMI, or `task`,
+	 * `name`. */
+	EVENT_SOFTIRQ_NOISE,
+	EVENT_NMI_NOISE,
+	EVENT_TASK_NOISE,
 };
 
 static inline bool event_type_is_local(enum event_type type)
@@ -157,6 +166,15 @@ enum {
 	QUEUED_WAKEUP = 2,
 };
 
+/* The architecture's own event, which repeats an EVENT_SEND where those are recorded. */
+#define SEND_IS_ECHO 1
+/* If its send has no event, that hit may be among those of an EVENT_UNRECORDED. */
+#define ARRIVAL_MAY_BE_COUNTED 1
+/* Of a queue entry, where a text has only a part of its address. */
+#define TOKEN_UNKNOWN UINT64_MAX
+/* As a running task. */
+#define TID_UNKNOWN UINT32_MAX
+
 enum {
 	TOLD_KERNEL_THREAD = 1,
 	TOLD_EXITING = 2,
@@ -168,6 +186,8 @@ enum context_basis {
 	CONTEXT_FROM_STACK,
 	/* The event's `context` is CONTEXT_TASK, but its task may be a bystander. */
 	CONTEXT_NOT_KNOWN,
+	/* Nor is its `cpu` the one that it happened on. */
+	CONTEXT_AND_CPU_NOT_KNOWN,
 };
 
 /* The interrupt by which a hit arrives. */
@@ -179,7 +199,13 @@ enum vector {
 	/* For EVENT_IRQ_ENTRY: the CPU's own timer, and on arm64 whichever IPI. */
 	VECTOR_TIMER,
 	VECTOR_ANY_IPI,
+	N_VECTORS,
 };
+
+static inline bool vector_is_ipi(enum vector vector)
+{
+	return vector != VECTOR_NONE && vector != VECTOR_TIMER;
+}
 
 /* Points into the source's buffer, and is valid only while the event is being handled. */
 struct bytes {
@@ -204,6 +230,11 @@ struct event {
 	uint64_t user_copy;
 	const char *user_stack;
 };
+
+static inline bool event_tells_context(const struct event *event)
+{
+	return event->context_basis < CONTEXT_NOT_KNOWN;
+}
 
 struct event_sink {
 	void (*handle)(void *context, const struct event *event);

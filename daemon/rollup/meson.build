@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
   'batch.c',
+  'capture_cpus.c',
   'counters.c',
   'features_in_force.c',
   'flight_recorder.c',

@@ -2,6 +2,7 @@
 #include "daemon/rollup/pipeline.h"
 
 #include "daemon/alert/rulebook.h"
+#include "daemon/rollup/capture_cpus.h"
 #include "daemon/rollup/counters.h"
 #include "daemon/rollup/features_in_force.h"
 #include "daemon/rollup/neighbours.h"
@@ -35,7 +36,7 @@ struct pipeline {
 
 	/* Every event before the first is in, and every hit before the second is in a batch. */
 	uint64_t reached_ns, settled_ns;
-	bool finished;
+	bool finished, has_hits;
 	/* For a capture, whose loss is known only from its events: each CPU's latest event. */
 	uint64_t *latest_ns;
 	uint64_t events, lost_events[N_CLASSES];
@@ -66,6 +67,29 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 	if (news & NEWS_MEASURED(MEASURE_BIT(MEASURE_STOLEN)))
 		counters_add_duration(pipeline->counters, hit->cpu, hit->ns[MEASURE_STOLEN]);
 	rules_handle(pipeline->rules, hit, news);
+}
+
+static void report_hit_of_capture(void *context, const struct hit *hit, unsigned int news)
+{
+	struct pipeline *pipeline = context;
+
+	pipeline->has_hits = true;
+	if (!pipeline->setup.traits.lacks_times && hit->time_ns >= pipeline->setup.start_ns) {
+		report_hit(pipeline, hit, news);
+		return;
+	}
+
+	struct hit mended = *hit;
+
+	/* An event at a hit's end can be the capture's first. */
+	mended.time_ns = MAX(hit->time_ns, pipeline->setup.start_ns);
+	if (pipeline->setup.traits.lacks_times) {
+		mended.measured = 0;
+		memset(mended.ns, 0, sizeof(mended.ns));
+		news &= NEWS_HIT | NEWS_IPI | NEWS_INTERRUPT;
+	}
+	if (news)
+		report_hit(pipeline, &mended, news);
 }
 
 static void raise_alert(void *context, struct alert *alert)
@@ -165,11 +189,14 @@ struct pipeline *pipeline_new(const struct pipeline_setup *setup)
 	pipeline->setup = *setup;
 	pipeline->clock.offset_ns = setup->clock_offset_ns;
 	pipeline->names = names_new(NAMES_MAX);
-	pipeline->analysis = analysis_new(pipeline->names, setup->host, setup->capabilities->send_meaning,
-					  n_cpus, (struct hit_sink){ report_hit, pipeline });
+	pipeline->analysis = analysis_new(
+		pipeline->names, setup->host, setup->capabilities->send_meaning, n_cpus,
+		(struct hit_sink){ setup->from_capture ? report_hit_of_capture : report_hit, pipeline });
 	analysis_expect(pipeline->analysis, !setup->from_capture && features_have(features, FEATURE_COST),
 			features_have(features, FEATURE_OSNOISE));
-	if (!setup->from_capture)
+	if (setup->from_capture)
+		analysis_expect_capture(pipeline->analysis);
+	else
 		analysis_expect_local_events(pipeline->analysis);
 	pipeline->rollup = rollup_new(pipeline->names, &pipeline->clock, n_cpus);
 	if (setup->keeps_all)
@@ -224,6 +251,11 @@ struct analysis *pipeline_analysis(struct pipeline *pipeline)
 struct seen_senders *pipeline_seen_senders(struct pipeline *pipeline)
 {
 	return rollup_seen_senders(pipeline->rollup);
+}
+
+bool pipeline_has_hits(const struct pipeline *pipeline)
+{
+	return pipeline->has_hits;
 }
 
 struct batch *pipeline_batch(struct pipeline *pipeline)
@@ -429,23 +461,11 @@ uint64_t pipeline_reached_ns(const struct pipeline *pipeline)
 	return pipeline->reached_ns;
 }
 
-static void record_cpus_with_events(struct pipeline *pipeline)
-{
-	struct cpuset cpus = { 0 };
-
-	CPUSET_FOREACH (cpu, &pipeline->setup.topology->possible)
-		if (pipeline->latest_ns[cpu])
-			cpuset_add(&cpus, cpu);
-
-	AUTO(string) list = cpuset_format(&cpus);
-
-	json_set_text(pipeline->batch->facts, "cpus_with_events", list);
-}
-
 void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
 {
 	if (pipeline->setup.from_capture)
-		record_cpus_with_events(pipeline);
+		capture_cpus_record(pipeline->batch->facts, pipeline->analysis, pipeline->setup.traits,
+				    &pipeline->setup.topology->possible, pipeline->latest_ns);
 	record_waiting_work(pipeline);
 	analysis_flush(pipeline->analysis);
 	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));

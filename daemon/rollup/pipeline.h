@@ -8,6 +8,7 @@
 #include "daemon/analysis/analysis.h"
 #include "daemon/config/config.h"
 #include "daemon/core/capabilities.h"
+#include "daemon/core/capture_traits.h"
 #include "daemon/rollup/batch.h"
 #include "daemon/rollup/flight_recorder.h"
 #include "daemon/rollup/seen_senders.h"
@@ -19,6 +20,7 @@ struct pipeline_setup {
 	const struct config *config;
 	const struct topology *topology;
 	bool from_capture;
+	struct capture_traits traits;
 	/* For a capture, which has no flight recorder: every hit is stored singly. */
 	bool keeps_all;
 	/* Whether Retention= and MaxDatabaseSize= apply. */
@@ -97,6 +99,7 @@ struct recording *pipeline_take_recording(struct pipeline *pipeline);
 void pipeline_return_recording(struct pipeline *pipeline, struct recording *recording);
 
 /* The batch being filled. */
+bool pipeline_has_hits(const struct pipeline *pipeline);
 struct batch *pipeline_batch(struct pipeline *pipeline);
 /* Whether taking the batch, which also frees unused names, should not wait. */
 bool pipeline_is_crowded(const struct pipeline *pipeline);

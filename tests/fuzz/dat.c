@@ -49,7 +49,7 @@ static void read_dat(char *text, size_t size)
 			return;
 	for (unsigned int cpu = 0; cpu < capture_cpus(capture); cpu++)
 		require(capture_count_missing(capture, cpu) <= INT64_MAX);
-	require_named(capture_conclude(capture, notes, &error), path, &error);
+	require_named(capture_conclude(capture, false, notes, &error), path, &error);
 	require_printable_json(notes);
 }
 

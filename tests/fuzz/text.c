@@ -62,7 +62,7 @@ static void trace(char *text, size_t size)
 		continue;
 	if (pipeline)
 		pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
-	if (accepted(capture_conclude(capture, notes, &error), &error))
+	if (accepted(capture_conclude(capture, false, notes, &error), &error))
 		require_printable_json(notes);
 }
 

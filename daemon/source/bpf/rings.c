@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/source/bpf/rings.h"
 
+#include "common/base/times.h"
 #include "daemon/source/bpf/records.h"
 
 _Static_assert((int)RING_SENT == CLASS_SENT && (int)RING_LOCAL == CLASS_LOCAL, "a ring for each class");
 _Static_assert(N_RECORD_TYPES <= 64, "a bit for each");
 
 #define BELL_BYTES 16384
+/* For a send that was counted to arrive. */
+#define ARRIVAL_NS (200 * NSEC_PER_MSEC)
 
 struct ring_stream {
 	struct stream stream;
@@ -32,6 +35,8 @@ struct rings {
 	struct ring_stream *streams;
 	size_t n_streams;
 	uint64_t reached_ns;
+	/* Until then, a send may have been only counted. */
+	uint64_t counting_until_ns;
 	bool is_stopped, has_dropped;
 };
 
@@ -71,8 +76,14 @@ static size_t read_events(struct stream *stream, struct event events[STREAM_EVEN
 {
 	struct ring_stream *reader = (struct ring_stream *)stream;
 
-	if (reader->record)
-		return record_read(reader->rings->shared, stream, reader->record, events);
+	if (reader->record) {
+		size_t count = record_read(reader->rings->shared, stream, reader->record, events);
+
+		if (stream->time_ns < reader->rings->counting_until_ns && count &&
+		    (events->type == EVENT_INTERRUPT_ENTRY || events->type == EVENT_FUNCTION_ENTRY))
+			events->detail = ARRIVAL_MAY_BE_COUNTED;
+		return count;
+	}
 	events[0] = (struct event){ .time_ns = stream->time_ns,
 				    .cpu = stream->cpu,
 				    .type = EVENT_LOSS,
@@ -108,6 +119,8 @@ struct rings *rings_new(struct shared *shared)
 			.position = ring->tail,
 			.next_position = ring->tail,
 		};
+		if (ring->dropped)
+			rings->counting_until_ns = clock_ns(CLOCK_MONOTONIC) + ARRIVAL_NS;
 		/* This daemon may not know the task that the ring told of last. */
 		ring->task.tid = 0;
 		merge_add(rings->merge, &rings->streams[i].stream);
@@ -182,8 +195,11 @@ struct drained rings_drain(struct rings *rings, uint64_t watermark_ns, size_t bu
 
 	if (rings->is_stopped)
 		return drained;
-	for (size_t i = 0; i < rings->n_streams; i++)
+	for (size_t i = 0; i < rings->n_streams; i++) {
 		look_at(&rings->streams[i]);
+		if (has_gap(&rings->streams[i]) && rings->streams[i].stream.class == CLASS_SENT)
+			rings->counting_until_ns = UINT64_MAX;
+	}
 	drained.reached_ns = merge_run(rings->merge, watermark_ns, budget, sink);
 	for (size_t i = 0; i < rings->n_streams; i++) {
 		struct ring_stream *reader = &rings->streams[i];
@@ -193,6 +209,8 @@ struct drained rings_drain(struct rings *rings, uint64_t watermark_ns, size_t bu
 							   REFERENCE_BUFFER_BYTES / (reader->mask + 1));
 		release(reader);
 	}
+	if (rings->counting_until_ns == UINT64_MAX)
+		rings->counting_until_ns = clock_ns(CLOCK_MONOTONIC) + ARRIVAL_NS;
 	/* A hit is counted just after its drop, or with none, so the counts are read at every drain from the
 	 * first drop on. */
 	if (rings->has_dropped && drained.reached_ns == watermark_ns && watermark_ns > rings->reached_ns)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/core/capabilities.h"
+#include "daemon/core/capture_traits.h"
 #include "daemon/core/host.h"
 
 struct capture;
@@ -13,6 +14,7 @@ void capture_free(struct capture *capture);
 DEFINE_AUTO(capture, capture_free);
 
 unsigned int capture_cpus(const struct capture *capture);
+struct capture_traits capture_traits(const struct capture *capture);
 /* Its features are final only after capture_conclude(). */
 const struct capabilities *capture_capabilities(const struct capture *capture);
 struct host capture_host(struct capture *capture);
@@ -29,6 +31,6 @@ uint64_t capture_read(struct capture *capture);
 uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu);
 /*
  * After the last read: turns off the features whose events were not recorded, and adds to `notes` what
- * to record as well. Fails if the file was damaged, or had no IPI event at all.
+ * to record as well. Fails if the file was damaged, or had no IPI event and made no hit.
  */
-int capture_conclude(struct capture *capture, json_object *notes, struct error *error);
+int capture_conclude(struct capture *capture, bool has_hits, json_object *notes, struct error *error);

@@ -2,6 +2,7 @@
 /* What a reader of one form of capture gives to capture.c. */
 #pragma once
 
+#include "daemon/core/capture_traits.h"
 #include "daemon/core/host.h"
 #include "daemon/source/decode/dialect.h"
 
@@ -29,7 +30,8 @@ struct capture_form {
 
 struct capture {
 	const struct capture_form *form;
-	char *path;
+	/* For messages, and for commands. */
+	char *path, *word;
 	uint64_t file_size;
 	unsigned int n_cpus;
 	struct dialect dialect;
@@ -39,11 +41,16 @@ struct capture {
 	bool is_overwritten;
 	/* The rows whose event came. */
 	struct event_set seen;
+	struct capture_traits traits;
+	bool is_through_perf;
+	/* The names of its first events, to say what it holds if that is of no use. */
+	char *held[6];
+	size_t n_held;
+	/* Of a text, or 0. */
+	uint64_t first_unreadable_line;
 };
 
 extern const struct capture_form trace_dat_form, trace_text_form;
 
-static inline int capture_lacks_ipi_events(const struct capture *capture, struct error *error)
-{
-	return fail(error, -ENODATA, "%s holds no IPI event; record with: " RECORD_COMMAND, capture->path);
-}
+void capture_note_held(struct capture *capture, struct bytes name);
+int capture_lacks_ipi_events(const struct capture *capture, struct error *error);

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
   'capture.c',
+  'capture_form.c',
   'dat/cursor.c',
   'dat/formats.c',
   'dat/index.c',
   'dat/metadata.c',
   'dat/pages.c',
   'dat/reader.c',
+  'input.c',
   'progress.c',
   'text/event.c',
   'text/line.c',
+  'text/lines.c',
   'text/mask.c',
   'text/reader.c',
   'text/survey.c',

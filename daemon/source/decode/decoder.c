@@ -311,7 +311,7 @@ const struct event_spec *decoder_read(const struct decoder *decoder, const struc
 	     reading < layout->readings + layout->n_readings; reading++)
 		if (!read_bytes(record, reading, (struct bytes *)((char *)event + reading->member)))
 			return give_loss(event);
-	if (layout->spec->names_vector && !(event->vector = find_vector(decoder, event->token)))
+	if (layout->spec->names_vector && !event_set_named_vector(event, find_vector(decoder, event->token)))
 		return NULL;
 	return !layout->spec->adjust || layout->spec->adjust(event) ? layout->spec : NULL;
 }

@@ -35,16 +35,48 @@ static bool has_name(const struct event *event, const char *name)
 	return event->name.size > strlen(name) && memcmp(event->name.data, name, strlen(name) + 1) == 0;
 }
 
-/* The tracer reports every interrupt. arm64 has one name for all its IPIs. */
+/* arm64 has one name for all its IPIs. The number is an IRQ's for a device, and otherwise a vector's. */
+static bool classify_noise(struct event *event)
+{
+	static const struct {
+		const char *name;
+		enum vector vector;
+	} known[] = { { "call_function", VECTOR_CALL },    { "call_function_single", VECTOR_CALL },
+		      { "reschedule", VECTOR_RESCHEDULE }, { "irq_work", VECTOR_IRQ_WORK },
+		      { "IPI", VECTOR_ANY_IPI },           { "local_timer", VECTOR_TIMER },
+		      { "arch_timer", VECTOR_TIMER },      { "thermal_apic", VECTOR_NONE },
+		      { "threshold_apic", VECTOR_NONE },   { "deferred_error", VECTOR_NONE },
+		      { "spurious_apic", VECTOR_NONE },    { "error_apic", VECTOR_NONE },
+		      { "x86_platform_ipi", VECTOR_NONE } };
+
+	FOREACH (one, known)
+		if (has_name(event, one->name)) {
+			event->vector = one->vector;
+			event->token = IRQ_NONE;
+		}
+	return true;
+}
+
 bool event_is_ipi_noise(struct event *event)
 {
-	static const char *const names[] = { "call_function", "call_function_single", "reschedule",
-					     "irq_work", "IPI" };
+	return classify_noise(event) && vector_is_ipi(event->vector);
+}
 
-	FOREACH (name, names)
-		if (has_name(event, *name))
-			return true;
-	return false;
+/* Neither the idle task nor the tracer's own thread is in anyone's way. */
+static bool is_other_task(struct event *event)
+{
+	static const char *const tracers[] = { "osnoise/", "timerlat/", "timerlatu/" };
+
+	FOREACH (name, tracers)
+		if (event->name.size > strlen(*name) && memcmp(event->name.data, *name, strlen(*name)) == 0)
+			return false;
+	return event->task;
+}
+
+static bool mark_as_echo(struct event *event)
+{
+	event->detail = SEND_IS_ECHO;
+	return true;
 }
 
 /* On arm64 these are numbered interrupts like a device's. */
@@ -114,7 +146,10 @@ const struct event_spec event_specs[] = {
 	{ PROBE("send_irq_work", EVENT_SEND, SCOPE_RUNNING_CPU, "arch_irq_work_raise"),
 	  .field = { [SLOT_CALLSITE] = "callsite" }, .vector = VECTOR_IRQ_WORK, .adjust = aim_at_self },
 
-	/* arm64. Its ipi_raise repeats the send, and is left alone. */
+	/* arm64. */
+	{ "ipi", "ipi_raise", EVENT_SEND, FEATURE_SENDS, SCOPE_CAPTURES, .optional = true,
+	  .field = { [SLOT_MASK] = "target_cpus", [SLOT_TOKEN] = "reason" }, .names_vector = true, .adjust = mark_as_echo,
+	  .printed = { "target_mask=%M (%N)" } },
 	{ "ipi", "ipi_entry", EVENT_INTERRUPT_ENTRY, FEATURE_COST, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_TOKEN] = "reason" }, .unless = "call_function_entry", .names_vector = true,
 	  .printed = { "(%N)" } },
@@ -128,20 +163,28 @@ const struct event_spec event_specs[] = {
 	{ "sched", "sched_switch", EVENT_SWITCH, FEATURE_COST, SCOPE_RUNNING_CPU, .optional = true,
 	  .field = { [SLOT_TASK] = "next_pid", [SLOT_NAME] = "next_comm", [SLOT_OLD_NAME] = "prev_comm",
 		     [SLOT_FLAGS] = "prev_state", [SLOT_TOKEN] = "?prev_prio", [SLOT_DETAIL] = "?next_prio" },
-	  /* The second is from libtraceevent's plug-in. */
+	  /* The second is from libtraceevent's plug-in, and the third is raw. */
 	  .printed = { "prev_comm=%O prev_pid=%d prev_prio=%k prev_state=%S ==> next_comm=%N next_pid=%P next_prio=%V",
-		       "%O:%d [%k] %S ==> %N:%P [%V" } },
+		       "%O:%d [%k] %S ==> %N:%P [%V",
+		       "prev_comm=%O prev_pid=%d prev_prio=%k prev_state=%D next_comm=%N next_pid=%P next_prio=%V" } },
 	{ "csd", "csd_function_entry", EVENT_FUNCTION_ENTRY, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" },
-	  .printed = { "func=%F, csd=%K" } },
+	  .printed = { "func=%F, csd=%K", "func=%F csd=%K" } },
 	{ "csd", "csd_function_exit", EVENT_FUNCTION_EXIT, FEATURE_HANDLER_TIMES, SCOPE_RUNNING_CPU,
 	  .field = { [SLOT_FUNCTION] = "func", [SLOT_TOKEN] = "csd" },
-	  .printed = { "func=%F, csd=%K" } },
+	  .printed = { "func=%F, csd=%K", "func=%F csd=%K" } },
 
 	/* Silent until someone runs the osnoise or timerlat tracer. ipid never does: that would break rtla. */
 	{ "osnoise", "irq_noise", EVENT_OSNOISE, FEATURE_OSNOISE, SCOPE_RUNNING_CPU,
-	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc" }, .adjust = event_is_ipi_noise,
-	  .printed = { "%N:%d start %w duration %D ns" } },
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "desc", [SLOT_TOKEN] = "?vector" }, .adjust = classify_noise,
+	  .printed = { "%N:%k start %w duration %D ns" } },
+	{ "osnoise", "softirq_noise", EVENT_SOFTIRQ_NOISE, FEATURE_SOFTIRQS, SCOPE_CAPTURES, .optional = true,
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_TOKEN] = "vector" }, .printed = { "%_:%k start %w duration %D ns" } },
+	{ "osnoise", "nmi_noise", EVENT_NMI_NOISE, FEATURE_NMIS, SCOPE_CAPTURES, .optional = true,
+	  .field = { [SLOT_FLAGS] = "duration" }, .printed = { "start %w duration %D ns" } },
+	{ "osnoise", "thread_noise", EVENT_TASK_NOISE, FEATURE_PREEMPTIONS, SCOPE_CAPTURES, .optional = true,
+	  .field = { [SLOT_FLAGS] = "duration", [SLOT_NAME] = "comm", [SLOT_TASK] = "pid" }, .adjust = is_other_task,
+	  .printed = { "%N:%P start %w duration %D ns" } },
 
 	{ "task", "task_newtask", EVENT_FORK, FEATURE_TASK_NAMES, SCOPE_EVERYWHERE,
 	  .field = { [SLOT_TASK] = "pid", [SLOT_NAME] = "comm", [SLOT_FLAGS] = "clone_flags" },
@@ -162,13 +205,14 @@ const struct event_spec event_specs[] = {
 	/* Not just on the watched CPUs: an item on any CPU can send to one. */
 	{ "workqueue", "workqueue_queue_work", EVENT_WORK_QUEUE, FEATURE_WORK, SCOPE_EVERYWHERE, .late = true,
 	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function", [SLOT_TARGET] = "cpu" },
-	  .printed = { "work struct=%K function=%F workqueue=%_ req_cpu=%d cpu=%T" } },
+	  .printed = { "work struct=%K function=%F workqueue=%_ req_cpu=%d cpu=%T",
+		       "work=%K function=%F workqueue=%_ req_cpu=%d cpu=%T" } },
 	{ "workqueue", "workqueue_execute_start", EVENT_WORK_START, FEATURE_WORK, SCOPE_KWORKERS, .late = true,
 	  .field = { [SLOT_TOKEN] = "work", [SLOT_FUNCTION] = "function" },
-	  .printed = { "work struct %K: function %F" } },
+	  .printed = { "work struct %K: function %F", "work=%K function=%F" } },
 	{ "workqueue", "workqueue_execute_end", EVENT_WORK_END, FEATURE_WORK, SCOPE_KWORKERS, .late = true,
 	  .field = { [SLOT_TOKEN] = "work" },
-	  .printed = { "work struct %K" } },
+	  .printed = { "work struct %K", "work=%K" } },
 	{ "sched", "sched_kthread_work_queue_work", EVENT_KTHREAD_WORK_QUEUE, FEATURE_KTHREAD_WORK, SCOPE_EVERYWHERE, .late = true,
 	  .field = { [SLOT_TOKEN] = "work" }, .printed = { "work struct=%K" } },
 	{ "sched", "sched_kthread_work_execute_start", EVENT_KTHREAD_WORK_START, FEATURE_KTHREAD_WORK, SCOPE_KWORKERS, .late = true,

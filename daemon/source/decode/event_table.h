@@ -40,6 +40,8 @@ enum event_scope {
 	SCOPE_KWORKERS,
 	/* Those of the CPUs whose local hits are recorded. A mask of CPUs sees to that, and no filter. */
 	SCOPE_NOISE,
+	/* None of a live source, which has better ones. */
+	SCOPE_CAPTURES,
 };
 
 struct event_spec {
@@ -59,7 +61,7 @@ struct event_spec {
 	 *   %d any number   %w any word
 	 *   %N name   %O old name   %G name, a path   %_ any short text; each as short as the rest allows
 	 */
-	const char *printed[2];
+	const char *printed[3];
 	/* Its feature works without it. */
 	bool optional;
 	/* Enabled only once tracing is on: no hit's sender or cost depends on it. */
@@ -94,7 +96,7 @@ static inline const struct event_spec *event_spec_named(const char *name)
 	return spec;
 }
 
-/* The `adjust` of an EVENT_OSNOISE and of an EVENT_IRQ_ENTRY, for a source that fills in events itself. */
+/* For a source that fills in an EVENT_OSNOISE or an EVENT_IRQ_ENTRY itself. They set its vector. */
 bool event_is_ipi_noise(struct event *event);
 bool event_classify_handler(struct event *event);
 
@@ -147,4 +149,11 @@ static inline enum vector vector_from_text(const char *text)
 	if (strstr(text, "Rescheduling"))
 		return VECTOR_RESCHEDULE;
 	return strstr(text, "IRQ work") ? VECTOR_IRQ_WORK : VECTOR_NONE;
+}
+
+/* Returns false to drop the event: an IPI of another sort is a hit at its send, and has no arrival. */
+static inline bool event_set_named_vector(struct event *event, enum vector vector)
+{
+	event->vector = vector == VECTOR_NONE && event->type == EVENT_SEND ? VECTOR_ANY_IPI : vector;
+	return event->vector != VECTOR_NONE;
 }

@@ -11,7 +11,7 @@ struct tep_handle *formats_read(void)
 	EVENT_SPEC_FOREACH (spec) {
 		int size = 0;
 		AUTO(string) text =
-			event_spec_is_first_use(spec)
+			event_spec_is_first_use(spec) && spec->scope != SCOPE_CAPTURES
 				? tracefs_event_file_read(NULL, spec->system, spec->name, "format", &size)
 				: NULL;
 

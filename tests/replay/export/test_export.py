@@ -167,7 +167,7 @@ def test_unmeasured_hits_are_instants(ipictl):
 def test_every_format_owns_up_to_loss(ipictl):
     ipictl.text("export --from captures/lost.dat --output lost.db")
     coverage = ipictl.json("top --db lost.db")["coverage"]
-    lost = f"{coverage['lost_events']} events were lost"
+    lost = f"At least {coverage['lost_events']} event"
     trace = trace_of(ipictl, "--db lost.db")
     assert coverage["lost_events"] == trace["otherData"]["coverage"]["lost_events"] > 0
     assert lost in events(trace, "__metadata")[0]["args"]["name"]

@@ -124,7 +124,10 @@ def test_lost_events_make_every_form_incomplete(ipictl, report):
 
 
 def test_a_capture_without_ipi_events_is_an_error(ipictl):
-    assert_one_line_error(ipictl.run("top --from captures/no-ipi.dat"), "ipi_send_cpu")
+    assert_one_line_error(ipictl.run("top --from captures/no-ipi.dat"), "ipi_send_cpu", "--all")
+    local = ipictl.json("top --all --from captures/no-ipi.dat")
+    assert {row["kind"] for row in local["rows"]} == {"preempt"}
+    assert not local["coverage"]["complete"]
 
 
 def test_standard_input_as_a_file_and_as_a_pipe(ipictl):

@@ -125,7 +125,10 @@ def test_the_tgid_column_gives_the_process(ipictl, pids):
 def test_no_ipi_is_guessed_from_a_mask_that_perf_cannot_print(ipictl):
     text = recorded("perf")
     answer = ask(ipictl, text, "top --by cpu --cpu 2 --comm key-flipper --function do_sync_core")
-    assert table(answer, "cpu", "hits", "ipis") == {(2,): [6, 0]}
+    assert table(answer, "cpu", "hits", "ipis") == {(2,): [6, 6]}
+    sends = b"".join(line for line in text.splitlines(True) if b"_entry:" not in line)
+    without_arrivals = ask(ipictl, sends, "top --by cpu --cpu 2 --function do_sync_core")
+    assert table(without_arrivals, "cpu", "hits", "ipis") == {(2,): [6, 0]}
     assert answer["coverage"]["lost_events"] == text.count(b"FAILED TO PARSE")
     assert "FAILED TO PARSE" in notes(answer)
 

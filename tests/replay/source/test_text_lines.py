@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The traps in a trace's text, a few lines for each."""
 
-import bz2
-import gzip
-import lzma
 import os
 import pty
 import select
@@ -164,8 +161,10 @@ def test_loss(ask, line):
     "line",
     [
         lines(queue(1, "flush_tlb_func")).partition("_func")[0],
-        lines(send(1)).partition("_call_")[0],
-        lines(send(1)).replace(" callsite", "\ncallsite"),
+        lines(send(1)).partition("ic_smp")[0],
+        lines(send(1)).partition("nd_cpu")[0],
+        lines(send(1)).partition("00000:")[0],
+        lines(send(1)).replace(" callsite", "\nsite"),
         lines(send(1)).replace("[000]", "000"),
         lines(send(99999)),
         lines("call_function_entry: vector=252", head="app"),
@@ -181,16 +180,15 @@ def test_a_line_that_cannot_be_read_is_lost_and_named(ask, line):
     ("content", "words"),
     [
         (lines(broadcast("6", "0xffffffff81000000")).encode(), ["trace:1", "hex", "cpus="]),
-        (lines("reschedule_entry: vector=253").encode(), ["no IPI event", "trace-cmd record"]),
-        (b"\n" + lines(RESCHEDULE).replace("5.", "").encode(), ["trace:2", "seconds"]),
+        (
+            lines("kmalloc: call_site=f+0x1", "schedule <-worker_thread").encode(),
+            ["no IPI event", "it has kmalloc, lines of a tracer", "trace-cmd record"],
+        ),
+        (lines(RESCHEDULE).replace("=", "=3D").encode(), ["trace:1", "quoted-printable"]),
         (
             (lines(RESCHEDULE).replace("5.", "9.") + lines(RESCHEDULE)).encode(),
             ["trace:2", "backwards"],
         ),
-        (gzip.compress(b"x", mtime=0), ["gzip", "zcat"]),
-        (lzma.compress(b"x"), ["xzcat"]),
-        (bz2.compress(b"x"), ["bzcat"]),
-        (b"\x28\xb5\x2f\xfd\x04\x58", ["zstdcat"]),
         (b"PERFILE2\x68\0\0\0", ["perf script"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",

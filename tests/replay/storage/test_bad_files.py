@@ -78,7 +78,8 @@ def test_a_file_that_is_no_capture(ipictl, ipid, full_db, damage):
 
 
 def test_a_capture_without_ipi_events_leaves_no_database(ipid):
-    assert_refused(ipid, "--from captures/no-ipi.dat --db new.db", "no-ipi.dat")
+    (ipid.folder / "captures-not.txt").write_text("  app-7 [000] ..... 5.000001: task_exit: a\n")
+    assert_refused(ipid, "--from captures-not.txt --db new.db", "captures-not.txt", "task_exit")
 
 
 @pytest.mark.parametrize(

@@ -441,7 +441,7 @@ static void step_request(struct scene *s, struct model *model)
 	}
 }
 
-/* The receiving side is noise, mostly unpaired: it may take a hit's cost, never its count. */
+/* The receiving side is noise, mostly unpaired: it may take a hit's cost or show its IPI, never its count. */
 static void step_at_random(struct scene *s, struct model *model)
 {
 	unsigned int choice = random_below(20), target = random_below(RANDOM_CPUS);
@@ -485,17 +485,72 @@ TEST(no_hit_is_lost_or_doubled_in_any_interleaving)
 	for (size_t i = 0; i < model.n_hits; i++) {
 		const struct expected *hit = &model.hits[i];
 
-		assert_hit(s->hits[i], hit->cpu, hit->kind, hit->function, hit->ipi);
-		ipis[hit->cpu] += hit->ipi;
+		assert_hit(s->hits[i], hit->cpu, hit->kind, hit->function, hit->ipi || s->hits[i].hit.ipi);
+		ipis[hit->cpu] += s->hits[i].hit.ipi;
 		late += s->hits[i].news != s->hits[i].first_news;
 	}
 	assert_true(late > 100);
+	for (size_t i = 0; i < s->n_unsent; i++)
+		ipis[s->unsent[i].cpu] += s->unsent[i].ipi;
 	for (unsigned int cpu = 0; cpu < RANDOM_CPUS; cpu++) {
 		assert_int_equal(analysis_sends_to(s->analysis, cpu), ipis[cpu]);
 		FOREACH (request, model.requests[cpu])
 			free(request->ipi_targets);
 	}
 	free(model.hits);
+}
+
+TEST(an_arrival_with_no_send_is_a_hit_with_no_sender)
+{
+	AUTO(scene) s = agent_scene(SEND_MARKS_QUEUED);
+
+	scene_on(s, 2, TRADER, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_run(s, "ipi_mb", 1, 4000);
+	scene_run(s, "flush_tlb_func", 2, 9000);
+	scene_leave(s, VECTOR_CALL);
+	bare_interrupt(s, 3, VECTOR_RESCHEDULE);
+	scene_finish(s, 0);
+
+	const struct hit *first = &s->unsent[0], *second = &s->unsent[1];
+
+	assert_int_equal(s->n_unsent, 3);
+	assert_string_equal(first->sender.field[FIELD_FUNCTION], "ipi_mb");
+	assert_string_equal(first->sender.field[FIELD_VICTIM], "trader");
+	assert_null(first->sender.field[FIELD_COMM]);
+	assert_true(first->ipi && !second->ipi && !hit_has(first, MEASURE_DELAY));
+	assert_int_equal(first->ns[MEASURE_STOLEN], 4000 + 3 * STEP_NS / 2);
+	assert_int_equal(second->ns[MEASURE_STOLEN], 9000 + 3 * STEP_NS / 2);
+	assert_int_equal(s->unsent[2].kind, KIND_RESCHED);
+	assert_int_equal(analysis_sends_to(s->analysis, 2) + analysis_sends_to(s->analysis, 3), 2);
+}
+
+TEST(two_sends_excuse_a_second_interrupt_only_for_a_while)
+{
+	AUTO(scene) s = agent_scene(SEND_MARKS_QUEUED);
+
+	for (uint64_t pause_ns = 0; pause_ns <= NSEC_PER_SEC; pause_ns += NSEC_PER_SEC) {
+		scene_send(s, 2, NULL);
+		scene_send(s, 2, NULL);
+		bare_interrupt(s, 2, VECTOR_RESCHEDULE);
+		(void)scene_wait(s, pause_ns);
+		bare_interrupt(s, 2, VECTOR_RESCHEDULE);
+	}
+	scene_finish(s, 4);
+	assert_int_equal(s->n_unsent, 1);
+}
+
+TEST(an_arrival_whose_send_may_have_been_counted_is_no_hit)
+{
+	AUTO(scene) s = agent_scene(SEND_MARKS_QUEUED);
+
+	scene_on(s, 2, TRADER, CONTEXT_HARDIRQ);
+	scene_emit(s, (struct event){ .type = EVENT_INTERRUPT_ENTRY,
+				      .vector = VECTOR_CALL,
+				      .detail = ARRIVAL_MAY_BE_COUNTED });
+	scene_leave(s, VECTOR_CALL);
+	scene_finish(s, 0);
+	assert_int_equal(s->n_unsent, 0);
 }
 
 TEST(a_wakeup_queued_during_an_interrupt_waits_for_its_own)
@@ -543,6 +598,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_late_interrupt_has_the_running_task_as_its_victim),
+		cmocka_unit_test(an_arrival_with_no_send_is_a_hit_with_no_sender),
+		cmocka_unit_test(two_sends_excuse_a_second_interrupt_only_for_a_while),
+		cmocka_unit_test(an_arrival_whose_send_may_have_been_counted_is_no_hit),
 		cmocka_unit_test(a_wakeup_queued_during_an_interrupt_waits_for_its_own),
 		cmocka_unit_test(a_queue_event_and_its_send_are_one_hit),
 		cmocka_unit_test(a_call_without_a_send_is_a_hit_but_no_ipi),

@@ -33,6 +33,7 @@ struct play {
 
 	/* The truth, by target. */
 	uint64_t interrupts_ns[N_CPUS], osnoise_ns[N_CPUS], longest_ns;
+	size_t hits, ipis;
 	/* What the analysis was given. */
 	struct event *fed;
 	size_t n_fed;
@@ -66,6 +67,8 @@ static void request(struct play *play, unsigned int target, enum vector vector, 
 {
 	struct scene *s = play->scene;
 
+	play->hits += count;
+	play->ipis += vector == VECTOR_RESCHEDULE ? count : 1;
 	for (unsigned int i = 0; i < count; i++) {
 		unsigned int sender = random_below(FIRST_TARGET);
 
@@ -88,12 +91,12 @@ static void request(struct play *play, unsigned int target, enum vector vector, 
 	}
 }
 
-static void report_osnoise(struct play *play, unsigned int target)
+static void report_osnoise(struct play *play, unsigned int target, enum vector vector)
 {
 	uint64_t ns = 1 + random_below(50000);
 
 	play->osnoise_ns[target] += ns;
-	scene_emit(play->scene, (struct event){ .type = EVENT_OSNOISE, .flags = ns });
+	scene_emit(play->scene, (struct event){ .type = EVENT_OSNOISE, .vector = vector, .flags = ns });
 }
 
 static void interrupt(struct play *play, unsigned int target, enum vector vector, unsigned int count)
@@ -112,17 +115,19 @@ static void interrupt(struct play *play, unsigned int target, enum vector vector
 		if (happens(play, NESTED)) {
 			enum vector inner = random_below(2) ? VECTOR_IRQ_WORK : VECTOR_CALL;
 
+			play->hits++;
+			play->ipis++;
 			scene_enter(s, inner);
 			scene_leave(s, inner);
 		}
 	}
 	if (osnoise_first)
-		report_osnoise(play, target);
+		report_osnoise(play, target, vector);
 	play->interrupts_ns[target] += s->now_ns - entry_ns;
 	play->longest_ns = MAX(play->longest_ns, s->now_ns - entry_ns);
 	scene_leave(s, vector);
 	if (!osnoise_first)
-		report_osnoise(play, target);
+		report_osnoise(play, target, vector);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -249,8 +254,12 @@ static void check_hits(const struct play *play)
 	}
 	for (size_t i = 0; i < s->n_hits; i++)
 		ipis += s->hits[i].hit.ipi;
+	for (size_t i = 0; i < s->n_unsent; i++)
+		ipis += s->unsent[i].ipi;
 	assert_int_equal(s->n_hits, hits);
-	assert_int_equal(ipis, sends);
+	/* An arrival can make up for a send that is missing, but never adds to what happened. */
+	assert_int_in_range(hits + s->n_unsent, hits, play->hits);
+	assert_int_in_range(ipis, sends, play->ipis);
 }
 
 static bool something_began(const struct play *play, unsigned int cpu, uint64_t time_ns)

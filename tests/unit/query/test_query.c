@@ -86,6 +86,11 @@ static void send_for_days(struct rig *rig, struct sent *all)
 		if (sent > all && random_below(20) == 0)
 			commit_at(rig, sent->usec + USEC_PER_SEC);
 		scene_on(s, sent->cpu, 0, CONTEXT_HARDIRQ);
+		/* A CPU that polls in idle needs no IPI. */
+		if (!sent->ipi) {
+			scene_run(s, "ipi_mb", 1, sent->stolen_ns);
+			continue;
+		}
 		scene_enter(s, VECTOR_CALL);
 		scene_run(s, "ipi_mb", 1, handler_ns);
 		scene_leave(s, VECTOR_CALL);

@@ -250,10 +250,13 @@ static void noisy_call(struct scene *s, const char *comm, uint64_t before_exit_n
 	scene_enter(s, VECTOR_CALL);
 	scene_run(s, "ipi_mb", 1, 3000);
 	if (before_exit_ns)
-		scene_emit(s, (struct event){ .type = EVENT_OSNOISE, .flags = before_exit_ns });
+		scene_emit(s, (struct event){ .type = EVENT_OSNOISE,
+					      .vector = VECTOR_CALL,
+					      .flags = before_exit_ns });
 	scene_leave(s, VECTOR_CALL);
 	if (after_exit_ns)
-		scene_emit(s, (struct event){ .type = EVENT_OSNOISE, .flags = after_exit_ns });
+		scene_emit(s, (struct event){
+				      .type = EVENT_OSNOISE, .vector = VECTOR_CALL, .flags = after_exit_ns });
 }
 
 TEST(osnoise_is_joined_from_either_side_of_the_exit)
@@ -337,8 +340,9 @@ TEST(a_cost_that_comes_after_a_step_of_the_clock_finds_its_hit)
 	rig_at(rig, T0 + 4 * USEC_PER_SEC);
 	rig_commit(rig);
 
-	assert_int_equal(db_query_number(rig->db, "SELECT count(*) FROM hits_per_day"), 1);
-	assert_int_equal(db_query_number(rig->db, "SELECT stolen_ns FROM hits_per_day"), 5000 + 2 * STEP_NS);
+	assert_int_equal(db_query_number(rig->db, "SELECT count(*) FROM hits_per_day WHERE cpu = 2"), 1);
+	assert_int_equal(db_query_number(rig->db, "SELECT stolen_ns FROM hits_per_day WHERE cpu = 2"),
+			 5000 + 2 * STEP_NS);
 }
 
 static bool is_complete(struct rig *rig, uint64_t from_second, uint64_t to_second, const char *keys)

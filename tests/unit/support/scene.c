@@ -80,12 +80,29 @@ static void record_local(struct scene *scene, const struct hit *hit, unsigned in
 	assert_true(!"news of a local hit that was never counted");
 }
 
+static void record_unsent(struct scene *scene, const struct hit *hit, unsigned int news)
+{
+	if (news & NEWS_HIT)
+		scene->unsent = grow(scene->unsent, scene->n_unsent++, sizeof(*scene->unsent));
+
+	struct hit *same = &scene->unsent[scene->n_unsent - 1];
+
+	while (!(news & NEWS_HIT) && same > scene->unsent &&
+	       (same->time_ns != hit->time_ns || same->cpu != hit->cpu))
+		same--;
+	*same = *hit;
+}
+
 static void record(void *context, const struct hit *hit, unsigned int news)
 {
 	struct scene *scene = context;
 
 	if (hit_class(hit) == CLASS_LOCAL) {
 		record_local(scene, hit, news);
+		return;
+	}
+	if (hit->sender_cpu == CPU_UNKNOWN) {
+		record_unsent(scene, hit, news);
 		return;
 	}
 	if (news & NEWS_HIT) {
@@ -153,6 +170,7 @@ void scene_free(struct scene *scene)
 	table_free(scene->tasks);
 	free(scene->hits);
 	free(scene->local);
+	free(scene->unsent);
 	free(scene);
 }
 

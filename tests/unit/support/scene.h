@@ -42,6 +42,9 @@ struct scene {
 	/* After scene_record_local_hits(), in the order in which they were counted. */
 	struct seen *local;
 	size_t n_local;
+	/* Those that only an arrival told of, which `hits` leaves out. */
+	struct hit *unsent;
+	size_t n_unsent;
 };
 
 /* Feeds an analysis that watches every CPU, with 2-3 isolated. Every report is held to hit.h's promises. */

@@ -10,6 +10,7 @@
 
 /* An event that interrupts the writing of another can be a little out of order. */
 #define STEP_BACK_MAX_NS NSEC_PER_SEC
+#define RECORDS_NAMED 1000
 
 struct file_stream {
 	struct stream stream;
@@ -30,6 +31,7 @@ struct trace_dat {
 	struct file_stream *streams;
 	/* For each CPU: how many of the events that were recorded have not been read. */
 	uint64_t *unread;
+	uint64_t records;
 	bool needs_too_much_memory;
 	/* The first that was found; reading stops there. */
 	const char *damage;
@@ -62,6 +64,20 @@ static bool load_page(struct file_stream *file)
 	return r < 0 && stop_at_damage(file, "a page cannot be read");
 }
 
+static void note_held(struct trace_dat *capture, struct bytes record)
+{
+	uint16_t id;
+
+	if (record.size < sizeof(id))
+		return;
+	memcpy(&id, record.data, sizeof(id));
+
+	const struct tep_event *format = tep_find_event(capture->metadata.formats.handle, id);
+
+	if (format && format->name)
+		capture_note_held(&capture->base, (struct bytes){ format->name, strlen(format->name) });
+}
+
 static bool advance(struct stream *stream)
 {
 	struct file_stream *file = (struct file_stream *)stream;
@@ -73,6 +89,8 @@ static bool advance(struct stream *stream)
 	stream->time_ns = dat_index_time_ns(&capture->index, stream->time_ns);
 	if (stream->time_ns > TIME_MAX_NS || stream->time_ns + STEP_BACK_MAX_NS < previous_ns)
 		return stop_at_damage(file, "a time is impossible");
+	if (capture->records++ < RECORDS_NAMED)
+		note_held(capture, stream->record);
 	if (capture->unread[stream->cpu] > 0)
 		capture->unread[stream->cpu]--;
 	capture->base.last_ns = MAX(capture->base.last_ns, stream->time_ns);
@@ -160,8 +178,8 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	base->host = dat_metadata_host(metadata);
 	if ((r = check_formats(capture, error)) < 0)
 		return r;
-	if (!dialect_choose(metadata->formats.handle, &base->dialect))
-		return capture_lacks_ipi_events(base, error);
+	(void)dialect_choose(metadata->formats.handle, &base->dialect);
+	base->traits.may_be_of_one_cpu = true;
 	count_recorded(capture);
 	if ((r = open_streams(capture, error)) < 0)
 		return r;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/source/capture/text/event.h"
 
+#include <ctype.h>
+
 #include "daemon/source/capture/text/scan.h"
 
 /* 15 bytes, which another encoding may have made longer. */
 #define COMM_MAX_BYTES 63
+#define POINTER_DIGITS 16
 
 /* One for each row of the event table. */
 struct grammar_row {
@@ -119,9 +122,9 @@ static const char *scan_field(char conversion, const char *at, struct symbols *s
 	}
 }
 
-/* It goes one level deeper for each text in the pattern. */
+/* Returns the text after the pattern, or NULL. It goes one level deeper for each text in the pattern. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool match(const char *pattern, const char *at, struct symbols *symbols, struct event *event)
+static const char *match(const char *pattern, const char *at, struct symbols *symbols, struct event *event)
 {
 	for (; *pattern; pattern++) {
 		if (*pattern == ' ' && is_blank(*at)) {
@@ -130,7 +133,7 @@ static bool match(const char *pattern, const char *at, struct symbols *symbols, 
 		}
 		if (*pattern != '%') {
 			if (*pattern != *at++)
-				return false;
+				return NULL;
 			continue;
 		}
 
@@ -138,41 +141,98 @@ static bool match(const char *pattern, const char *at, struct symbols *symbols, 
 
 		if (conversion != 'N' && conversion != 'O' && conversion != 'G' && conversion != '_') {
 			if (!(at = scan_field(conversion, at, symbols, event)))
-				return false;
+				return NULL;
 			continue;
 		}
 
 		size_t limit = conversion == 'G' ? TEXT_NAME_MAX : COMM_MAX_BYTES, size = 0;
+		const char *end;
 
-		while (at[size] != pattern[1] || !match(pattern + 1, at + size, symbols, event))
+		while (at[size] != pattern[1] || !(end = match(pattern + 1, at + size, symbols, event)))
 			if (!at[size] || ++size > limit)
-				return false;
+				return NULL;
 		if (conversion != '_')
 			*(conversion == 'O' ? &event->old_name : &event->name) = (struct bytes){ at, size };
-		break;
+		return end;
 	}
-	return true;
+	return at;
 }
 
-bool grammar_read(const struct event_spec *spec, const char *fields, struct symbols *symbols,
-		  struct event *event)
+bool ends_with_offset(const char *fields)
 {
+	return strchr(strrchr(fields, '=') ?: fields, '+');
+}
+
+/* A part of a queue entry's address would keep its call from its arrival, and that can do without it. */
+static enum reading judge_last_pointer(const char *fields, const char *end, struct event *event)
+{
+	const char *start = end;
+
+	while (start > fields && isxdigit((unsigned char)start[-1]))
+		start--;
+	if (end - start >= POINTER_DIGITS || start == end)
+		return READ_WHOLE;
+	if (event->type != EVENT_QUEUE &&
+	    (!event->token || (event->type != EVENT_FUNCTION_ENTRY && event->type != EVENT_FUNCTION_EXIT)))
+		return READ_TO_THE_END;
+	event->token = TOKEN_UNKNOWN;
+	return READ_WHOLE;
+}
+
+static enum reading judge_end(const char *pattern, const char *fields, const char *end, struct event *event)
+{
+	/* Nothing follows a send's fields, so that is the prose of the next line. */
+	size_t length = *skip_blanks(end) && event->type != EVENT_SEND ? 0 : strlen(pattern);
+
+	if (length < 2 || pattern[length - 2] != '%')
+		return READ_WHOLE;
+	if (pattern[length - 1] == 'K')
+		return judge_last_pointer(fields, end, event);
+	return pattern[length - 1] == 'F' && ends_with_offset(fields) ? READ_WHOLE : READ_TO_THE_END;
+}
+
+enum reading grammar_read(const struct event_spec *spec, const char *fields, struct symbols *symbols,
+			  struct event *event)
+{
+	const char *end;
+
 	if (!spec->printed[0])
-		return true;
+		return READ_WHOLE;
 	FOREACH (pattern, spec->printed)
-		if (*pattern && match(*pattern, fields, symbols, event))
+		if (*pattern && (end = match(*pattern, fields, symbols, event)))
+			return judge_end(*pattern, fields, end, event);
+	return READ_NOTHING;
+}
+
+bool grammar_is_cut_name(const struct line *line)
+{
+	/* perf's "csd:" is the start of "csd:csd_queue_cpu:". */
+	bool is_system = line->kind == LINE_EVENT && !*line->body;
+	const char *name = strrchr(line->body, ':') ? strrchr(line->body, ':') + 1 : line->body;
+	size_t length = strcspn(name, " \t");
+
+	if (!is_system && (line->kind != LINE_NAMELESS || *skip_blanks(name + length)))
+		return false;
+	/* That is the difference of times. */
+	if (*name == '(')
+		return true;
+	EVENT_SPEC_FOREACH (spec)
+		if (is_system ? strlen(spec->system) == line->name.size &&
+					memcmp(spec->system, line->name.data, line->name.size) == 0
+			      : strncmp(spec->name, name, length) == 0 ||
+					strncmp(spec->system, name, length) == 0)
 			return true;
 	return false;
 }
 
 bool looks_like_event(const char *text)
 {
+	if (line_has_columns(text))
+		return true;
 	if (!strchr(text, '='))
 		return false;
 	EVENT_SPEC_FOREACH (spec) {
-		const char *name = spec->probe || event_spec_class(spec) == CLASS_LOCAL
-					   ? NULL
-					   : strstr(text, spec->name);
+		const char *name = spec->probe ? NULL : strstr(text, spec->name);
 
 		if (name && name[strlen(spec->name)] == ':')
 			return true;

@@ -5,6 +5,9 @@
  *   [INSTANCE:] COMM-TID [(PID)] [CPU] [FLAGS] TIME: NAME: FIELDS     the kernel, trace-cmd report
  *   [INSTANCE:] COMM-TID CPUFLAGS TIME: NAME: FIELDS                  trace-cmd report -l
  *   COMM [PID/]TID [CPU] TIME: [PERIOD] SYSTEM:NAME: FIELDS           perf script
+ *   COMM-TID CPUFLAGS TIMEus : NAME: FIELDS                           the kernel's latency-format
+ *   [TIME |] CPU) ... | / * NAME: FIELDS * /                          function_graph
+ *   [[TIME]] NAME: FIELDS                                             tp_printk, or no columns at all
  *
  * COMM can hold anything, but is too short to hold all that follows it. So the time is found first, and
  * the columns are read backwards from there.
@@ -53,18 +56,36 @@ static size_t drop_number(struct rest *rest, uint64_t *ret)
 	return (size_t)(end - rest->end);
 }
 
-static bool drop_time(struct rest *rest, struct line *line)
+/* latency-format counts from the first event, and marks a long pause before the next. */
+static bool drop_latency(struct rest *rest, struct line *line)
+{
+	uint64_t usec;
+
+	if (rest->end > rest->start && strchr(" +!#*@$", rest->end[-1]))
+		rest->end--;
+	if (!drop(rest, 's') || !drop(rest, 'u') || !drop_number(rest, &usec) ||
+	    usec >= TIME_MAX_NS / NSEC_PER_USEC)
+		return false;
+	/* A time of 0 would mean none. */
+	line->time_ns = MAX(usec * NSEC_PER_USEC, 1);
+	return true;
+}
+
+static enum line_form drop_time(struct rest *rest, struct line *line)
 {
 	uint64_t seconds, fraction;
 	size_t digits = drop_number(rest, &fraction);
 
-	if (digits < 6 || digits > 9 || !drop(rest, '.') || !drop_number(rest, &seconds) ||
-	    seconds >= TIME_MAX_NS / NSEC_PER_SEC)
-		return false;
+	if (digits == 0)
+		return drop_latency(rest, line) ? FORM_COLUMNS : FORM_NONE;
+	if (!drop(rest, '.'))
+		return rest->end > rest->start && is_blank(rest->end[-1]) ? FORM_COUNTED : FORM_NONE;
+	if (digits < 6 || digits > 9 || !drop_number(rest, &seconds) || seconds >= TIME_MAX_NS / NSEC_PER_SEC)
+		return FORM_NONE;
 	for (; digits < 9; digits++)
 		fraction *= 10;
 	line->time_ns = seconds * NSEC_PER_SEC + fraction;
-	return true;
+	return FORM_COLUMNS;
 }
 
 /* The context's place among the flags differs between kernels, but no other flag uses its letters. */
@@ -148,10 +169,13 @@ static void take_comm(struct rest rest, size_t width, struct line *line)
 	const char *colon = length > width ? memmem(rest.start, length, ": ", 2) : NULL;
 
 	line->instance = (struct bytes){ rest.start, colon ? (size_t)(colon - rest.start) : 0 };
+	/* That is some log's prefix. */
+	if (memchr(line->instance.data, ' ', line->instance.size))
+		line->instance.size = 0;
 	if (colon)
 		rest.start = colon + 1;
-	else if (length > COMM_WIDTH + 1)
-		rest.start = rest.end - COMM_WIDTH - 1;
+	if (rest.end - rest.start > COMM_WIDTH + 1)
+		rest.start = rest.end - (colon || width == COMM_WIDTH ? COMM_WIDTH + 1 : width);
 	while (rest.start < rest.end && is_blank(*rest.start))
 		rest.start++;
 	line->comm = (struct bytes){ rest.start, (size_t)(rest.end - rest.start) };
@@ -167,8 +191,12 @@ static enum line_kind take_name(const char *at, struct line *line)
 	uint64_t period;
 	const char *name = skip_blanks(at), *after;
 
-	if ((after = scan_decimal(name, &period)) && is_blank(*after))
+	/* trace-cmd report --ts-diff */
+	if (name[0] == '(' && (name[1] == '+' || name[1] == '-') && (after = strchr(name, ')')))
+		name = skip_blanks(after + 1);
+	if ((after = scan_decimal(name, &period)) && (is_blank(*after) || !*after))
 		name = skip_blanks(after);
+	line->body = name;
 	if (*name == '<' && after_prefix(name, "<stack trace"))
 		return LINE_STACK;
 	if (*name == 'P' && (after = after_prefix(name, "PERF_RECORD_LOST"))) {
@@ -184,28 +212,99 @@ static enum line_kind take_name(const char *at, struct line *line)
 			name = at + 1;
 		}
 	if (at == name || at[-1] != ':')
-		return LINE_OTHER;
+		return LINE_NAMELESS;
 	line->name = (struct bytes){ name, (size_t)(at - 1 - name) };
 	line->body = skip_blanks(at);
 	return *line->body == '<' && after_prefix(line->body, "<stack trace") ? LINE_STACK : LINE_EVENT;
 }
 
-static enum line_kind parse_event(const char *text, struct line *line)
+/* perf's line has no sign of its own if its name is cut. */
+static void take_task(struct rest rest, size_t width, struct line *line)
+{
+	struct rest before = rest;
+
+	if (!drop_ids(&rest, line)) {
+		rest = before;
+		line->is_from_perf = line->kind == LINE_NAMELESS || line->is_from_perf;
+		if (!line->is_from_perf || !drop_ids(&rest, line)) {
+			line->tid = TID_UNKNOWN;
+			line->pid = 0;
+			return;
+		}
+	}
+	take_comm(rest, width, line);
+}
+
+static bool parse_columns(const char *text, struct line *line)
 {
 	for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
 		struct rest rest = { text, colon };
-		enum line_kind kind;
 		size_t width;
 
-		if (is_blank(colon[1]) && drop_time(&rest, line) &&
-		    (kind = take_name(colon + 1, line)) != LINE_OTHER &&
-		    drop_cpu_and_flags(&rest, line, &width) && drop_ids(&rest, line)) {
-			take_comm(rest, width, line);
-			return kind;
+		if ((is_blank(colon[1]) || !colon[1]) && (line->form = drop_time(&rest, line)) &&
+		    drop_cpu_and_flags(&rest, line, &width)) {
+			line->kind = take_name(colon + 1, line);
+			take_task(rest, width, line);
+			/* Anything at all could be a task's name with such columns after it. */
+			if (line->tid != TID_UNKNOWN || (width == COMM_WIDTH && line->form == FORM_COLUMNS))
+				return true;
 		}
 	}
 	*line = (struct line){ .body = text };
-	return LINE_OTHER;
+	return false;
+}
+
+/* The time that `text` starts with, and ends at one of `ends`. */
+static bool take_leading_time(const char *text, const char *ends, struct line *line)
+{
+	struct rest rest = { text, text + strcspn(text, ends) };
+
+	drop_blanks(&rest);
+	return drop_time(&rest, line) == FORM_COLUMNS && skip_blanks(text) == rest.end;
+}
+
+static bool take_bare_name(const char *at, enum line_form form, struct line *line)
+{
+	size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789_");
+
+	/* Any prose has a word and a colon. */
+	if (at[length] != ':' || !is_blank(at[length + 1]) || !memchr(at, '_', length))
+		return false;
+	line->kind = LINE_EVENT;
+	line->form = form;
+	line->tid = TID_UNKNOWN;
+	line->name = (struct bytes){ at, length };
+	line->body = skip_blanks(at + length + 1);
+	return true;
+}
+
+static bool parse_graph(char *text, struct line *line)
+{
+	char *comment = strstr(text, "/* ");
+	bool is_timed = comment && take_leading_time(text, "|", line);
+	uint64_t cpu;
+	const char *after =
+		comment ? scan_decimal(skip_blanks(is_timed ? text + strcspn(text, "|") + 1 : text), &cpu)
+			: NULL;
+
+	if (!after || *after != ')' || cpu >= CPUS_MAX ||
+	    !take_bare_name(comment + 3, is_timed ? FORM_TIMED_GRAPH : FORM_GRAPH, line))
+		return false;
+	line->cpu = (unsigned int)cpu;
+	if ((comment = strstr(comment, " */")))
+		*comment = '\0';
+	return true;
+}
+
+/* dmesg can have the caller's id after the time, and a log file has its own date and "kernel:" first. */
+static bool parse_log(const char *text, struct line *line)
+{
+	const char *logged = strstr(text, " kernel: "), *at = logged ? logged + strlen(" kernel: ") : text;
+	bool is_timed = *at == '[' && take_leading_time(at + 1, "]", line);
+
+	while (*at == '[' && strchr(at, ']'))
+		at = skip_blanks(strchr(at, ']') + 1);
+	return take_bare_name(at, is_timed ? FORM_LOG : FORM_BARE, line);
 }
 
 /* "=> symbol", or perf's "ffffffff81000000 symbol+0x1 ([kernel.kallsyms])". */
@@ -260,17 +359,64 @@ static enum line_kind parse_header(const char *text, struct line *line)
 	return LINE_REPORT_HEADER;
 }
 
-void line_parse(const char *text, struct line *line)
+/* A task's name is padded, and so seldom starts this early. */
+char *line_unquote(char *text)
 {
-	/* A mail's quoting. A task's name is padded, and so seldom starts this early. */
-	if (*skip_blanks(text) == '>' && skip_blanks(text) - text <= QUOTE_INDENT_MAX)
-		text = skip_blanks(text);
-	while (*text == '>')
-		text += text[1] == ' ' && text[2] == '>' ? 2 : 1;
-	text = skip_blanks(text);
+	size_t indent = (size_t)(skip_blanks(text) - text);
+
+	if (text[indent] != '>' || indent > QUOTE_INDENT_MAX)
+		return text;
+	for (text += indent; *text == '>';)
+		text += text[1] == ' ' ? 2 : 1;
+	return text;
+}
+
+/* Past "40:", "40-" or "FILE:40:" from grep -n, or the number and tab of cat -n; or NULL. */
+static char *after_line_number(char *text)
+{
+	size_t word = is_blank(*text) ? 0 : strcspn(text, ": \t");
+	char *number = word && text[word] == ':' && is_digit(text[word + 1]) && !is_digit(*text)
+			       ? text + word + 1
+			       : text;
+	char *digits = number + strspn(number, " "), *end = digits + strspn(digits, "0123456789");
+	bool is_grep = digits == number && (*end == ':' || (*end == '-' && number == text));
+
+	return end > digits && (is_grep || *end == '\t') ? end + 1 : NULL;
+}
+
+static void parse_unnumbered(char *text, struct line *line)
+{
+	text = line_unquote(text);
+	text += skip_blanks(text) - text;
 	*line = (struct line){ .body = text };
+	if (!parse_columns(text, line) && !(line->kind = parse_frame(text, line)) &&
+	    !parse_graph(text, line) && !parse_log(text, line))
+		line->kind = parse_loss(text, line) ?: parse_header(text, line);
+}
 
-	enum line_kind kind = parse_event(text, line);
+void line_parse(char *text, struct line *line)
+{
+	char *unnumbered = after_line_number(line_unquote(text));
 
-	line->kind = kind ?: parse_frame(text, line) ?: parse_loss(text, line) ?: parse_header(text, line);
+	/* If it leaves no task, the number was a task's name. */
+	if (unnumbered) {
+		parse_unnumbered(unnumbered, line);
+		if (line->kind != LINE_OTHER && (line->form < FORM_COUNTED || line->tid != TID_UNKNOWN))
+			return;
+	}
+	parse_unnumbered(text, line);
+}
+
+bool line_has_columns(const char *text)
+{
+	for (const char *at = text; (at = strstr(at, " [")); at++) {
+		const char *id = at;
+		size_t digits = strspn(at + 2, "0123456789");
+
+		while (id > text && is_blank(*id))
+			id--;
+		if (is_digit(*id) && digits >= 3 && digits <= 4 && at[2 + digits] == ']')
+			return true;
+	}
+	return false;
 }

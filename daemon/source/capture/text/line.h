@@ -7,6 +7,9 @@
 enum line_kind {
 	LINE_OTHER,
 	LINE_EVENT,
+	/* It has an event's columns, and then no name: it is another tracer's, or was cut. `body` is the
+	 * rest. */
+	LINE_NAMELESS,
 	/* It stands for an event, and frames follow. */
 	LINE_STACK,
 	/* `body` starts with a symbol. One of a call chain belongs to the event above, with no LINE_STACK. */
@@ -19,12 +22,31 @@ enum line_kind {
 	LINE_REPORT_HEADER,
 };
 
-/* For a task that perf could not tell. */
-#define TID_UNKNOWN UINT32_MAX
+/* What comes before an event's name. A text is read in the last of these that it has. */
+enum line_form {
+	FORM_NONE,
+	/* Nothing, or a log's own prefix. */
+	FORM_BARE,
+	/* The time of the kernel's log. */
+	FORM_LOG,
+	/* A comment of the function graph tracer: the CPU, without or with a time. */
+	FORM_GRAPH,
+	FORM_TIMED_GRAPH,
+	/* The usual columns, with a clock that counts something else than seconds. */
+	FORM_COUNTED,
+	FORM_COLUMNS,
+};
+
+static inline bool form_has_times(enum line_form form)
+{
+	return form == FORM_LOG || form == FORM_TIMED_GRAPH || form == FORM_COLUMNS;
+}
 
 /* It points into the text. */
 struct line {
 	enum line_kind kind;
+	enum line_form form;
+	uint64_t number;
 	/* Empty where the line has none. */
 	struct bytes instance, comm, name;
 	/* The event's fields; or all of the line, less a mail's quoting. */
@@ -38,4 +60,15 @@ struct line {
 	bool comm_may_be_cut;
 };
 
-void line_parse(const char *text, struct line *line);
+/* It may write a NUL after the fields. */
+void line_parse(char *text, struct line *line);
+/* Without a mail's quoting. */
+char *line_unquote(char *text);
+/* Whether text that is no event's line has the columns that one starts with. */
+bool line_has_columns(const char *text);
+
+/* A text with no times has a microsecond for each line. */
+static inline uint64_t line_time_ns(const struct line *line)
+{
+	return form_has_times(line->form) ? line->time_ns : line->number * 1000;
+}

@@ -22,6 +22,16 @@ enum notation mask_notation(struct bytes text)
 	return has_several ? NOTATION_LIST : NOTATION_UNKNOWN;
 }
 
+/* That is its length times 65,536, and its offset. Only the kernel prints a symbol's size. */
+bool mask_is_raw(struct bytes text, const char *fields)
+{
+	uint64_t place;
+
+	return *text.data != '0' && scan_decimal(text.data, &place) == text.data + text.size &&
+	       place % 4 == 0 && (place & UINT16_MAX) - 8 <= 64 && place >> 16 && (place >> 16) % 4 == 0 &&
+	       !strstr(fields, "/0x");
+}
+
 bool mask_parse(struct bytes text, enum notation notation, struct cpuset *ret)
 {
 	char copy[MASK_MAX_BYTES + 1];

@@ -14,4 +14,6 @@ enum notation {
 
 /* Unknown if the text can be either. */
 enum notation mask_notation(struct bytes text);
+/* `trace-cmd report -R` prints where in its record the mask is, and not the mask. */
+bool mask_is_raw(struct bytes text, const char *fields);
 bool mask_parse(struct bytes text, enum notation notation, struct cpuset *ret);

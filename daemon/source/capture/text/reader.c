@@ -6,18 +6,23 @@
 #include "daemon/source/capture/text/survey.h"
 #include "daemon/source/capture/text/window.h"
 
-/* The fields of an event with two task names. */
-#define BROKEN_MAX_BYTES 256
-
 /* Lines of one kind that could not be used. */
 struct bad_lines {
 	uint64_t count, first_line;
+};
+
+/* Two instances may have recorded an event of a CPU. It counts once, from the one that comes first. */
+struct recorder {
+	uint64_t instance;
+	/* Its lines, and those of the others. */
+	uint64_t own, others;
 };
 
 struct trace_text {
 	struct capture base;
 	struct text_file *file;
 	struct grammar *grammar;
+	struct text_lines *lines;
 	struct symbols *symbols;
 	struct text_tasks *tasks;
 	struct text_window *window;
@@ -27,19 +32,11 @@ struct trace_text {
 	uint64_t line_number, time_ns;
 	unsigned int cpu;
 	bool has_frames, has_changed;
-	/* For each spec, the instance that gave its first event. Two may have recorded it, and it counts
-	 * once. */
-	uint64_t *instance_of;
-	/* An event whose fields go on in the next line, as a task's name can hold a newline. */
-	struct {
-		const struct event_spec *spec;
-		struct event event;
-		uint64_t line_number;
-		char fields[BROKEN_MAX_BYTES];
-	} broken;
+	/* For each CPU and spec. */
+	struct recorder *recorders;
 
-	struct bad_lines unreadable, maskless;
-	uint64_t latest_unreadable, reported_lost;
+	struct bad_lines unreadable, maskless, repeated, placeless;
+	uint64_t reported_lost;
 	/* For each CPU, the sends whose mask the printer could not read. */
 	uint64_t *maskless_of;
 };
@@ -61,27 +58,17 @@ static void add_loss(struct trace_text *text, unsigned int cpu, uint64_t count, 
 						       .detail = class });
 }
 
-static void add_unreadable(struct trace_text *text, uint64_t line_number)
+static void add_unreadable(struct trace_text *text, enum hit_class class)
 {
-	bad_lines_add(&text->unreadable, line_number);
-	text->latest_unreadable = line_number;
-	add_loss(text, text->cpu, 1, LOSS_UNREADABLE, CLASS_SENT);
+	bad_lines_add(&text->unreadable, text->line_number);
+	add_loss(text, text->cpu, 1, LOSS_UNREADABLE, class);
 }
 
-static void give_up_broken(struct trace_text *text)
+/* A last line that was cut short can still fit its pattern, with a part of a CPU's number. */
+static bool may_be_cut(const struct trace_text *text, const struct event *event)
 {
-	if (TAKE(text->broken.spec))
-		add_unreadable(text, text->broken.line_number);
-}
-
-/* A last line that was cut short can still fit its pattern, with a part of a name or of a CPU's number. */
-static bool may_be_cut(const struct trace_text *text, const struct event *event, const char *fields)
-{
-	if (event->type == EVENT_SEND)
-		return text->survey.sends_have_offsets && symbols_find(text->symbols, event->function) &&
-		       !ends_with_offset(fields);
-	return event->type == EVENT_WORK_QUEUE && event->target > 0 && event->target < CPUS_MAX &&
-	       event->target * 10 < text->base.n_cpus;
+	return text->line_number == text->survey.last_line && event->type == EVENT_WORK_QUEUE &&
+	       event->target > 0 && event->target < CPUS_MAX && event->target * 10 < text->base.n_cpus;
 }
 
 /* What the table of dialects says beyond the fields. Returns false to drop the event. */
@@ -91,21 +78,33 @@ static bool finish(const struct event_spec *spec, struct event *event, char name
 		return true;
 	(void)snprintf(name, 64, "%.*s", (int)event->name.size, event->name.data ?: "");
 	event->name = (struct bytes){ name, strlen(name) + 1 };
-	return spec->names_vector ? (event->vector = vector_from_text(name)) != VECTOR_NONE
-				  : spec->adjust(event);
+	return (!spec->names_vector || event_set_named_vector(event, vector_from_text(name))) &&
+	       (!spec->adjust || spec->adjust(event));
 }
 
-static bool add_event(struct trace_text *text, const struct event_spec *spec, struct event event,
-		      const char *fields)
+static void add_maskless(struct trace_text *text)
+{
+	/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
+	bad_lines_add(&text->maskless, text->line_number);
+	text->maskless_of[text->cpu]++;
+	text_window_skip(text->window, text->cpu);
+}
+
+static bool add_event(struct trace_text *text, const struct line *line, const struct event_spec *spec,
+		      struct event event)
 {
 	struct cpuset mask;
 	char name[64];
 
-	if (!grammar_read(spec, fields, text->symbols, &event) ||
-	    (text->line_number == text->survey.last_line && may_be_cut(text, &event, fields)))
+	if (!text_lines_read(text->lines, line, spec, text->symbols, &event) || may_be_cut(text, &event))
 		return false;
+	if (event.mask.data && mask_is_raw(event.mask, line->body)) {
+		add_maskless(text);
+		return true;
+	}
 	if (event.mask.data) {
-		if (!mask_parse(event.mask, mask_notation(event.mask) ?: text->survey.notation, &mask))
+		if (!mask_parse(event.mask, mask_notation(event.mask) ?: text->survey.notation, &mask) ||
+		    cpuset_end(&mask) > text->base.n_cpus)
 			return false;
 		event.mask = (struct bytes){ (const char *)mask.words,
 					     howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
@@ -126,20 +125,29 @@ static bool is_from_other_instance(struct trace_text *text, const struct event_s
 {
 	uint64_t instance =
 		line->instance.size ? XXH3_64bits(line->instance.data, line->instance.size) | 2 : 1;
-	uint64_t *first = &text->instance_of[spec - event_specs];
+	struct recorder *recorder =
+		&text->recorders[line->cpu * n_event_specs + (size_t)(spec - event_specs)];
 
-	*first = *first ?: instance;
-	return *first != instance;
+	recorder->instance = recorder->instance ?: instance;
+	++*(recorder->instance == instance ? &recorder->own : &recorder->others);
+	return recorder->instance != instance;
+}
+
+static enum context_basis basis_of(const struct line *line)
+{
+	if (line->form < FORM_GRAPH)
+		return CONTEXT_AND_CPU_NOT_KNOWN;
+	return line->has_flags ? CONTEXT_FROM_FLAGS : CONTEXT_NOT_KNOWN;
 }
 
 static struct event event_of(const struct line *line, enum event_type type)
 {
 	return (struct event){ .type = type,
-			       .time_ns = line->time_ns,
+			       .time_ns = line_time_ns(line),
 			       .cpu = line->cpu,
 			       .tid = line->tid,
 			       .context = line->context,
-			       .context_basis = line->has_flags ? CONTEXT_FROM_FLAGS : CONTEXT_NOT_KNOWN };
+			       .context_basis = basis_of(line) };
 }
 
 /* Rename events know better than the column, which may be the name that the task ended with. */
@@ -161,69 +169,54 @@ static void take_use(struct trace_text *text, const struct line *line, const str
 	event.vector = blank.vector;
 	event.name = blank.name;
 	event.token = blank.token;
-	if (add_event(text, spec, event, line->body))
+	if (add_event(text, line, spec, event))
 		return;
-	if (event_spec_class(spec) == CLASS_LOCAL) {
-		add_loss(text, line->cpu, 1, LOSS_UNREADABLE, CLASS_LOCAL);
-	} else if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]")) {
-		/* No EVENT_LOSS: the calls that were queued before it are whole, and still get their cost. */
-		bad_lines_add(&text->maskless, text->line_number);
-		text->maskless_of[line->cpu]++;
-		text_window_skip(text->window, line->cpu);
-	} else if (spec->field[SLOT_NAME] && strlen(line->body) < BROKEN_MAX_BYTES) {
-		text->broken.spec = spec;
-		text->broken.event = event;
-		text->broken.line_number = text->line_number;
-		(void)snprintf(text->broken.fields, BROKEN_MAX_BYTES, "%s", line->body);
-	} else {
-		add_unreadable(text, text->line_number);
-	}
+	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]"))
+		add_maskless(text);
+	else
+		add_unreadable(text, event_spec_class(spec));
 }
 
 static void take_event(struct trace_text *text, const struct line *line)
 {
 	const struct event_spec *spec = grammar_find(text->grammar, line);
 
-	follow_name(text, line);
-	if (!spec || is_from_other_instance(text, spec, line)) {
-		text_window_skip(text->window, line->cpu);
+	/* No other event has that field. */
+	if (grammar_is_cut_name(line) || (!spec && strstr(line->body, " callsite="))) {
+		add_unreadable(text, CLASS_SENT);
 		return;
 	}
+	follow_name(text, line);
+	if (spec && !survey_can_use(&text->survey, spec)) {
+		bad_lines_add(&text->placeless, text->line_number);
+		return;
+	}
+	if (spec && is_from_other_instance(text, spec, line)) {
+		bad_lines_add(&text->repeated, text->line_number);
+		spec = NULL;
+	}
+	if (!spec)
+		text_window_skip(text->window, line->cpu);
 	for (; spec; spec = grammar_next_use(text->grammar, spec))
 		take_use(text, line, spec);
-}
-
-static void take_other(struct trace_text *text, const struct line *line)
-{
-	if (looks_like_event(line->body)) {
-		give_up_broken(text);
-		/* The rest of a line that a mail program folded is not another event. */
-		if (text->latest_unreadable && text->latest_unreadable + 1 == text->line_number &&
-		    !strchr(line->body, ':'))
-			text->latest_unreadable++;
-		else
-			add_unreadable(text, text->line_number);
-	} else if (text->broken.spec && *line->body) {
-		size_t length = strlen(text->broken.fields);
-
-		(void)snprintf(text->broken.fields + length, BROKEN_MAX_BYTES - length, "\n%s", line->body);
-		if (add_event(text, text->broken.spec, text->broken.event, text->broken.fields))
-			text->broken.spec = NULL;
-	}
 }
 
 static void take_line(struct trace_text *text, const struct line *line)
 {
 	uint64_t address;
 
-	if (line->kind != LINE_OTHER)
-		give_up_broken(text);
-	if (line->kind == LINE_EVENT || line->kind == LINE_STACK) {
-		text->time_ns = line->time_ns;
+	if (line->form != FORM_NONE && line->kind != LINE_LOSS) {
+		if (!survey_takes_line(&text->survey, line)) {
+			if (grammar_find(text->grammar, line))
+				add_unreadable(text, CLASS_SENT);
+			return;
+		}
+		text->time_ns = line_time_ns(line);
 		text->cpu = line->cpu;
 	}
 	switch (line->kind) {
 	case LINE_EVENT:
+	case LINE_NAMELESS:
 		take_event(text, line);
 		break;
 	case LINE_STACK: {
@@ -247,7 +240,8 @@ static void take_line(struct trace_text *text, const struct line *line)
 		break;
 	}
 	case LINE_OTHER:
-		take_other(text, line);
+		if (looks_like_event(line->body))
+			add_unreadable(text, CLASS_SENT);
 		break;
 	default:
 		break;
@@ -257,21 +251,18 @@ static void take_line(struct trace_text *text, const struct line *line)
 static uint64_t read_events(struct capture *base)
 {
 	struct trace_text *text = (struct trace_text *)base;
-	struct line line;
 
 	for (size_t i = 0; i < EVENTS_PER_READ; i++) {
-		const char *next = text_file_next(text->file);
+		const struct line *line = text_lines_next(text->lines);
 
-		if (next)
-			line_parse(next, &line);
-		text->has_changed = next && line.cpu >= base->n_cpus;
-		if (!next || text->has_changed) {
-			give_up_broken(text);
+		text->has_changed = line && line->cpu >= base->n_cpus &&
+				    (line->kind == LINE_LOSS || survey_takes_line(&text->survey, line));
+		if (!line || text->has_changed) {
 			text_window_flush(text->window);
 			return UINT64_MAX;
 		}
-		text->line_number++;
-		take_line(text, &line);
+		text->line_number = line->number;
+		take_line(text, line);
 	}
 	progress_show("Reading", text_file_position(text->file), base->file_size);
 	return text_window_time_ns(text->window);
@@ -294,14 +285,16 @@ static int open_file(struct capture *base, int fd, struct error *error)
 
 	text->file = text_file_new(fd, base->file_size);
 	text->grammar = grammar_new();
-	text->instance_of = NEW(uint64_t, n_event_specs);
+	text->lines = text_lines_new(text->file, text->grammar);
 	text->symbols = symbols_new();
 	text->tasks = text_tasks_new();
-	if ((r = survey_take(base->path, text->file, base->file_size, text->grammar, text->tasks,
-			     &base->dialect, &text->survey, error)) < 0)
+	if ((r = survey_take(base, text->file, text->lines, text->grammar, text->tasks, &text->survey,
+			     error)) < 0)
 		return r;
-	if (!dialect_choose_by_events(&base->dialect))
-		return capture_lacks_ipi_events(base, error);
+	(void)dialect_choose_by_events(&base->dialect);
+	base->traits = (struct capture_traits){ .lacks_times = !form_has_times(text->survey.form),
+						.lacks_cpu_count = !text->survey.stated_cpus,
+						.may_be_of_one_cpu = text->survey.is_from_report };
 	base->n_cpus = text->survey.n_cpus;
 	base->first_ns = text->time_ns = text->survey.first_ns;
 	base->last_ns = text->survey.last_ns;
@@ -309,7 +302,8 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	base->host =
 		(struct host){ .find_symbol = find_symbol, .describe_task = describe_task, .context = text };
 	text->maskless_of = NEW(uint64_t, base->n_cpus);
-	text_file_rewind(text->file);
+	text->recorders = NEW(struct recorder, base->n_cpus * n_event_specs);
+	text_lines_rewind(text->lines, true);
 	return 0;
 }
 
@@ -322,7 +316,8 @@ static void close_file(struct capture *base)
 	symbols_free(text->symbols);
 	grammar_free(text->grammar);
 	text_file_free(text->file);
-	free(text->instance_of);
+	text_lines_free(text->lines);
+	free(text->recorders);
 	free(text->maskless_of);
 }
 
@@ -348,8 +343,12 @@ static uint64_t count_missing(const struct capture *base, unsigned int cpu)
 {
 	const struct trace_text *text = (const struct trace_text *)base;
 	uint64_t missing = cpu == text->survey.busiest_cpu ? text->survey.missing : 0;
+	uint64_t unrepeated = 0;
 
-	return missing - MIN(missing, text->reported_lost) + text->maskless_of[cpu];
+	for (size_t i = cpu * n_event_specs; text->repeated.count && i < (cpu + 1) * n_event_specs; i++)
+		unrepeated +=
+			text->recorders[i].others - MIN(text->recorders[i].others, text->recorders[i].own);
+	return missing - MIN(missing, text->reported_lost) + text->maskless_of[cpu] + unrepeated;
 }
 
 static void add_notes(const struct trace_text *text, json_object *notes)
@@ -361,11 +360,30 @@ static void add_notes(const struct trace_text *text, json_object *notes)
 			       text->unreadable.count, text->unreadable.first_line);
 	if (text->maskless.count)
 		json_push_text(notes,
-			       "Sends to several CPUs say FAILED TO PARSE and count as lost: %" PRIu64
-			       ", the first on line %" PRIu64 ". Their calls are hits if csd:csd_queue_cpu "
-			       "was recorded, but are not counted as IPIs.",
+			       "Sends to several CPUs have a raw mask or say FAILED TO PARSE, and count as "
+			       "lost: %" PRIu64 ", the first on line %" PRIu64
+			       ". Their calls are hits if csd:csd_queue_cpu "
+			       "was recorded, and IPIs only if their arrivals were too.",
 			       text->maskless.count, text->maskless.first_line);
-	if (text_window_lacked_context(text->window))
+	if (text->repeated.count)
+		json_push_text(notes,
+			       "Events that an earlier instance has too are left out: %" PRIu64
+			       ", the first on line %" PRIu64 ".",
+			       text->repeated.count, text->repeated.first_line);
+	if (text->placeless.count)
+		json_push_text(notes,
+			       "Events that are of no use without their CPU are left out: %" PRIu64
+			       ", the first on line %" PRIu64 ".",
+			       text->placeless.count, text->placeless.first_line);
+	if (text->base.traits.lacks_times)
+		json_push_text(notes, "%s, so no hit has a cost, and a time or rate here only counts lines.",
+			       text->survey.form == FORM_COUNTED
+				       ? "The capture's clock, such as x86-tsc or counter, is not in seconds"
+				       : "The capture has no times");
+	if (text->survey.form < FORM_COUNTED)
+		json_push_text(notes, "This form does not name the senders; the kernel's file `trace` does, "
+				      "with the tracer nop.");
+	else if (text_window_lacked_context(text->window))
 		json_push_text(notes,
 			       "The capture has no context flags. A sender with no context may be a "
 			       "bystander that an"
@@ -373,8 +391,8 @@ static void add_notes(const struct trace_text *text, json_object *notes)
 			       text->survey.is_from_perf ? "perf record -g tells"
 							 : "the trace.dat or trace-cmd report -l tells");
 	if (text_tasks_any_cut(text->tasks))
-		json_push_text(notes,
-			       "trace-cmd report -l cuts names to 8 bytes; the trace.dat has them whole.");
+		json_push_text(notes, "This form cuts names to 8 bytes; trace-cmd report without -l, and the "
+				      "kernel without latency-format, do not.");
 	if (text->survey.is_from_perf && !text->reported_lost)
 		json_push_text(notes, "perf script tells of lost events only with --show-lost-events.");
 }
@@ -390,6 +408,7 @@ static int conclude(struct capture *base, json_object *notes, struct error *erro
 	EVENT_SPEC_FOREACH (spec)
 		if (spec->type == EVENT_STACK && text->has_frames)
 			event_set_add(&base->seen, spec);
+	base->first_unreadable_line = text->unreadable.first_line;
 	add_notes(text, notes);
 	return 0;
 }

@@ -2,13 +2,17 @@
 #include "daemon/source/capture/text/survey.h"
 
 #include "common/base/times.h"
-#include "daemon/source/capture/capture_form.h"
 #include "daemon/source/capture/progress.h"
+
+#define LINES_NAMED 1000
 
 struct surveyor {
 	struct survey survey;
-	struct dialect *dialect;
-	uint64_t line_number, n_events, n_written, first_unreadable;
+	struct capture *capture;
+	struct text_lines *lines;
+	uint64_t line_number, n_events, n_written, first_unreadable, first_encoded;
+	/* The most that a target needs. A header's count overrules it. */
+	unsigned int n_targets;
 	/* What the header, the masks and the symbols say of the notation. */
 	enum notation by_header, by_masks, by_symbols;
 	bool masks_disagree;
@@ -17,11 +21,6 @@ struct surveyor {
 	unsigned int n_cpus_if[N_NOTATIONS];
 	uint64_t lines_of[CPUS_MAX];
 };
-
-bool ends_with_offset(const char *fields)
-{
-	return strchr(strrchr(fields, '=') ?: fields, '+');
-}
 
 static void raise_to_mask(unsigned int *n_cpus, struct bytes text, enum notation notation)
 {
@@ -38,7 +37,7 @@ static void note_mask(struct surveyor *surveyor, const struct line *line, struct
 	if (notation) {
 		surveyor->masks_disagree |= surveyor->by_masks && surveyor->by_masks != notation;
 		surveyor->by_masks = notation;
-		raise_to_mask(&surveyor->survey.n_cpus, text, notation);
+		raise_to_mask(&surveyor->n_targets, text, notation);
 		return;
 	}
 	surveyor->first_ambiguous = surveyor->first_ambiguous ?: surveyor->line_number;
@@ -58,68 +57,92 @@ static void note_fields(struct surveyor *surveyor, const struct line *line, cons
 	bool makes_hits = event_spec_makes_hits(spec);
 
 	survey->has_renames |= spec->type == EVENT_RENAME;
+	if (!survey_can_use(survey, spec))
+		return;
+	if (!makes_hits)
+		event_set_add(&surveyor->capture->dialect.present, spec);
 	if (!makes_hits && !line->comm_may_be_cut)
 		return;
 
 	struct event event = { .type = spec->type, .tid = line->tid };
 
-	if (!grammar_read(spec, line->body, NULL, &event)) {
+	if (!text_lines_read(surveyor->lines, line, spec, NULL, &event)) {
+		if (!surveyor->first_encoded && strstr(line->body, "=3D"))
+			surveyor->first_encoded = surveyor->line_number;
 		if (makes_hits && !surveyor->first_unreadable)
 			surveyor->first_unreadable = surveyor->line_number;
 		return;
 	}
-	event_set_add(&surveyor->dialect->present, spec);
+	event_set_add(&surveyor->capture->dialect.present, spec);
 	text_tasks_complete(tasks, &event);
-	if (spec->type == EVENT_SEND && !survey->sends_have_offsets)
-		survey->sends_have_offsets = ends_with_offset(line->body);
-	if (event.mask.data)
+	if (event.mask.data && !mask_is_raw(event.mask, line->body))
 		note_mask(surveyor, line, event.mask);
-	else if (event.target < CPUS_MAX)
-		survey->n_cpus = MAX(survey->n_cpus, (unsigned int)event.target + 1);
+	else if (!event.mask.data && event.target < CPUS_MAX)
+		surveyor->n_targets = MAX(surveyor->n_targets, (unsigned int)event.target + 1);
 }
 
 /* Returns false if time runs backwards by more than buffers that are read at once can explain. */
 static bool note_event(struct surveyor *surveyor, const struct line *line)
 {
 	struct survey *survey = &surveyor->survey;
+	uint64_t time_ns = line_time_ns(line);
 
 	surveyor->n_events++;
+	survey->n_cpus = MAX(survey->n_cpus, line->cpu + 1);
 	if (++surveyor->lines_of[line->cpu] > surveyor->lines_of[survey->busiest_cpu])
 		survey->busiest_cpu = line->cpu;
-	survey->first_ns = MIN(survey->first_ns, line->time_ns);
-	survey->last_ns = MAX(survey->last_ns, line->time_ns);
+	survey->first_ns = MIN(survey->first_ns, time_ns);
+	survey->last_ns = MAX(survey->last_ns, time_ns);
 	survey->last_line = surveyor->line_number;
-	survey->is_from_perf |= line->is_from_perf;
-	return line->time_ns + NSEC_PER_SEC >= survey->last_ns;
+	survey->is_from_perf |= line->is_from_perf && line->kind != LINE_NAMELESS;
+	return time_ns + NSEC_PER_SEC >= survey->last_ns;
 }
 
 static void note_other(struct surveyor *surveyor, const struct line *line)
 {
+	struct survey *survey = &surveyor->survey;
+
+	survey->stated_cpus = MAX(survey->stated_cpus, line->n_cpus);
 	if (line->kind == LINE_KERNEL_HEADER) {
 		surveyor->by_header = NOTATION_HEX;
 		surveyor->n_written = MIN(surveyor->n_written + MIN(line->count, RECORDS_MAX), RECORDS_MAX);
 	} else if (line->kind == LINE_REPORT_HEADER) {
 		surveyor->by_header = NOTATION_LIST;
+		survey->is_from_report = line->n_cpus;
+	} else if (line->kind == LINE_LOSS) {
+		survey->n_cpus = MAX(survey->n_cpus, line->cpu + 1);
 	} else if (line->kind == LINE_OTHER && !surveyor->first_unreadable && looks_like_event(line->body)) {
 		surveyor->first_unreadable = surveyor->line_number;
 	}
 }
 
-static int judge(struct surveyor *surveyor, const char *path, struct error *error)
+static bool has_any_event(const struct dialect *dialect)
 {
+	EVENT_SPEC_FOREACH (spec)
+		if (dialect_has_event(dialect, spec))
+			return true;
+	return false;
+}
+
+static int judge(struct surveyor *surveyor, struct error *error)
+{
+	struct capture *capture = surveyor->capture;
 	struct survey *survey = &surveyor->survey;
 
-	if (surveyor->first_unreadable && !dialect_choose_by_events(surveyor->dialect))
+	if (surveyor->first_encoded)
 		return fail(error, -EBADMSG,
-			    "%s:%" PRIu64
-			    ": this looks like an IPI event, but none can be read; each needs one whole line,"
-			    " with its task, CPU, time in seconds and fields",
-			    path, surveyor->first_unreadable);
-	if (surveyor->n_events == 0)
+			    "%s:%" PRIu64 ": this is a mail in quoted-printable; run: python3 -m quopri -d "
+			    "<%s | ipictl top --from -",
+			    capture->path, surveyor->first_encoded, capture->word);
+	capture->first_unreadable_line = surveyor->first_unreadable;
+	if (survey->form <= FORM_LOG && !has_any_event(&capture->dialect) && !surveyor->by_header &&
+	    !surveyor->first_unreadable)
 		return fail(error, -EMEDIUMTYPE,
 			    "%s holds no IPI event: it is neither a trace.dat file nor the text of a trace; "
 			    "record with: " RECORD_COMMAND,
-			    path);
+			    capture->path);
+	if (!has_any_event(&capture->dialect))
+		return capture_lacks_ipi_events(capture, error);
 	if (!surveyor->masks_disagree)
 		survey->notation = surveyor->by_masks ?: surveyor->by_header ?: surveyor->by_symbols;
 	if (surveyor->first_ambiguous && !survey->notation)
@@ -128,45 +151,80 @@ static int judge(struct surveyor *surveyor, const char *path, struct error *erro
 			    "it, or a CPU's number, as"
 			    " trace-cmd does; keep the header, '# tracer: nop' or 'cpus=N', and one form in "
 			    "a file",
-			    path, surveyor->first_ambiguous);
+			    capture->path, surveyor->first_ambiguous);
 	survey->missing = surveyor->n_written - MIN(surveyor->n_written, surveyor->n_events);
-	survey->n_cpus = MAX(survey->n_cpus, surveyor->n_cpus_if[survey->notation]);
+	survey->n_cpus =
+		MAX(survey->n_cpus,
+		    survey->stated_cpus ?: MAX(surveyor->n_targets, surveyor->n_cpus_if[survey->notation]));
 	return 0;
 }
 
-int survey_take(const char *path, struct text_file *file, uint64_t size, const struct grammar *grammar,
-		struct text_tasks *tasks, struct dialect *dialect, struct survey *ret, struct error *error)
+static void note_held(struct surveyor *surveyor, const struct line *line)
+{
+	static const char nameless[] = "lines of a tracer";
+
+	if (line->kind == LINE_EVENT)
+		capture_note_held(surveyor->capture, line->name);
+	else if (line->kind == LINE_NAMELESS && !grammar_is_cut_name(line))
+		capture_note_held(surveyor->capture, (struct bytes){ nameless, strlen(nameless) });
+	else if (line->kind == LINE_NAMELESS && !surveyor->first_unreadable)
+		surveyor->first_unreadable = line->number;
+}
+
+/* What came before is then prose, or damage. */
+static void start_again(struct surveyor *surveyor, enum line_form form)
+{
+	struct capture *capture = surveyor->capture;
+	struct text_lines *lines = surveyor->lines;
+
+	dialect_clear(&capture->dialect);
+	while (capture->n_held > 0)
+		free(capture->held[--capture->n_held]);
+	memset(surveyor, 0, sizeof(*surveyor));
+	surveyor->capture = capture;
+	surveyor->lines = lines;
+	surveyor->survey = (struct survey){ .form = form, .first_ns = UINT64_MAX };
+	text_lines_rewind(lines, false);
+}
+
+int survey_take(struct capture *capture, struct text_file *file, struct text_lines *lines,
+		const struct grammar *grammar, struct text_tasks *tasks, struct survey *ret,
+		struct error *error)
 {
 	AUTO(memory) memory = NEW(struct surveyor, 1);
 	struct surveyor *surveyor = memory;
 	struct survey *survey = &surveyor->survey;
-	struct line line;
 	int r;
 
-	surveyor->dialect = dialect;
-	survey->first_ns = UINT64_MAX;
-	for (const char *text; (text = text_file_next(file));) {
-		if (++surveyor->line_number % EVENTS_PER_READ == 0)
-			progress_show("Scanning", text_file_position(file), size);
-		line_parse(text, &line);
-		survey->n_cpus = MAX(survey->n_cpus, MAX(line.n_cpus, line.cpu + 1));
-		if (line.kind != LINE_EVENT && line.kind != LINE_STACK) {
-			note_other(surveyor, &line);
+	surveyor->capture = capture;
+	surveyor->lines = lines;
+	for (const struct line *line; (line = text_lines_next(lines));) {
+		if ((surveyor->line_number = line->number) % EVENTS_PER_READ == 0)
+			progress_show("Scanning", text_file_position(file), capture->file_size);
+		if (line->form > survey->form && line->kind != LINE_LOSS) {
+			start_again(surveyor, line->form);
 			continue;
 		}
-		if (!note_event(surveyor, &line))
+		if (line->form == FORM_NONE || line->kind == LINE_LOSS || !survey_takes_line(survey, line)) {
+			note_other(surveyor, line);
+			continue;
+		}
+		if (!note_event(surveyor, line))
 			return fail(error, -EBADMSG,
 				    "%s:%" PRIu64
 				    ": the time runs backwards; give one trace, in the order of its times",
-				    path, surveyor->line_number);
-		text_tasks_meet(tasks, &line);
-		for (const struct event_spec *spec = grammar_find(grammar, &line); spec;
+				    capture->path, line->number);
+		if (surveyor->n_events <= LINES_NAMED)
+			note_held(surveyor, line);
+		text_tasks_meet(tasks, line);
+		for (const struct event_spec *spec = grammar_find(grammar, line); spec;
 		     spec = grammar_next_use(grammar, spec))
-			note_fields(surveyor, &line, spec, tasks);
+			note_fields(surveyor, line, spec, tasks);
 	}
 	if (text_file_failure(file))
-		return fail(error, -EIO, "cannot read %s: %s", path, strerror(text_file_failure(file)));
-	if ((r = judge(surveyor, path, error)) < 0)
+		return fail(error, -EIO, "cannot read %s: %s", capture->path,
+			    strerror(text_file_failure(file)));
+	if ((r = judge(surveyor, error)) < 0)
 		return r;
 	*ret = *survey;
 	return 0;

@@ -96,15 +96,15 @@ static bool is_bare_address(const char *text, size_t length, uint64_t *ret)
 const char *symbols_scan(struct symbols *symbols, const char *text, uint64_t *ret_address)
 {
 	/* A plug-in prints name/0x0, and an NMI's handler is followed by (). */
-	size_t length = *text == '(' ? strcspn(text, "+, \t") : strcspn(text, "+/(, \t");
+	size_t length = *text == '(' ? strcspn(text, "+, \t") : strcspn(text, "+/(, \t\n");
 	const char *end = text + length;
 	uint64_t address;
 
 	if (*end == '+' || *end == '/')
-		end += strcspn(end, "(, \t");
+		end += strspn(end, "+/x0123456789abcdef");
 	if (is_bare_address(text, length, &address))
 		*ret_address = address ? NAMELESS | address >> 1 : 0;
-	else if (length == 0 || length > SYMBOL_MAX_BYTES || is_digit(*text))
+	else if (length == 0 || length > SYMBOL_MAX_BYTES || is_digit(*text) || memchr(text, '=', length))
 		return NULL;
 	else
 		/* perf writes [unknown]. */

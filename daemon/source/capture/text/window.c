@@ -68,8 +68,7 @@ static void hand_over(struct text_window *window)
 	/* Its line has no time. */
 	if (event->type == EVENT_LOSS && next)
 		event->time_ns = MAX(event->time_ns, next->event.time_ns);
-	window->lacked_context |=
-		event->context_basis == CONTEXT_NOT_KNOWN && event_type_makes_hits(event->type);
+	window->lacked_context |= !event_tells_context(event) && event_type_makes_hits(event->type);
 	window->time_ns = event->time_ns;
 	if (event->type != EVENT_NONE)
 		window->sink.handle(window->sink.context, event);
