@@ -12,6 +12,8 @@
 /* Longer ones, as of templates, are cut. */
 #define FUNCTION_BYTES_MAX 256
 #define FILE_BYTES_MAX 128
+/* Damaged debug information can nest a function in itself. */
+#define NAMED_SCOPES_MAX 32
 
 struct source_line {
 	const char *file;
@@ -114,30 +116,98 @@ static bool find_unit(Dwfl_Module *module, uint64_t address, Dwarf_Die *unit, Dw
 	return false;
 }
 
+/* What has the entry's name, and stands in its class or namespace. */
+static Dwarf_Die declaration_of(Dwarf_Die entry)
+{
+	static const unsigned int links[] = { DW_AT_abstract_origin, DW_AT_abstract_origin,
+					      DW_AT_specification };
+
+	FOREACH (link, links) {
+		Dwarf_Die target;
+
+		if (dwarf_formref_die(dwarf_attr(&entry, *link, &(Dwarf_Attribute){ 0 }), &target))
+			entry = target;
+	}
+	return entry;
+}
+
+/* GCC gives no symbol to a lambda or to a template over a local type. Its bare name would not say std::. */
+static char *full_name(Dwarf_Die entry)
+{
+	char *name = NULL;
+
+	for (int depth = 0; depth < NAMED_SCOPES_MAX; depth++) {
+		const char *symbol = text_of(&entry, DW_AT_linkage_name);
+		const char *own = symbol ?: text_of(&entry, DW_AT_name);
+
+		if (own) {
+			AUTO(string) outer = plain_name(own);
+			AUTO(string) inner = name;
+
+			name = inner ? xasprintf("%s::%s", outer, inner) : TAKE(outer);
+		}
+
+		Dwarf_Die declaration = declaration_of(entry), *scopes = NULL;
+		/* Those are the entry itself, what it stands in, and last its unit. */
+		bool is_nested = name && !symbol && dwarf_getscopes_die(&declaration, &scopes) > 2;
+
+		if (is_nested)
+			entry = scopes[1];
+		free(scopes);
+		if (!is_nested)
+			break;
+	}
+	return name ?: xstrdup("[inlined]");
+}
+
+struct scope_search {
+	uint64_t address;
+	/* The function, and then the blocks and inlined functions within it. */
+	Dwarf_Die *scopes;
+	size_t count;
+};
+
+/* dwarf_getscopes() finds nothing within a namespace, which is where clang and rustc put functions. */
+static int search_function(Dwarf_Die *function, void *context)
+{
+	struct scope_search *search = context;
+	Dwarf_Die entry = *function;
+
+	if (dwarf_haspc(function, search->address) <= 0)
+		return DWARF_CB_OK;
+	for (int end = 0; !end;)
+		if (dwarf_haspc(&entry, search->address) > 0) {
+			search->scopes = grow(search->scopes, search->count, sizeof(entry));
+			search->scopes[search->count] = entry;
+			end = dwarf_child(&search->scopes[search->count++], &entry);
+		} else {
+			end = dwarf_siblingof(&entry, &entry);
+		}
+	return DWARF_CB_ABORT;
+}
+
 /* Adds the inlined functions, and leaves in `line` where the outermost of them was called. */
 static void add_inlined(char **frames, Dwarf_Die *unit, uint64_t address, const char *object,
 			struct source_line *line)
 {
-	Dwarf_Die *innermost = NULL, *scopes = NULL;
+	struct scope_search search = { .address = address };
 	Dwarf_Files *files = NULL;
-	int count =
-		dwarf_getscopes(unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
 
+	(void)dwarf_getfuncs(unit, search_function, &search, 0);
 	(void)dwarf_getsrcfiles(unit, &files, NULL);
-	for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
-		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+	while (search.count > 0) {
+		Dwarf_Die *scope = &search.scopes[--search.count];
+
+		if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
 			continue;
 
-		const char *symbol =
-			text_of(&scopes[i], DW_AT_linkage_name) ?: text_of(&scopes[i], DW_AT_name);
-		AUTO(string) name = plain_name(symbol ?: "[inlined]");
+		AUTO(string) name = full_name(*scope);
 
 		add(frames, name, object, *line);
-		line->file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
-		line->number = number_of(&scopes[i], DW_AT_call_line);
+		line->file = dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL);
+		line->number = number_of(scope, DW_AT_call_line);
 	}
-	free(innermost);
-	free(scopes);
+	free(search.scopes);
 }
 
 struct named_code frame_name(Dwfl_Module *module, uint64_t address)

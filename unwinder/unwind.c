@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/table.h"
+#include "common/model/user_stack.h"
 #include "unwinder/frame_names.h"
 
 /* Whose files stay open and parsed. */
@@ -61,6 +62,8 @@ struct unwinder {
 	Dwfl_Module *identified;
 	size_t depth;
 	bool is_in_jit;
+	/* The next frame has the address at which it was stopped, and none to return to. */
+	bool is_interrupted;
 	/* The space has a file that is no longer mapped. */
 	bool is_stale;
 };
@@ -191,7 +194,7 @@ static Dwfl_Module *find_module(struct unwinder *unwinder, uint64_t address, uin
 }
 
 /* Without them libdw would guess by the frame pointer. */
-static bool has_unwinding_rules(Dwfl_Module *module, uint64_t address)
+static bool has_unwinding_rules(Dwfl_Module *module, uint64_t address, bool *ret_is_signal)
 {
 	static typeof(dwfl_module_eh_cfi) *const tables[] = { dwfl_module_eh_cfi, dwfl_module_dwarf_cfi };
 
@@ -201,6 +204,7 @@ static bool has_unwinding_rules(Dwfl_Module *module, uint64_t address)
 		Dwarf_Frame *frame;
 
 		if (rules && dwarf_cfi_addrframe(rules, address - bias, &frame) == 0) {
+			(void)dwarf_frame_info(frame, NULL, NULL, ret_is_signal);
 			free(frame);
 			return true;
 		}
@@ -258,16 +262,21 @@ static int take_frame(Dwfl_Frame *frame, void *context)
 	/* To ask whether it is a return address would unwind it, before its file is loaded. */
 	if (!dwfl_frame_pc(frame, &address, NULL) || unwinder->depth == FRAMES_MAX)
 		return DWARF_CB_ABORT;
-	address -= unwinder->depth++ > 0;
+	address -= !unwinder->is_interrupted;
+	unwinder->depth++;
 
 	Dwfl_Module *module = find_module(unwinder, address, &mapping);
+	bool is_signal = false, has_rules = module && has_unwinding_rules(module, address, &is_signal);
 	bool goes_on;
 
+	unwinder->is_interrupted = is_signal;
 	/* JIT code is unwound by its frame pointer, which is believed only while it leads to JIT code. */
 	if (module)
 		goes_on = !unwinder->is_in_jit &&
-			  add_file_frames(unwinder, module, (struct place_key){ mapping, address }) &&
-			  has_unwinding_rules(module, address);
+			  (is_signal ? add_frames(unwinder, FRAME_SIGNAL, "")
+				     : add_file_frames(unwinder, module,
+						       (struct place_key){ mapping, address })) &&
+			  has_rules;
 	else
 		goes_on = unwinder->is_in_jit =
 			mapping && !unwinder->is_stale && add_jit_frame(unwinder, address);
@@ -330,6 +339,7 @@ static void unwind(struct unwinder *unwinder, char stack[NAME_MAX_BYTES])
 	unwinder->stack = stack;
 	unwinder->identified = NULL;
 	unwinder->depth = 0;
+	unwinder->is_interrupted = true;
 	unwinder->is_in_jit = unwinder->is_stale = false;
 	if (!space->dwfl)
 		space->dwfl = must(dwfl_begin(&finding));

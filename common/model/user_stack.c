@@ -13,6 +13,7 @@ struct frame {
 struct frames {
 	struct frame *at;
 	size_t count;
+	bool has_ended;
 };
 
 static const char *const runtime_objects[] = { "libc.so*",        "libc-[0-9]*",   "ld-*.so*",
@@ -48,27 +49,17 @@ static const char *const allocator_entries[] = { "free",
 						 "__rdl_*",
 						 NULL };
 
-static const char *const runtime_functions[] = { "__*",
-						 "munmap",
-						 "mmap*",
-						 "mremap",
-						 "madvise",
-						 "mprotect",
-						 "brk",
-						 "sbrk",
-						 "syscall",
-						 "std::*",
-						 "core::*",
-						 "alloc::*",
-						 "<std::*",
-						 "<core::*",
-						 "<alloc::*",
-						 "tcmalloc::*",
-						 "runtime.*",
-						 "runtime/*",
-						 "internal/runtime/*",
-						 "syscall.*",
-						 NULL };
+static const char *const runtime_functions[] = {
+	"__*",       "munmap",      "mmap",      "mmap64",    "mremap",
+	"madvise",   "mprotect",    "brk",       "sbrk",      "syscall",
+	"std::*",    "core::*",     "alloc::*",  "<std::*",   "<core::*",
+	"<alloc::*", "tcmalloc::*", "runtime.*", "runtime/*", "internal/runtime/*",
+	"syscall.*", NULL
+};
+
+/* The program's lambda is inlined into these, and only debug information gives it a frame of its own. */
+static const char *const lambda_hosts[] = { "std::thread::_State_impl<*>::_M_run",
+					    "std::_Function_handler<*>::_M_invoke", NULL };
 
 static bool matches_any(const char *text, const char *const *patterns)
 {
@@ -99,8 +90,12 @@ static struct frame parse_frame(const char *text)
 	return frame;
 }
 
+/* What a signal has interrupted did not call its handler, and is left out. */
 static void add_frame(struct frames *frames, const char *text)
 {
+	frames->has_ended |= streq(text, FRAME_SIGNAL);
+	if (frames->has_ended)
+		return;
 	frames->at = grow(frames->at, frames->count, sizeof(*frames->at));
 	frames->at[frames->count++] = parse_frame(text);
 }
@@ -116,7 +111,9 @@ static void frames_clear(struct frames *frames)
 
 static bool is_runtime(const struct frame *frame)
 {
-	return matches_any(frame->object, runtime_objects) || matches_any(frame->name, runtime_functions);
+	return matches_any(frame->object, runtime_objects) ||
+	       (frame->has_symbol && matches_any(frame->name, runtime_functions) &&
+		!matches_any(frame->name, lambda_hosts));
 }
 
 /* The count of frames if there is none. */

@@ -5,8 +5,9 @@
  *   FUNCTION in OBJECT
  *   FUNCTION in OBJECT at FILE:LINE
  *   0xOFFSET in OBJECT (build id HEX)
+ *   [signal]
  *
- * OBJECT and FILE have no blank.
+ * The last stands between a handler and what it interrupted. OBJECT and FILE have no blank.
  */
 #pragma once
 
@@ -15,6 +16,7 @@
 #define FRAME_IN " in "
 #define FRAME_AT " at "
 #define FRAME_JIT "[jit]"
+#define FRAME_SIGNAL "[signal]"
 
 /* The innermost function outside libc, the language's runtime and the allocators, or NULL. To be freed. */
 char *user_stack_caller(const char *stack);

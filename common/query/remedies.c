@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "common/model/user_stack.h"
 #include "common/query/conditions.h"
 
 /* In `user_frames`: the program made the system call itself. */
@@ -30,26 +31,31 @@ static bool is_in_libc(const char *frame)
 /*
  * The frame that decides, or NULL if the stack does not tell. It is the innermost one that a remedy names:
  * memory that a JVM gives to free() is glibc's to keep. If none is named, the program made the call itself,
- * unless more of libc than the call's wrapper lies in between, whose functions often have no names.
+ * unless more of libc than the call's wrapper lies in between, whose functions often have no names, or an
+ * allocator that is linked in and could be any.
  */
 static char *find_deciding_frame(json_object *remedies, const char *user_stack)
 {
 	AUTO(string) copy = xstrdup(user_stack ?: "");
 	size_t depth = 0;
-	bool called_directly = false;
+	bool called_directly = false, has_allocator = false;
 
 	for (char *rest = *copy ? copy : NULL; rest; depth++) {
 		char *frame = strsep(&rest, ";");
 		char *place = strstr(strstr(frame, " in ") ?: "", " at ");
 
+		if (streq(frame, FRAME_SIGNAL))
+			break;
 		if (place)
 			*place = '\0';
 		JSON_FOREACH (remedy, remedies)
 			if (has_user_frame(remedy, frame))
 				return xstrdup(frame);
 		called_directly |= depth < 2 && !is_in_libc(frame);
+		has_allocator |=
+			after_prefix(frame, "free" FRAME_IN) || after_prefix(frame, "realloc" FRAME_IN);
 	}
-	return called_directly ? xstrdup(FRAME_OF_PROGRAM) : NULL;
+	return called_directly && !has_allocator ? xstrdup(FRAME_OF_PROGRAM) : NULL;
 }
 
 static enum truth judge(json_object *conditions, enum truth if_none, const struct culprit *culprit,

@@ -174,7 +174,7 @@ static int explain_absence(struct query *query, const struct sender *first, json
 
 	if (was_on)
 		note = xstrdup("None is known: UserStacks= left these senders out, or their stacks could not "
-			       "be unwound.");
+			       "be unwound, or have no function outside the runtime.");
 	else
 		note = xasprintf(
 			"To see which function sends these, set UserStacks=%s in /etc/ipid/ipid.conf and run "

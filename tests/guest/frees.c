@@ -7,6 +7,8 @@
  *   count         frees 12 blocks in rotate_log() and 7 in flush_cache(), whose frames are equal
  *   storm         3,000 in churn()
  *   inlined       3 in drop_page(), which is inlined
+ *   signal        2 in on_signal(), a handler
+ *   vector        in C++, 2 in drop_orders(), by a vector of a local type
  *   jit           5 from code that it writes itself, and names in /tmp/perf-PID.map
  *   plugin=FILE   4 in that library, which it then unloads
  *   await=FILE    makes FILE.ready, and waits for FILE
@@ -16,6 +18,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +43,8 @@ void (*plugin_function)(void *block) = PLUGIN;
 #define BLOCK_BYTES (1 << 20)
 
 #ifdef __cplusplus
+#include <vector>
+
 namespace gateway
 {
 #endif
@@ -47,6 +52,18 @@ FREEING(rotate_log)
 FREEING(flush_cache)
 FREEING(churn)
 #ifdef __cplusplus
+__attribute__((noinline)) void drop_orders()
+{
+	struct order {
+		long price;
+	};
+	{
+		std::vector<order> orders(BLOCK_BYTES / sizeof(order));
+
+		asm volatile("" : : "r"(orders.data()) : "memory");
+	}
+	asm volatile("" ::: "memory");
+}
 }
 using namespace gateway;
 #endif
@@ -94,6 +111,12 @@ static void free_blocks(void (*function)(void *block), int count)
 static inline __attribute__((always_inline)) void drop_page(void)
 {
 	free(take_block());
+}
+
+static void on_signal(int number)
+{
+	free(take_block());
+	asm volatile("" : : "r"(number) : "memory");
 }
 
 static void run_own_code(void)
@@ -153,6 +176,14 @@ static void do_step(const char *step)
 	} else if (strcmp(step, "inlined") == 0) {
 		for (int i = 0; i < 3; i++)
 			drop_page();
+	} else if (strcmp(step, "signal") == 0) {
+		if (signal(SIGUSR1, on_signal) == SIG_ERR || raise(SIGUSR1) != 0 || raise(SIGUSR1) != 0)
+			abort();
+#ifdef __cplusplus
+	} else if (strcmp(step, "vector") == 0) {
+		drop_orders();
+		drop_orders();
+#endif
 	} else if (strcmp(step, "jit") == 0) {
 		run_own_code();
 	} else if (strncmp(step, "plugin=", 7) == 0) {

@@ -112,6 +112,25 @@ def test_cpp_names_are_demangled(unwinding, build, guest, cpu):
 
 
 @long
+@pytest.mark.parametrize(("name", "compiler"), [("gw-gnu", "c++"), ("gw-llvm", "clang++")])
+def test_inlined_templates_are_no_callers(unwinding, build, guest, cpu, name, compiler):
+    guest.run(f"{build(name, '-g', '-x', 'c++', compiler=compiler)} {cpu} vector rest")
+    assert callers(unwinding, name) == [("gateway::drop_orders", 2)]
+    stack = stack_of(unwinding, name, "gateway::drop_orders")
+    assert any(re.match(r"std::vector<.*>::~vector in ", frame) for frame in stack)
+    assert f"gateway::drop_orders in {name} at frees.c:" in "".join(stack)
+
+
+@long
+def test_a_handler_is_set_off_from_what_it_interrupted(unwinding, build, guest, cpu):
+    guest.run(f"{build('gw-signal')} {cpu} signal rest")
+    assert callers(unwinding, "gw-signal") == [("on_signal", 2)]
+    stack = stack_of(unwinding, "gw-signal", "on_signal")
+    assert stack[2:4] == ["on_signal in gw-signal", "[signal]"]
+    assert "main in gw-signal" in stack[4:]
+
+
+@long
 def test_rust_names_are_demangled(unwinding, build, guest, cpu):
     legacy = "rotate_log=_ZN7gateway10rotate_log17h0f1e2d3c4b5a6978E"
     v0 = "flush_cache=_RNvCs1234_7gateway11flush_cache"

@@ -50,6 +50,27 @@ TEST(a_name_can_look_like_the_rest_of_a_frame)
 	expect("get in cache at line:3 in [jit]", "get in cache at line:3", "get in cache at line:3");
 }
 
+TEST(what_a_signal_interrupted_is_no_caller)
+{
+	expect("munmap in libc.so.6;on_alarm in gw;[signal];free in libc.so.6;main in gw", "on_alarm",
+	       "on_alarm > munmap");
+	expect("munmap in libc.so.6;free in libc.so.6;[signal];main in gw", NULL, "free > munmap");
+}
+
+TEST(a_name_that_starts_like_the_runtimes_is_a_caller)
+{
+	expect("munmap in libc.so.6;mmap_cache_evict in gw;main in gw", "mmap_cache_evict",
+	       "mmap_cache_evict > munmap");
+	expect("munmap in libc.so.6;0x32 in syscall.so;main in gw", "syscall.so+0x32",
+	       "syscall.so+0x32 > munmap");
+}
+
+TEST(a_lambda_goes_by_the_function_that_it_is_inlined_into)
+{
+	expect("free in libc.so.6;std::thread::_State_impl<f>::_M_run in gw;0xd4 in libstdc++.so.6",
+	       "std::thread::_State_impl<f>::_M_run", "std::thread::_State_impl<f>::_M_run > free");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -58,6 +79,9 @@ int main(void)
 		cmocka_unit_test(a_stack_within_the_runtime_has_no_caller),
 		cmocka_unit_test(a_stripped_function_goes_by_its_file_and_offset),
 		cmocka_unit_test(a_name_can_look_like_the_rest_of_a_frame),
+		cmocka_unit_test(what_a_signal_interrupted_is_no_caller),
+		cmocka_unit_test(a_name_that_starts_like_the_runtimes_is_a_caller),
+		cmocka_unit_test(a_lambda_goes_by_the_function_that_it_is_inlined_into),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,6 +148,9 @@ TEST(the_user_stack_chooses_the_allocator)
 		{ "runtime.madvise in server", "the program's own calls;" },
 		{ MADVISE "0x95a3c in libc.so.6;rotate in gw", all },
 		{ "madvise in libc.so.6", all },
+		{ "munmap in gw;free in gw;rotate in gw", all },
+		{ MADVISE "on_alarm in gw;[signal];free in libc.so.6;main in gw",
+		  "the program's own calls;" },
 		{ "", all },
 		{ NULL, all },
 	};
