@@ -4,7 +4,14 @@
 #include <dwarf.h>
 /* Else libiberty declares it again, in another form. */
 #define HAVE_DECL_BASENAME 1
+/* It has functions of these names too. Those of common/ are meant. */
+#define xstrdup libiberty_xstrdup
+#define xasprintf libiberty_xasprintf
+#define xvasprintf libiberty_xvasprintf
 #include <libiberty/demangle.h>
+#undef xstrdup
+#undef xasprintf
+#undef xvasprintf
 
 #include "common/base/text.h"
 #include "common/model/user_stack.h"

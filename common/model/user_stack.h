@@ -21,6 +21,6 @@
 /* The innermost function outside libc, the language's runtime and the allocators, or NULL. To be freed. */
 char *user_stack_caller(const char *stack);
 /* Of a list of frames, such as "rotate_log > free > munmap (gw.c:42)". NULL if it is empty. To be freed. */
-char *user_stack_summary(json_object *frames);
+char *user_stack_summary(json_object *list);
 /* The function's name, or OBJECT+0xOFFSET. To be freed. */
-char *user_frame_name(const char *frame);
+char *user_frame_name(const char *text);

@@ -113,6 +113,7 @@ static inline __attribute__((always_inline)) void drop_page(void)
 	free(take_block());
 }
 
+/* Only raise() leads here, so it may allocate. */
 static void on_signal(int number)
 {
 	free(take_block());
@@ -177,7 +178,10 @@ static void do_step(const char *step)
 		for (int i = 0; i < 3; i++)
 			drop_page();
 	} else if (strcmp(step, "signal") == 0) {
-		if (signal(SIGUSR1, on_signal) == SIG_ERR || raise(SIGUSR1) != 0 || raise(SIGUSR1) != 0)
+		static struct sigaction action;
+
+		action.sa_handler = on_signal;
+		if (sigaction(SIGUSR1, &action, NULL) < 0 || raise(SIGUSR1) != 0 || raise(SIGUSR1) != 0)
 			abort();
 #ifdef __cplusplus
 	} else if (strcmp(step, "vector") == 0) {
