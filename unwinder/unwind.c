@@ -64,6 +64,8 @@ struct unwinder {
 	bool is_in_jit;
 	/* The next frame has the address at which it was stopped, and none to return to. */
 	bool is_interrupted;
+	/* libdw takes a return address that it cannot read for the end of the stack. */
+	bool lacks_memory;
 	/* The space has a file that is no longer mapped. */
 	bool is_stale;
 };
@@ -220,7 +222,7 @@ static bool add_frames(struct unwinder *unwinder, const char *frames, const char
 
 	if (*build_id)
 		append(&text, " (build id %s)", build_id);
-	if (used + strlen(text) >= NAME_MAX_BYTES - 1)
+	if (used + strlen(text) >= NAME_MAX_BYTES - 1 - sizeof(FRAME_CUT))
 		return false;
 	memcpy(unwinder->stack + used, text, strlen(text) + 1);
 	return true;
@@ -293,13 +295,16 @@ static pid_t next_thread(UNUSED Dwfl *dwfl, void *unwinder, void **thread)
 
 static bool read_memory(UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *ret, void *context)
 {
-	const struct user_copy *copy = ((const struct unwinder *)context)->copy;
+	struct unwinder *unwinder = context;
+	const struct user_copy *copy = unwinder->copy;
 	uint64_t pointer = copy->registers[COPY_STACK_POINTER],
 		 offset = address - (pointer - pointer % COPY_PAGE_BYTES);
 
 	if (address < pointer || address % sizeof(*ret) || offset >= sizeof(copy->stack) ||
-	    !(copy->pages >> offset / COPY_PAGE_BYTES & 1))
+	    !(copy->pages >> offset / COPY_PAGE_BYTES & 1)) {
+		unwinder->lacks_memory |= address >= pointer;
 		return false;
+	}
 	memcpy(ret, copy->stack + offset, sizeof(*ret));
 	return true;
 }
@@ -340,16 +345,20 @@ static void unwind(struct unwinder *unwinder, char stack[NAME_MAX_BYTES])
 	unwinder->identified = NULL;
 	unwinder->depth = 0;
 	unwinder->is_interrupted = true;
-	unwinder->is_in_jit = unwinder->is_stale = false;
+	unwinder->is_in_jit = unwinder->is_stale = unwinder->lacks_memory = false;
 	if (!space->dwfl)
 		space->dwfl = must(dwfl_begin(&finding));
 	/* libdw learns the architecture from a file. */
 	if (!space->is_attached && find_module(unwinder, address, &mapping))
 		space->is_attached = dwfl_attach_state(space->dwfl, NULL, 1, &reading, unwinder);
-	if (space->is_attached)
-		(void)dwfl_getthread_frames(space->dwfl, 1, take_frame, unwinder);
-	else
+
+	bool is_whole =
+		space->is_attached && dwfl_getthread_frames(space->dwfl, 1, take_frame, unwinder) == 0;
+
+	if (!space->is_attached)
 		(void)add_jit_frame(unwinder, address);
+	if (*stack && (!is_whole || unwinder->lacks_memory))
+		memcpy(stack + strlen(stack), ";" FRAME_CUT, sizeof(";" FRAME_CUT));
 }
 
 void unwinder_run(struct unwinder *unwinder, const struct job *job, char stack[NAME_MAX_BYTES])

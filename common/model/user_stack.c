@@ -90,10 +90,9 @@ static struct frame parse_frame(const char *text)
 	return frame;
 }
 
-/* What a signal has interrupted did not call its handler, and is left out. */
 static void add_frame(struct frames *frames, const char *text)
 {
-	frames->has_ended |= streq(text, FRAME_SIGNAL);
+	frames->has_ended |= frame_ends_calls(text);
 	if (frames->has_ended)
 		return;
 	frames->at = grow(frames->at, frames->count, sizeof(*frames->at));

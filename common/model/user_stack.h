@@ -5,9 +5,10 @@
  *   FUNCTION in OBJECT
  *   FUNCTION in OBJECT at FILE:LINE
  *   0xOFFSET in OBJECT (build id HEX)
- *   [signal]
+ *   [signal]    between a handler and what it interrupted
+ *   [cut]       in place of outer frames that are not known
  *
- * The last stands between a handler and what it interrupted. OBJECT and FILE have no blank.
+ * OBJECT and FILE have no blank.
  */
 #pragma once
 
@@ -17,6 +18,13 @@
 #define FRAME_AT " at "
 #define FRAME_JIT "[jit]"
 #define FRAME_SIGNAL "[signal]"
+#define FRAME_CUT "[cut]"
+
+/* What a signal has interrupted did not call its handler. */
+static inline bool frame_ends_calls(const char *frame)
+{
+	return streq(frame, FRAME_SIGNAL) || streq(frame, FRAME_CUT);
+}
 
 /* The innermost function outside libc, the language's runtime and the allocators, or NULL. To be freed. */
 char *user_stack_caller(const char *stack);

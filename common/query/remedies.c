@@ -44,7 +44,7 @@ static char *find_deciding_frame(json_object *remedies, const char *user_stack)
 		char *frame = strsep(&rest, ";");
 		char *place = strstr(strstr(frame, " in ") ?: "", " at ");
 
-		if (streq(frame, FRAME_SIGNAL))
+		if (frame_ends_calls(frame))
 			break;
 		if (place)
 			*place = '\0';

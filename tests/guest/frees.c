@@ -7,6 +7,7 @@
  *   count         frees 12 blocks in rotate_log() and 7 in flush_cache(), whose frames are equal
  *   storm         3,000 in churn()
  *   inlined       3 in drop_page(), which is inlined
+ *   wide          2 in churn(), from a frame of 64 KiB
  *   signal        2 in on_signal(), a handler
  *   vector        in C++, 2 in drop_orders(), by a vector of a local type
  *   jit           5 from code that it writes itself, and names in /tmp/perf-PID.map
@@ -164,6 +165,15 @@ static void await_file(const char *path)
 		usleep(20000);
 }
 
+__attribute__((noinline)) static void free_from_wide_frame(void)
+{
+	char wide[65536];
+
+	asm volatile("" : : "r"(wide) : "memory");
+	free_blocks(churn, 2);
+	asm volatile("" : : "r"(wide) : "memory");
+}
+
 static void do_step(const char *step)
 {
 	if (strcmp(step, "count") == 0) {
@@ -174,6 +184,8 @@ static void do_step(const char *step)
 		}
 	} else if (strcmp(step, "storm") == 0) {
 		free_blocks(churn, 3000);
+	} else if (strcmp(step, "wide") == 0) {
+		free_from_wide_frame();
 	} else if (strcmp(step, "inlined") == 0) {
 		for (int i = 0; i < 3; i++)
 			drop_page();

@@ -63,11 +63,11 @@ def parsers(guest):
 
 
 def test_two_functions_with_equal_frames_are_told_apart(ipid, build, guest, cpu):
-    program = build("gw", "-g")
+    program, window = build("gw", "-g"), ipid.from_now()
     guest.run(f"cp {program} {program}-off; systemd-run -u gw --wait {program}-off {cpu} count")
     assert callers(ipid, "gw-off") == [("-", 19)]
     assert "UserStacks=gw.service" in guest.run(f"ipictl why {flushes('gw-off')}").stdout
-    assert not ipid.ask("top --comm gw-off --caller rotate_log")["coverage"]["complete"]
+    assert not ipid.ask(f"top {window} --comm gw-off --caller rotate_log")["coverage"]["complete"]
 
     ipid.add_config("[Daemon]\nUserStacks=yes\n")
     ipid.systemctl("reload")
@@ -84,7 +84,8 @@ def test_two_functions_with_equal_frames_are_told_apart(ipid, build, guest, cpu)
         f"rotate_log in gw at frees.c:{LINE_OF_ROTATE_LOG}",
     ]
     assert any(frame.startswith("main in gw") for frame in stack)
-    assert ipid.ask(f"top {flushes('gw')} --caller rotate_log")["coverage"]["complete"]
+    coverage = ipid.ask(f"top {window} {flushes('gw')} --caller rotate_log")["coverage"]
+    assert coverage["complete"], coverage["notes"]
     calls = f"rotate_log > free > munmap (frees.c:{LINE_OF_ROTATE_LOG})"
     assert f"12 hits  {calls}" in guest.run(f"ipictl why {flushes('gw')}").stdout
     (hit,) = ipid.ask(f"events {flushes('gw')} --caller rotate_log --limit 1")["rows"]
@@ -128,6 +129,16 @@ def test_a_handler_is_set_off_from_what_it_interrupted(unwinding, build, guest, 
     stack = stack_of(unwinding, "gw-signal", "on_signal")
     assert stack[2:4] == ["on_signal in gw-signal", "[signal]"]
     assert "main in gw-signal" in stack[4:]
+
+
+@long
+def test_a_stack_says_whether_it_is_cut(unwinding, build, guest, cpu):
+    guest.run(f"{build('gw-wide')} {cpu} wide count rest")
+    assert stack_of(unwinding, "gw-wide", "churn")[-2:] == [
+        "free_from_wide_frame in gw-wide",
+        "[cut]",
+    ]
+    assert stack_of(unwinding, "gw-wide", "rotate_log")[-1] == "_start in gw-wide"
 
 
 @long
