@@ -19,13 +19,20 @@ static bool is_messenger(const struct sender *sender)
 	       (after_prefix(comm, "migration/") || after_prefix(comm, "rcu_exp_"));
 }
 
+/* What migration/N runs for another task is no work item. */
+static bool is_stopper_work(const char *via)
+{
+	return strstr(via, "_cpu_stop") || streq(via, "migrate_swap_stop");
+}
+
 static void add_sent_links(char **chain, const struct sender *sender, bool from_interrupt, const char *step)
 {
 	if (is_messenger(sender))
 		append(chain, "an unknown asker" CHAIN_ARROW);
 	append(chain, "%s" CHAIN_ARROW, sender->field[FIELD_COMM] ?: "an unknown sender");
 	if (known(sender, FIELD_VIA))
-		append(chain, "%s%s" CHAIN_ARROW, from_interrupt ? "" : "work item ",
+		append(chain, "%s%s" CHAIN_ARROW,
+		       from_interrupt || is_stopper_work(sender->field[FIELD_VIA]) ? "" : "work item ",
 		       sender->field[FIELD_VIA]);
 	append(chain, "%s", step);
 }
