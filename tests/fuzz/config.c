@@ -2,6 +2,7 @@
 /* What an administrator writes: INI text, ipid.conf, a site's causes, and rules sent over the bus. */
 #include "common/base/ini.h"
 #include "daemon/alert/rulebook.h"
+#include "daemon/config/rule_doubts.h"
 #include "tests/fuzz/harness.h"
 
 #define N_CPUS 66
@@ -44,6 +45,7 @@ static void config_file(char *text, size_t size)
 
 		require(strlen(rule->name) <= RULE_NAME_MAX && rule->hits <= RULE_HITS_MAX);
 		require_printable_json(row);
+		json_object_put(rule_find_doubts(rule, NULL));
 	}
 }
 
