@@ -54,7 +54,8 @@ def test_a_change_of_affinity_is_blamed_on_who_made_it(
 
     senders = {row["comm"] for row in ipid.top(f"{window} --by comm")}
     if source == "bpf":
-        assert senders == {f"moves-{whom}"}
+        # The same process goes on as `true`.
+        assert senders - {"true"} == {f"moves-{whom}"}
         assert total(ipid.top(f"{window} --via migration_cpu_stop")) >= 5
     else:
         (row,) = ipid.ask(f"why {window} --comm 'migration/*'")["rows"]
@@ -63,6 +64,7 @@ def test_a_change_of_affinity_is_blamed_on_who_made_it(
 
 @pytest.mark.long
 @needs.X86
+@pytest.mark.skip_on("newest", reason="/proc/interrupts shows no IPI for such a wake-up there")
 @pytest.mark.parametrize("waits_in", ["read", "poll"])
 def test_a_trace_reader_is_behind_its_wakeups(ipid, guest, named, source, cpu, waits_in):
     folder, name = f"{INSTANCES}/other", f"reads-by-{waits_in}"

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support import needs
+from support.kernel import INSTANCES
 from support.service import pick, total
 
 pytestmark = pytest.mark.long
@@ -42,18 +43,24 @@ def test_trace_cmd_and_the_kernels_text(stopped_ipid, guest, scratch, cpu):
         answer = ask(guest, text, question)
         rows = pick(answer["rows"], "comm", "cause", "hits", "ipis")
         assert rows == [(sender, "membarrier", COUNT, COUNT)], text
-        assert (answer["coverage"]["complete"], answer["rows"][0]["stolen_ns"] > 0) == (True, True)
+        assert answer["rows"][0]["stolen_ns"] > 0
+        # The header of one CPU's file counts the events of all, so some seem to be cut out.
+        assert answer["coverage"]["complete"] == bool(sender), (text, answer["coverage"]["notes"])
 
 
 @pytest.mark.machines("6.12-rt")
 def test_rtla_timerlat(stopped_ipid, guest, kernel, scratch, cpu):
-    before = kernel.settled_ipis(cpu)
+    """It saves its trace once a task has kept its thread waiting for half a second."""
+    kernel.spin(cpu, fifo=False)
+    before = kernel.ipis(cpu)
     guest.run(
         f"""
-        cd {scratch}; taskset -c 0 rtla timerlat top -q -c {cpu} -p 20000 -d 60s -t >table & rtla=$!
-        until pgrep 'timerlat/{cpu}'; do sleep 0.2; done
+        cd {scratch}
+        taskset -c 0 rtla timerlat top -q -c {cpu} -p 20000 -d 60s -T 500000 -t >table &
+        until grep -qs timer_latency {INSTANCES}/osnoise_trace*/trace; do sleep 0.5; done
         ipid-workload msr --count {COUNT} --cpu {cpu} --name recorded
-        cp /sys/kernel/tracing/instances/osnoise_trace*/trace trace; kill $rtla; wait $rtla || true
+        timeout -s KILL 1 chrt -f 99 taskset -c {cpu} cat /dev/zero >/dev/null || true
+        wait $! || true; mv timerlat_trace.txt trace
         """,
         timeout=200,
     )

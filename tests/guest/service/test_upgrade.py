@@ -55,8 +55,12 @@ def stored_format(guest):
 
 
 def assert_same_rows(new, old):
-    assert old["rows"]
-    assert [{key: row[key] for key in old["rows"][0]} for row in new["rows"]] == old["rows"]
+    """But for the advice, which is the running version's."""
+    keys = old["rows"][0].keys() - {"explanation", "remedy", "settings"}
+    new_rows, old_rows = (
+        [{key: row[key] for key in keys} for row in x["rows"]] for x in (new, old)
+    )
+    assert new_rows == old_rows
     assert new["coverage"]["complete"]
 
 
