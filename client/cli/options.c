@@ -76,7 +76,7 @@ static int parse_ids(struct cli_options *options, const char *name, const char *
 {
 	struct ids ids = { 0 };
 	AUTO(string) key = option_key(name);
-	AUTO(string) list = NULL;
+	AUTO(string) list = xstrdup("");
 	int r = ids_add(&ids, value, error);
 
 	for (size_t i = 0; i < ids.count; i++)

@@ -52,12 +52,12 @@ struct cli_options {
 	unsigned int given;
 	bool help, version;
 	bool isolated, all;
+	/* It filters or groups by what no bucket tells. */
+	bool needs_singles;
 	/* Still text, because `N`, `all` and `5min` take their meaning from the source. */
 	char *cpu;
 	const char *since, *until;
 	uint64_t min_stolen_ns;
-	/* It filters or groups by what no bucket tells. */
-	bool needs_singles;
 	/* An object with the lists of globs under `rule`, each field's key and its `ignore_` key. */
 	json_object *filters;
 	/* An array of field keys, without repeats. */
@@ -66,10 +66,10 @@ struct cli_options {
 	const char *format, *output;
 	/* A column's key, after an optional + or -. */
 	char *sort;
-	bool has_limit;
 	/* 0 is no limit. */
 	uint64_t limit;
-	bool json, csv, once, follow;
+	bool has_limit;
+	bool json, csv, once, follow, risky;
 	const char *db, *from, *config;
 	const char *textfile, *listen;
 	const char *at, *spikes, *clock;
@@ -81,7 +81,6 @@ struct cli_options {
 	uint64_t duration_ns, threshold_ns;
 	const char *mute_for;
 	const char *emit;
-	bool risky;
 	struct budget {
 		bool given;
 		/* A count, or nanoseconds. */

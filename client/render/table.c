@@ -155,9 +155,9 @@ void view_add_groups(struct view *view, const struct cli_options *options, json_
 			view_add_sender(view);
 		else if (streq(key, "stack") || streq(key, "user_stack"))
 			view_add(view, key)->cell = streq(key, "stack") ? kernel_frames : user_frames;
-		else if (single_key_find(key) < N_ID_KEYS && cli_options_group_by(options, key))
-			view_add(view, key);
-		else if (!streq(key, "cpu") && view_shows_field(options, key))
+		else if (single_key_find(key) < N_ID_KEYS
+				 ? cli_options_group_by(options, key)
+				 : !streq(key, "cpu") && view_shows_field(options, key))
 			view_add(view, key);
 	}
 }

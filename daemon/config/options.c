@@ -138,10 +138,12 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 	       (letter = getopt_long(argc, argv, ":hV", known_options, &index)) >= 0) {
 		if ((r = take_option(&options, letter, argv[optind - 1], error)) < 0)
 			return r;
-		if (optarg && values[index] && !streq(values[index], optarg))
+		if (known_options[index].val != letter || !known_options[index].has_arg)
+			continue;
+		if (values[index] && !streq(values[index], optarg))
 			return fail(error, -EINVAL, "--%s is given twice; keep one",
 				    known_options[index].name);
-		values[index] = optarg ?: values[index];
+		values[index] = optarg;
 	}
 	if (options.cpu_count && options.action != ACTION_CHECK_CONFIG && options.action != ACTION_NONE)
 		return fail(error, -EINVAL, "--cpu-count needs --check-config");

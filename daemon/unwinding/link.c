@@ -70,7 +70,7 @@ static int ask(const struct unwinder_link *link, const void *question, size_t si
 
 int link_open(struct unwinder_link *link, struct error *error)
 {
-	char refusal[NAME_MAX_BYTES];
+	char refusal[NAME_MAX_BYTES] = "";
 	bool is_service = connect_to_service(link);
 	int r = (is_service ? 0 : start_child(link, error))
 			?: ask(link, UNWINDER_GREETING, sizeof(UNWINDER_GREETING), refusal, error);

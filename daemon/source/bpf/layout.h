@@ -378,10 +378,6 @@ struct kworker_slot {
 #define COPYING_USE_BITS 10
 
 struct copying {
-	/* The daemon sets these two. A copy takes this much of a second's allowance; with 0 none is made. */
-	uint64_t cost_ns;
-	uint64_t refused_cgroups[1 << CGROUP_SLOT_BITS];
-
 	/* The allowance is spent up to this time. */
 	CACHE_LINE uint64_t until_ns;
 	uint64_t latest_ticket;
@@ -395,6 +391,10 @@ struct copying {
 		uint64_t cgroup;
 		struct user_copy copy;
 	} slots[COPY_SLOTS];
+
+	/* The daemon sets these two. A copy takes this much of a second's allowance; with 0 none is made. */
+	uint64_t cost_ns;
+	uint64_t refused_cgroups[1 << CGROUP_SLOT_BITS];
 };
 
 struct shared {

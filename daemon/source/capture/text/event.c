@@ -122,9 +122,10 @@ static const char *scan_field(char conversion, const char *at, struct symbols *s
 	}
 }
 
-/* Returns the text after the pattern, or NULL. It goes one level deeper for each text in the pattern. */
+/* `ret_end` is the text after the pattern. It goes one level deeper for each text in the pattern. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static const char *match(const char *pattern, const char *at, struct symbols *symbols, struct event *event)
+static bool match(const char *pattern, const char *at, struct symbols *symbols, struct event *event,
+		  const char **ret_end)
 {
 	for (; *pattern; pattern++) {
 		if (*pattern == ' ' && is_blank(*at)) {
@@ -133,7 +134,7 @@ static const char *match(const char *pattern, const char *at, struct symbols *sy
 		}
 		if (*pattern != '%') {
 			if (*pattern != *at++)
-				return NULL;
+				return false;
 			continue;
 		}
 
@@ -141,21 +142,21 @@ static const char *match(const char *pattern, const char *at, struct symbols *sy
 
 		if (conversion != 'N' && conversion != 'O' && conversion != 'G' && conversion != '_') {
 			if (!(at = scan_field(conversion, at, symbols, event)))
-				return NULL;
+				return false;
 			continue;
 		}
 
 		size_t limit = conversion == 'G' ? TEXT_NAME_MAX : COMM_MAX_BYTES, size = 0;
-		const char *end;
 
-		while (at[size] != pattern[1] || !(end = match(pattern + 1, at + size, symbols, event)))
+		while (at[size] != pattern[1] || !match(pattern + 1, at + size, symbols, event, ret_end))
 			if (!at[size] || ++size > limit)
-				return NULL;
+				return false;
 		if (conversion != '_')
 			*(conversion == 'O' ? &event->old_name : &event->name) = (struct bytes){ at, size };
-		return end;
+		return true;
 	}
-	return at;
+	*ret_end = at;
+	return true;
 }
 
 bool ends_with_offset(const char *fields)
@@ -199,7 +200,7 @@ enum reading grammar_read(const struct event_spec *spec, const char *fields, str
 	if (!spec->printed[0])
 		return READ_WHOLE;
 	FOREACH (pattern, spec->printed)
-		if (*pattern && (end = match(*pattern, fields, symbols, event)))
+		if (*pattern && match(*pattern, fields, symbols, event, &end))
 			return judge_end(*pattern, fields, end, event);
 	return READ_NOTHING;
 }
