@@ -351,30 +351,22 @@ static uint64_t count_missing(const struct capture *base, unsigned int cpu)
 	return missing - MIN(missing, text->reported_lost) + text->maskless_of[cpu] + unrepeated;
 }
 
+static void mention(json_object *notes, const struct bad_lines *lines, const char *what, const char *more)
+{
+	if (lines->count)
+		json_push_text(notes, "%s: %" PRIu64 ", the first on line %" PRIu64 ".%s", what, lines->count,
+			       lines->first_line, more);
+}
+
 static void add_notes(const struct trace_text *text, json_object *notes)
 {
-	if (text->unreadable.count)
-		json_push_text(notes,
-			       "Events that cannot be read count as lost: %" PRIu64
-			       ", the first on line %" PRIu64 ".",
-			       text->unreadable.count, text->unreadable.first_line);
-	if (text->maskless.count)
-		json_push_text(notes,
-			       "Sends to several CPUs have a raw mask or say FAILED TO PARSE, and count as "
-			       "lost: %" PRIu64 ", the first on line %" PRIu64
-			       ". Their calls are hits if csd:csd_queue_cpu "
-			       "was recorded, and IPIs only if their arrivals were too.",
-			       text->maskless.count, text->maskless.first_line);
-	if (text->repeated.count)
-		json_push_text(notes,
-			       "Events that an earlier instance has too are left out: %" PRIu64
-			       ", the first on line %" PRIu64 ".",
-			       text->repeated.count, text->repeated.first_line);
-	if (text->placeless.count)
-		json_push_text(notes,
-			       "Events that are of no use without their CPU are left out: %" PRIu64
-			       ", the first on line %" PRIu64 ".",
-			       text->placeless.count, text->placeless.first_line);
+	mention(notes, &text->unreadable, "Events that cannot be read count as lost", "");
+	mention(notes, &text->maskless,
+		"Sends to several CPUs have a raw mask or say FAILED TO PARSE, and count as lost",
+		" Their calls are hits if csd:csd_queue_cpu was recorded, and IPIs only if their arrivals "
+		"were too.");
+	mention(notes, &text->repeated, "Events that an earlier instance has too are left out", "");
+	mention(notes, &text->placeless, "Events that are of no use without their CPU are left out", "");
 	if (text->base.traits.lacks_times)
 		json_push_text(notes, "%s, so no hit has a cost, and a time or rate here only counts lines.",
 			       text->survey.form == FORM_COUNTED
