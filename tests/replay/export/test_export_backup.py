@@ -3,6 +3,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import sqlite3
 import threading
@@ -46,11 +47,11 @@ def test_the_daemon_and_its_file_give_the_same_export(host, ipictl):
         live = ipictl.run(line)
         assert "barrier" in live.stdout
         assert live == ipictl.run(f"{line} --db db")
-    # Only the daemon tells the present values of settings, and this cause has none.
+    # Only the daemon knows which remedies fit, and the values of settings. This cause has none.
     report = "export --format html --cause msr-read"
     live, stored = (ipictl.text(f"{report} {x}").partition("</header>")[2] for x in ("", "--db db"))
     assert "msr-reader" in live
-    assert live == stored
+    assert re.sub("class=remedy>.*", "", live) == re.sub("class=remedy>.*", "", stored)
 
 
 def test_a_copy_is_read_only_nameless_and_follows_a_sync(host, ipictl):
