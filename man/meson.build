@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 scdoc = find_program('scdoc', native: true)
 
-foreach page : ['ipictl.1', 'ipid.conf.5', 'ipid.8']
+foreach page : ['ipictl.1', 'ipid.conf.5', 'ipid.8'] + (has_bpf ? ['ipid-unwinder.8'] : [])
   custom_target(
     input: page + '.scd',
     output: page,
