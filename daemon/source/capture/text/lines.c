@@ -18,6 +18,15 @@ enum joint {
 	N_JOINTS,
 };
 
+/* What one reading learns of the whole text. */
+struct text_shape {
+	/* Of the longest event's line. */
+	size_t width;
+	/* A line of that length is not whole, so the text was cut or wrapped there. */
+	bool has_edge;
+	bool is_wrapped, sends_have_offsets;
+};
+
 struct piece {
 	/* NULL at the end of the file. */
 	char *text;

@@ -5,15 +5,6 @@
 #include "common/base/text_file.h"
 #include "daemon/source/capture/text/event.h"
 
-/* What one reading learns of the whole text. */
-struct text_shape {
-	/* Of the longest event's line. */
-	size_t width;
-	/* A line of that length is not whole, so the text was cut or wrapped there. */
-	bool has_edge;
-	bool is_wrapped, sends_have_offsets;
-};
-
 struct text_lines;
 
 struct text_lines *text_lines_new(struct text_file *file, const struct grammar *grammar);
