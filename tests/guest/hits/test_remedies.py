@@ -153,7 +153,7 @@ CASES = [
         "sleep 9",
         f"{NAPPER}; " + started(f"systemd-run -q --scope taskset -c $cpu {NAPS}"),
         "echo 1 | find /sys/fs/cgroup -name cgroup.pressure -exec tee {} +",
-        in_force="no pressure figures for now",
+        in_force="no pressure figures until a reboot",
         cpu=1,
         settles_in=8,
     ),
