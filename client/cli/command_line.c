@@ -87,6 +87,9 @@ static int check_for_split_value(const struct cli_options *options, const struct
 static int take_word(const struct verb *const *verbs, struct cli_options *options, struct given *given,
 		     const char *word, struct error *error)
 {
+	if (after_prefix(word, "\u2014") || after_prefix(word, "\u2013"))
+		return fail(error, -EINVAL, "'%.60s' starts with a typographic dash; write --%.60s", word,
+			    word + strlen("\u2014") + (word[strlen("\u2014")] == '-'));
 	if (check_for_split_value(options, given, word, error) < 0)
 		return -EINVAL;
 	given->latest = NULL;

@@ -75,6 +75,11 @@ struct field_info {
 
 extern const struct field_info fields[N_FIELDS + 1];
 
+static inline bool field_is_task_name(enum field field)
+{
+	return field == FIELD_COMM || field == FIELD_VICTIM || field == FIELD_WOKEN;
+}
+
 bool field_has_key(const char *key);
 /* A value as answers have it. NULL if it is unknown, as is a number that was folded into [other]. */
 json_object *field_to_json(enum field field, const char *value);

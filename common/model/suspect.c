@@ -10,6 +10,7 @@
 #define POD_UID_MIN 32
 #define CONTAINER_ID_MIN 12
 #define HEX "0123456789abcdef"
+#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define WILDCARDS "*?["
 
 bool suspect_matches(const struct suspect *suspect, const char *value)
@@ -54,6 +55,26 @@ static bool has_typography(struct suspect *suspect)
 			      *plain ? TAKE(plain) : NULL);
 }
 
+static char *with_commas(const char *glob, const char *separators)
+{
+	char *list = xstrdup(glob);
+
+	for (char *c = list; (c = strpbrk(c, separators));)
+		*c = ',';
+	return list;
+}
+
+static bool has_other_syntax(struct suspect *suspect)
+{
+	const char *glob = suspect->glob;
+
+	if (*glob == '^' || glob[strlen(glob) - 1] == '$')
+		return suspect_accuse(suspect, "it takes globs, not regular expressions", NULL);
+	/* C++ has operator|. */
+	return suspect->field != FIELD_CALLER && strpbrk(glob, "|;") &&
+	       suspect_accuse(suspect, "a list has commas", with_commas(glob, "|;"));
+}
+
 /* How much of the glob stands for one byte of a name: an escaped byte, a set in brackets, or a character. */
 static size_t token_length(const char *glob)
 {
@@ -75,6 +96,9 @@ static bool is_no_task_name(struct suspect *suspect)
 		return suspect_accuse(suspect, "the idle task has another name here", xstrdup("[idle]"));
 	for (size_t bytes = 0; *end && bytes < TASK_NAME_BYTES; end += token_length(end))
 		bytes += *end != '*';
+	if (end[strspn(end, "*")] && strchr(glob, ' '))
+		return suspect_accuse(suspect, "it is too long for one name; a list has commas",
+				      with_commas(glob, " "));
 	return end[strspn(end, "*")] && suspect_accuse(suspect, "the kernel cuts a task's name to 15 bytes",
 						       xasprintf("%.*s", (int)(end - glob), glob));
 }
@@ -98,18 +122,26 @@ static bool is_no_unit(struct suspect *suspect)
 {
 	static const char *const types[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
 	const char *type = strrchr(suspect->glob, '.');
+	struct suggestion nearest = { .word = type ?: "" };
 
-	FOREACH (known, types)
+	FOREACH (known, types) {
 		if (streq(type, *known))
 			return false;
+		suggest(&nearest, *known);
+	}
 	if (streq(type, ".slice"))
 		return suspect_is_literal(suspect) &&
 		       suspect_accuse(suspect,
 				      suspect->is_of_rule ? "a slice is matched by Cgroup="
 							  : "a slice is matched by --cgroup",
 				      NULL);
-	return suspect_is_literal(suspect) && suspect_accuse(suspect, "a unit's name ends in its type",
-							     xasprintf("%s.service", suspect->glob));
+	if (!suspect_is_literal(suspect))
+		return false;
+	return suspect_accuse(
+		suspect, "a unit's name ends in its type",
+		type && suggestion_is_near(&nearest)
+			? xasprintf("%.*s%s", (int)(type - suspect->glob), suspect->glob, nearest.best)
+			: xasprintf("%s.service", suspect->glob));
 }
 
 static bool is_no_id(struct suspect *suspect, const char *characters, size_t min_length)
@@ -128,7 +160,7 @@ static bool has_impossible_form(struct suspect *suspect)
 {
 	enum field field = suspect->field;
 
-	if (has_typography(suspect))
+	if (has_typography(suspect) || has_other_syntax(suspect))
 		return true;
 	if (field == FIELD_FUNCTION || field == FIELD_CALLSITE || field == FIELD_VIA)
 		return is_no_symbol(suspect);
@@ -138,12 +170,14 @@ static bool has_impossible_form(struct suspect *suspect)
 		return is_no_id(suspect, HEX "-", POD_UID_MIN);
 	if (field == FIELD_CONTAINER)
 		return is_no_id(suspect, HEX, CONTAINER_ID_MIN);
+	if (field == FIELD_CGROUP && after_prefix(suspect->glob, CGROUP_MOUNT "/"))
+		return suspect_accuse(suspect, "a cgroup's path is without its mount point",
+				      xstrdup(suspect->glob + strlen(CGROUP_MOUNT)));
 	if (field == FIELD_CGROUP)
 		return !strchr("/" WILDCARDS, *suspect->glob) &&
 		       suspect_accuse(suspect, "a cgroup's path starts with a slash",
 				      xasprintf("/%s", suspect->glob));
-	return (field == FIELD_COMM || field == FIELD_VICTIM || field == FIELD_WOKEN) &&
-	       is_no_task_name(suspect);
+	return field_is_task_name(field) && is_no_task_name(suspect);
 }
 
 /* To leave out local hits from an answer that has none does no harm. */

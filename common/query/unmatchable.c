@@ -13,6 +13,9 @@
 /* Each look for a value in another letter case walks all senders. */
 #define CASE_CHECKS_MAX 16
 #define RULES_MENTIONED_MAX 8
+#define CUT_NAME_BYTES 8
+/* With fewer, as in worker-12, the number is more likely a part of the name. */
+#define ID_DIGITS_MIN 3
 
 /* Far cheaper than a walk over the field's values, and it clears nearly every glob that is right. */
 static int is_stored_name(struct query *query, const struct suspect *suspect)
@@ -33,11 +36,26 @@ static void compare_with_value(struct suspect *suspect, const char *value)
 		suspect_accuse(suspect, "it takes the whole ID", xstrdup(value));
 }
 
+/* The names in a capture's own columns are not always those that ipid has. */
+static void compare_with_task(struct suspect *suspect, const char *name, bool may_be_cut)
+{
+	const char *rest = after_prefix(suspect->glob, name);
+
+	if (rest && may_be_cut && strlen(name) == CUT_NAME_BYTES)
+		suspect_accuse(suspect, "this capture cuts names to 8 bytes", xstrdup(name));
+	else if (rest && *rest == '-' && strlen(rest + 1) >= ID_DIGITS_MIN &&
+		 !rest[1 + strspn(rest + 1, "0123456789")])
+		suspect_accuse(suspect, "the number after a name in a trace is its thread's id",
+			       xstrdup(name));
+}
+
 static int ask_history(struct query *query, struct suspect *suspect)
 {
 	AUTO(string) sql = xasprintf("SELECT text FROM names WHERE id IN (SELECT \"%s\" FROM senders)",
 				     fields[suspect->field].key);
 	AUTO(statement) values = db_prepare(query->db, sql);
+	bool is_task_of_capture = query->from_capture && field_is_task_name(suspect->field);
+	AUTO(string) cuts_names = is_task_of_capture ? db_fact(query->db, "cuts_names") : NULL;
 	int r;
 
 	while ((r = db_step(query->db, values, query->error)) > 0) {
@@ -48,6 +66,8 @@ static int ask_history(struct query *query, struct suspect *suspect)
 			return 0;
 		}
 		compare_with_value(suspect, value);
+		if (is_task_of_capture)
+			compare_with_task(suspect, value, cuts_names);
 	}
 	return r;
 }
