@@ -43,9 +43,9 @@ static int read_to_end(struct capture *capture, struct pipeline *pipeline, struc
 	}
 	(void)pipeline_advance(pipeline, capture_last_ns(capture));
 	pipeline_finish(pipeline, capture_last_ns(capture) + NSEC_PER_USEC);
-	count_missing_events_as_lost(capture, pipeline);
 	r = capture_conclude(capture, pipeline_has_hits(pipeline),
 			     json_set(pipeline_batch(pipeline)->facts, "notes", json_new_array()), error);
+	count_missing_events_as_lost(capture, pipeline);
 	r = r ?: commit(pipeline, store, error);
 	return r ?: store_roll_up(store, error);
 }

@@ -94,7 +94,7 @@ static int read_losses(struct query *query, struct coverage *coverage)
 	return r;
 }
 
-static struct cpuset read_cpus(const struct query *query, const char *fact)
+struct cpuset coverage_cpus_of_capture(const struct query *query, const char *fact)
 {
 	AUTO(string) list = query->from_capture ? db_fact(query->db, fact) : NULL;
 	struct cpuset cpus = { 0 };
@@ -106,7 +106,7 @@ static struct cpuset read_cpus(const struct query *query, const char *fact)
 /* Of those that were asked for, the CPUs on which a capture of only some CPUs can lack hits. */
 static struct cpuset doubtful_cpus(const struct query *query, const struct coverage *coverage)
 {
-	struct cpuset cpus = read_cpus(query, "doubtful_cpus");
+	struct cpuset cpus = coverage_cpus_of_capture(query, "doubtful_cpus");
 
 	cpuset_intersect(&cpus, &coverage->asked);
 	return cpus;
@@ -120,7 +120,7 @@ static void mention_doubtful_cpus(const struct query *query, const struct covera
 	if (cpuset_is_empty(&doubtful))
 		return;
 
-	struct cpuset recorded = read_cpus(query, "cpus_with_events");
+	struct cpuset recorded = coverage_cpus_of_capture(query, "cpus_with_events");
 	AUTO(string) lacking = cpuset_describe(&doubtful);
 	AUTO(string) present = cpuset_describe(&recorded);
 

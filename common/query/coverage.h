@@ -38,3 +38,5 @@ struct part_coverage {
 
 int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t until_usec,
 		     struct part_coverage *ret);
+/* The CPUs that one of a capture's facts lists. None if there is no such fact. */
+struct cpuset coverage_cpus_of_capture(const struct query *query, const char *fact);

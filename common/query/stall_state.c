@@ -121,11 +121,9 @@ static int judge_coverage(struct query *part, struct stall_state *ret)
 /* A capture does not say which CPUs it was asked to record. */
 static bool lacks_cpu(const struct query *query, unsigned int cpu)
 {
-	AUTO(string) list = query->from_capture ? db_fact(query->db, "cpus_with_events") : NULL;
-	struct error unreadable;
-	struct cpuset cpus;
+	struct cpuset cpus = coverage_cpus_of_capture(query, "cpus_with_events");
 
-	return list && cpuset_parse(list, CPUS_MAX, &cpus, &unreadable) == 0 && !cpuset_has(&cpus, cpu);
+	return !cpuset_is_empty(&cpus) && !cpuset_has(&cpus, cpu);
 }
 
 /* A preemption whose end is lost has no length, and so cannot be found from a stall in its middle. */

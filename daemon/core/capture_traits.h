@@ -11,4 +11,6 @@ struct capture_traits {
 	bool lacks_cpu_count;
 	/* It is from trace-cmd, which can leave out all CPUs but one and still give their count. */
 	bool may_be_of_one_cpu;
+	/* Some of its task names end after 8 bytes. */
+	bool cuts_names;
 };

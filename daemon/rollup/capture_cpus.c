@@ -28,6 +28,8 @@ void capture_cpus_record(json_object *facts, const struct analysis *analysis, st
 	else if (!analysis_has_arrivals(analysis) && traits.may_be_of_one_cpu &&
 		 cpuset_count(&with_events) == 1 && !cpuset_is_empty(&silent))
 		set_cpus(facts, "doubtful_cpus", possible);
+	if (traits.cuts_names)
+		json_set_text(facts, "cuts_names", "yes");
 	if (traits.lacks_cpu_count)
 		json_set_text(facts, "lacks_cpu_count", "yes");
 }

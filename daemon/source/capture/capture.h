@@ -27,7 +27,7 @@ uint64_t capture_last_ns(const struct capture *capture);
 void capture_connect(struct capture *capture, struct event_sink sink);
 /* Hands over the next events. Returns the time reached, or UINT64_MAX at the end or at damage. */
 uint64_t capture_read(struct capture *capture);
-/* After the last read: how many events the file lacks, beyond those that an EVENT_LOSS told of. */
+/* After capture_conclude(): how many events the file lacks, beyond those that an EVENT_LOSS told of. */
 uint64_t capture_count_missing(const struct capture *capture, unsigned int cpu);
 /*
  * After the last read: turns off the features whose events were not recorded, and adds to `notes` what

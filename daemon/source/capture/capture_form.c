@@ -21,11 +21,11 @@ int capture_lacks_ipi_events(const struct capture *capture, struct error *error)
 	AUTO(string) held = NULL;
 
 	if (capture->first_unreadable_line)
-		return fail(
-			error, -EBADMSG,
-			"%s:%" PRIu64
-			": this looks like an event, but is cut or garbled, as is each that could show a hit",
-			capture->path, capture->first_unreadable_line);
+		return fail(error, -EBADMSG,
+			    "%s:%" PRIu64
+			    ": this looks like an event, but is cut or garbled, as is each that could show a "
+			    "hit; or one of the trace options verbose and nofuncgraph-cpu was on",
+			    capture->path, capture->first_unreadable_line);
 	for (size_t i = 0; i < capture->n_held; i++)
 		append(&held, "%s%s", i ? ", " : ", and no other that shows an interruption: it has ",
 		       capture->held[i]);

@@ -12,6 +12,8 @@
 /* Over a century, and so beyond any clock; sums of such times still fit SQLite's integers. */
 #define TIME_MAX_NS (UINT64_C(1) << 62)
 
+#define NO_TIMES_MEANS "so no hit has a cost, and a time or rate here only counts events."
+
 struct capture;
 
 struct capture_form {
@@ -43,6 +45,12 @@ struct capture {
 	struct event_set seen;
 	struct capture_traits traits;
 	bool is_through_perf;
+	/* The member that was read, of an archive with several; or NULL. */
+	char *member;
+	/* Its clock is not in seconds; and that also stands still over many events. */
+	bool has_counting_clock, has_coarse_clock;
+	/* The kernel that recorded it has the event ipi_send_cpu. */
+	bool kernel_has_single_sends;
 	/* The names of its first events, to say what it holds if that is of no use. */
 	char *held[6];
 	size_t n_held;

@@ -11,7 +11,7 @@
 
 #include "common/base/text.h"
 #include "daemon/source/capture/progress.h"
-#include "daemon/source/capture/text/line.h"
+#include "daemon/source/capture/text/event.h"
 
 #define SPILL_MAX_BYTES (UINT64_C(64) << 30)
 /* A trace packs to a fiftieth or so. What grows more than both of these allow is none. */
@@ -20,6 +20,7 @@
 /* Such as a compressed file in an archive. */
 #define WRAPPINGS_MAX 3
 #define BLOCK_BYTES 65536
+#define MEMBER_NAME_BYTES 256
 #define PERF_MAGIC "PERFILE2"
 
 static int refuse_room(const struct input *input, struct error *error)
@@ -64,15 +65,55 @@ static int spill(struct input *input, int from, struct error *error)
 	return r;
 }
 
-static bool starts_a_trace(const char *block)
+/* Only those that libarchive has built in: for the others it would run a program. */
+static struct archive *new_decompressor(void)
 {
-	AUTO(string) copy = xstrdup(block);
-	struct line line = { 0 };
+	static int (*const forms[])(struct archive * archive) = {
+		archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+		archive_read_support_filter_xz,   archive_read_support_filter_zstd,
+		archive_read_support_filter_lz4,  archive_read_support_format_empty,
+		archive_read_support_format_raw,
+	};
+	struct archive *archive = must(archive_read_new());
 
-	for (char *rest = copy; rest && line.form == FORM_NONE && line.kind != LINE_KERNEL_HEADER;)
-		line_parse(strsep(&rest, "\n"), &line);
-	return line.form > FORM_BARE || line.kind == LINE_KERNEL_HEADER ||
-	       after_prefix(block, TRACE_DAT_MAGIC) || after_prefix(block, PERF_MAGIC);
+	FOREACH (add, forms)
+		(void)(*add)(archive);
+	return archive;
+}
+
+/* Without its NULs, UTF-16 shows its columns too. */
+static bool has_trace_lines(const char *block, size_t size)
+{
+	AUTO(string) text = NEW(char, size + 1);
+	struct line line;
+
+	for (size_t from = 0, to = 0; from < size; from++)
+		if (block[from])
+			text[to++] = block[from];
+	for (char *rest = text, *each; (each = strsep(&rest, "\n"));) {
+		line_parse(each, &line);
+		/* Most lines of the kernel's log have a time and a name. */
+		if (line.form > FORM_LOG || line.kind == LINE_KERNEL_HEADER ||
+		    (line.form == FORM_LOG && looks_like_event(each)))
+			return true;
+	}
+	return false;
+}
+
+/* A compressed block that gives nothing yet may be a trace. */
+static bool starts_a_trace(const char *block, size_t size)
+{
+	AUTO(string) plain = NEW(char, BLOCK_BYTES + 1);
+	struct archive *archive = new_decompressor();
+	struct archive_entry *entry;
+	ssize_t got = -1;
+
+	if (archive_read_open_memory(archive, block, size) == ARCHIVE_OK &&
+	    archive_read_next_header(archive, &entry) == ARCHIVE_OK)
+		got = archive_read_data(archive, plain, BLOCK_BYTES);
+	archive_read_free(archive);
+	return got < 0 || after_prefix(plain, TRACE_DAT_MAGIC) || after_prefix(plain, PERF_MAGIC) ||
+	       has_trace_lines(plain, (size_t)got);
 }
 
 struct unpacking {
@@ -87,7 +128,7 @@ struct unpacking {
 
 static int refuse_choice(const struct unpacking *unpacking, const char *what, struct error *error)
 {
-	char name[256];
+	char name[MEMBER_NAME_BYTES];
 
 	text_escape(name, sizeof(name), unpacking->name, strlen(unpacking->name));
 
@@ -124,7 +165,7 @@ static int take_member(struct unpacking *unpacking, struct archive_entry *member
 	char block[BLOCK_BYTES + 1];
 	ssize_t got = read_block(unpacking, block, error);
 	bool is_file = archive_entry_filetype(member) == AE_IFREG;
-	bool is_trace = got > 0 && starts_a_trace(block),
+	bool is_trace = got > 0 && starts_a_trace(block, (size_t)got),
 	     is_kept = is_trace || (is_file && !unpacking->files);
 
 	if (is_trace && unpacking->is_trace)
@@ -174,23 +215,19 @@ static int take_members(struct unpacking *unpacking, struct error *error)
 /* Returns 1 if it was packed. */
 static int unpack(struct input *input, struct error *error)
 {
-	/* Only those that libarchive has built in: for the others it would run a program. */
-	static int (*const forms[])(struct archive * archive) = {
-		archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-		archive_read_support_filter_xz,   archive_read_support_filter_zstd,
-		archive_read_support_filter_lz4,  archive_read_support_format_tar,
-		archive_read_support_format_zip,  archive_read_support_format_empty,
-		archive_read_support_format_raw,
-	};
-	struct unpacking unpacking = { input, must(archive_read_new()), .fd = -1 };
+	struct unpacking unpacking = { input, new_decompressor(), .fd = -1 };
 
-	FOREACH (add, forms)
-		(void)(*add)(unpacking.archive);
+	(void)archive_read_support_format_tar(unpacking.archive);
+	(void)archive_read_support_format_zip(unpacking.archive);
 	(void)lseek(input->fd, 0, SEEK_SET);
 
 	int r = take_members(&unpacking, error);
 
 	archive_read_free(unpacking.archive);
+	if (r > 0 && unpacking.files > 1 && !input->member) {
+		input->member = NEW(char, MEMBER_NAME_BYTES);
+		text_escape(input->member, MEMBER_NAME_BYTES, unpacking.name, strlen(unpacking.name));
+	}
 	free(unpacking.name);
 	if (r > 0)
 		replace_file(input, unpacking.fd);
@@ -275,6 +312,7 @@ int input_open(const char *path, struct input *ret, struct error *error)
 		progress_end();
 		close_fd(&input.fd);
 		free(input.word);
+		free(input.member);
 		return r;
 	}
 	(void)lseek(input.fd, 0, SEEK_SET);

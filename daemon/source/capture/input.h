@@ -11,6 +11,8 @@ struct input {
 	const char *name;
 	/* For a command: the path as a shell reads it, or FILE. To be freed. */
 	char *word;
+	/* The member that is read, of an archive with several; or NULL. To be freed. */
+	char *member;
 	int fd;
 	uint64_t size;
 	bool is_trace_dat;

@@ -21,7 +21,7 @@ void dialect_clear(struct dialect *dialect)
 	*dialect = (struct dialect){ 0 };
 }
 
-static bool has_event(const struct event_set *set, const char *name)
+bool event_set_has_name(const struct event_set *set, const char *name)
 {
 	EVENT_SPEC_FOREACH (spec)
 		if (streq(spec->name, name) && event_set_has(set, spec))
@@ -32,7 +32,7 @@ static bool has_event(const struct event_set *set, const char *name)
 bool dialect_choose_by_events(struct dialect *dialect)
 {
 	FOREACH (known, dialects)
-		if (has_event(&dialect->present, known->event)) {
+		if (event_set_has_name(&dialect->present, known->event)) {
 			dialect->capabilities = (struct capabilities){ .dialect = known->name,
 								       .send_meaning = known->send_meaning };
 			return true;
@@ -54,8 +54,8 @@ static void note_missing_calls(const struct dialect *dialect, const struct event
 			notes,
 			"The capture has no csd:csd_queue_cpu event, which names the function of a call"
 			" from Linux 6.5 on; record it too.");
-	if (!has_event(recorded, "ipi_send_cpumask") && !has_event(recorded, "ipi_raise") &&
-	    has_event(recorded, "ipi_send_cpu"))
+	if (!event_set_has_name(recorded, "ipi_send_cpumask") && !event_set_has_name(recorded, "ipi_raise") &&
+	    event_set_has_name(recorded, "ipi_send_cpu"))
 		json_push_text(
 			notes,
 			"It has no ipi:ipi_send_cpumask event either; unless that was recorded, calls to"
@@ -83,7 +83,7 @@ static enum feature feature_shown_by(const struct event_spec *spec)
 	}
 }
 
-static bool has_type(const struct event_set *set, enum event_type type)
+bool event_set_has_type(const struct event_set *set, enum event_type type)
 {
 	EVENT_SPEC_FOREACH (spec)
 		if (spec->type == type && event_set_has(set, spec))
@@ -94,10 +94,11 @@ static bool has_type(const struct event_set *set, enum event_type type)
 /* The receiving side tells of the same IPIs and calls, though not of their senders. */
 static void add_what_arrivals_show(const struct event_set *recorded, bool shown[N_FEATURES])
 {
-	bool has_noise = has_type(recorded, EVENT_OSNOISE),
-	     has_calls = has_type(recorded, EVENT_FUNCTION_ENTRY);
+	bool has_noise = event_set_has_type(recorded, EVENT_OSNOISE),
+	     has_calls = event_set_has_type(recorded, EVENT_FUNCTION_ENTRY);
 
-	shown[FEATURE_SENDS] = has_type(recorded, EVENT_INTERRUPT_ENTRY) || (has_noise && !has_calls);
+	shown[FEATURE_SENDS] =
+		event_set_has_type(recorded, EVENT_INTERRUPT_ENTRY) || (has_noise && !has_calls);
 	shown[FEATURE_CALLS_WITHOUT_IPI] = has_calls;
 	shown[FEATURE_TIMERS] = shown[FEATURE_IRQS] = has_noise;
 	shown[FEATURE_COST] = has_noise;
@@ -118,7 +119,7 @@ bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *r
 		else if (!had_events[feature] && feature != FEATURE_MODULES &&
 			 feature != FEATURE_TIMELY_NAMES)
 			features_turn_off(features, feature, "the capture holds none of its events");
-	if (has_type(recorded, EVENT_WORK_END) && !has_type(recorded, EVENT_SWITCH))
+	if (event_set_has_type(recorded, EVENT_WORK_END) && !event_set_has_type(recorded, EVENT_SWITCH))
 		json_push_text(
 			notes,
 			"Without sched:sched_switch, a work item's cost includes any time that it slept.");

@@ -24,6 +24,9 @@ static inline bool event_set_has(const struct event_set *set, const struct event
 	return set->rows && set->rows[spec - event_specs];
 }
 
+bool event_set_has_name(const struct event_set *set, const char *name);
+bool event_set_has_type(const struct event_set *set, enum event_type type);
+
 static inline void event_set_clear(struct event_set *set)
 {
 	free(TAKE(set->rows));

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from measures import streams, tracedat
-from support.service import assert_one_line_error
+from support.service import assert_one_line_error, pick
 
 OPTIONS = b"options  \0"
 
@@ -99,3 +99,18 @@ def test_arm64_names_an_ipi_by_the_address_of_a_text(ipictl):
     tracedat.write(ipictl.folder / "arm64.dat", types, symbols, {9: "v"}, [sender, target], texts)
     (row,) = ipictl.rows("top --from arm64.dat --by function,victim")
     assert (row["function"], row["victim"], row["stolen_ns"]) == ("flush_tlb_func", "v", 3000)
+
+
+@pytest.mark.parametrize("clock", ["counter", "x86-tsc"])
+def test_a_clock_that_is_not_in_seconds_gives_counts_and_no_costs(ipictl, clock):
+    path = convert(ipictl.folder, "captures/full.dat", "--file-version", "6")
+    expected = ipictl.rows(f"top --from {path} --by cpu,function")
+    recorded, other = (
+        struct.pack("<Q32s", len(name), name.encode()) for name in ("[mono]", f"[{clock}]")
+    )
+    path.write_bytes(path.read_bytes().replace(recorded, other))
+
+    rows = ipictl.rows(f"top --from {path} --by cpu,function")
+
+    assert pick(rows, "cpu", "function", "hits") == pick(expected, "cpu", "function", "hits")
+    assert {row["stolen_ns"] for row in rows} == {None}

@@ -28,12 +28,17 @@ def shell(ipictl):
         "tar -czf packed notes.txt {0}",
         "gzip -k {0}; tar -cf packed {0}.gz",
         "python3 -m zipfile -c packed notes.txt {0}",
+        "gzip -k {0}; tar -cf packed notes.txt {0}.gz",
+        "echo '[    1.000000] pci_bus: root bus' >dmesg; tar -cf packed dmesg {0}",
     ],
-    ids=["gzip", "xz", "tar", "gzip-in-tar", "zip"],
+    ids=["gzip", "xz", "tar", "gzip-in-tar", "zip", "gzip-beside-notes", "beside-dmesg"],
 )
 def test_a_packed_capture_gives_the_same_answer(ipictl, shell, command, name):
     shell(command.format(name))
-    assert ipictl.json("top --from packed") == ipictl.json(f"top --from {name}")
+    packed = ipictl.json("top --from packed")
+    if "notes.txt" in command or "dmesg" in command:
+        assert f"files, this is from {name}" in packed["coverage"]["notes"].pop()
+    assert packed == ipictl.json(f"top --from {name}")
 
 
 def test_an_archive_with_two_traces_gives_a_command_that_works(ipictl, shell):

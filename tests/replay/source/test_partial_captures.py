@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.service import pick, total
+from support.service import assert_one_line_error, pick, total
 
 HANDLER = "generic_smp_call_function_single_interrupt+0x0/0x20"
 CALLSITE = "callsite=membarrier_private_expedited+0x1a0/0x2f0"
@@ -245,3 +245,92 @@ def test_causes_that_only_the_callsite_or_the_stack_shows(ask, callsite, frames,
     if frames:
         events.append(("gc", 811, 1, 1, "\n => ".join(["<stack trace>", *frames.split()])))
     assert pick(ask(text(events, times=1))["rows"], "cause") == [(cause,)]
+
+
+LATENCY = "{comm:>8}-{tid:<7} {cpu:3}{flags} {usec:4}us : {event}"
+
+
+@pytest.mark.parametrize(("written", "complete"), [(24, True), (30, False)])
+def test_the_header_of_latency_format_tells_of_loss_and_of_the_cpus(ask, written, complete):
+    header = f"# latency: 0 us, #24/{written}, CPU#0 | (M:desktop VP:0, KP:0, SP:0 HP:0 #P:12)\n"
+    coverage = ask(header + text(WHOLE, LATENCY))["coverage"]
+    assert (coverage["complete"], coverage["cpus"]) == (complete, "0-11")
+
+
+@pytest.mark.parametrize(
+    "mark", ["##### CPU 6 buffer started ####", "[...]", "...", "<snip>", "--"]
+)
+def test_a_mark_of_missing_lines_makes_the_answer_incomplete(ask, mark):
+    lines = text(WHOLE).splitlines(keepends=True)
+    answer = ask("".join([*lines[:12], f"{mark}\n", *lines[12:]]))
+    assert (total(answer["rows"], "ipis"), answer["coverage"]["complete"]) == (4, False)
+
+
+def test_an_ellipsis_at_either_end_hides_nothing(ask):
+    assert ask(f"[...]\n{text(WHOLE)}...\n--\nSent from my phone\n")["coverage"]["complete"]
+
+
+def test_an_event_on_the_line_of_another_is_counted_as_lost(ask):
+    answer = ask(text(SENDS[1:]).replace("\n", " ", 2))
+    assert (total(answer["rows"], "ipis"), answer["coverage"]["lost_events"]) == (2, 2)
+
+
+def test_sends_to_masks_alone_are_not_all_ipis(ask):
+    send = (
+        "gc",
+        811,
+        1,
+        2,
+        f"ipi_send_cpumask: cpumask=00000000,00000060 {CALLSITE} callback={HANDLER}",
+    )
+    coverage = ask(text([send]))["coverage"]
+    assert not coverage["complete"]
+    assert any("no ipi:ipi_send_cpu event" in note for note in coverage["notes"])
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        pytest.param(
+            text(WHOLE, times=1) + text(WHOLE, "> " + USUAL, times=1), "runs backwards", id="reply"
+        ),
+        pytest.param(
+            text(WHOLE, USUAL.replace("{seconds:12.6f}", "{seconds:12.0f}")),
+            "too coarse",
+            id="uptime",
+        ),
+        pytest.param(
+            text(
+                [
+                    (
+                        "gc",
+                        811,
+                        1,
+                        0,
+                        "ipi_send_cpu: cpu=0x6 (6) callsite=0xff (255) callback=0x0 (0)",
+                    )
+                ]
+            ),
+            "option fields",
+            id="fields",
+        ),
+        pytest.param("# tracer: nop\n811 1 30000000000 type: 288\n", "option raw or hex", id="raw"),
+    ],
+)
+def test_what_cannot_be_counted_rightly_is_refused_with_its_reason(ipictl, content, words):
+    (ipictl.folder / "trace").write_text(content)
+    assert_one_line_error(ipictl.run("top --from trace"), words)
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "meant"),
+    [(LATENCY, "gc-workers", "gc-worke"), (USUAL, "gc-worke-811", "gc-worke")],
+    ids=["cut", "with-its-id"],
+)
+def test_a_gate_does_not_pass_on_a_name_that_the_capture_has_in_another_form(
+    ipictl, form, name, meant
+):
+    (ipictl.folder / "trace").write_text(text([("gc-worke", *send[1:]) for send in SENDS], form))
+    result = ipictl.run(f"check --from trace --comm {name} --max-hits 0")
+    assert result.status != 0
+    assert f"did you mean {meant}?" in result.stdout

@@ -15,6 +15,7 @@
 #define PAGE_SIZE_MAX (1 << 20)
 /* The recorder writes one for each CPU of each buffer, and a few more. */
 #define OPTIONS_MAX (2 * DAT_BUFFERS_MAX * CPUS_MAX)
+#define CLOCK_LIST_MAX_BYTES 256
 #define STATISTICS_MAX_BYTES (128 << 20)
 
 enum {
@@ -22,6 +23,7 @@ enum {
 	OPTION_DATE = 1,
 	OPTION_CPU_STATISTICS = 2,
 	OPTION_BUFFER = 3,
+	OPTION_CLOCK = 4,
 	OPTION_OFFSET = 7,
 	OPTION_CPU_COUNT = 8,
 	OPTION_TSC_TO_NS = 14,
@@ -32,7 +34,7 @@ enum {
 struct reader {
 	struct cursor cursor;
 	struct dat_index *index;
-	bool is_v7;
+	bool is_v7, has_clocks;
 	/* From the header of version 6; version 7 has its own for each buffer. */
 	uint32_t page_size, n_cpus;
 	/* Where the tables of version 6 are, beside the top-level one. */
@@ -83,6 +85,26 @@ static void take_region(struct cursor *cursor, struct dat_index *index, struct d
 	index->regions[index->n_regions++] = region;
 }
 
+/* A name, or the kernel's list of them with the chosen one in brackets. */
+static void note_clock(struct dat_index *index, const char *text)
+{
+	static const char *const counting[] = { "counter", "uptime", "x86-tsc", "ppc-tb" };
+	const char *name = strchr(text, '[') ? strchr(text, '[') + 1 : text;
+
+	FOREACH (clock, counting)
+		index->has_counting_clock |= after_prefix(name, *clock) != NULL;
+	index->has_coarse_clock |= after_prefix(name, "uptime") != NULL;
+}
+
+/* The list follows the table of CPUs. Some writers leave it out, so nothing there is damage. */
+static void take_v6_clock(struct cursor cursor, struct dat_index *index)
+{
+	uint64_t size = cursor_u64(&cursor);
+	AUTO(string) text = cursor_text(&cursor, MIN(size, CLOCK_LIST_MAX_BYTES));
+
+	note_clock(index, text);
+}
+
 static void take_v6_buffer(struct reader *reader)
 {
 	struct cursor *cursor = &reader->cursor;
@@ -92,6 +114,8 @@ static void take_v6_buffer(struct reader *reader)
 	for (unsigned int cpu = 0; cpu < reader->n_cpus && !cursor->failed; cpu++)
 		take_region(cursor, reader->index,
 			    (struct dat_region){ .cpu = cpu, .page_size = reader->page_size });
+	if (reader->has_clocks)
+		take_v6_clock(*cursor, reader->index);
 	reader->index->n_buffers++;
 }
 
@@ -102,9 +126,9 @@ static void take_v7_buffer(struct cursor *cursor, struct dat_index *index)
 					     enter_section(cursor, offset, OPTION_BUFFER).is_compressed };
 
 	cursor_seek(cursor, start);
-	/* Its name and its clock. */
+	/* Its name. */
 	(void)cursor_word(cursor);
-	(void)cursor_word(cursor);
+	note_clock(index, cursor_word(cursor).text);
 	region.page_size = cursor_u32(cursor);
 
 	uint32_t n_cpus = cursor_u32(cursor);
@@ -155,6 +179,8 @@ static void take_option(struct reader *reader, uint16_t id)
 		index->offset_ns += id == OPTION_DATE ? amount * NSEC_PER_USEC : amount;
 	} else if (id == OPTION_CPU_STATISTICS) {
 		take_statistics(reader, size);
+	} else if (id == OPTION_CLOCK) {
+		reader->has_clocks = true;
 	} else if (id == OPTION_CPU_COUNT) {
 		index->n_cpus = cursor_u32(cursor);
 	} else if (id == OPTION_TSC_TO_NS) {

@@ -43,6 +43,8 @@ struct dat_index {
 	/* A time is the page's, times `multiplier` and shifted right if that is not 0, plus the offset. */
 	uint32_t multiplier, shift;
 	uint64_t offset_ns;
+	/* Some buffer's clock does not count nanoseconds; and that is the kernel's tick. */
+	bool has_counting_clock, has_coarse_clock;
 };
 
 /* An error's text goes on from the file's name. */

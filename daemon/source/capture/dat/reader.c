@@ -93,7 +93,8 @@ static bool advance(struct stream *stream)
 		note_held(capture, stream->record);
 	if (capture->unread[stream->cpu] > 0)
 		capture->unread[stream->cpu]--;
-	capture->base.last_ns = MAX(capture->base.last_ns, stream->time_ns);
+	if (!capture->base.has_counting_clock)
+		capture->base.last_ns = MAX(capture->base.last_ns, stream->time_ns);
 	return true;
 }
 
@@ -180,11 +181,17 @@ static int open_file(struct capture *base, int fd, struct error *error)
 		return r;
 	(void)dialect_choose(metadata->formats.handle, &base->dialect);
 	base->traits.may_be_of_one_cpu = true;
+	base->traits.lacks_times = base->has_counting_clock =
+		capture->index.has_counting_clock && !capture->index.multiplier;
+	base->has_coarse_clock = capture->index.has_coarse_clock;
+	base->kernel_has_single_sends = event_set_has_name(&base->dialect.present, "ipi_send_cpu");
 	count_recorded(capture);
 	if ((r = open_streams(capture, error)) < 0)
 		return r;
 	if (base->first_ns == UINT64_MAX)
 		return capture_lacks_ipi_events(base, error);
+	if (base->has_counting_clock)
+		base->first_ns = base->last_ns = NSEC_PER_USEC;
 	capture->decoder = decoder_new(metadata->formats.handle, metadata->constant_texts);
 	return 0;
 }
@@ -218,14 +225,26 @@ static void connect_sink(struct capture *base, struct event_sink sink)
 			merge_add(capture->merge, &capture->streams[i].stream);
 }
 
+/* A clock that is not in seconds tells only the order, so each event gets a microsecond. */
+static void pass_on_counted(void *context, const struct event *event)
+{
+	struct trace_dat *capture = context;
+	struct event counted = *event;
+
+	counted.time_ns = capture->base.last_ns += NSEC_PER_USEC;
+	capture->sink.handle(capture->sink.context, &counted);
+}
+
 static uint64_t read_events(struct capture *base)
 {
 	struct trace_dat *capture = (struct trace_dat *)base;
-
-	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ, capture->sink);
+	struct event_sink sink = base->has_counting_clock
+					 ? (struct event_sink){ pass_on_counted, capture, NULL }
+					 : capture->sink;
+	uint64_t reached_ns = merge_run(capture->merge, UINT64_MAX, EVENTS_PER_READ, sink);
 
 	progress_show("Reading", capture->file.bytes_read, base->file_size);
-	return reached_ns;
+	return base->has_counting_clock && reached_ns != UINT64_MAX ? base->last_ns : reached_ns;
 }
 
 static uint64_t count_missing(const struct capture *base, unsigned int cpu)

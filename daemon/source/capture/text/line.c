@@ -78,8 +78,10 @@ static enum line_form drop_time(struct rest *rest, struct line *line)
 
 	if (digits == 0)
 		return drop_latency(rest, line) ? FORM_COLUMNS : FORM_NONE;
-	if (!drop(rest, '.'))
+	if (!drop(rest, '.')) {
+		line->time_ns = fraction;
 		return rest->end > rest->start && is_blank(rest->end[-1]) ? FORM_COUNTED : FORM_NONE;
+	}
 	if (digits < 6 || digits > 9 || !drop_number(rest, &seconds) || seconds >= TIME_MAX_NS / NSEC_PER_SEC)
 		return FORM_NONE;
 	for (; digits < 9; digits++)
@@ -338,25 +340,50 @@ static enum line_kind parse_loss(const char *text, struct line *line)
 	return LINE_LOSS;
 }
 
-static enum line_kind parse_header(const char *text, struct line *line)
+/* "KEPT/WRITTEN", and later "#P:CPUS". */
+static bool take_kernel_counts(const char *at, struct line *line)
 {
-	const char *at = after_prefix(text, "# entries-in-buffer/entries-written:");
 	uint64_t kept, written, n_cpus;
 
-	if (at && (at = scan_decimal(skip_blanks(at), &kept)) && *at == '/' &&
-	    (at = scan_decimal(at + 1, &written))) {
-		line->count = MAX(kept, written);
-		if (scan_decimal(after_prefix(skip_blanks(at), "#P:"), &n_cpus) && n_cpus <= CPUS_MAX)
-			line->n_cpus = (unsigned int)n_cpus;
-		return LINE_KERNEL_HEADER;
-	}
-	if (after_prefix(text, "# tracer:"))
+	if (!at || !(at = scan_decimal(skip_blanks(at), &kept)) || *at != '/' ||
+	    !(at = scan_decimal(at + 1, &written)))
+		return false;
+	line->count = MAX(kept, written);
+	if ((at = strstr(at, "#P:")) && scan_decimal(at + strlen("#P:"), &n_cpus) && n_cpus <= CPUS_MAX)
+		line->n_cpus = (unsigned int)n_cpus;
+	return true;
+}
+
+static enum line_kind parse_header(const char *text, struct line *line)
+{
+	const char *at = after_prefix(text, "# latency:") ? strstr(text, ", #") : NULL;
+	uint64_t n_cpus;
+
+	at = at ? at + strlen(", #") : after_prefix(text, "# entries-in-buffer/entries-written:");
+	if (take_kernel_counts(at, line) || after_prefix(text, "# tracer:"))
 		return LINE_KERNEL_HEADER;
 	if (!(at = scan_decimal(after_prefix(text, "cpus="), &n_cpus)) || *skip_blanks(at) ||
 	    n_cpus > CPUS_MAX)
 		return LINE_OTHER;
 	line->n_cpus = (unsigned int)n_cpus;
 	return LINE_REPORT_HEADER;
+}
+
+/* Such as "...", "[...]" and "<snip>"; and "--", which grep puts between its groups. */
+static enum line_kind parse_gap(const char *text)
+{
+	static const char *const marks[] = { "..", "\u2026", "snip", "SNIP", "--" };
+	const char *inside = text + strspn(text, "[<({ ");
+
+	if (strstr(text, "##### CPU ") && strstr(text, " buffer started"))
+		return LINE_OVERRUN;
+	FOREACH (mark, marks) {
+		const char *rest = after_prefix(inside, *mark);
+
+		if (rest && !rest[strspn(rest, "]>)} \t.")])
+			return LINE_ELLIPSIS;
+	}
+	return LINE_OTHER;
 }
 
 /* A task's name is padded, and so seldom starts this early. */
@@ -391,7 +418,7 @@ static void parse_unnumbered(char *text, struct line *line)
 	*line = (struct line){ .body = text };
 	if (!parse_columns(text, line) && !(line->kind = parse_frame(text, line)) &&
 	    !parse_graph(text, line) && !parse_log(text, line))
-		line->kind = parse_loss(text, line) ?: parse_header(text, line);
+		line->kind = parse_loss(text, line) ?: parse_header(text, line) ?: parse_gap(text);
 }
 
 void line_parse(char *text, struct line *line)
@@ -405,6 +432,14 @@ void line_parse(char *text, struct line *line)
 			return;
 	}
 	parse_unnumbered(text, line);
+}
+
+bool line_find_next(const struct line *line, struct line *ret)
+{
+	if (!strchr(line->body, ':'))
+		return false;
+	*ret = (struct line){ 0 };
+	return parse_columns(line->body, ret);
 }
 
 bool line_has_columns(const char *text)

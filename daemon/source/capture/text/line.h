@@ -17,6 +17,10 @@ enum line_kind {
 	LINE_CHAIN_FRAME,
 	/* `count` events of `cpu`, or 0 if that is not known. */
 	LINE_LOSS,
+	/* Events were overwritten before it, on some CPU. */
+	LINE_OVERRUN,
+	/* What people put in place of lines that they leave out. */
+	LINE_ELLIPSIS,
 	/* These name `n_cpus`. The kernel's also has the `count` of events that its buffers overwrote. */
 	LINE_KERNEL_HEADER,
 	LINE_REPORT_HEADER,
@@ -51,6 +55,7 @@ struct line {
 	struct bytes instance, comm, name;
 	/* The event's fields; or all of the line, less a mail's quoting. */
 	const char *body;
+	/* With FORM_COUNTED, the first is the clock's reading. */
 	uint64_t time_ns, count;
 	unsigned int cpu, n_cpus;
 	uint32_t tid, pid;
@@ -62,6 +67,8 @@ struct line {
 
 /* It may write a NUL after the fields. */
 void line_parse(char *text, struct line *line);
+/* The next event in a line that has lost its newline. False if there is none. */
+bool line_find_next(const struct line *line, struct line *ret);
 /* Without a mail's quoting. */
 char *line_unquote(char *text);
 /* Whether text that is no event's line has the columns that one starts with. */

@@ -35,7 +35,7 @@ struct trace_text {
 	/* For each CPU and spec. */
 	struct recorder *recorders;
 
-	struct bad_lines unreadable, maskless, repeated, placeless;
+	struct bad_lines unreadable, maskless, repeated, placeless, ellipses;
 	uint64_t reported_lost;
 	/* For each CPU, the sends whose mask the printer could not read. */
 	uint64_t *maskless_of;
@@ -186,6 +186,9 @@ static void take_event(struct trace_text *text, const struct line *line)
 		add_unreadable(text, CLASS_SENT);
 		return;
 	}
+	for (struct line last = *line, next; line_find_next(&last, &next); last = next)
+		if (grammar_find(text->grammar, &next))
+			add_unreadable(text, CLASS_SENT);
 	follow_name(text, line);
 	if (spec && !survey_can_use(&text->survey, spec)) {
 		bad_lines_add(&text->placeless, text->line_number);
@@ -239,6 +242,12 @@ static void take_line(struct trace_text *text, const struct line *line)
 		add_loss(text, line->cpu, count, LOSS_OVERRUN, CLASS_SENT);
 		break;
 	}
+	case LINE_ELLIPSIS:
+		if (line->number > text->survey.first_line && line->number < text->survey.last_line) {
+			bad_lines_add(&text->ellipses, line->number);
+			add_loss(text, text->cpu, 1, LOSS_UNREADABLE, CLASS_SENT);
+		}
+		break;
 	case LINE_OTHER:
 		if (looks_like_event(line->body))
 			add_unreadable(text, CLASS_SENT);
@@ -294,7 +303,11 @@ static int open_file(struct capture *base, int fd, struct error *error)
 	(void)dialect_choose_by_events(&base->dialect);
 	base->traits = (struct capture_traits){ .lacks_times = !form_has_times(text->survey.form),
 						.lacks_cpu_count = !text->survey.stated_cpus,
-						.may_be_of_one_cpu = text->survey.is_from_report };
+						.may_be_of_one_cpu = text->survey.is_from_report,
+						.cuts_names = text->survey.cuts_names };
+	base->has_counting_clock = text->survey.form == FORM_COUNTED;
+	base->has_coarse_clock = text->survey.has_coarse_clock;
+	base->kernel_has_single_sends = text->survey.masks_name_queue_handler;
 	base->n_cpus = text->survey.n_cpus;
 	base->first_ns = text->time_ns = text->survey.first_ns;
 	base->last_ns = text->survey.last_ns;
@@ -361,17 +374,15 @@ static void mention(json_object *notes, const struct bad_lines *lines, const cha
 static void add_notes(const struct trace_text *text, json_object *notes)
 {
 	mention(notes, &text->unreadable, "Events that cannot be read count as lost", "");
+	mention(notes, &text->ellipses, "Places where lines were left out count as one lost event each", "");
 	mention(notes, &text->maskless,
 		"Sends to several CPUs have a raw mask or say FAILED TO PARSE, and count as lost",
 		" Their calls are hits if csd:csd_queue_cpu was recorded, and IPIs only if their arrivals "
 		"were too.");
 	mention(notes, &text->repeated, "Events that an earlier instance has too are left out", "");
 	mention(notes, &text->placeless, "Events that are of no use without their CPU are left out", "");
-	if (text->base.traits.lacks_times)
-		json_push_text(notes, "%s, so no hit has a cost, and a time or rate here only counts lines.",
-			       text->survey.form == FORM_COUNTED
-				       ? "The capture's clock, such as x86-tsc or counter, is not in seconds"
-				       : "The capture has no times");
+	if (text->base.traits.lacks_times && !text->base.has_counting_clock)
+		json_push_text(notes, "The capture has no times, " NO_TIMES_MEANS);
 	if (text->survey.form < FORM_COUNTED)
 		json_push_text(notes, "This form does not name the senders; the kernel's file `trace` does, "
 				      "with the tracer nop.");

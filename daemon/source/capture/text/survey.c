@@ -5,6 +5,8 @@
 #include "daemon/source/capture/progress.h"
 
 #define LINES_NAMED 1000
+/* An event that interrupts the writing of another can be a little out of order. */
+#define CPU_STEP_BACK_MAX_NS (10 * NSEC_PER_MSEC)
 
 struct surveyor {
 	struct survey survey;
@@ -19,7 +21,13 @@ struct surveyor {
 	/* The first line whose mask can be either, and the CPUs that such masks need in each notation. */
 	uint64_t first_ambiguous;
 	unsigned int n_cpus_if[N_NOTATIONS];
-	uint64_t lines_of[CPUS_MAX];
+	uint64_t first_with_both_bases;
+	bool has_overrun, has_raw_lines;
+	/* Of a clock that is not in seconds: the latest reading, and the lines that repeat the one before. */
+	uint64_t ticks, n_same_ticks;
+	struct cpu_lines {
+		uint64_t count, first_ns, last_ns;
+	} of[CPUS_MAX];
 };
 
 static void raise_to_mask(unsigned int *n_cpus, struct bytes text, enum notation notation)
@@ -34,6 +42,7 @@ static void note_mask(struct surveyor *surveyor, const struct line *line, struct
 {
 	enum notation notation = mask_notation(text);
 
+	surveyor->survey.masks_name_queue_handler |= strstr(line->body, QUEUE_HANDLER) != NULL;
 	if (notation) {
 		surveyor->masks_disagree |= surveyor->by_masks && surveyor->by_masks != notation;
 		surveyor->by_masks = notation;
@@ -69,6 +78,9 @@ static void note_fields(struct surveyor *surveyor, const struct line *line, cons
 	if (!text_lines_read(surveyor->lines, line, spec, NULL, &event)) {
 		if (!surveyor->first_encoded && strstr(line->body, "=3D"))
 			surveyor->first_encoded = surveyor->line_number;
+		if (!surveyor->first_with_both_bases && after_prefix(line->body, "cpu=0x") &&
+		    strstr(line->body, " ("))
+			surveyor->first_with_both_bases = surveyor->line_number;
 		if (makes_hits && !surveyor->first_unreadable)
 			surveyor->first_unreadable = surveyor->line_number;
 		return;
@@ -81,21 +93,41 @@ static void note_fields(struct surveyor *surveyor, const struct line *line, cons
 		surveyor->n_targets = MAX(surveyor->n_targets, (unsigned int)event.target + 1);
 }
 
+/* Returns false if its time runs backwards, as where a reply quotes the trace once more. */
+static bool note_on_cpu(struct cpu_lines *cpu, uint64_t time_ns)
+{
+	bool starts_again = time_ns == cpu->first_ns && cpu->last_ns > time_ns + NSEC_PER_USEC;
+
+	if (cpu->count++ == 0)
+		cpu->first_ns = time_ns;
+	cpu->last_ns = MAX(cpu->last_ns, time_ns);
+	return !starts_again && time_ns + CPU_STEP_BACK_MAX_NS >= cpu->last_ns;
+}
+
 /* Returns false if time runs backwards by more than buffers that are read at once can explain. */
 static bool note_event(struct surveyor *surveyor, const struct line *line)
 {
 	struct survey *survey = &surveyor->survey;
 	uint64_t time_ns = line_time_ns(line);
 
+	/* Without a column for the CPU, the lines of all CPUs are together. */
+	bool is_in_order = note_on_cpu(&surveyor->of[line->cpu], time_ns) || line->form < FORM_GRAPH;
+
 	surveyor->n_events++;
+	if (line->form == FORM_COUNTED) {
+		surveyor->n_same_ticks += line->time_ns == surveyor->ticks;
+		surveyor->ticks = line->time_ns;
+	}
+	survey->cuts_names |= line->comm_may_be_cut;
+	survey->first_line = survey->first_line ?: surveyor->line_number;
 	survey->n_cpus = MAX(survey->n_cpus, line->cpu + 1);
-	if (++surveyor->lines_of[line->cpu] > surveyor->lines_of[survey->busiest_cpu])
+	if (surveyor->of[line->cpu].count > surveyor->of[survey->busiest_cpu].count)
 		survey->busiest_cpu = line->cpu;
 	survey->first_ns = MIN(survey->first_ns, time_ns);
 	survey->last_ns = MAX(survey->last_ns, time_ns);
 	survey->last_line = surveyor->line_number;
 	survey->is_from_perf |= line->is_from_perf && line->kind != LINE_NAMELESS;
-	return time_ns + NSEC_PER_SEC >= survey->last_ns;
+	return is_in_order && time_ns + NSEC_PER_SEC >= survey->last_ns;
 }
 
 static void note_other(struct surveyor *surveyor, const struct line *line)
@@ -103,12 +135,15 @@ static void note_other(struct surveyor *surveyor, const struct line *line)
 	struct survey *survey = &surveyor->survey;
 
 	survey->stated_cpus = MAX(survey->stated_cpus, line->n_cpus);
+	surveyor->has_raw_lines |= !surveyor->n_events && strstr(line->body, " type: ");
 	if (line->kind == LINE_KERNEL_HEADER) {
 		surveyor->by_header = NOTATION_HEX;
 		surveyor->n_written = MIN(surveyor->n_written + MIN(line->count, RECORDS_MAX), RECORDS_MAX);
 	} else if (line->kind == LINE_REPORT_HEADER) {
 		surveyor->by_header = NOTATION_LIST;
 		survey->is_from_report = line->n_cpus;
+	} else if (line->kind == LINE_OVERRUN) {
+		surveyor->has_overrun = true;
 	} else if (line->kind == LINE_LOSS) {
 		survey->n_cpus = MAX(survey->n_cpus, line->cpu + 1);
 	} else if (line->kind == LINE_OTHER && !surveyor->first_unreadable && looks_like_event(line->body)) {
@@ -134,12 +169,24 @@ static int judge(struct surveyor *surveyor, struct error *error)
 			    "%s:%" PRIu64 ": this is a mail in quoted-printable; run: python3 -m quopri -d "
 			    "<%s | ipictl top --from -",
 			    capture->path, surveyor->first_encoded, capture->word);
+	if (surveyor->first_with_both_bases)
+		return fail(error, -EBADMSG,
+			    "%s:%" PRIu64
+			    ": this was printed with the trace option fields, which has no symbols; "
+			    "run: echo 0 >/sys/kernel/tracing/options/fields",
+			    capture->path, surveyor->first_with_both_bases);
 	capture->first_unreadable_line = surveyor->first_unreadable;
 	if (survey->form <= FORM_LOG && !has_any_event(&capture->dialect) && !surveyor->by_header &&
 	    !surveyor->first_unreadable)
 		return fail(error, -EMEDIUMTYPE,
 			    "%s holds no IPI event: it is neither a trace.dat file nor the text of a trace; "
 			    "record with: " RECORD_COMMAND,
+			    capture->path);
+	if (!has_any_event(&capture->dialect) && !surveyor->n_events && surveyor->has_raw_lines)
+		return fail(error, -EBADMSG,
+			    "%s was printed with the trace option raw or hex, which leaves out the events' "
+			    "names; "
+			    "run: echo 0 | tee /sys/kernel/tracing/options/{raw,hex}",
 			    capture->path);
 	if (!has_any_event(&capture->dialect))
 		return capture_lacks_ipi_events(capture, error);
@@ -153,6 +200,8 @@ static int judge(struct surveyor *surveyor, struct error *error)
 			    "a file",
 			    capture->path, surveyor->first_ambiguous);
 	survey->missing = surveyor->n_written - MIN(surveyor->n_written, surveyor->n_events);
+	survey->missing = MAX(survey->missing, surveyor->has_overrun);
+	survey->has_coarse_clock = surveyor->n_same_ticks * 2 > surveyor->n_events;
 	survey->n_cpus =
 		MAX(survey->n_cpus,
 		    survey->stated_cpus ?: MAX(surveyor->n_targets, surveyor->n_cpus_if[survey->notation]));

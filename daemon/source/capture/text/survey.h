@@ -22,9 +22,9 @@ struct survey {
 	 */
 	uint64_t missing;
 	unsigned int busiest_cpu;
-	/* The number of the last line with an event. */
-	uint64_t last_line;
-	bool is_from_perf, has_renames;
+	/* The numbers of the first and the last line with an event. */
+	uint64_t first_line, last_line;
+	bool is_from_perf, has_renames, cuts_names, has_coarse_clock, masks_name_queue_handler;
 };
 
 /* It adds the events that have a line to those that the capture's dialect has present. */
