@@ -277,6 +277,7 @@ static int start_tracing(struct live *live, struct error *error)
 	user_stacks_set_config(parts->user_stacks, live->settings.config);
 	parts->collector = collector_new(parts->source, parts->pipeline, parts->user_stacks);
 	parts->aim = aim_new(loop, parts->source, parts->pipeline, &live->settings.topology);
+	parts->kvm_follower = kvm_follower_new(loop, parts->source, parts->pipeline);
 	parts->reconfigure = reconfigure_new(loop, &live->settings, &live->allowed, parts->pipeline,
 					     parts->aim, parts->user_stacks);
 	parts->tamper_check = tamper_check_new(
@@ -319,6 +320,7 @@ static void end_tracing(struct live *live)
 	tamper_check_free(TAKE(parts->tamper_check));
 	user_stacks_free(TAKE(parts->user_stacks));
 	aim_free(TAKE(parts->aim));
+	kvm_follower_free(TAKE(parts->kvm_follower));
 	stack_throttle_free(TAKE(parts->stack_throttle));
 	loss_check_free(TAKE(parts->loss_check));
 	if (!parts->source)

@@ -37,6 +37,12 @@
       woken         The task that a wake-up was for.
       victim_unit   The victim's systemd unit.
       caller        The sender's innermost function outside libc and the allocators.
+      namespace, pod_name, container_name
+                    The sender's names in Kubernetes.
+      victim_pod, victim_namespace, victim_pod_name
+                    The UID and the names of the victim's pod.
+      vm            The virtual machine that was hit.
+      vcpu       u  The number of its virtual CPU. As a filter, like irq.
 
     The keys of a query, all optional. An unknown key or a wrong value is an error.
       isolated    b   Only CPUs that were isolated at the time of the hit.
@@ -46,7 +52,7 @@
       until_usec  t   Its end.
       exact       b   For Top: keep to that window to the microsecond where single hits allow, as Why does.
       by          as  The fields to group by, or pid, tid or stack. Default: cpu, kind, function,
-                      comm, unit, cause.
+                      comm, unit, cause, and after the totals namespace and pod_name.
       pid, tid    s   For Top, Events and Why: a list of numbers; also ignore_pid and ignore_tid.
       sort        s   The key of a column. A leading + is ascending, and - descending.
       min_stolen_ns t For Top, Events and Why: only hits that stole this long or longer.
@@ -122,6 +128,7 @@
         kinds              a{sv}  Under the name of each kind: hits, stolen_ns and max_ns.
         victim             s      The task that was hit most often.
         mostly             a{sv}  The sender and cause that took most time: comm, unit, cause,
+                                  namespace, pod_name,
                                   hits, stolen_ns, and function for a local hit other than preempt.
     -->
     <method name="Noise">
@@ -149,6 +156,7 @@
         osnoise_ns  t
         stack       as  The sender's kernel functions, innermost first.
         elapsed_ns  t   From the start of a local hit or work item to its end, with what nested in it.
+        exit_ns     t   On a virtual CPU: how long its guest was out, from the exit before the hit.
         user_stack  as  The frames in the sender's program, innermost first; see docs/user-stacks.md.
 
       The meta adds:
@@ -175,7 +183,8 @@
         ipis         t
         stolen_ns    t
         cpus         s       The CPUs that were hit, such as "2-3".
-        senders      aa{sv}  The five with most hits: comm, unit, pod, container, via, pid, hits.
+        senders      aa{sv}  The five with most hits: comm, unit, pod, container, via, pid, hits,
+                             namespace, pod_name, container_name.
                              One of local hits also has kind, function and irq.
         chain        s       From the first of them to the CPUs that it hit.
         stack        as      The commonest stack that was kept, innermost first.
@@ -220,7 +229,8 @@
                             length is 0. The CPU "-" stands for those of the query.
         within_ns       t   The slack on either side. Default: 20000.
         clock           s   That of the start: realtime (the default), monotonic, boottime or tai.
-      Without `cpu`, a stall is looked for on each isolated CPU. A row has:
+      With `vm` or `vcpu`, a stall is looked for where those virtual CPUs were hit before and after it.
+      With neither those nor `cpu`, it is on each isolated CPU. A row has:
         time_usec, time_ns  t   Its start, on the realtime clock.
         cpu                 u
         took_ns             t
@@ -232,7 +242,10 @@
                                 tenth of took_ns, or less than half in a row that is not complete.
         suspect_cause, suspect
                             s   The same; but in a complete row, however small the share is.
-        victim, victim_unit s
+        victim, victim_unit, victim_namespace, victim_pod_name, vm
+                            s   Of the longest hit of that sender; and so is
+        vcpu                u
+        exit_ns             t   The longest of the hits that have a share.
         interruptions   aa{sv}  Rows of Events in the order of their starts, each also with
                                 offset_ns (x), from the stall's start to its own, and share_ns (t).
                                 At most the 100 with the largest shares.
@@ -387,6 +400,8 @@
         kernel_interrupts_by_cpu  a{sv}  What all rows of /proc/interrupts counted (t).
         unseen_by_cpu             a{sv}  Those of them that ipid did not see, IPIs included (t).
         lost_local_by_cpu         a{sv}  Lost events of local hits (t).
+        workloads                 aa{sv} The hits that came from pods: cpu, namespace, workload, hits
+                                         and stolen_ns.
     -->
     <method name="Counters">
       <arg name="query" type="a{sv}" direction="in"/>

@@ -170,6 +170,16 @@ unknown value. These are also the fields of *--by* and of rules.
 *--victim-unit* _GLOBS_
 	The victim's systemd unit.
 
+*--namespace* _GLOBS_, *--pod-name* _GLOBS_, *--container-name* _GLOBS_
+	The sender's names in Kubernetes.
+
+*--victim-pod* _GLOBS_, *--victim-namespace* _GLOBS_, *--victim-pod-name* _GLOBS_
+	The UID and the names of the victim's pod.
+
+*--vm* _GLOBS_, *--vcpu* _GLOBS_
+	The virtual machine that was hit, and the number of its virtual CPU. *explain*
+	takes these two in place of *--cpu*.
+
 *--caller* _GLOBS_
 	The sender's innermost function outside libc and the allocators. It needs
 	*UserStacks=* in *ipid.conf*(5).
@@ -195,6 +205,12 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 
 *--ignore-victim* _GLOBS_, *--ignore-victim-unit* _GLOBS_, *--ignore-woken* _GLOBS_
 	By the task that it hit or woke.
+
+*--ignore-namespace* _GLOBS_, *--ignore-pod-name* _GLOBS_, *--ignore-container-name* _GLOBS_
+	By its sender's names in Kubernetes.
+
+*--ignore-victim-pod* _GLOBS_, *--ignore-victim-namespace* _GLOBS_, *--ignore-victim-pod-name* _GLOBS_, *--ignore-vm* _GLOBS_, *--ignore-vcpu* _GLOBS_
+	By the pod or the virtual machine that it hit.
 
 ## Output
 

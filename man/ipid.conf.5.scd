@@ -30,8 +30,8 @@ _LIST_ is CPUs, such as 2-3,6 or 4-N. _TIME_ needs a unit: 20us, 10s, 5min, 7d,
 	a stop and a start.
 
 *CPUs=*_LIST_|*isolated*|*all*
-	The CPUs to watch. The default, *isolated*, follows the isolated CPUs, and
-	watches all where there are none.
+	The CPUs to watch. The default, *isolated*, follows the isolated CPUs and
+	those that a virtual CPU is pinned to. It watches all where none is isolated.
 
 *Isolated=*_LIST_
 	CPUs to treat as isolated, beside those of isolcpus, nohz_full, cpuset
@@ -102,12 +102,12 @@ notice for such work that no one waits for.
 
 ## Filters
 
-*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*, *Woken=*, *VictimUnit=*, *Caller=*
+*Kind=*, *Function=*, *Callsite=*, *Context=*, *Comm=*, *Cgroup=*, *Unit=*, *Pod=*, *Container=*, *Via=*, *Cause=*, *Victim=*, *IRQ=*, *Woken=*, *VictimUnit=*, *Caller=*, *Namespace=*, *PodName=*, *ContainerName=*, *VictimPod=*, *VictimNamespace=*, *VictimPodName=*, *VM=*, *VCPU=*
 	Globs, separated by commas. The hit's field must match one of them. *ipictl*(1)
 	describes the fields. A lone - matches an unknown value, and an empty value
 	clears the list.
 
-*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*, *IgnoreWoken=*, *IgnoreVictimUnit=*, *IgnoreCaller=*
+*IgnoreKind=*, *IgnoreFunction=*, *IgnoreCallsite=*, *IgnoreContext=*, *IgnoreComm=*, *IgnoreCgroup=*, *IgnoreUnit=*, *IgnorePod=*, *IgnoreContainer=*, *IgnoreVia=*, *IgnoreCause=*, *IgnoreVictim=*, *IgnoreIRQ=*, *IgnoreWoken=*, *IgnoreVictimUnit=*, *IgnoreCaller=*, *IgnoreNamespace=*, *IgnorePodName=*, *IgnoreContainerName=*, *IgnoreVictimPod=*, *IgnoreVictimNamespace=*, *IgnoreVictimPodName=*, *IgnoreVM=*, *IgnoreVCPU=*
 	A hit that matches one of these globs is left out.
 
 *All=*_BOOL_

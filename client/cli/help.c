@@ -30,7 +30,7 @@ static const struct {
 
 static enum section section_of(const struct option_info *option)
 {
-	if (option->group != TAKES_FILTERS)
+	if (!(option->group & TAKES_FILTERS))
 		return SECTION_OPTIONS;
 	return after_prefix(option->name, IGNORE_OPTION_PREFIX) ? SECTION_OPPOSITES : SECTION_FILTERS;
 }

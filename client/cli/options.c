@@ -232,8 +232,11 @@ static int parse_min_stolen(struct cli_options *options, UNUSED const char *name
 
 #define SETS(member) NULL, offsetof(struct cli_options, member)
 #define CALLS(function) (function), 0
+/* explain takes these two filters, in place of --cpu. */
+#define NAMES_VCPU(field) ((field) == FIELD_VM || (field) == FIELD_VCPU)
 #define FILTER(constant, key, rule_key, heading, meaning, ...)                                               \
-	{ key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
+	{ key, "GLOBS", meaning, TAKES_FILTERS | (NAMES_VCPU(FIELD_##constant) ? TAKES_STALLS : 0),          \
+	  CALLS(parse_filter) },
 #define OPPOSITE_FILTER(constant, key, rule_key, heading, meaning, ...)                                      \
 	{ IGNORE_OPTION_PREFIX key, "GLOBS", meaning, TAKES_FILTERS, CALLS(parse_filter) },
 

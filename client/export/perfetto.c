@@ -22,7 +22,8 @@
 #define SEND_NS 1
 
 /* The arguments of a handler's slice. Its name is made of the first two. */
-static const char *const text_keys[] = { "function", "comm", "kind", "unit", "cause", "victim", "via" };
+static const char *const text_keys[] = { "function", "comm", "kind",      "unit",     "cause",
+					 "victim",   "via",  "namespace", "pod_name", "vm" };
 static const char *const number_keys[] = { "delay_ns", "stolen_ns", "elapsed_ns", "irq" };
 
 #define UNKNOWN_NUMBER UINT64_MAX

@@ -299,6 +299,17 @@ static void put_local_coverage(struct page *page, json_object *answer, const str
 		   json_get(answer, "unseen_by_cpu"), counted);
 }
 
+static void put_workloads(struct page *page, struct family family, json_object *answer, const char *key)
+{
+	if (!json_length(json_get(answer, "workloads")))
+		return;
+	begin(page, family);
+	JSON_FOREACH (row, json_get(answer, "workloads"))
+		if (json_get(row, key))
+			put(page, row, (const char *[]){ "cpu", "namespace", "workload", NULL },
+			    json_number(row, key));
+}
+
 static void put_all(struct page *page, json_object *answer)
 {
 	struct cpuset counted = cpus_in(json_get(answer, "coverage"), "cpus");
@@ -306,6 +317,15 @@ static void put_all(struct page *page, json_object *answer)
 	put_local_coverage(page, answer, &counted);
 	FOREACH (total, all_totals)
 		put_total(page, total, answer, &counted);
+	put_workloads(
+		page,
+		(struct family){ "pod_interruptions_total", "Hits of every kind that came from pods.", 0 },
+		answer, "hits");
+	put_workloads(page,
+		      (struct family){ "pod_interrupted_seconds_total",
+				       "Time that those hits took from a CPU, where measured.",
+				       NSEC_PER_SEC },
+		      answer, "stolen_ns");
 	if (json_flag(answer, "has_times"))
 		put_durations(page, answer, &counted);
 }

@@ -45,7 +45,7 @@ _Static_assert(ARRAY_SIZE(kind_columns) + 4 == N_KINDS,
 static char *mostly_text(json_object *row)
 {
 	json_object *sender = json_get(row, "mostly");
-	const char *name = json_text(sender, "comm"), *unit = json_text(sender, "unit");
+	const char *name = json_text(sender, "comm");
 
 	if (!sender)
 		return xstrdup("-");
@@ -53,9 +53,10 @@ static char *mostly_text(json_object *row)
 		name = json_text(sender, "function") ?: name;
 
 	char *text = xstrdup(name ?: "unknown");
+	AUTO(string) owner = table_owner_text(sender);
 
-	if (unit && !streq(unit, name))
-		append(&text, " (%s)", unit);
+	if (!streq(owner, "-") && !streq(owner, name))
+		append(&text, " (%s)", owner);
 	append(&text, ": %s", json_text(sender, "cause") ?: CAUSE_UNKNOWN);
 	return text;
 }

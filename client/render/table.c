@@ -61,18 +61,29 @@ static bool tells_more(json_object *sender, const char *key)
 	       !(streq(json_text(sender, key), NAME_OTHER) && streq(json_text(sender, "comm"), NAME_OTHER));
 }
 
+char *table_owner_text(json_object *row)
+{
+	if (json_get(row, "pod_name") && !streq(json_text(row, "pod_name"), NAME_OTHER))
+		return xasprintf("%s/%s", json_text(row, "namespace") ?: "-", json_text(row, "pod_name"));
+	return xstrdup(json_text(row, "unit") ?: "-");
+}
+
 char *table_sender_origin(json_object *sender)
 {
-	static const struct {
-		const char *key, *before;
-	} parts[] = { { "unit", " in " }, { "pod", ", pod " }, { "via", ", via " } };
+	AUTO(string) owner = table_owner_text(sender);
 	char *text = table_sender_text(sender);
+	bool has_pod_name = tells_more(sender, "pod_name");
 
-	FOREACH (part, parts)
-		if (tells_more(sender, part->key))
-			append(&text, "%s%s", part->before, json_text(sender, part->key));
+	if (has_pod_name || tells_more(sender, "unit"))
+		append(&text, " in %s", owner);
+	if (!has_pod_name && tells_more(sender, "pod"))
+		append(&text, ", pod %s", json_text(sender, "pod"));
+	if (tells_more(sender, "via"))
+		append(&text, ", via %s", json_text(sender, "via"));
 	/* Container tools take an ID's first 12 digits. */
-	if (tells_more(sender, "container"))
+	if (tells_more(sender, "container_name"))
+		append(&text, ", container %s", json_text(sender, "container_name"));
+	else if (tells_more(sender, "container"))
 		append(&text, ", container %.12s", json_text(sender, "container"));
 	return text;
 }
@@ -96,6 +107,8 @@ void view_add_stream(struct view *view, const struct cli_options *options,
 			streq(each->key, "comm") ? view_add_sender(view) : view_add(view, each->key);
 
 		column->width = each->width;
+		if (streq(each->key, "unit"))
+			column->cell = table_owner_text;
 		if (each->cell)
 			column->cell = each->cell;
 		if (order && streq(order->key, each->key))
@@ -107,6 +120,9 @@ void view_add_stream(struct view *view, const struct cli_options *options,
 
 bool view_shows_field(const struct cli_options *options, const char *key)
 {
+	/* Unless they were asked for, the unit's column has them. */
+	if (streq(key, "namespace") || streq(key, "pod_name"))
+		return cli_options_group_by(options, key);
 	/* The function of a sent hit implies its kind, so the default table saves the room. */
 	return field_has_key(key) &&
 	       (!streq(key, "kind") || options->all || cli_options_group_by(options, key));
@@ -153,6 +169,8 @@ void view_add_groups(struct view *view, const struct cli_options *options, json_
 
 		if (streq(key, "comm"))
 			view_add_sender(view);
+		else if (streq(key, "unit") && !options->by)
+			view_add(view, key)->cell = table_owner_text;
 		else if (streq(key, "stack") || streq(key, "user_stack"))
 			view_add(view, key)->cell = streq(key, "stack") ? kernel_frames : user_frames;
 		else if (single_key_find(key) < N_ID_KEYS

@@ -37,8 +37,11 @@ static char *sender_text(json_object *hit)
 	append(&text, "%s", json_text(hit, "comm") ?: "-");
 	if (json_get(hit, "tid"))
 		append(&text, " (tid %" PRIu64 ")", json_number(hit, "tid"));
-	if (json_get(hit, "unit"))
-		append(&text, " in %s", json_text(hit, "unit"));
+
+	AUTO(string) owner = table_owner_text(hit);
+
+	if (!streq(owner, "-"))
+		append(&text, " in %s", owner);
 	if (json_get(hit, "via"))
 		append(&text, ", via %s", json_text(hit, "via"));
 
@@ -60,8 +63,15 @@ static void print_heading(json_object *row, bool with_time)
 	printf(" on CPU %" PRIu64, json_number(row, "cpu"));
 	if (json_get(row, "victim"))
 		printf(", in %s", json_text(row, "victim"));
-	if (json_get(row, "victim_unit"))
+	if (json_get(row, "vm") && json_get(row, "vcpu"))
+		printf(" (vCPU %" PRIu64 " of %s)", json_number(row, "vcpu"), json_text(row, "vm"));
+	else if (json_get(row, "victim_pod_name"))
+		printf(" (%s/%s)", json_text(row, "victim_namespace") ?: "-",
+		       json_text(row, "victim_pod_name"));
+	else if (json_get(row, "victim_unit"))
 		printf(" (%s)", json_text(row, "victim_unit"));
+	if (json_get(row, "exit_ns"))
+		printf("; the guest was out for %s", format_duration(json_number(row, "exit_ns")).text);
 	putchar('\n');
 }
 

@@ -11,6 +11,8 @@ static const struct stream_column shown[] = {
 	{ "victim", 15, NULL },    { "via", 0, NULL },
 };
 
+/* The last comes first. */
+static const char *const of_guests[] = { "vcpu", "vm", "exit_ns" };
 /* Before the function. */
 #define PLACE_OF_KIND 4
 
@@ -23,6 +25,10 @@ static int run(const struct cli_options *options, struct error *error)
 	/* A device's or a timer's name does not tell its kind. */
 	if (options->all && !streq(cli_options_sort_key(options), "kind"))
 		view_insert(&view, PLACE_OF_KIND, "kind")->width = (int)strlen(kinds[KIND_IRQ_WORK].name);
+	if (json_get(options->filters, "vm") || json_get(options->filters, "vcpu"))
+		FOREACH (key, of_guests)
+			if (!streq(cli_options_sort_key(options), *key))
+				view_insert(&view, PLACE_OF_KIND, *key)->width = 7;
 	if (options->follow)
 		return follow_rows(options, "Events", &view, error);
 

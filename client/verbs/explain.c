@@ -47,6 +47,8 @@ static json_object *make_request(const struct cli_options *options, const struct
 		json_set_text(request, "cpu", options->cpu);
 	if (options->isolated)
 		json_set_bool(request, "isolated", true);
+	json_object_object_foreach (options->filters, key, lists)
+		json_set(request, key, json_object_get(lists));
 	json_set_text(request, "clock", spikes->clock.name);
 	json_set_number(request, "within_ns", within_ns(options));
 	return request;
@@ -155,7 +157,7 @@ const struct verb verb_explain = {
 	.examples = {
 		{ "--cpu 3 --at 03:10:07.123004 --took 40us", "who took those 40 us" },
 		{ "--cpu 3 --spikes stalls.log", "each stall of a log, and a summary by cause" },
-		{ "--cpu 3 --clock monotonic --at 5021.300417", "a time from clock_gettime(CLOCK_MONOTONIC)" },
+		{ "--vm web1 --vcpu 0 --at 03:10:07.123004 --took 40us", "the same, for a stall in a virtual machine" },
 		{ "--from trace.dat --cpu 2 --at 81.204518 --within 1ms", "all within 1 ms of a moment in a capture" },
 	},
 };

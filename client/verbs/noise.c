@@ -22,8 +22,8 @@ static const char *find_worst_cpu(json_object *rows)
 static void restore_nulls(json_object *row)
 {
 	static const char *const of_kind[] = { "hits", "stolen_ns", "max_ns", NULL };
-	static const char *const of_sender[] = { "comm", "unit",      "function", "cause",
-						 "hits", "stolen_ns", NULL };
+	static const char *const of_sender[] = { "comm",     "unit", "function",  "cause", "namespace",
+						 "pod_name", "hits", "stolen_ns", NULL };
 	json_object *by_kind = json_get(row, "kinds");
 
 	FOREACH (kind, kinds)

@@ -7,11 +7,13 @@
 
 static const char *const *sender_keys(json_object *sender)
 {
-	static const char *const of_sent[] = {
-		"comm", "unit", "pod", "container", "via", "pid", "hits", NULL
+	static const char *const of_sent[] = { "comm", "unit", "pod",       "container", "via",
+					       "pid",  "hits", "namespace", "pod_name",  "container_name",
+					       NULL };
+	static const char *const of_local[] = {
+		"comm", "unit",      "pod",      "container",      "via", "pid", "hits", "kind", "function",
+		"irq",  "namespace", "pod_name", "container_name", NULL
 	};
-	static const char *const of_local[] = { "comm", "unit", "pod",      "container", "via", "pid",
-						"hits", "kind", "function", "irq",       NULL };
 
 	return json_get(sender, "kind") ? of_local : of_sent;
 }

@@ -56,8 +56,12 @@ bool topology_avoid_isolated(const struct topology *topology, const struct cpuse
 
 		struct cpuset unwatched = housekeeping;
 
+		struct cpuset without_vcpus = housekeeping;
+
+		cpuset_subtract(&without_vcpus, &topology->vcpus);
 		cpuset_subtract(&unwatched, &topology->watched);
-		if (move_threads(&unwatched) || move_threads(&housekeeping))
+		cpuset_subtract(&unwatched, &topology->vcpus);
+		if (move_threads(&unwatched) || move_threads(&without_vcpus) || move_threads(&housekeeping))
 			return true;
 	}
 	return false;

@@ -4,5 +4,7 @@ common_sources += files(
   'cmdline.c',
   'host_facts.c',
   'interrupts.c',
+  'proc_ids.c',
   'topology.c',
+  'vcpus.c',
 )

@@ -23,6 +23,9 @@ struct topology {
 	struct cpuset isolated_by[N_ISOLATION_SOURCES];
 	/* The union of isolated_by[]. */
 	struct cpuset isolated;
+	/* Those that a virtual CPU is pinned to. They are watched like isolated ones, but do not count as
+	 * such. */
+	struct cpuset vcpus;
 	/* The CPUs that the program reports on. */
 	struct cpuset watched;
 	/* Those of them whose local hits are wanted. */
@@ -30,8 +33,8 @@ struct topology {
 };
 
 /*
- * Reads all but ISOLATED_BY_CONFIG, `isolated`, `watched` and `noise`. `root` goes before every path: "" for
- * this machine. Safe on any thread. `previous` may be NULL.
+ * Reads all but ISOLATED_BY_CONFIG, `isolated`, `vcpus`, `watched` and `noise`. `root` goes before every
+ * path: "" for this machine. Safe on any thread. `previous` may be NULL.
  *
  * Fails only if the CPUs themselves cannot be read. A source that is there but cannot be read or parsed
  * keeps its CPUs from `previous` and is described in `warning`, whose text is otherwise empty.

@@ -7,8 +7,9 @@
 #include "common/model/measure.h"
 
 static const struct column columns[] = {
-	/* Before its row from the field table, which would make it text. */
+	/* Before their rows from the field table, which would make them text. */
 	{ "irq", "IRQ", COLUMN_ID },
+	{ "vcpu", "VCPU", COLUMN_ID },
 /* clang-format off */
 #define X(constant, key, rule_key, heading, ...) { key, heading, COLUMN_TEXT },
 	HIT_FIELDS(X)

@@ -20,6 +20,9 @@
 	X(TIMELY_NAMES, "timely_names", false, "some hits lack the names of their tasks or functions")       \
 	X(USER_STACKS, "user_stacks", false, "hits have no caller")                                          \
 	X(KTHREAD_WORK, "kthread_work", false, "RCU's threads stay the senders of what others ask for")      \
+	X(POD_NAMES, "pod_names", false, "pods and their containers have no names")                          \
+	X(VM_NAMES, "vm_names", false, "hits have no vm and no vcpu")                                        \
+	X(VM_EXITS, "vm_exits", true, "no exit_ns")                                                          \
 	X(TIMERS, "timers", true, "ticks and timers are not seen")                                           \
 	X(IRQS, "irqs", true, "device interrupts are not seen")                                              \
 	X(SOFTIRQS, "softirqs", true, "softirqs are not seen")                                               \

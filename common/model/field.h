@@ -27,18 +27,38 @@
 	  .needs = FEATURE_BIT(FEATURE_WORK))                                                                \
 	X(CAUSE, "cause", "Cause", "CAUSE", "an id from the cause catalogue, or unknown",                    \
 	  .needs = FEATURE_BIT(FEATURE_STACKS) | FEATURE_BIT(FEATURE_CALLS_WITHOUT_IPI))                     \
-	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU", .has_blanks = true,  \
-	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
-	X(IRQ, "irq", "IRQ", "IRQ", "the number of a device interrupt", .is_number = true)                   \
-	X(WOKEN, "woken", "Woken", "WOKEN", "the task that a wake-up was for", .has_blanks = true,           \
-	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                                             \
+	X(VICTIM, "victim", "Victim", "VICTIM", "the task that was running on the CPU",                      \
+	  .is_of_target = true, .has_blanks = true, .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))   \
+	X(IRQ, "irq", "IRQ", "IRQ", "the number of a device interrupt", .is_of_target = true,                \
+	  .is_number = true)                                                                                 \
+	X(WOKEN, "woken", "Woken", "WOKEN", "the task that a wake-up was for", .is_of_target = true,         \
+	  .has_blanks = true, .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST))                         \
 	X(VICTIM_UNIT, "victim_unit", "VictimUnit", "VICTIM UNIT", "the victim's systemd unit",              \
-	  .can_flood = true, .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS))               \
+	  .is_of_target = true, .can_flood = true,                                                           \
+	  .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS))                                  \
 	X(CALLER, "caller", "Caller", "CALLER",                                                              \
 	  "the sender's own function, with UserStacks=", .has_blanks = true, .can_flood = true,              \
-	  .needs = FEATURE_BIT(FEATURE_USER_STACKS))
+	  .needs = FEATURE_BIT(FEATURE_USER_STACKS))                                                         \
+	X(NAMESPACE, "namespace", "Namespace", "NAMESPACE", "the sender's Kubernetes namespace", OF_POD)     \
+	X(POD_NAME, "pod_name", "PodName", "POD NAME", "the name of the sender's pod", OF_POD)               \
+	X(CONTAINER_NAME, "container_name", "ContainerName", "CONTAINER NAME",                               \
+	  "the name of the sender's container in its pod", OF_POD)                                           \
+	X(VICTIM_POD, "victim_pod", "VictimPod", "VICTIM POD", "the victim's pod UID", OF_VICTIM_POD)        \
+	X(VICTIM_NAMESPACE, "victim_namespace", "VictimNamespace", "VICTIM NAMESPACE",                       \
+	  "the victim's Kubernetes namespace", OF_VICTIM_POD)                                                \
+	X(VICTIM_POD_NAME, "victim_pod_name", "VictimPodName", "VICTIM POD NAME",                            \
+	  "the name of the victim's pod", OF_VICTIM_POD)                                                     \
+	X(VM, "vm", "VM", "VM", "the virtual machine that was hit", .has_blanks = true, .can_flood = true,   \
+	  OF_VCPU)                                                                                           \
+	X(VCPU, "vcpu", "VCPU", "VCPU", "the number of the virtual CPU that was hit", .is_number = true,     \
+	  OF_VCPU)
 
 #define OF_OWNER .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS)
+#define OF_POD .can_flood = true, .needs = FEATURE_BIT(FEATURE_OWNERS) | FEATURE_BIT(FEATURE_POD_NAMES)
+#define OF_VICTIM_POD                                                                                        \
+	.is_of_target = true, .can_flood = true,                                                             \
+	.needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_OWNERS) | FEATURE_BIT(FEATURE_POD_NAMES)
+#define OF_VCPU .is_of_target = true, .needs = FEATURE_BIT(FEATURE_COST) | FEATURE_BIT(FEATURE_VM_NAMES)
 
 /* Those of the first release. Its SQL views and the places of its CSV columns never change. */
 #define N_FIRST_FIELDS 12
@@ -67,6 +87,8 @@ struct field_info {
 	bool is_number;
 	/* Tasks choose its values freely, so it is the first to become [other] when room runs out. */
 	bool can_flood;
+	/* The CPU that was hit tells it, so a hit with no send event can have it. */
+	bool is_of_target;
 	/* The features without which it can be unknown, by FEATURE_BIT(). */
 	unsigned int needs;
 	/* For a field with a fixed set of values: each of them, and NULL past the last. */

@@ -25,8 +25,8 @@ static int check_closed_set(enum field field, const char *pattern, struct error 
 	if (streq(pattern, "-") || streq(pattern, NAME_OTHER))
 		return 0;
 	if (fields[field].is_number && !strpbrk(pattern, "*?[") && pattern[strspn(pattern, "0123456789")])
-		return fail(error, -EINVAL, "'%.60s' is not a number; a name is matched by function",
-			    pattern);
+		return fail(error, -EINVAL, "'%.60s' is not a number; a name is matched by %s", pattern,
+			    field == FIELD_VCPU ? "vm" : "function");
 	if (!fields[field].value)
 		return 0;
 	for (size_t i = 0; (value = fields[field].value(i)); i++) {
@@ -154,8 +154,7 @@ static bool is_untold(const struct sender *sender, enum field field)
 	const char *const *value = sender->field;
 
 	return !value[field] && !value[FIELD_COMM] && !value[FIELD_CONTEXT] && value[FIELD_KIND] &&
-	       !kind_is_local(value[FIELD_KIND]) && field != FIELD_VICTIM && field != FIELD_VICTIM_UNIT &&
-	       field != FIELD_WOKEN && field != FIELD_IRQ;
+	       !kind_is_local(value[FIELD_KIND]) && !fields[field].is_of_target;
 }
 
 enum filter_verdict filter_judge(const struct filter *filter, const struct sender *sender)

@@ -22,7 +22,8 @@ enum {
 	X(DELAY, "delay", "DELAY", IN_HISTOGRAMS | IN_SINGLE_HITS)                                           \
 	X(GAP, "gap", "GAP", IN_HISTOGRAMS)                                                                  \
 	X(OSNOISE, "osnoise", "OSNOISE", IN_SINGLE_HITS)                                                     \
-	X(ELAPSED, "elapsed", "ELAPSED", IN_SINGLE_HITS)
+	X(ELAPSED, "elapsed", "ELAPSED", IN_SINGLE_HITS)                                                     \
+	X(EXIT, "exit", "EXIT", IN_SINGLE_HITS)
 
 enum measure {
 #define X(constant, ...) MEASURE_##constant,

@@ -13,4 +13,5 @@ common_sources += files(
   'single_keys.c',
   'suspect.c',
   'user_stack.c',
+  'workload.c',
 )

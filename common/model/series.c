@@ -7,6 +7,7 @@
 #include "common/base/hash.h"
 #include "common/base/names.h"
 #include "common/base/table.h"
+#include "common/model/workload.h"
 
 #define SEPARATORS "-._:@"
 /* A word with this many hexadecimal digits is an id. A UUID starts with as many. */
@@ -118,11 +119,23 @@ static const struct position *find_or_add(struct series_set *set, struct series 
 	return position;
 }
 
-static bool has_room(const struct series_set *set, const struct series *series, unsigned int times)
+static bool has_room(const struct series_set *set, const struct series *series, unsigned int on_cpu,
+		     unsigned int total)
 {
 	const struct class_count *count = &set->of[series->class];
 
-	return count->on_cpu[series->cpu] < times * SERIES_PER_CPU_MAX && count->total < times * SERIES_MAX;
+	return count->on_cpu[series->cpu] < on_cpu && count->total < total;
+}
+
+static size_t place_or_fold(struct series_set *set, struct series series, unsigned int on_cpu,
+			    unsigned int total)
+{
+	const struct position *position = find_or_add(set, series, has_room(set, &series, on_cpu, total));
+
+	series.unit = NAME_OTHER;
+	position = position ?: find_or_add(set, series, has_room(set, &series, 2 * on_cpu, 2 * total));
+	series.cause = NAME_OTHER;
+	return (position ?: find_or_add(set, series, true))->index;
 }
 
 size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, const struct sender *sender)
@@ -134,10 +147,22 @@ size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, con
 				 .kind = sender->field[FIELD_KIND],
 				 .cause = sender->field[FIELD_CAUSE],
 				 .unit = unit };
-	const struct position *position = find_or_add(set, series, has_room(set, &series, 1));
 
-	series.unit = NAME_OTHER;
-	position = position ?: find_or_add(set, series, has_room(set, &series, 2));
-	series.cause = NAME_OTHER;
-	return (position ?: find_or_add(set, series, true))->index;
+	return place_or_fold(set, series, SERIES_PER_CPU_MAX, SERIES_MAX);
+}
+
+size_t series_place_workload(struct series_set *set, unsigned int cpu, const struct sender *sender)
+{
+	const char *pod_name = sender->field[FIELD_POD_NAME];
+	AUTO(string) workload = pod_name ? workload_of_pod(pod_name) : NULL;
+	struct series series = { .cpu = cpu,
+				 .namespace_name = sender->field[FIELD_NAMESPACE],
+				 .workload = workload };
+
+	return place_or_fold(set, series, WORKLOADS_PER_CPU_MAX, WORKLOADS_MAX);
+}
+
+bool sender_has_workload(const struct sender *sender)
+{
+	return sender->field[FIELD_POD] && !streq(sender->field[FIELD_POD], NAME_OTHER);
 }

@@ -16,13 +16,23 @@
  */
 #define SERIES_PER_CPU_MAX 128
 #define SERIES_MAX 4096
+/* Likewise for a set of workloads: first the workload, and then the namespace. */
+#define WORKLOADS_PER_CPU_MAX 32
+#define WORKLOADS_MAX 256
 
 struct series {
 	unsigned int cpu;
 	bool isolated;
 	enum hit_class class;
 	/* They last as long as the set, and may be read on any thread. */
-	const char *kind, *cause, *unit;
+	const char *kind;
+	/* The second of each pair is for a set of workloads. */
+	union {
+		const char *cause, *namespace_name;
+	};
+	union {
+		const char *unit, *workload;
+	};
 	struct totals totals;
 };
 
@@ -32,6 +42,9 @@ DEFINE_AUTO(series_set, series_set_free);
 
 /* The position of the series that counts this sender's hits, which is added if need be. */
 size_t series_place(struct series_set *set, unsigned int cpu, bool isolated, const struct sender *sender);
+/* The same by CPU, namespace and workload, for a sender in a pod. It takes a set of its own. */
+size_t series_place_workload(struct series_set *set, unsigned int cpu, const struct sender *sender);
+bool sender_has_workload(const struct sender *sender);
 size_t series_count(const struct series_set *set);
 /* All of them, by position. Valid until the next series_place(). */
 struct series *series_all(const struct series_set *set);

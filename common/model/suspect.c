@@ -151,7 +151,7 @@ static bool is_no_id(struct suspect *suspect, const char *characters, size_t min
 	if (!suspect_is_literal(suspect))
 		return false;
 	if (strspn(suspect->glob, characters) < length)
-		return suspect_accuse(suspect, "it takes an ID, not a name", NULL);
+		return suspect_accuse(suspect, "it takes an ID, and a name has a filter of its own", NULL);
 	return length < min_length &&
 	       suspect_accuse(suspect, "it takes the whole ID", xasprintf("%s*", suspect->glob));
 }
@@ -166,7 +166,10 @@ static bool has_impossible_form(struct suspect *suspect)
 		return is_no_symbol(suspect);
 	if (field == FIELD_UNIT || field == FIELD_VICTIM_UNIT)
 		return is_no_unit(suspect);
-	if (field == FIELD_POD)
+	if ((field == FIELD_POD_NAME || field == FIELD_VICTIM_POD_NAME) && strchr(suspect->glob, '/'))
+		return suspect_accuse(suspect, "a pod's namespace has a filter of its own",
+				      xstrdup(strrchr(suspect->glob, '/') + 1));
+	if (field == FIELD_POD || field == FIELD_VICTIM_POD)
 		return is_no_id(suspect, HEX "-", POD_UID_MIN);
 	if (field == FIELD_CONTAINER)
 		return is_no_id(suspect, HEX, CONTAINER_ID_MIN);

@@ -16,6 +16,7 @@ void counts_free(struct counts *counts)
 	if (!counts)
 		return;
 	free(counts->series);
+	free(counts->workloads);
 	free(counts->cpus);
 	json_object_put(counts->status);
 	free(counts);
@@ -144,6 +145,25 @@ static void describe_cpus(const struct query *query, const struct counts *counts
 	}
 }
 
+static void describe_workloads(const struct query *query, const struct counts *counts)
+{
+	json_object *list = json_set(query->answer, "workloads", json_new_array());
+
+	for (const struct series *each = counts->workloads; each < counts->workloads + counts->n_workloads;
+	     each++) {
+		if (!request_wants_cpu(query->request, each->cpu))
+			continue;
+
+		json_object *row = json_push(list, json_new_object());
+
+		json_set_number(row, "cpu", each->cpu);
+		json_set_text(row, "namespace", each->namespace_name);
+		json_set_text(row, "workload", each->workload);
+		json_set_number(row, "hits", each->totals.hits);
+		json_set_known(row, "stolen_ns", each->totals.has_cost, each->totals.stolen_ns);
+	}
+}
+
 static void describe_source(const struct query *query, const struct counts *counts)
 {
 	static const char *const keys[] = { "version", "dialect", "features", "watched_cpus",
@@ -181,10 +201,12 @@ int counts_list(struct query *query, const struct counts *counts)
 	if (r < 0)
 		return r;
 	describe_source(query, counts);
-	if (query->with_local)
+	if (query->with_local) {
 		describe_cpus(query, counts);
+		describe_workloads(query, counts);
+	}
 	return top_answer(query,
-			  &(struct top_source){ scan_series, counts, labels, ARRAY_SIZE(labels), NULL });
+			  &(struct top_source){ scan_series, counts, labels, ARRAY_SIZE(labels), NULL, 0 });
 }
 
 /* Which features were off is known only of the present. What they hid before counts as unexplained. */

@@ -36,6 +36,9 @@ struct counts {
 	uint64_t since_usec, until_usec, elapsed_usec;
 	struct series *series;
 	size_t n_series;
+	/* Of the hits that came from pods, of every kind. */
+	struct series *workloads;
+	size_t n_workloads;
 	struct cpuset possible;
 	struct cpu_totals *cpus;
 	unsigned int n_cpus;

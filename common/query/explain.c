@@ -8,6 +8,7 @@
 #include "common/query/hit_row.h"
 #include "common/query/local_coverage.h"
 #include "common/query/stall_state.h"
+#include "common/query/vcpu_places.h"
 
 /* In all stalls of one call. */
 #define STALL_HITS_MAX 100000
@@ -208,8 +209,6 @@ static const char *find_text(const struct stall *stall, const char *key)
 		return stall->state.defect ?: stall->n_hits ? "interrupted" : "quiet";
 	if (streq(key, "note"))
 		return stall->state.note;
-	if (hit && (streq(key, "victim") || streq(key, "victim_unit")))
-		return hit->sender.field[streq(key, "victim") ? FIELD_VICTIM : FIELD_VICTIM_UNIT];
 	/* Where hits are missing, the largest of the rest is no lead. */
 	if (!hit || (stall->state.defect && !is_blame_sound(stall)))
 		return NULL;
@@ -224,21 +223,37 @@ static const char *find_text(const struct stall *stall, const char *key)
 	return streq(key, "culprit") ? stall->blame.culprit : NULL;
 }
 
+/* Of the longest exit that a hit with a share was in; or 0. */
+static uint64_t longest_exit_ns(const struct stall *stall)
+{
+	uint64_t exit_ns = 0;
+
+	for (size_t i = 0; i < stall->n_hits; i++)
+		if (stall->hits[i].share_ns)
+			exit_ns = MAX(exit_ns, stall->hits[i].hit.ns[MEASURE_EXIT]);
+	return exit_ns;
+}
+
 static json_object *stall_cell(const void *source, const char *key)
 {
 	const struct stall *stall = source;
 	const struct stall_times *times = &stall->asked.times;
+	uint64_t exit_ns = streq(key, "exit_ns") ? longest_exit_ns(stall) : 0;
 	const struct number_cell numbers[] = {
 		{ "time_usec", true, times->at_ns / NSEC_PER_USEC },
 		{ "time_ns", true, times->at_ns },
 		{ "cpu", true, stall->asked.cpu },
 		{ "took_ns", times->took_ns, times->took_ns },
 		{ "explained_ns", true, stall->explained_ns },
+		{ "exit_ns", exit_ns, exit_ns },
 		{ "complete", true, !stall->state.defect },
 		{ 0 },
 	};
 	const char *text = find_text(stall, key);
 
+	for (enum field field = 0; stall->blame.hit && field < N_FIELDS; field++)
+		if (fields[field].is_of_target && streq(key, fields[field].key))
+			return field_to_json(field, stall->blame.hit->sender.field[field]);
 	if (streq(key, "interruptions") || after_prefix(key, "omitted_")) {
 		AUTO(json) listed = json_new_object();
 
@@ -291,13 +306,34 @@ static void want_stored(struct recording *recording, const struct asked_stall *s
 		(struct cpu_period){ stall->cpu, stall->times.from_ns, stall->times.to_ns };
 }
 
+/* Hits on the idle task tell nothing: the virtual CPU may have been waking up. */
+static bool misses_its_vcpu(const struct query *query, const struct stall *stall)
+{
+	bool has_other_task = false;
+
+	if (!request_names_vcpus(query->request))
+		return false;
+	for (size_t i = 0; i < stall->n_hits; i++) {
+		const struct sender *sender = &stall->hits[i].hit.sender;
+
+		if (filter_passes(&query->request->filter, sender))
+			return false;
+		has_other_task |=
+			sender->field[FIELD_VICTIM] && !streq(sender->field[FIELD_VICTIM], "[idle]");
+	}
+	return has_other_task || stall->asked.may_be_elsewhere;
+}
+
 static int answer_stalls(struct query *query, struct stall **stalls, size_t count)
 {
-	static const char *const columns[] = { "time_usec",    "cpu",         "took_ns",       "explained_ns",
-					       "complete",     "state",       "cause",         "culprit",
-					       "victim",       "victim_unit", "note",          "time_ns",
-					       "omitted_hits", "omitted_ns",  "suspect_cause", "suspect",
-					       "interruptions" };
+	static const char *const columns[] = { "time_usec",      "cpu",           "took_ns",
+					       "explained_ns",   "complete",      "state",
+					       "cause",          "culprit",       "victim",
+					       "victim_unit",    "note",          "time_ns",
+					       "omitted_hits",   "omitted_ns",    "suspect_cause",
+					       "suspect",        "interruptions", "vm",
+					       "vcpu",           "exit_ns",       "victim_namespace",
+					       "victim_pod_name" };
 	struct listing listing = { .rows = (void **)stalls, .n_rows = count, .cell = stall_cell };
 	AUTO(stall_judge) judge = stall_judge_new(query);
 	int r = gather_hits(query, stalls, count);
@@ -305,6 +341,14 @@ static int answer_stalls(struct query *query, struct stall **stalls, size_t coun
 	for (size_t i = 0; r == 0 && i < count; i++) {
 		struct stall *stall = stalls[i];
 
+		if (misses_its_vcpu(query, stall)) {
+			stall->n_hits = 0;
+			stall->state = (struct stall_state){
+				"not-watched",
+				"No hit shows that virtual CPU on this CPU at that moment; pin it to one."
+			};
+			continue;
+		}
 		stall->explained_ns = stall_share_out(&stall->asked.times, stall->hits, &stall->n_hits);
 		stall->blame = stall_blame(stall->hits, stall->n_hits);
 		r = stall_judge_state(judge, &stall->asked, &stall->state);

@@ -43,6 +43,7 @@ common_sources += files(
   'trace_instances.c',
   'unmatchable.c',
   'user_callers.c',
+  'vcpu_places.c',
   'waiting.c',
   'why.c',
   'window.c',

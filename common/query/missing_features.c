@@ -44,8 +44,34 @@ static void report(struct search *search, uint64_t from_usec, uint64_t to_usec, 
 		search->visit(search->context, from_usec, to_usec);
 }
 
+/* The features that can be on, and still leave some hits without a value. */
+static bool is_partial(enum feature feature)
+{
+	return feature == FEATURE_USER_STACKS || feature == FEATURE_POD_NAMES || feature == FEATURE_VM_NAMES;
+}
+
+static const char *why_partial(enum feature feature)
+{
+	if (feature == FEATURE_POD_NAMES)
+		return "the kubelet's log folders did not name each pod and container";
+	return feature == FEATURE_VM_NAMES ? "some virtual CPUs have no name or number"
+					   : "some of them have no user stack";
+}
+
+/* Whether the hit is from or on something that has such a name. */
+static bool should_have_name(enum field field, const char *const *value)
+{
+	if (field == FIELD_VM || field == FIELD_VCPU)
+		return value[FIELD_VM] || value[FIELD_VCPU];
+	if (fields[field].is_of_target)
+		return value[FIELD_VICTIM_POD];
+	return value[FIELD_POD] && (field != FIELD_CONTAINER_NAME || value[FIELD_CONTAINER]);
+}
+
 static bool is_for_hits_to_tell(const struct search *search, const struct span_feature *span)
 {
+	if (span->state == FEATURE_WAS_ON)
+		return true;
 	/* Without these, only some hits lack something. */
 	if (search->feature == FEATURE_STACKS || search->feature == FEATURE_USER_STACKS ||
 	    search->feature == FEATURE_TIMELY_NAMES ||
@@ -59,8 +85,7 @@ static void judge_span(void *context, const struct span_feature *span)
 {
 	struct search *search = context;
 
-	/* Even then only a sample of the hits has a caller. */
-	if (span->state == FEATURE_WAS_ON && search->feature != FEATURE_USER_STACKS)
+	if (span->state == FEATURE_WAS_ON && !is_partial(search->feature))
 		return;
 	if (!is_for_hits_to_tell(search, span)) {
 		report(search, span->from_usec, span->to_usec, span->reason);
@@ -70,13 +95,15 @@ static void judge_span(void *context, const struct span_feature *span)
 	search->varying[search->n_varying++] = (struct period){ span->from_usec, span->to_usec };
 	if (span->reason || span->state == FEATURE_WAS_ON)
 		(void)snprintf(search->varying_reason, sizeof(search->varying_reason), "%s",
-			       span->reason ?: "some of them have no user stack");
+			       span->reason ?: why_partial(search->feature));
 }
 
 static bool may_be_missed(const struct search *search, const struct sender *sender)
 {
 	const char *const *field = sender->field;
 
+	if (search->feature == FEATURE_POD_NAMES || search->feature == FEATURE_VM_NAMES)
+		return !field[search->field] && should_have_name(search->field, field);
 	/* Of some kernels, only the event for a queued call names its function. */
 	if (search->feature == FEATURE_CALLS_WITHOUT_IPI &&
 	    !(streq(field[FIELD_KIND], kinds[KIND_CALL].name) && !streq(field[FIELD_CAUSE], CAUSE_OWN) &&
@@ -99,7 +126,7 @@ static bool may_be_missed(const struct search *search, const struct sender *send
 static bool may_affect_local(const struct search *search, const struct sender *sender)
 {
 	if (search->feature != FEATURE_TIMELY_NAMES)
-		return false;
+		return search->feature == FEATURE_POD_NAMES || search->feature == FEATURE_VM_NAMES;
 	return search->field == FIELD_FUNCTION || search->field == FIELD_CAUSE ||
 	       search->field == FIELD_VICTIM || streq(sender->field[FIELD_KIND], kinds[KIND_PREEMPT].name);
 }
@@ -108,6 +135,8 @@ static bool may_affect_local(const struct search *search, const struct sender *s
  */
 static bool can_lack_too(const struct search *search, enum field field)
 {
+	if (search->feature == FEATURE_POD_NAMES)
+		return field != search->field && (fields[field].needs & FEATURE_BIT(FEATURE_POD_NAMES));
 	return search->feature == FEATURE_TIMELY_NAMES && field != search->field && !fields[field].value;
 }
 

@@ -13,7 +13,7 @@
 struct share {
 	struct share_key {
 		uint64_t cpu;
-		const char *task, *unit, *function, *cause;
+		const char *task, *unit, *function, *cause, *namespace_name, *pod_name;
 	} key;
 	struct totals totals;
 };
@@ -85,8 +85,10 @@ static struct share_key sender_key(const struct bucket *bucket, enum kind kind)
 	/* All IRQs have one sender, [hardirq], and only their functions tell them apart. */
 	bool by_function = bucket->class == CLASS_LOCAL && kind != KIND_PREEMPT;
 
-	return (struct share_key){ bucket->cpu, field[FIELD_COMM], field[FIELD_UNIT],
-				   by_function ? field[FIELD_FUNCTION] : NULL, field[FIELD_CAUSE] };
+	return (struct share_key){ bucket->cpu,          field[FIELD_COMM],
+				   field[FIELD_UNIT],    by_function ? field[FIELD_FUNCTION] : NULL,
+				   field[FIELD_CAUSE],   field[FIELD_NAMESPACE],
+				   field[FIELD_POD_NAME] };
 }
 
 static int add_bucket(void *context, const struct bucket *bucket)
@@ -121,8 +123,10 @@ static int add_bucket(void *context, const struct bucket *bucket)
 /* Ties go by name, so that the choice does not depend on which tiers were read. */
 static int compare_by_hits(const struct share *a, const struct share *b)
 {
-	const char *const left[] = { a->key.task, a->key.unit, a->key.function, a->key.cause };
-	const char *const right[] = { b->key.task, b->key.unit, b->key.function, b->key.cause };
+	const char *const left[] = { a->key.task,  a->key.unit,           a->key.function,
+				     a->key.cause, a->key.namespace_name, a->key.pod_name };
+	const char *const right[] = { b->key.task,  b->key.unit,           b->key.function,
+				      b->key.cause, b->key.namespace_name, b->key.pod_name };
 	int order = COMPARE(b->totals.hits, a->totals.hits);
 
 	for (size_t i = 0; order == 0 && i < ARRAY_SIZE(left); i++)
@@ -185,6 +189,8 @@ static json_object *describe_sender(const struct share *share)
 	json_set_text(sender, "unit", share->key.unit);
 	json_set_text(sender, "function", share->key.function);
 	json_set_text(sender, "cause", share->key.cause);
+	json_set_text(sender, "namespace", share->key.namespace_name);
+	json_set_text(sender, "pod_name", share->key.pod_name);
 	json_set_number(sender, "hits", share->totals.hits);
 	json_set_known(sender, "stolen_ns", share->totals.has_cost, share->totals.stolen_ns);
 	return sender;

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/model/stall_clock.h"
+#include "common/query/vcpu_places.h"
 
 #define STALLS_MAX 1000
 #define STALL_ROWS_MAX 32768
@@ -26,6 +27,8 @@ struct reading {
 	size_t n_steps;
 	/* For a stall that names no CPU. */
 	struct cpuset cpus;
+	/* For one that names virtual CPUs. */
+	bool vcpu_has_moved;
 	struct asked_stall *stalls;
 	size_t count;
 };
@@ -102,8 +105,18 @@ static int add_on_cpu(struct reading *reading, unsigned int cpu, const struct st
 		return fail(reading->query->error, -E2BIG,
 			    "the stalls times their CPUs are more than %d; name fewer CPUs", STALL_ROWS_MAX);
 	reading->stalls = grow(reading->stalls, reading->count, sizeof(*reading->stalls));
-	reading->stalls[reading->count++] = (struct asked_stall){ cpu, *times };
+	reading->stalls[reading->count++] = (struct asked_stall){ cpu, *times, reading->vcpu_has_moved };
 	return 0;
+}
+
+static int follow_vcpus(struct reading *reading, uint64_t at_ns)
+{
+	struct vcpu_places places;
+	int r = vcpu_places_find(reading->query, at_ns / NSEC_PER_USEC, &places);
+
+	reading->cpus = places.cpus;
+	reading->vcpu_has_moved = places.has_moved;
+	return r;
 }
 
 static int add_stall(struct reading *reading, uint64_t at_ns, uint64_t took_ns, unsigned int cpu)
@@ -127,8 +140,11 @@ static int add_stall(struct reading *reading, uint64_t at_ns, uint64_t took_ns, 
 	/* A stall that is over was not caused by anything yet to come. */
 	if (end_ns <= live_ns)
 		times.to_ns = MIN(times.to_ns, live_ns);
+	reading->vcpu_has_moved = false;
 	if (cpu != ANY_CPU)
 		return add_on_cpu(reading, cpu, &times);
+	if (request_names_vcpus(query->request) && (r = follow_vcpus(reading, at_ns)) < 0)
+		return r;
 	if (cpuset_is_empty(&reading->cpus))
 		return fail(query->error, -EINVAL, "%s; name the CPU of the stall with --cpu%s",
 			    query->from_capture        ? "a capture does not tell which CPUs were isolated"
@@ -173,9 +189,11 @@ static int check_keys(const struct query *query)
 		return fail(query->error, keys->list && json_length(keys->list) ? -E2BIG : -EINVAL,
 			    "stalls: give from 1 to %d in one call", STALLS_MAX);
 	for (enum field field = 0; field < N_FIELDS; field++)
-		if (request->filter.only[field].count || request->filter.ignore[field].count)
+		if ((request->filter.only[field].count && field != FIELD_VM && field != FIELD_VCPU) ||
+		    request->filter.ignore[field].count)
 			return fail(query->error, -EINVAL,
-				    "%s: Explain tells of all that had the CPU, and takes no filter",
+				    "%s: Explain tells of all that had the CPU, and takes no filter but vm "
+				    "and vcpu",
 				    fields[field].key);
 	if (request->n_by || ((request->has_since || request->has_until) && !request->offset))
 		return fail(query->error, -EINVAL, "Explain takes none of by, since_usec and until_usec");

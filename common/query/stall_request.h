@@ -9,6 +9,8 @@
 struct asked_stall {
 	unsigned int cpu;
 	struct stall_times times;
+	/* It is about a virtual CPU, which may have been on another CPU. */
+	bool may_be_elsewhere;
 };
 
 /* In the order in which they were asked. The caller frees `*ret`, after a failure too. */

@@ -12,7 +12,7 @@
 struct reading {
 	struct query *query;
 	struct counts *counts;
-	struct series_set *set;
+	struct series_set *set, *workloads;
 	/* Of the phase at hand: the class of the kernel's counts, and the CPUs whose local hits were
 	 * recorded. */
 	enum hit_class class;
@@ -46,6 +46,10 @@ static int read_bucket(void *context, const struct bucket *bucket)
 	size_t index = series_place(reading->set, bucket->cpu, true, bucket->sender);
 
 	totals_add(&series_all(reading->set)[index].totals, &bucket->totals);
+	if (sender_has_workload(bucket->sender)) {
+		index = series_place_workload(reading->workloads, bucket->cpu, bucket->sender);
+		totals_add(&series_all(reading->workloads)[index].totals, &bucket->totals);
+	}
 	return read_durations(reading, bucket);
 }
 
@@ -127,9 +131,10 @@ static int read_hits(struct reading *reading)
 int query_counters(struct query *query)
 {
 	AUTO(series_set) set = series_set_new();
+	AUTO(series_set) workloads = series_set_new();
 	AUTO(counts) counts = NEW(struct counts, 1);
 	AUTO(string) status = db_fact(query->db, "status");
-	struct reading reading = { .query = query, .counts = counts, .set = set };
+	struct reading reading = { .query = query, .counts = counts, .set = set, .workloads = workloads };
 	const struct window *window = &query->window;
 	struct part_coverage coverage;
 	int r;
@@ -139,6 +144,8 @@ int query_counters(struct query *query)
 		return r;
 	counts->series = series_copy(set);
 	counts->n_series = series_count(set);
+	counts->workloads = series_copy(workloads);
+	counts->n_workloads = series_count(workloads);
 	counts->status = json_tokener_parse(status ?: "{}");
 	counts->shortfall.unwatched_usec = window->until_usec - window->since_usec - coverage.observed_usec;
 	return feature_was_on(query, FEATURE_COST, &counts->timed) ?: counts_list(query, counts);

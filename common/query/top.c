@@ -147,6 +147,7 @@ int top_answer(struct query *query, const struct top_source *source)
 	bool is_default = !query->request->n_by && !by_singles;
 	const enum field *by = is_default ? source->default_by : query->request->by;
 	size_t n_by = is_default ? source->n_default_by : query->request->n_by;
+	size_t n_early = n_by - (is_default ? source->n_later : 0);
 	struct listing listing = { .default_sort = source->default_sort,
 				   .cell = group_cell,
 				   .break_tie = source->default_sort ? compare_groups : NULL };
@@ -155,7 +156,8 @@ int top_answer(struct query *query, const struct top_source *source)
 	struct grouping grouping = { .query = query, .wanted = wanted, .stacks = stacks };
 
 	for (size_t i = 0; i < n_by; i++) {
-		listing_add_column(&listing, fields[by[i]].key);
+		if (i < n_early)
+			listing_add_column(&listing, fields[by[i]].key);
 		if (by[i] == FIELD_CPU)
 			grouping.by_cpu = true;
 		else
@@ -163,6 +165,8 @@ int top_answer(struct query *query, const struct top_source *source)
 	}
 	FOREACH (key, totals)
 		listing_add_column(&listing, *key);
+	for (size_t i = n_early; i < n_by; i++)
+		listing_add_column(&listing, fields[by[i]].key);
 	grouping.wanted->fields |= by_singles << PART_PID;
 	if (by_singles & 1U << SINGLE_STACK) {
 		grouping.wanted->fields |= 1U << PART_USER_STACK;
@@ -210,10 +214,10 @@ static int scan_stored(struct query *query, UNUSED const void *records, bucket_v
 
 int query_top(struct query *query)
 {
-	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND, FIELD_FUNCTION,
-						 FIELD_COMM, FIELD_UNIT, FIELD_CAUSE };
+	static const enum field default_by[] = { FIELD_CPU,  FIELD_KIND,  FIELD_FUNCTION,  FIELD_COMM,
+						 FIELD_UNIT, FIELD_CAUSE, FIELD_NAMESPACE, FIELD_POD_NAME };
 	static const struct top_source source = { scan_stored, NULL, default_by, ARRAY_SIZE(default_by),
-						  "hits" };
+						  "hits",      2 };
 
 	bool may_read_singles = request_needs_singles(query->request) || query->request->exact;
 	int r = may_read_singles ? kept_choose_source(query) : window_coarsen_end(query);

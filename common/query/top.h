@@ -13,6 +13,8 @@ struct top_source {
 	size_t n_default_by;
 	/* NULL leaves the groups in the order in which they were met. */
 	const char *default_sort;
+	/* How many of `default_by` are later than the first release, and so have the last columns. */
+	size_t n_later;
 };
 
 int top_answer(struct query *query, const struct top_source *source);

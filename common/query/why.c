@@ -62,7 +62,8 @@ struct why {
 	struct user_callers *callers;
 };
 
-static const enum field who[] = { FIELD_COMM, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER, FIELD_VIA };
+static const enum field who[] = { FIELD_COMM, FIELD_UNIT,      FIELD_POD,      FIELD_CONTAINER,
+				  FIELD_VIA,  FIELD_NAMESPACE, FIELD_POD_NAME, FIELD_CONTAINER_NAME };
 /* All IRQs have one sender, [hardirq], so local hits are told apart by these too. */
 static const enum field what[] = { FIELD_KIND, FIELD_FUNCTION, FIELD_IRQ };
 

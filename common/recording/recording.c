@@ -146,7 +146,8 @@ static bool is_news_of(const struct single_hit *news, const struct single_hit *e
 	bool knows_more = news->measured != earlier->measured || news->ipi != earlier->ipi ||
 			  news->interrupt != earlier->interrupt;
 
-	if (news->cpu != earlier->cpu || !knows_more || (earlier->measured & ~news->measured))
+	if (news->cpu != earlier->cpu || !knows_more ||
+	    (earlier->measured & ~news->measured & ~MEASURE_BIT(MEASURE_EXIT)))
 		return false;
 	for (size_t i = 0; i < N_FIELDS; i++)
 		if (!streq(news->sender.field[i], earlier->sender.field[i]))

@@ -52,13 +52,30 @@ static void append_interrupt(char **text, const char *const *field)
 static void append_task(char **text, const char *const *field)
 {
 	append(text, " from %s", field[FIELD_COMM] ?: "an unknown sender");
-	if (field[FIELD_UNIT])
+	/* A container's unit is only its ID. */
+	if (field[FIELD_POD_NAME] && !field[FIELD_VICTIM_POD_NAME])
+		append(text, " (%s/%s)", field[FIELD_NAMESPACE], field[FIELD_POD_NAME]);
+	else if (field[FIELD_CONTAINER_NAME])
+		append(text, " (container %s)", field[FIELD_CONTAINER_NAME]);
+	else if (field[FIELD_UNIT] && !field[FIELD_POD_NAME])
 		append(text, " (%s)", field[FIELD_UNIT]);
 	append(text, ", %s", field[FIELD_FUNCTION] ?: "function unknown");
 	if (field[FIELD_IRQ])
 		append(text, " (IRQ %s)", field[FIELD_IRQ]);
 	if (field[FIELD_VIA])
 		append(text, " via %s", field[FIELD_VIA]);
+}
+
+static void append_victim(char **text, const char *const *field)
+{
+	if (field[FIELD_VICTIM])
+		append(text, "; victim %s", field[FIELD_VICTIM]);
+	if (field[FIELD_VM] && field[FIELD_VCPU])
+		append(text, " (vCPU %s of %s)", field[FIELD_VCPU], field[FIELD_VM]);
+	else if (field[FIELD_VICTIM_POD_NAME] && !field[FIELD_POD_NAME])
+		append(text, " (%s/%s)", field[FIELD_VICTIM_NAMESPACE], field[FIELD_VICTIM_POD_NAME]);
+	else if (field[FIELD_VICTIM_UNIT] && !field[FIELD_VICTIM_POD_NAME])
+		append(text, " (%s)", field[FIELD_VICTIM_UNIT]);
 }
 
 static void append_sender(char **text, const struct offender *offender)
@@ -72,12 +89,12 @@ static void append_sender(char **text, const struct offender *offender)
 		append_task(text, field);
 	if (offender->pid)
 		append(text, "; pid %u", offender->pid);
+	if (field[FIELD_POD_NAME] && field[FIELD_VICTIM_POD_NAME])
+		append(text, "; %s/%s hit %s/%s", field[FIELD_NAMESPACE], field[FIELD_POD_NAME],
+		       field[FIELD_VICTIM_NAMESPACE], field[FIELD_VICTIM_POD_NAME]);
 	if (field[FIELD_WOKEN])
 		append(text, "; woke %s", field[FIELD_WOKEN]);
-	if (field[FIELD_VICTIM])
-		append(text, "; victim %s", field[FIELD_VICTIM]);
-	if (field[FIELD_VICTIM_UNIT])
-		append(text, " (%s)", field[FIELD_VICTIM_UNIT]);
+	append_victim(text, field);
 	if (field[FIELD_CAUSE])
 		append(text, "; cause %s", field[FIELD_CAUSE]);
 }

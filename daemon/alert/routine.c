@@ -116,7 +116,9 @@ static bool is_for_work(const struct action *action, const struct hit *hit)
 /* An interrupt that wakes a kworker does so for whoever is behind the work. */
 static void name_after_work(struct hit *hit, const struct hit *work)
 {
-	static const enum field who[] = { FIELD_COMM, FIELD_CGROUP, FIELD_UNIT, FIELD_POD, FIELD_CONTAINER };
+	static const enum field who[] = { FIELD_COMM,     FIELD_CGROUP,        FIELD_UNIT,
+					  FIELD_POD,      FIELD_CONTAINER,     FIELD_NAMESPACE,
+					  FIELD_POD_NAME, FIELD_CONTAINER_NAME };
 
 	hit->sender.field[FIELD_VIA] = work->sender.field[FIELD_FUNCTION];
 	if (!work->tid)

@@ -3,6 +3,7 @@
  */
 #include "daemon/analysis/analysis.h"
 
+#include "daemon/analysis/guest_exits.h"
 #include "daemon/analysis/local.h"
 #include "daemon/analysis/match.h"
 #include "daemon/analysis/readiness.h"
@@ -21,6 +22,8 @@ struct analysis {
 	struct work_items *work;
 	struct reporter *reporter;
 	struct local *local;
+	struct guest_exits *guest_exits;
+	uint64_t modules_loaded;
 	/* The latest time that it was told of. */
 	uint64_t now_ns;
 	/* Not 0 while an EVENT_ORIGIN awaits its event. */
@@ -41,6 +44,8 @@ struct analysis *analysis_new(struct names *names, struct host host, enum send_m
 	basics->tasks = tasks_new(names, &basics->host);
 
 	basics->nesting = nesting_new(n_cpus);
+	analysis->guest_exits = guest_exits_new(basics, sink);
+	sink = guest_exits_sink(analysis->guest_exits);
 	analysis->blame = blame_new(basics);
 	analysis->causes = cause_finder_new(basics);
 	analysis->new_hits = new_hits_new(basics, analysis->causes);
@@ -71,6 +76,7 @@ void analysis_free(struct analysis *analysis)
 	new_hits_free(analysis->new_hits);
 	cause_finder_free(analysis->causes);
 	blame_free(analysis->blame);
+	guest_exits_free(analysis->guest_exits);
 	nesting_free(analysis->basics.nesting);
 	tasks_free(analysis->basics.tasks);
 	stacks_free(analysis->basics.stacks);
@@ -272,11 +278,14 @@ static void dispatch(struct analysis *analysis, const struct event *event)
 	case EVENT_MIGRATE:
 		stays_migrate(analysis->basics.tasks, event);
 		local_migrate(analysis->local, event);
+		guest_exits_handle(analysis->guest_exits, event);
 		break;
 	case EVENT_MODULE:
+		analysis->modules_loaded++;
 		analysis_doubt_symbols(analysis, event->time_ns);
 		break;
 	case EVENT_LOSS:
+		guest_exits_forget(analysis->guest_exits, event->cpu);
 		if (event->detail == CLASS_LOCAL) {
 			local_forget_interrupts(analysis->local, event->cpu);
 			break;
@@ -311,6 +320,8 @@ void analysis_handle(struct analysis *analysis, const struct event *event)
 			cause_expect_no_stack(analysis->causes, event);
 		dispatch(analysis, event);
 		report_due(analysis->reporter, event->time_ns);
+	} else if (event_type_is_of_guest(event->type)) {
+		guest_exits_handle(analysis->guest_exits, event);
 	} else {
 		wakeups_note_local(analysis->wakeups, event);
 	}
@@ -329,6 +340,7 @@ uint64_t analysis_advance(struct analysis *analysis, uint64_t now_ns)
 
 	uint64_t settled_ns = local_advance(analysis->local, now_ns);
 
+	settled_ns = MIN(settled_ns, guest_exits_advance(analysis->guest_exits, now_ns));
 	analysis->now_ns = MAX(analysis->now_ns, now_ns);
 	return oldest ? MIN(oldest->hit.time_ns, settled_ns) : settled_ns;
 }
@@ -338,6 +350,7 @@ void analysis_flush(struct analysis *analysis)
 	report_due(analysis->reporter, UINT64_MAX);
 	CPUSET_FOREACH (cpu, &analysis->basics.noise)
 		local_flush(analysis->local, cpu, analysis->now_ns);
+	(void)guest_exits_advance(analysis->guest_exits, UINT64_MAX);
 }
 
 void analysis_list_waiting_work(const struct analysis *analysis, hit_visitor *visit, void *context)
@@ -375,6 +388,11 @@ bool analysis_has_arrivals(const struct analysis *analysis)
 	return arrivals_are_traced(analysis->arrivals);
 }
 
+uint64_t analysis_modules_loaded(const struct analysis *analysis)
+{
+	return analysis->modules_loaded;
+}
+
 uint64_t analysis_unsent_hits(const struct analysis *analysis)
 {
 	return unsent_total(analysis->unsent);
@@ -388,6 +406,7 @@ uint64_t analysis_hits(const struct analysis *analysis)
 void analysis_mark_names(struct analysis *analysis)
 {
 	local_mark_names(analysis->local);
+	guest_exits_mark_names(analysis->guest_exits);
 	reporter_mark_names(analysis->reporter);
 	tasks_mark_names(analysis->basics.tasks);
 	blame_mark_names(analysis->blame);

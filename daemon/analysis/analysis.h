@@ -76,6 +76,8 @@ struct hit analysis_unrecorded_hit(struct analysis *analysis, const struct event
 uint64_t analysis_hits(const struct analysis *analysis);
 /* Of those, the ones that only an arrival told of. */
 uint64_t analysis_unsent_hits(const struct analysis *analysis);
+/* As far as events have told. */
+uint64_t analysis_modules_loaded(const struct analysis *analysis);
 /* Whether any event of the receiving side has come. */
 bool analysis_has_arrivals(const struct analysis *analysis);
 /* Also forgets what it had worked out about names that may now be swept. */

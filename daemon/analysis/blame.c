@@ -88,6 +88,7 @@ void blame_tell(struct blame *blame, const struct event *event)
 				 .owner = owner_from_bytes(basics->names, event->old_name),
 				 .pid = (uint32_t)event->token,
 				 .tid = (uint32_t)event->task };
+	owner_ask_names(&told->owner, basics->names, &basics->host);
 	if (event->detail != CONTEXT_TASK)
 		told->comm = blame->interrupt_comms[event->detail];
 	else if (event->task)
@@ -184,6 +185,9 @@ void hit_set_origin(struct hit *hit, const struct origin *origin)
 	field[FIELD_UNIT] = origin->owner.unit;
 	field[FIELD_POD] = origin->owner.pod;
 	field[FIELD_CONTAINER] = origin->owner.container;
+	field[FIELD_NAMESPACE] = origin->owner.namespace_name;
+	field[FIELD_POD_NAME] = origin->owner.pod_name;
+	field[FIELD_CONTAINER_NAME] = origin->owner.container_name;
 	field[FIELD_VIA] = origin->via;
 	hit->pid = origin->pid;
 	hit->tid = origin->tid == TID_UNKNOWN ? 0 : origin->tid;

@@ -84,6 +84,11 @@ static inline void charge(struct nesting *nesting, struct cpu_state *cpu, uint64
 	cpu->latest_ns = time_ns;
 }
 
+uint64_t nesting_latest_ns(const struct nesting *nesting, unsigned int cpu)
+{
+	return nesting->cpus[cpu].latest_ns;
+}
+
 void nesting_advance(struct nesting *nesting, unsigned int cpu, uint64_t time_ns)
 {
 	charge(nesting, &nesting->cpus[cpu], time_ns);

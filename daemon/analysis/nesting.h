@@ -70,6 +70,8 @@ struct frame *nesting_close(struct nesting *nesting, const struct event *event, 
 			    uint64_t token);
 /* The innermost frame, or NULL. */
 struct frame *nesting_top(const struct nesting *nesting, unsigned int cpu);
+/* Up to when the time has been given out. */
+uint64_t nesting_latest_ns(const struct nesting *nesting, unsigned int cpu);
 /* Gives out the time up to this moment. One that is out of order abandons every open frame. */
 void nesting_advance(struct nesting *nesting, unsigned int cpu, uint64_t time_ns);
 /* The last `ns` before `end_ns` belong to no frame. Returns how many of them had not been given out yet. */

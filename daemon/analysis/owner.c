@@ -91,6 +91,21 @@ void owner_mark_names(const struct owner *owner)
 	names_mark(owner->unit);
 	names_mark(owner->pod);
 	names_mark(owner->container);
+	names_mark(owner->namespace_name);
+	names_mark(owner->pod_name);
+	names_mark(owner->container_name);
+}
+
+void owner_ask_names(struct owner *owner, struct names *names, const struct host *host)
+{
+	if (!host->describe_pod || !owner_lacks_names(owner))
+		return;
+
+	struct pod_facts facts = host->describe_pod(host->context, owner->pod, owner->container);
+
+	owner->namespace_name = owner->namespace_name ?: names_intern(names, facts.namespace_name);
+	owner->pod_name = owner->pod_name ?: names_intern(names, facts.pod_name);
+	owner->container_name = owner->container_name ?: names_intern(names, facts.container_name);
 }
 
 struct owner owner_from_bytes(struct names *names, struct bytes path)

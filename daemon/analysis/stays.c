@@ -2,6 +2,7 @@
 #include "daemon/analysis/stays.h"
 
 #include "daemon/analysis/kernel_threads.h"
+#include "daemon/analysis/vcpus.h"
 
 static bool is_on(const struct stay *stay, uint64_t cpu)
 {
@@ -62,10 +63,19 @@ void hit_set_resident(struct hit *hit, const struct tasks *tasks, const struct t
 
 void hit_set_victim(struct hit *hit, struct tasks *tasks, uint32_t tid)
 {
-	const struct task *task = tasks_find(tasks, tid);
+	struct task *task = tasks_find(tasks, tid);
+	struct owner owner = tid ? tasks_owner(tasks, tid) : (struct owner){ 0 };
+	const char **field = hit->sender.field;
 
+	if (vcpu_is_unsettled(task))
+		(void)vcpu_settle(tasks, task, hit->time_ns);
 	hit->victim_tid = tid;
 	hit_set_resident(hit, tasks, task);
-	hit->sender.field[FIELD_VICTIM] = task->comm;
-	hit->sender.field[FIELD_VICTIM_UNIT] = tid ? tasks_owner(tasks, tid).unit : NULL;
+	field[FIELD_VICTIM] = task->comm;
+	field[FIELD_VICTIM_UNIT] = owner.unit;
+	field[FIELD_VICTIM_POD] = owner.pod;
+	field[FIELD_VICTIM_NAMESPACE] = owner.namespace_name;
+	field[FIELD_VICTIM_POD_NAME] = owner.pod_name;
+	field[FIELD_VM] = task->vcpu.vm;
+	field[FIELD_VCPU] = task->vcpu.number;
 }

@@ -47,6 +47,7 @@ struct tasks {
 	struct task *recent[RECENT_TASKS];
 	/* An EVENT_LOSS waits to be handled, after which every task has to be looked up. */
 	bool loss_is_ahead;
+	bool has_pods;
 };
 
 struct tasks *tasks_new(struct names *names, const struct host *host)
@@ -77,9 +78,18 @@ void tasks_free(struct tasks *tasks)
 	free(tasks);
 }
 
+static struct owner owner_of_path(struct tasks *tasks, struct bytes path)
+{
+	struct owner owner = owner_from_bytes(tasks->names, path);
+
+	tasks->has_pods |= owner.pod != NULL;
+	return owner;
+}
+
 static struct owner owner_in(struct tasks *tasks, const struct task_facts *facts)
 {
-	return *facts->cgroup ? owner_from_cgroup(tasks->names, facts->cgroup) : (struct owner){ 0 };
+	return owner_of_path(tasks,
+			     (struct bytes){ *facts->cgroup ? facts->cgroup : NULL, sizeof(facts->cgroup) });
 }
 
 static void set_name(const struct tasks *tasks, struct task *task, const char *comm)
@@ -276,18 +286,37 @@ void tasks_look_ahead(struct tasks *tasks, const struct event *event)
 	last->comm = intern(tasks, event->name);
 }
 
-struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
+static struct owner *find_owner(struct tasks *tasks, uint32_t tid)
 {
-	const struct task *task = tasks_find(tasks, tid);
+	struct task *task = tasks_find(tasks, tid);
 
 	if (task->pid == tid)
-		return task->owner;
+		return &task->owner;
 
 	/* The first thread need not be the last to exit. */
-	const struct task *leader =
-		table_find(tasks->living, &task->pid) ?: table_find(tasks->exited, &task->pid);
+	struct task *leader = table_find(tasks->living, &task->pid) ?: table_find(tasks->exited, &task->pid);
 
-	return leader && leader->moved_ns > MAX(task->moved_ns, task->told_ns) ? leader->owner : task->owner;
+	return leader && leader->moved_ns > MAX(task->moved_ns, task->told_ns) ? &leader->owner
+									       : &task->owner;
+}
+
+struct owner tasks_owner(struct tasks *tasks, uint32_t tid)
+{
+	struct owner *owner = find_owner(tasks, tid);
+
+	if (owner_lacks_names(owner))
+		owner_ask_names(owner, tasks->names, tasks->host);
+	return *owner;
+}
+
+struct names *tasks_names(const struct tasks *tasks)
+{
+	return tasks->names;
+}
+
+bool tasks_have_pods(const struct tasks *tasks)
+{
+	return tasks->has_pods;
 }
 
 const struct host *tasks_host(const struct tasks *tasks)
@@ -319,7 +348,7 @@ static void handle_populated(struct tasks *tasks, const struct event *event)
 	if (populated->time_ns && event->time_ns - populated->time_ns < FORK_MAX_NS)
 		return;
 	populated->time_ns = event->time_ns;
-	populated->owner = owner_from_bytes(tasks->names, event->name);
+	populated->owner = owner_of_path(tasks, event->name);
 }
 
 static void handle_move(struct tasks *tasks, const struct event *event)
@@ -330,7 +359,7 @@ static void handle_move(struct tasks *tasks, const struct event *event)
 	struct task *task = tasks_find(tasks, (uint32_t)event->task);
 
 	(void)take_populated(tasks, event);
-	task->owner = owner_from_bytes(tasks->names, event->name);
+	task->owner = owner_of_path(tasks, event->name);
 	task->moved_ns = event->time_ns;
 }
 
@@ -430,7 +459,7 @@ static void handle_told(struct tasks *tasks, const struct event *event)
 	task->pid = (uint32_t)event->token;
 	task->is_kernel_thread = event->flags & TOLD_KERNEL_THREAD;
 	task->awaits_lookup = false;
-	task->owner = owner_from_bytes(tasks->names, event->old_name);
+	task->owner = owner_of_path(tasks, event->old_name);
 	task->told_ns = event->time_ns;
 	set_name(tasks, task, intern(tasks, event->name));
 }
@@ -496,6 +525,9 @@ static void mark_table(const struct table *table)
 	TABLE_FOREACH (struct task, task, table) {
 		names_mark(task->comm);
 		names_mark(task->doubted_comm);
+		names_mark(task->vcpu.vm);
+		names_mark(task->vcpu.number);
+		names_mark(task->vcpu.judged_comm);
 		owner_mark_names(&task->owner);
 	}
 }

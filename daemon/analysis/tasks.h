@@ -25,6 +25,17 @@ struct stay {
 	bool was_blocked;
 };
 
+/* What is known of a task that runs a guest. vcpus.h keeps it. */
+struct vcpu {
+	/* NULL is unknown, or none. */
+	const char *vm, *number;
+	/* The task's name when these were worked out. */
+	const char *judged_comm;
+	/* KVM's own. */
+	uint32_t id;
+	bool runs_guest, has_id, awaits_name;
+};
+
 struct task {
 	uint32_t tid;
 	/* 0 and NULL are unknown. */
@@ -43,6 +54,7 @@ struct task {
 	struct owner owner;
 	uint64_t moved_ns, told_ns;
 	struct stay stay;
+	struct vcpu vcpu;
 	/* 0 while it lives. */
 	uint64_t ended_ns;
 };
@@ -58,6 +70,9 @@ struct task *tasks_find(struct tasks *tasks, uint32_t tid);
 struct task *tasks_find_known(struct tasks *tasks, uint32_t tid);
 struct owner tasks_owner(struct tasks *tasks, uint32_t tid);
 const struct host *tasks_host(const struct tasks *tasks);
+/* Whether any task has been in a pod. */
+bool tasks_have_pods(const struct tasks *tasks);
+struct names *tasks_names(const struct tasks *tasks);
 /* Unless the task is known already. */
 void tasks_add(struct tasks *tasks, uint32_t tid, const struct task_facts *facts);
 void tasks_list(struct tasks *tasks, task_visitor *visit, void *context);

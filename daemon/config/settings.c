@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/config/settings.h"
 
+#include "common/machine/vcpus.h"
+
 int settings_load(struct settings *settings, const struct options *options, struct error *error)
 {
 	struct error warning;
@@ -12,6 +14,7 @@ int settings_load(struct settings *settings, const struct options *options, stru
 	if (r < 0)
 		return r;
 	settings->options = options;
+	settings->topology.vcpus = vcpus_find_pinned("");
 	topology_apply_config(&settings->topology, settings->config);
 	return 0;
 }
@@ -27,5 +30,6 @@ void settings_read_again(const struct settings *settings, bool reload, struct se
 	if (reload && options_load_config(settings->options, cpuset_end(&ret->topology.possible),
 					  &ret->config, &error) < 0)
 		ret->config_error = error;
+	ret->topology.vcpus = vcpus_find_pinned("");
 	topology_apply_config(&ret->topology, ret->config ?: settings->config);
 }

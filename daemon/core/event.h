@@ -113,7 +113,26 @@ enum event_type {
 	EVENT_SOFTIRQ_NOISE,
 	EVENT_NMI_NOISE,
 	EVENT_TASK_NOISE,
+
+	/*
+	 * The running task leaves its guest, or enters it, as the virtual CPU `token`. `detail` can be
+	 * EXIT_IS_HALT or ENTRY_TELLS_EXIT. With BPF they come from every watched CPU.
+	 */
+	EVENT_GUEST_EXIT,
+	EVENT_GUEST_ENTRY,
+	/* Since its exit it has halted, or it now goes to its monitor. */
+	EVENT_GUEST_WAIT,
 };
+
+static inline bool event_type_is_of_guest(enum event_type type)
+{
+	return type >= EVENT_GUEST_EXIT;
+}
+
+#define VCPU_ID_UNKNOWN UINT64_MAX
+#define EXIT_IS_HALT 1
+/* Its source leaves out most exits. `flags` has the time of this one, or 0 if that is no hit's doing. */
+#define ENTRY_TELLS_EXIT 1
 
 static inline bool event_type_is_local(enum event_type type)
 {

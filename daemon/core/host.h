@@ -7,6 +7,8 @@
 /* It makes every kernel thread. */
 #define KTHREADD_TID 2
 
+#define VM_NAME_BYTES 256
+
 /* What is not known stays zero. */
 struct task_facts {
 	uint32_t pid;
@@ -18,6 +20,13 @@ struct task_facts {
 	/* 15 bytes, each of which may be escaped. */
 	char comm[64];
 	char cgroup[NAME_MAX_BYTES];
+	/* Only name_vm() tells. */
+	char vm[VM_NAME_BYTES];
+};
+
+/* NULL is unknown. They are valid until the loop runs. */
+struct pod_facts {
+	const char *namespace_name, *pod_name, *container_name;
 };
 
 typedef void task_visitor(void *context, uint32_t tid, const struct task_facts *facts);
@@ -46,6 +55,12 @@ struct host {
 	/* Whether loading a module can change what the address means. */
 	bool (*may_be_in_module)(void *context, uint64_t address);
 
+	/* Two more things to ask ahead, and then to get. Only the live machine has these four. */
+	enum lookup (*prepare_pod)(void *context, const char *uid, const char *container_id,
+				   uint64_t since_ns);
+	struct pod_facts (*describe_pod)(void *context, const char *uid, const char *container_id);
+	enum lookup (*prepare_vm)(void *context, uint32_t pid, uint64_t since_ns);
+	bool (*name_vm)(void *context, uint32_t pid, struct task_facts *facts);
 	void *context;
 	/* The cgroup hierarchy that systemd keeps its units in; 0 is the unified one. */
 	uint32_t cgroup_hierarchy;

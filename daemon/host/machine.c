@@ -8,8 +8,10 @@
 #include "common/base/times.h"
 #include "daemon/core/log.h"
 #include "daemon/core/worker.h"
+#include "daemon/host/pods.h"
 #include "daemon/host/proc_tasks.h"
 #include "daemon/host/task_lookups.h"
+#include "daemon/host/vm_names.h"
 
 #define SYMBOLS_PATH "/proc/kallsyms"
 /* Reading them takes a tenth of a second, and seconds under emulation. */
@@ -25,7 +27,8 @@ struct symbols {
 };
 
 struct machine {
-	struct task_lookups *tasks;
+	struct task_lookups *tasks, *vms;
+	struct pods *pods;
 	struct symbols symbols;
 	struct worker *worker;
 	uint64_t failed_ns;
@@ -95,7 +98,9 @@ int machine_new(uv_loop_t *loop, struct machine **ret, struct error *error)
 	struct machine *machine = *ret = NEW(struct machine, 1);
 
 	machine->symbols = symbols;
-	machine->tasks = task_lookups_new(loop);
+	machine->tasks = task_lookups_new(loop, "ipid-tasks", proc_describe_task);
+	machine->vms = task_lookups_new(loop, "ipid-vms", proc_name_vm);
+	machine->pods = pods_new(loop, "/var/log");
 	machine->worker = worker_new(loop, "ipid-symbols");
 	machine->work = (struct work){ .run = read_symbols, .done = after_reading, .context = machine };
 	return 0;
@@ -107,6 +112,8 @@ void machine_free(struct machine *machine)
 		return;
 	worker_free(machine->worker);
 	task_lookups_free(machine->tasks);
+	task_lookups_free(machine->vms);
+	pods_free(machine->pods);
 	kallsyms_free(machine->fresh.table);
 	kallsyms_free(machine->symbols.table);
 	free(machine);
@@ -159,6 +166,26 @@ static void expect_task(void *context, uint32_t tid, uint64_t since_ns)
 	task_lookups_expect(((struct machine *)context)->tasks, tid, since_ns);
 }
 
+static enum lookup prepare_pod(void *context, const char *uid, const char *container_id, uint64_t since_ns)
+{
+	return pods_prepare(((struct machine *)context)->pods, uid, container_id, since_ns);
+}
+
+static struct pod_facts describe_pod(void *context, const char *uid, const char *container_id)
+{
+	return pods_describe(((struct machine *)context)->pods, uid, container_id);
+}
+
+static enum lookup prepare_vm(void *context, uint32_t pid, uint64_t since_ns)
+{
+	return task_lookups_prepare(((struct machine *)context)->vms, pid, since_ns);
+}
+
+static bool name_vm(void *context, uint32_t pid, struct task_facts *facts)
+{
+	return task_lookups_describe(((struct machine *)context)->vms, pid, facts);
+}
+
 struct host machine_host(struct machine *machine)
 {
 	struct timespec resolution;
@@ -170,6 +197,10 @@ struct host machine_host(struct machine *machine)
 		.prepare_symbols = prepare_symbols,
 		.expect_task = expect_task,
 		.may_be_in_module = may_be_in_module,
+		.prepare_pod = prepare_pod,
+		.describe_pod = describe_pod,
+		.prepare_vm = prepare_vm,
+		.name_vm = name_vm,
 		.context = machine,
 		.cgroup_hierarchy = proc_cgroup_hierarchy(),
 		.knows_kernel_threads = true,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The running machine as the analysis's host: symbols from kallsyms, tasks from /proc. Neither makes it wait.
+/* The running machine as the analysis's host: symbols from kallsyms, tasks from /proc, and the names of pods.
+ * None makes it wait.
  */
 #pragma once
 

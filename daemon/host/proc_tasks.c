@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/proc_tasks.h"
 
-#include <dirent.h>
 #include <unistd.h>
+
+#include "common/machine/proc_ids.h"
 
 /* /proc has longer names for kernel threads than events do. */
 #define TASK_NAME_MAX 15
 #define PROC_FILE_MAX 65536
-
-DEFINE_AUTO_TYPE(directory, DIR, closedir);
 
 static char *read_task_file(uint32_t tid, const char *file)
 {
@@ -71,31 +70,21 @@ uint32_t proc_cgroup_hierarchy(void)
 	return read_cgroup((uint32_t)getpid(), path, sizeof(path));
 }
 
-/* The next entry that is a number, or 0. */
-static uint32_t next_id(DIR *directory)
-{
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+struct listing {
+	task_visitor *visit;
+	void *context;
+};
 
-		if (id)
-			return id;
-	}
-	return 0;
+static void list_task(void *context, uint32_t tid)
+{
+	const struct listing *listing = context;
+	struct task_facts facts = { 0 };
+
+	if (proc_describe_task(tid, &facts))
+		listing->visit(listing->context, tid, &facts);
 }
 
 void proc_list_tasks(task_visitor *visit, void *context)
 {
-	AUTO(directory) processes = opendir("/proc");
-
-	for (uint32_t pid; (pid = next_id(processes));) {
-		AUTO(string) path = xasprintf("/proc/%u/task", pid);
-		AUTO(directory) threads = opendir(path);
-
-		for (uint32_t tid; (tid = next_id(threads));) {
-			struct task_facts facts = { 0 };
-
-			if (proc_describe_task(tid, &facts))
-				visit(context, tid, &facts);
-		}
-	}
+	proc_visit_threads(list_task, &(struct listing){ visit, context });
 }

@@ -5,7 +5,6 @@
 #include "common/base/times.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/worker.h"
-#include "daemon/host/proc_tasks.h"
 
 /* Past it a hint is ignored, and a task that is needed takes the place of the oldest. */
 #define LOOKUPS_MAX 1024
@@ -34,6 +33,7 @@ struct entry {
 };
 
 struct task_lookups {
+	task_reader *reader;
 	struct table *entries;
 	struct timer *expiry;
 	struct worker *worker;
@@ -52,7 +52,7 @@ static void read_round(void *context)
 	for (struct answer *answer = lookups->round; answer < lookups->round + lookups->round_size;
 	     answer++) {
 		answer->read_ns = clock_ns(CLOCK_MONOTONIC);
-		answer->found = proc_describe_task(answer->tid, &answer->facts);
+		answer->found = lookups->reader(answer->tid, &answer->facts);
 	}
 }
 
@@ -95,13 +95,14 @@ static void forget_answers(void *context)
 	table_clear(((struct task_lookups *)context)->entries);
 }
 
-struct task_lookups *task_lookups_new(uv_loop_t *loop)
+struct task_lookups *task_lookups_new(uv_loop_t *loop, const char *thread_name, task_reader *reader)
 {
 	struct task_lookups *lookups = NEW(struct task_lookups, 1);
 
 	lookups->entries = table_new(sizeof(uint32_t), sizeof(struct entry), LOOKUPS_MAX);
 	lookups->expiry = timer_new(loop, forget_answers, lookups);
-	lookups->worker = worker_new(loop, "ipid-tasks");
+	lookups->worker = worker_new(loop, thread_name);
+	lookups->reader = reader;
 	lookups->work = (struct work){ .run = read_round, .done = after_round, .context = lookups };
 	return lookups;
 }

@@ -8,7 +8,9 @@
 
 struct task_lookups;
 
-struct task_lookups *task_lookups_new(uv_loop_t *loop);
+typedef bool task_reader(uint32_t tid, struct task_facts *facts);
+
+struct task_lookups *task_lookups_new(uv_loop_t *loop, const char *thread_name, task_reader *reader);
 void task_lookups_free(struct task_lookups *lookups);
 
 /* As prepare_task, expect_task and describe_task in struct host. */

@@ -3,7 +3,7 @@
 
 struct counters {
 	uint64_t start_ns, start_usec;
-	struct series_set *set;
+	struct series_set *set, *workloads;
 	struct cpuset possible;
 	struct shortfall shortfall;
 	struct cpu_totals *cpus;
@@ -20,6 +20,7 @@ struct counters *counters_new(uint64_t start_ns, uint64_t start_usec, unsigned i
 	counters->start_ns = counters->paused_until_ns = start_ns;
 	counters->start_usec = start_usec;
 	counters->set = series_set_new();
+	counters->workloads = series_set_new();
 	counters->cpus = NEW(struct cpu_totals, n_cpus);
 	counters->n_cpus = n_cpus;
 	memset(&counters->shortfall.always_noise, 0xff, sizeof(struct cpuset));
@@ -32,6 +33,7 @@ void counters_free(struct counters *counters)
 	if (!counters)
 		return;
 	series_set_free(counters->set);
+	series_set_free(counters->workloads);
 	free(counters->cpus);
 	free(counters);
 }
@@ -39,6 +41,22 @@ void counters_free(struct counters *counters)
 static size_t place(struct counters *counters, const struct batch_bucket *bucket)
 {
 	return series_place(counters->set, bucket->key.cpu, bucket->key.isolated, &bucket->key.sender);
+}
+
+/* With `totals` NULL it only makes the series that the batch needs. */
+static void add_workloads(struct counters *counters, const struct batch *batch, struct series *totals)
+{
+	FOREACH (part, batch->of)
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
+			if (!sender_has_workload(&bucket->key.sender))
+				continue;
+
+			size_t index = series_place_workload(counters->workloads, bucket->key.cpu,
+							     &bucket->key.sender);
+
+			if (totals)
+				totals_add(&totals[index].totals, &bucket->totals);
+		}
 }
 
 static void add_losses(struct shortfall *shortfall, const struct batch *batch)
@@ -70,6 +88,8 @@ void counters_add(struct counters *counters, const struct batch *batch)
 
 			totals_add(&series_all(counters->set)[index].totals, &bucket->totals);
 		}
+	add_workloads(counters, batch, NULL);
+	add_workloads(counters, batch, series_all(counters->workloads));
 	add_losses(&counters->shortfall, batch);
 	add_cpu_totals(counters->cpus, counters->n_cpus, batch);
 }
@@ -143,6 +163,10 @@ struct counts *counters_read(struct counters *counters, const struct batch *open
 	struct counts *counts = NEW(struct counts, 1);
 
 	copy_series(counters, open, counts);
+	add_workloads(counters, open, NULL);
+	counts->workloads = series_copy(counters->workloads);
+	counts->n_workloads = series_count(counters->workloads);
+	add_workloads(counters, open, counts->workloads);
 	counts->n_cpus = counters->n_cpus;
 	counts->cpus = NEW(struct cpu_totals, counts->n_cpus);
 	memcpy(counts->cpus, counters->cpus, counts->n_cpus * sizeof(*counts->cpus));

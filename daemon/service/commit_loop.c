@@ -184,6 +184,7 @@ static void record(struct commit_loop *commits, uint64_t now_ns)
 	bool checked = drain(commits, now_ns, &settled_ns);
 
 	aim_advance(commits->parts.aim);
+	kvm_follower_advance(commits->parts.kvm_follower);
 	stack_throttle_observe(commits->parts.stack_throttle, commits->parts.settings->config->stacks);
 	if (commits->sync.state == SYNC_READING_CPUS)
 		await_cpus(commits);

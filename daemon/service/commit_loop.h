@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/collector.h"
+#include "daemon/service/kvm_follower.h"
 #include "daemon/service/reconfigure.h"
 #include "daemon/service/tamper_check.h"
 #include "daemon/store.h"
@@ -16,6 +17,7 @@ struct commit_loop_parts {
 	struct user_stacks *user_stacks;
 	struct collector *collector;
 	struct aim *aim;
+	struct kvm_follower *kvm_follower;
 	struct reconfigure *reconfigure;
 	struct loss_check *loss_check;
 	struct stack_throttle *stack_throttle;

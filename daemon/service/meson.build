@@ -4,6 +4,7 @@ daemon_sources += files(
   'commit_loop.c',
   'committer.c',
   'handover.c',
+  'kvm_follower.c',
   'last_look.c',
   'loss_check.c',
   'other_clocks.c',

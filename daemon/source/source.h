@@ -83,6 +83,11 @@ struct source_ops {
 	int (*aim)(struct source *source, const struct topology *topology, struct error *error);
 	/* Optional. After CPUs have come online. */
 	void (*add_online_cpus)(struct source *source, const struct topology *topology);
+	/*
+	 * After a module was loaded, unless it has them already. It sends IPIs if it succeeds. -ENOENT says
+	 * that KVM is not there, and -EAGAIN that it is to be called again after a drain.
+	 */
+	int (*add_kvm_events)(struct source *source, struct error *error);
 	/* For hits on these CPUs, or with NULL for none. Where a change would send IPIs it may take more; or
 	 * fewer, and then it returns 1. */
 	int (*take_stacks)(struct source *source, const struct cpuset *cpus, struct error *error);
@@ -105,6 +110,8 @@ struct source {
 	struct capabilities capabilities;
 	/* Tracing was running already, just as this daemon would have it. */
 	bool adopted;
+	/* As start() left it. */
+	bool has_kvm_events;
 	int bell_fd;
 	/* Empty unless BPF was tried, and failed. */
 	char why_not_bpf[400];

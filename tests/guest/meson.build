@@ -34,3 +34,13 @@ executable(
   override_options: ['b_sanitize=none'],
   install: false,
 )
+
+if host_machine.cpu_family() == 'x86_64'
+  executable(
+    'ipid-vm',
+    'vm.c',
+    dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none'],
+    install: false,
+  )
+endif

@@ -64,7 +64,7 @@ static void choose_groups(struct bpf_source *source, const struct config *config
 	bool may_switch = !source->base.adopted || (!source->setup.keeps_tracing && config->cost != has_cost);
 
 	source->wants[HOOKS_ALWAYS] = true;
-	source->wants[HOOKS_COST] = may_switch ? config->cost : has_cost;
+	source->wants[HOOKS_KVM] = source->wants[HOOKS_COST] = may_switch ? config->cost : has_cost;
 	source->wants[HOOKS_NOISE] =
 		may_switch ? config->cost && config->noise != NOISE_NO
 			   : has_cost && objects_have_attached(&source->objects, HOOKS_NOISE);
@@ -101,16 +101,30 @@ static int load_afresh(struct bpf_source *source, const struct topology *topolog
 	return r;
 }
 
+/* KVM need not be there. Tracing that is adopted does without its hooks, unless others are attached anyway.
+ */
 static int switch_groups(struct bpf_source *source, struct error *error)
 {
+	bool attaches_others = !objects_have_attached(&source->objects, HOOKS_COST);
 	int r = 0;
 
 	for (enum hook_group group = 0; r == 0 && group < N_HOOK_GROUPS; group++)
-		if (source->wants[group])
-			r = objects_attach(&source->objects, group, error);
-		else
+		if (!source->wants[group])
 			objects_detach(&source->objects, group);
+		else if (group != HOOKS_KVM)
+			r = objects_attach(&source->objects, group, error);
+		else if (attaches_others)
+			(void)objects_attach(&source->objects, group, error);
+	source->base.has_kvm_events = objects_have_attached(&source->objects, HOOKS_KVM);
 	return r ?: objects_pin(&source->objects, error);
+}
+
+/* To attach a program that is loaded takes no capability. */
+static int add_kvm_events(struct source *base, struct error *error)
+{
+	struct bpf_source *source = bpf_of(base);
+
+	return objects_attach(&source->objects, HOOKS_KVM, error) ?: objects_pin(&source->objects, error);
 }
 
 static int aim(struct source *base, const struct topology *topology, UNUSED struct error *error)
@@ -343,6 +357,7 @@ static const struct source_ops ops = {
 	.find_copy = find_copy,
 	.release_copy = release_copy,
 	.aim = aim,
+	.add_kvm_events = add_kvm_events,
 	.take_stacks = take_stacks,
 	.describe = describe,
 	.check = check,

@@ -50,6 +50,11 @@ const struct hook hooks[] = {
 	{ "nmi_handler", "nmi", HOOKS_NOISE, 0 },
 	{ "page_fault_user", "fault", HOOKS_NOISE, 0 },
 #endif
+
+	{ "kvm_entry", "guest_entry", HOOKS_KVM, 0 },
+	{ "kvm_vcpu_wakeup", "guest_wait", HOOKS_KVM, 0 },
+	{ "kvm_userspace_exit", "guest_wait", HOOKS_KVM, 0 },
+	{ "kvm_exit", "guest_exit", HOOKS_KVM, 0 },
 };
 /* clang-format on */
 

@@ -11,6 +11,8 @@ enum hook_group {
 	/* Cost=yes; and those for local hits. */
 	HOOKS_COST,
 	HOOKS_NOISE,
+	/* Cost=yes too, but in a module that may be loaded later. */
+	HOOKS_KVM,
 	N_HOOK_GROUPS,
 };
 

@@ -11,7 +11,7 @@
 #include "common/model/user_copy.h"
 
 /* A later daemon adopts only a layout that it knows. Raise it with any change to this file. */
-#define LAYOUT_VERSION 3
+#define LAYOUT_VERSION 4
 
 #define BPF_CPUS_MAX 1024
 #define MASK_WORDS_MAX (BPF_CPUS_MAX / 64)
@@ -123,8 +123,13 @@ enum record_type {
 	/* Whether the handler took it; the handler and its time. */
 	RECORD_NMI,
 	RECORD_FAULT,
+	/* The virtual CPU's id; for an entry, the time of its exit, or 0. */
+	RECORD_GUEST_EXIT,
+	RECORD_GUEST_ENTRY,
 	N_RECORD_TYPES,
 };
+
+#define VCPU_WITHOUT_ID UINT32_MAX
 
 enum ipi {
 	IPI_CALL = 1,
@@ -340,6 +345,11 @@ struct cpu_area {
 	struct stopper_turn {
 		uint64_t tid, work, previous_task;
 	} stopper;
+	/* The latest exit from a guest. Its time is 0 once the guest has waited, or is back. */
+	struct guest_exit {
+		uint64_t exit_ns, heads, told_ns;
+		uint32_t tid, migrations;
+	} guest;
 	uint64_t next_remembered;
 	struct remembered_stack remembered[REMEMBERED_STACKS];
 

@@ -51,7 +51,7 @@ static int open_object(const struct btf *btf, struct bpf_object **ret, struct er
 	bpf_object__for_each_program (program, *ret)
 		(void)bpf_program__set_autoload(program, false);
 	HOOK_FOREACH (hook)
-		if (has_tracepoint(btf, hook->tracepoint))
+		if (hook->group == HOOKS_KVM || has_tracepoint(btf, hook->tracepoint))
 			(void)bpf_program__set_autoload(
 				must(bpf_object__find_program_by_name(*ret, hook->program)), true);
 	return 0;

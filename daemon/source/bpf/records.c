@@ -47,6 +47,8 @@ static const struct {
 	[RECORD_TICK_STOP] = { EVENT_TICK_STOP, 0 },
 	[RECORD_NMI] = { EVENT_NMI, 2 },
 	[RECORD_FAULT] = { EVENT_FAULT, 0 },
+	[RECORD_GUEST_EXIT] = { EVENT_GUEST_EXIT, 0 },
+	[RECORD_GUEST_ENTRY] = { EVENT_GUEST_ENTRY, 1 },
 };
 
 static struct bytes words_from(const struct record *record, size_t first)
@@ -239,6 +241,13 @@ static inline bool read_members(struct shared *shared, const struct record *reco
 		break;
 	case RECORD_TICK_STOP:
 		event->flags = record->number;
+		break;
+	case RECORD_GUEST_ENTRY:
+		event->detail = ENTRY_TELLS_EXIT;
+		event->flags = words[0];
+		__attribute__((fallthrough));
+	case RECORD_GUEST_EXIT:
+		event->token = record->number == VCPU_WITHOUT_ID ? VCPU_ID_UNKNOWN : record->number;
 		break;
 	case RECORD_NMI:
 		event->function = words[0];

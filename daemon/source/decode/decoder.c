@@ -172,18 +172,18 @@ static void note_named_vectors(struct decoder *decoder, const char *constant_tex
 	}
 }
 
-struct decoder *decoder_new(struct tep_handle *formats, const char *constant_texts)
+static bool is_described(const struct decoder *decoder, int id)
 {
-	struct decoder *decoder = NEW(struct decoder, 1);
+	return decoder->described[id / NBBY] & 1U << id % NBBY;
+}
 
-	note_named_vectors(decoder, constant_texts ?: "");
-	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
-	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
+void decoder_add_formats(struct decoder *decoder, struct tep_handle *formats)
+{
 	/* Backwards, so that each event's uses end up in the order of the table. */
 	for (size_t row = n_event_specs; row-- > 0;) {
 		struct tep_event *format = event_spec_find(&event_specs[row], formats);
 
-		if (!format || format->id < 0 || format->id > UINT16_MAX)
+		if (!format || format->id < 0 || format->id > UINT16_MAX || is_described(decoder, format->id))
 			continue;
 
 		struct layout *layout = lay_out(&event_specs[row], format),
@@ -202,6 +202,16 @@ struct decoder *decoder_new(struct tep_handle *formats, const char *constant_tex
 		if (id >= 0 && id <= UINT16_MAX)
 			decoder->described[id / NBBY] |= (uint8_t)(1U << id % NBBY);
 	}
+}
+
+struct decoder *decoder_new(struct tep_handle *formats, const char *constant_texts)
+{
+	struct decoder *decoder = NEW(struct decoder, 1);
+
+	note_named_vectors(decoder, constant_texts ?: "");
+	/* An id has 16 bits. Pages of the array that no id falls in are never touched. */
+	decoder->layouts = NEW(struct layout *, UINT16_MAX + 1);
+	decoder_add_formats(decoder, formats);
 	return decoder;
 }
 

@@ -8,6 +8,8 @@ struct decoder;
 
 /* `constant_texts` is the kernel's printk_formats file, or NULL. arm64 names an IPI by the address of one. */
 struct decoder *decoder_new(struct tep_handle *formats, const char *constant_texts);
+/* Those whose ids it does not know yet. */
+void decoder_add_formats(struct decoder *decoder, struct tep_handle *formats);
 void decoder_free(struct decoder *decoder);
 DEFINE_AUTO(decoder, decoder_free);
 

@@ -113,10 +113,11 @@ bool dialect_keep_to_recorded(struct dialect *dialect, const struct event_set *r
 		if (event_set_has(recorded, spec) && feature_shown_by(spec) != N_FEATURES)
 			had_events[feature_shown_by(spec)] = true;
 	add_what_arrivals_show(recorded, shown);
+	features_turn_off(features, FEATURE_POD_NAMES, "a capture is without the kubelet's files");
 	for (enum feature feature = 0; feature < N_FEATURES; feature++)
 		if (shown[feature])
 			features_turn_on(features, feature);
-		else if (!had_events[feature] && feature != FEATURE_MODULES &&
+		else if (!had_events[feature] && feature != FEATURE_MODULES && feature != FEATURE_VM_NAMES &&
 			 feature != FEATURE_TIMELY_NAMES)
 			features_turn_off(features, feature, "the capture holds none of its events");
 	if (event_set_has_type(recorded, EVENT_WORK_END) && !event_set_has_type(recorded, EVENT_SWITCH))

@@ -102,6 +102,27 @@ static bool read_dependency(struct event *event)
 	return true;
 }
 
+/* A trace's text has the reason's name, and in some forms no id. */
+static bool classify_exit(struct event *event)
+{
+	static const struct {
+		uint64_t isa, reason;
+		const char *name;
+	} halts[] = {
+		{ 1, 12, "HLT" }, { 2, 0x78, "hlt" }, { 2, 0x78, "EXIT_HLT" }, { 2, 0xa6, "idle-halt" }
+	};
+	uint64_t reason = event->name.size > 1 ? strtoull(event->name.data, NULL, 0) : event->flags;
+	bool is_halt = false;
+
+	FOREACH (halt, halts)
+		is_halt |=
+			has_name(event, halt->name) || (event->detail == halt->isa && reason == halt->reason);
+	event->detail = is_halt ? EXIT_IS_HALT : 0;
+	if (event->name.size > 1)
+		event->token = VCPU_ID_UNKNOWN;
+	return true;
+}
+
 /* clang-format off */
 #define PLATFORM(stem, its_feature, its_vector, name) \
 	{ "irq_vectors", stem "_entry", EVENT_IRQ_ENTRY, its_feature, SCOPE_NOISE, \
@@ -268,6 +289,15 @@ const struct event_spec event_specs[] = {
 	/* A kernel that never stops its tick has none. */
 	{ "timer", "tick_stop", EVENT_TICK_STOP, FEATURE_TIMERS, SCOPE_NOISE, .optional = true,
 	  .field = { [SLOT_FLAGS] = "dependency" }, .adjust = read_dependency, .printed = { "success=%d dependency=%N" } },
+	/* x86. The entry is switched on first, as hits wait for it once they have seen an exit. */
+	{ "kvm", "kvm_entry", EVENT_GUEST_ENTRY, FEATURE_VM_EXITS, SCOPE_GUESTS, .optional = true,
+	  .field = { [SLOT_TOKEN] = "vcpu_id" }, .printed = { "vcpu %k", "vcpu_id=%k" } },
+	{ "kvm", "kvm_vcpu_wakeup", EVENT_GUEST_WAIT, FEATURE_VM_EXITS, SCOPE_GUESTS, .optional = true },
+	{ "kvm", "kvm_userspace_exit", EVENT_GUEST_WAIT, FEATURE_VM_EXITS, SCOPE_GUESTS, .optional = true },
+	{ "kvm", "kvm_exit", EVENT_GUEST_EXIT, FEATURE_VM_EXITS, SCOPE_GUESTS, .optional = true,
+	  .field = { [SLOT_TOKEN] = "vcpu_id", [SLOT_FLAGS] = "exit_reason", [SLOT_DETAIL] = "isa" }, .adjust = classify_exit,
+	  /* The second is from libtraceevent's plug-in, and the third is raw. */
+	  .printed = { "vcpu %d reason %N rip ", "reason %N rip ", "exit_reason=%N guest_rip=%w isa=%V" } },
 	/* On arm64 an NMI is a numbered interrupt. */
 	{ "nmi", "nmi_handler", EVENT_NMI, FEATURE_NMIS, SCOPE_NOISE, .optional = true,
 	  .field = { [SLOT_FUNCTION] = "handler", [SLOT_FLAGS] = "delta_ns", [SLOT_DETAIL] = "handled" },

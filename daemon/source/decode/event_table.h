@@ -40,6 +40,8 @@ enum event_scope {
 	SCOPE_KWORKERS,
 	/* Those of the CPUs whose local hits are recorded. A mask of CPUs sees to that, and no filter. */
 	SCOPE_NOISE,
+	/* The same, of a module that may be loaded later. */
+	SCOPE_GUESTS,
 	/* None of a live source, which has better ones. */
 	SCOPE_CAPTURES,
 };
@@ -112,10 +114,15 @@ static inline struct event event_spec_blank(const struct event_spec *spec)
 	return event;
 }
 
+static inline bool event_spec_is_in_second_instance(const struct event_spec *spec)
+{
+	return spec->scope == SCOPE_NOISE || spec->scope == SCOPE_GUESTS;
+}
+
 /* Of the hits that need it. */
 static inline enum hit_class event_spec_class(const struct event_spec *spec)
 {
-	return feature_is_local(spec->feature) ? CLASS_LOCAL : CLASS_SENT;
+	return feature_is_local(spec->feature) || spec->scope == SCOPE_GUESTS ? CLASS_LOCAL : CLASS_SENT;
 }
 
 /* The next row for the same event, or NULL. */

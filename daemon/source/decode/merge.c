@@ -55,7 +55,7 @@ void merge_add(struct merge *merge, struct stream *stream)
 void merge_keep_noise_apart(struct merge *merge)
 {
 	EVENT_SPEC_FOREACH (spec)
-		merge->buffer_of[spec - event_specs] = 1U + (spec->scope == SCOPE_NOISE);
+		merge->buffer_of[spec - event_specs] = 1U + event_spec_is_in_second_instance(spec);
 }
 
 bool merge_has_seen(const struct merge *merge, const struct event_spec *spec)

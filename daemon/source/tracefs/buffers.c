@@ -142,6 +142,11 @@ void buffers_start(struct buffers *buffers, struct tep_handle *formats, const ch
 	}
 }
 
+void buffers_add_formats(struct buffers *buffers, struct tep_handle *formats)
+{
+	decoder_add_formats(buffers->decoder, formats);
+}
+
 struct drained buffers_drain(struct buffers *buffers, uint64_t watermark_ns, size_t budget,
 			     struct event_sink sink)
 {

@@ -23,6 +23,7 @@ void buffers_free(struct buffers *buffers);
 void buffers_start(struct buffers *buffers, struct tep_handle *formats, const char *constant_texts);
 
 /* As in struct source_ops. */
+void buffers_add_formats(struct buffers *buffers, struct tep_handle *formats);
 struct drained buffers_drain(struct buffers *buffers, uint64_t watermark_ns, size_t budget,
 			     struct event_sink sink);
 void buffers_stop_reading(struct buffers *buffers);

@@ -87,7 +87,8 @@ struct traced_events *traced_events_new(struct instance *instance, struct dialec
 	events->all = NEW(struct traced_event, n_event_specs);
 	/* Stacks come by a trigger, and their event has no switch. */
 	EVENT_SPEC_FOREACH (spec)
-		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK && spec->scope != SCOPE_NOISE)
+		if (event_spec_is_first_use(spec) && spec->type != EVENT_STACK &&
+		    !event_spec_is_in_second_instance(spec))
 			events->all[events->count++] = describe_event(instance, spec, dialect, symbols);
 	return events;
 }

@@ -8,6 +8,7 @@ daemon_sources += files(
   'formats.c',
   'grace_period.c',
   'instance.c',
+  'kvm_events.c',
   'noise.c',
   'probes.c',
   'tracefs.c',

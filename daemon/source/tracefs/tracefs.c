@@ -3,12 +3,15 @@
 
 #include <tracefs.h>
 
+#include <stdatomic.h>
+
 #include "common/base/times.h"
 #include "daemon/core/log.h"
 #include "daemon/source/tracefs/buffer_sizes.h"
 #include "daemon/source/tracefs/buffers.h"
 #include "daemon/source/tracefs/events.h"
 #include "daemon/source/tracefs/formats.h"
+#include "daemon/source/tracefs/kvm_events.h"
 #include "daemon/source/tracefs/noise.h"
 #include "daemon/source/tracefs/probes.h"
 
@@ -29,6 +32,10 @@ struct tracefs_source {
 
 	struct noise *noise;
 	bool has_noise;
+
+	/* Read after KVM was loaded. The loop has to know them before their events come. */
+	struct tep_handle *_Atomic later_formats;
+	atomic_bool knows_later_formats, has_kvm_events;
 };
 
 static struct tracefs_source *tracefs_of(struct source *source)
@@ -88,7 +95,7 @@ static int open_file(void *instance, const char *file)
 
 static bool is_off(const struct tracefs_source *source, const struct event_spec *spec)
 {
-	return spec->type != EVENT_STACK && spec->scope != SCOPE_NOISE &&
+	return spec->type != EVENT_STACK && !event_spec_is_in_second_instance(spec) &&
 	       dialect_has_event(&source->dialect, spec) && !traced_event_is_on(source->instance, spec);
 }
 
@@ -123,9 +130,12 @@ static void choose_noise(struct tracefs_source *source, const struct source_setu
 			  (!setup->keeps_tracing && setup->config->cost != is_running(source, FEATURE_COST));
 
 	source->has_noise = may_switch ? setup->config->cost && setup->config->noise != NOISE_NO : runs;
-	if (!source->has_noise)
-		features_turn_off_local(
-			features, setup->config->cost ? "its events wait for a stop and a start" : "Cost=no");
+	if (source->has_noise)
+		return;
+	features_turn_off_local(features,
+				setup->config->cost ? "its events wait for a stop and a start" : "Cost=no");
+	features_turn_off(features, FEATURE_VM_EXITS, "%s",
+			  setup->config->cost ? "on tracefs it needs Noise=" : "Cost=no");
 }
 
 static int adopt(struct source *base, const struct source_setup *setup, struct error *error)
@@ -181,7 +191,11 @@ static int start_noise(struct tracefs_source *source, const struct topology *top
 	    (r = buffers_open_noise(source->buffers, open_file, noise_instance(source->noise), error)) < 0)
 		return r;
 	buffers_read_noise_of(source->buffers, &topology->noise);
-	return 0;
+	if (!source->base.adopted && event_set_has_type(&source->dialect.present, EVENT_GUEST_EXIT))
+		r = kvm_events_switch_on(noise_instance(source->noise), error);
+	source->has_kvm_events = source->base.has_kvm_events =
+		kvm_events_are_on(noise_instance(source->noise));
+	return r;
 }
 
 static int start(struct source *base, const struct topology *topology, struct error *error)
@@ -205,6 +219,8 @@ static void read_afresh(struct source *base)
 	struct tracefs_source *source = tracefs_of(base);
 
 	buffers_start(source->buffers, source->formats, source->constant_texts);
+	if (source->later_formats)
+		buffers_add_formats(source->buffers, source->later_formats);
 }
 
 static int start_rest(struct source *base, struct error *error)
@@ -215,7 +231,27 @@ static int start_rest(struct source *base, struct error *error)
 
 static struct drained drain(struct source *base, uint64_t watermark_ns, size_t budget, struct event_sink sink)
 {
-	return buffers_drain(tracefs_of(base)->buffers, watermark_ns, budget, sink);
+	struct tracefs_source *source = tracefs_of(base);
+
+	if (source->later_formats && !source->knows_later_formats) {
+		buffers_add_formats(source->buffers, source->later_formats);
+		source->knows_later_formats = true;
+	}
+	return buffers_drain(source->buffers, watermark_ns, budget, sink);
+}
+
+static int add_kvm_events(struct source *base, struct error *error)
+{
+	struct tracefs_source *source = tracefs_of(base);
+
+	if (!kvm_events_exist())
+		return -ENOENT;
+	if (!source->later_formats)
+		source->later_formats = formats_read();
+	if (!source->knows_later_formats)
+		return -EAGAIN;
+	source->has_kvm_events = true;
+	return kvm_events_switch_on(noise_instance(source->noise), error);
 }
 
 static void stop_reading(struct source *base)
@@ -283,6 +319,8 @@ static int repair(struct source *base, struct error *error)
 		r = traced_events_repair(source->events, error);
 	if (r == 0 && source->has_noise)
 		r = noise_repair(source->noise, error);
+	if (r == 0 && source->has_kvm_events)
+		r = kvm_events_switch_on(noise_instance(source->noise), error);
 	return r < 0 ? fail_within(error, r, "Tracing cannot be set up again") : 0;
 }
 
@@ -318,6 +356,7 @@ static void close_source(struct source *base, bool hand_over)
 	instance_free(source->instance);
 	dialect_clear(&source->dialect);
 	tep_unref(source->formats);
+	tep_unref(source->later_formats);
 	free(source->constant_texts);
 	free(source);
 }
@@ -333,6 +372,7 @@ static const struct source_ops ops = {
 	.read_afresh = read_afresh,
 	.aim = aim,
 	.add_online_cpus = add_online_cpus,
+	.add_kvm_events = add_kvm_events,
 	.take_stacks = take_stacks,
 	.describe = describe,
 	.check = check,

@@ -74,7 +74,7 @@ def test_filters(ipictl, top, filters, hits):
 
 def test_default_grouping(ipictl, top):
     by = ["cpu", "kind", "function", "comm", "unit", "cause"]
-    assert {tuple(row) for row in ipictl.rows(top)} == {(*by, *MEASURES)}
+    assert {tuple(row) for row in ipictl.rows(top)} == {(*by, *MEASURES, "namespace", "pod_name")}
 
 
 @pytest.mark.parametrize("by", ["victim,cpu", "victim --by cpu", "'Victim, CPU,victim'"])

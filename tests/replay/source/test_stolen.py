@@ -10,7 +10,7 @@ from support.receives import interrupts, parse_events, work_items
 # An irq_work for another CPU arrives as a call.
 GROUP_OF = {"work": "work", "resched": "resched", "reschedule": "resched"}
 DESCENDING = ["hits", "ipis", "interrupts", "stolen_ns", "max_ns"]
-ASCENDING = ["cpu", "kind", "function", "comm", "unit", "cause"]
+ASCENDING = ["cpu", "kind", "function", "comm", "unit", "cause", "namespace", "pod_name"]
 ASCENDING += ["first_usec", "last_usec", "pid", "tid"]
 
 

@@ -65,6 +65,12 @@ def drop_small_changes(rows):
             del row["change"]
 
 
+def read_csv(text):
+    """A cell can be a list of objects."""
+    rows = csv.reader(text.splitlines())
+    return [[json.loads(x) if x.startswith("[{") else x for x in row] for row in rows]
+
+
 def assert_same_output(question, new, old):
     # The release blamed the kernel's thread for what another had asked of it.
     old = old.replace("migration/0 →", "an unknown asker → migration/0 →")
@@ -76,8 +82,8 @@ def assert_same_output(question, new, old):
             drop_small_changes(old["rows"])
         assert released_part(new, old) == old, question
     elif "--csv" in question:
-        new, old = (list(csv.reader(text.splitlines())) for text in (new, old))
-        assert [row[: len(old[0])] for row in new] == old, question
+        new, old = map(read_csv, (new, old))
+        assert released_part([row[: len(old[0])] for row in new], old) == old, question
     elif question == "metrics":
         assert set(old.splitlines()) <= set(new.splitlines())
     else:

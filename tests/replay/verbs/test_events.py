@@ -16,7 +16,8 @@ READS = "--function __rdmsr_safe_on_cpu"
 KEYS = (
     "time_usec cpu kind function callsite context comm cgroup unit pod container via cause victim"
     " sender_cpu pid tid ipi delay_ns stolen_ns osnoise_ns stack irq woken victim_unit caller"
-    " elapsed_ns user_stack"
+    " namespace pod_name container_name victim_pod victim_namespace victim_pod_name vm vcpu"
+    " elapsed_ns exit_ns user_stack"
 )
 
 

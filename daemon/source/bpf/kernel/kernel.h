@@ -62,6 +62,10 @@ struct mm_struct {
 	struct file *exe_file;
 };
 
+struct hlist_head {
+	void *first;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	void *stack;
@@ -71,6 +75,7 @@ struct task_struct {
 	char comm[16];
 	struct css_set *cgroups;
 	struct mm_struct *mm;
+	struct hlist_head preempt_notifiers;
 	unsigned int in_execve : 1;
 };
 

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How long a virtual CPU's guest was out for a hit, from traces with known times."""
+
+import pytest
+
+from support.service import pick
+
+VCPU = ("CPU 2/KVM", 900, 1)
+CALLSITE = "callsite=generic_exec_single+0x33/0x130"
+HANDLER = "generic_smp_call_function_single_interrupt+0x0/0x20"
+CALL = "func=do_nothing, csd=00000000feed0001"
+
+
+def leave(usec, reason="interrupt", task=VCPU):
+    return [(task, usec, f"kvm_exit: vcpu 8 reason {reason} rip 0x5 info1 0x0 info2 0x0")]
+
+
+def enter(usec, task=VCPU):
+    return [(task, usec, "kvm_entry: vcpu 8, rip 0x5")]
+
+
+def ipi(usec, task=VCPU):
+    """It is sent 5 us earlier, and takes 4 us."""
+    sender = ("sender", 70, 0)
+    return [
+        (sender, usec - 5, f"csd_queue_cpu: cpu=1 {CALLSITE} {CALL.replace(',', '')}"),
+        (sender, usec - 4, f"ipi_send_cpu: cpu=1 {CALLSITE} callback={HANDLER}"),
+        (task, usec, "call_function_single_entry: vector=251"),
+        (task, usec + 1, f"csd_function_entry: {CALL}"),
+        (task, usec + 3, f"csd_function_exit: {CALL}"),
+        (task, usec + 4, "call_function_single_exit: vector=251"),
+    ]
+
+
+def device_irq(usec):
+    return [
+        (VCPU, usec, "irq_handler_entry: irq=61 name=eth0"),
+        (VCPU, usec + 2, "irq_handler_exit: irq=61 ret=handled"),
+    ]
+
+
+@pytest.fixture
+def ask(ipictl):
+    def ask(events, question="events --all"):
+        lines = (
+            f"{comm:>16}-{tid:<7} [{cpu:03}] d.... {30 + usec / 1e6:.6f}: {event}\n"
+            for (comm, tid, cpu), usec, event in sorted(events, key=lambda event: event[1])
+        )
+        (ipictl.folder / "trace").write_text("".join(lines))
+        return ipictl.json(f"{question} --from trace")
+
+    return ask
+
+
+def test_each_hit_has_the_exit_that_it_was_in(ask):
+    first = leave(100) + ipi(102) + device_irq(110) + enter(120)
+    own = leave(150, "cpuid") + enter(153)
+    second = leave(200) + ipi(201) + enter(209)
+
+    rows = ask(enter(1) + first + own + second)["rows"]
+
+    assert [(row["kind"], row["vcpu"], row["stolen_ns"], row["exit_ns"]) for row in rows] == [
+        ("call", 2, 4000, 20000),
+        ("irq", 2, 2000, 20000),
+        ("call", 2, 4000, 9000),
+    ]
+
+
+def test_a_hit_that_is_reported_after_later_exits_still_has_its_own(ask):
+    """A call that never arrives holds up all that are sent after it."""
+    stuck = [
+        (("sender", 70, 0), 50, f"csd_queue_cpu: cpu=2 {CALLSITE} func=f csd=00000000feed0002")
+    ]
+    idle = [(("other", 80, 2), 20, "reschedule_exit: vector=253")]
+    exits = [
+        x for n in range(1, 9) for x in leave(100 * n) + ipi(100 * n + 1) + enter(100 * n + 9 + n)
+    ]
+
+    rows = ask(enter(1) + idle + stuck + exits, "events --cpu 1")["rows"]
+
+    assert [row["exit_ns"] for row in rows] == [(9 + n) * 1000 for n in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        pytest.param(leave(100, "hlt") + enter(900), id="halt-on-amd"),
+        pytest.param(leave(100, "HLT") + enter(900), id="halt-on-intel"),
+        pytest.param(
+            [
+                *leave(100, "io"),
+                (VCPU, 120, "kvm_userspace_exit: reason KVM_EXIT_IO (2)"),
+                *enter(900),
+            ],
+            id="monitor",
+        ),
+        pytest.param(
+            [
+                *leave(100),
+                (VCPU, 120, "sched_migrate_task: comm=x pid=900 prio=120 orig_cpu=1 dest_cpu=0"),
+                *enter(900),
+            ],
+            id="moved",
+        ),
+        pytest.param(leave(100) + enter(900, ("CPU 0/KVM", 901, 1)), id="another-enters"),
+        pytest.param(leave(100), id="never-back"),
+        pytest.param(enter(900), id="no-exit"),
+    ],
+)
+def test_an_exit_that_is_not_the_hits_is_unknown(ask, events):
+    rows = ask(enter(1) + ipi(110) + events)["rows"]
+    assert pick(rows, "vcpu", "stolen_ns", "exit_ns") == [(2, 4000, None)]
+
+
+def test_a_thread_with_another_name_has_kvms_id_and_a_filter_on_vm_is_incomplete(ask):
+    task = ("qemu-kvm", 900, 1)
+    events = enter(1, task) + leave(100, task=task) + ipi(102, task) + enter(120, task)
+
+    assert pick(ask(events)["rows"], "vm", "vcpu", "exit_ns") == [(None, 8, 20000)]
+    assert not ask(events, "top --vm web1")["coverage"]["complete"]
+    assert ask(events, "top --vcpu 3")["coverage"]["complete"]
+
+
+def test_explain_finds_the_cpu_of_a_virtual_cpu_and_no_other_tasks_hits(ask):
+    events = enter(1) + leave(100) + ipi(102) + enter(120) + ipi(5000, ("other", 80, 1))
+
+    (own,) = ask(events, "explain --vcpu 2 --at 30.000100 --took 20us")["rows"]
+    (other,) = ask(events, "explain --vcpu 2 --at 30.005000 --took 20us")["rows"]
+
+    assert (own["cpu"], own["explained_ns"], own["exit_ns"]) == (1, 4000, 20000)
+    assert (other["state"], other["interruptions"]) == ("not-watched", [])
+    assert "pin it" in other["note"]
