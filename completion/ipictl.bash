@@ -19,7 +19,9 @@ _ipictl_value() {
 	FILE | CAPTURE) _filedir ;;
 	FIELDS)
 		words=$(_ipictl_section Filters "$3")
-		_ipictl_offer "cpu ${words//--/}" "$earlier"
+		words="cpu ${words//--/}"
+		[[ $2 != 'only host'* ]] || words=host
+		_ipictl_offer "$words" "$earlier"
 		;;
 	*)
 		[[ $2 =~ (^|: )$choices ]] || return 0

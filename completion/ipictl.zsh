@@ -36,7 +36,10 @@ for line in $help; do
 		continue
 		;;
 	FILE | CAPTURE) action=_files ;;
-	FIELDS) action="_sequence compadd - $fields" ;;
+	FIELDS)
+		action="_sequence compadd - $fields"
+		[[ $meaning != 'only host'* ]] || action='(host)'
+		;;
 	*)
 		action=' '
 		if [[ $meaning =~ '(^|: )(([a-z_]+, )*[a-z_]+ or [a-z_]+|([a-z_]+, ){3,}[a-z_]+$)' ]]; then

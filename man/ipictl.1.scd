@@ -82,7 +82,7 @@ Options stand before or after the verb, and are not abbreviated.
 	in use. If the service is stopped, root gets a private daemon.
 
 *diff*
-	What changed, as rates. Each side is a database, a capture, or a window
+	What changed, as rates. Each side is a database, a folder of them, a capture, or a window
 	such as 2h..1h. Given only a time, such as 14:30, it compares the period since
 	then with an equally long one before. A lone file is compared with the daemon's last hour.
 	The hits of ipid's own start are left out.
@@ -98,7 +98,9 @@ Options stand before or after the verb, and are not abbreviated.
 ## Source
 
 *--db* _FILE_
-	Read a database instead of asking the daemon.
+	Read a database instead of asking the daemon. For *top*, *noise*, *why* and
+	*diff* it can be repeated or name a folder, to ask many hosts as one. Coverage
+	is then by host, and a file that cannot be read makes the answer incomplete.
 
 *--from* _CAPTURE_
 	Read a trace.dat, or the text of trace-cmd report, tracefs or perf script.
@@ -184,6 +186,11 @@ unknown value. These are also the fields of *--by* and of rules.
 	The sender's innermost function outside libc and the allocators. It needs
 	*UserStacks=* in *ipid.conf*(5).
 
+*--host* _GLOBS_
+	With *--db*, for *top*, *noise*, *why* and *diff*: the host that recorded it.
+	That is the name in the database, or else that of the file, as in
+	trade-01.db or trade-01/ipid.db. Rules do not have it.
+
 *--pid* _LIST_, *--tid* _LIST_
 	For *top*, *events* and *why*: the numbers of sending processes or threads. They
 	go by single hits, and the answer says if some were not kept.
@@ -196,6 +203,9 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 
 *--ignore-callsite* _GLOBS_, *--ignore-context* _GLOBS_, *--ignore-via* _GLOBS_, *--ignore-caller* _GLOBS_
 	By how it was sent.
+
+*--ignore-host* _GLOBS_
+	By the host that recorded it.
 
 *--ignore-pid* _LIST_, *--ignore-tid* _LIST_
 	By the sending process or thread.
@@ -216,6 +226,7 @@ how many. A filter that can match nothing, such as a misspelt cause, gets a note
 
 *--by* _FIELDS_
 	Group by these: cpu, any of the filters' fields, pid, tid or stack.
+	*noise* and *why* take only host.
 
 *--sort* _COLUMN_
 	A key or heading. +_COLUMN_ ascends and -_COLUMN_ descends.

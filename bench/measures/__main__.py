@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import copies, groups, idle, overhead, queries, replay, storm, ticks
+from . import copies, fleet, groups, idle, overhead, queries, replay, storm, ticks
 from .report import HEADING, Row
 
 
@@ -28,6 +28,7 @@ def main() -> int:
             "ticks": lambda: ticks.measure(Path(folder), options.rounds),
             "queries": lambda: queries.measure(options.rounds),
             "groups": lambda: groups.measure(Path(folder), options.rounds),
+            "fleet": lambda: fleet.measure(Path(folder), options.rounds),
             "storm": storm.measure,
             "overhead": lambda: overhead.measure(options.rounds),
             "osnoise": lambda: overhead.measure_beside_rtla(options.rounds),

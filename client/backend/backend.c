@@ -3,14 +3,16 @@
 
 #include "client/backend/bus.h"
 #include "client/backend/replay.h"
+#include "client/fleet/fleet.h"
 #include "common/base/rows.h"
 #include "common/base/times.h"
 #include "common/db/dbcopy.h"
 #include "common/query/query.h"
 
 struct backend {
-	/* NULL if the daemon answers. */
+	/* Both are NULL if the daemon answers. */
 	sqlite3 *db;
+	struct fleet *fleet;
 	/* Connected by the first question, so that wrong usage is reported before a missing bus. */
 	sd_bus *bus;
 	/* 0 leaves it to bus_connect(). */
@@ -22,6 +24,7 @@ void backend_free(struct backend *backend)
 	if (!backend)
 		return;
 	sqlite3_close_v2(backend->db);
+	fleet_free(backend->fleet);
 	sd_bus_close_unref(backend->bus);
 	free(backend);
 }
@@ -36,6 +39,17 @@ static bool needs_every_hit(const struct cli_options *options)
 	return streq(verb, "explain") || options->needs_singles;
 }
 
+static int open_databases(const struct cli_options *options, struct backend *backend, struct error *error)
+{
+	if (cli_options_read_fleet(options))
+		return fleet_open(options, &backend->fleet, error);
+	if (is_folder(options->db))
+		return fail(error, -EISDIR,
+			    "%s is a folder, which only " FLEET_VERBS " read; name one database",
+			    options->db);
+	return db_open_reader(options->db, &backend->db, error);
+}
+
 int backend_open(const struct cli_options *options, struct backend **ret, struct error *error)
 {
 	AUTO(backend) backend = NEW(struct backend, 1);
@@ -46,7 +60,7 @@ int backend_open(const struct cli_options *options, struct backend **ret, struct
 	if (r < 0)
 		return r;
 	/* Whatever is wrong with the file, the command line was right. */
-	if (options->db && db_open_reader(options->db, &backend->db, error) < 0)
+	if (options->db && open_databases(options, backend, error) < 0)
 		return -EIO;
 	*ret = TAKE(backend);
 	return 0;
@@ -65,6 +79,8 @@ void backend_take_database(struct backend *backend, sqlite3 *db)
 
 uint64_t backend_now_usec(struct backend *backend)
 {
+	if (backend->fleet)
+		return fleet_now_usec(backend->fleet);
 	return backend->db ? query_now_usec(backend->db) : wall_clock_usec();
 }
 
@@ -104,6 +120,8 @@ static void add_facts(json_object *answer, json_object *page)
 int backend_ask_lazy(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		     struct error *error)
 {
+	if (backend->fleet)
+		return fleet_ask(backend->fleet, method, request, ret, error);
 	/* A file's answer has one page, and every column. */
 	if (backend->db)
 		return query_run_lazy(backend->db, method, request, ret, error);

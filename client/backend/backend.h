@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where answers come from: the daemon, a database or a capture. All three take the requests of query.h. */
+/* Where answers come from: the daemon, a database, a capture or a fleet. All take the requests of query.h. */
 #pragma once
 
 #include "client/cli/options.h"
@@ -26,7 +26,7 @@ int backend_ask(struct backend *backend, const char *method, json_object *reques
 /* The same for an answer that can be long: its rows are a lazy list of common/base/rows.h. */
 int backend_ask_lazy(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		     struct error *error);
-/* One page, as query.h describes it, for an answer that is too large to hold. */
+/* One page, as query.h describes it, for an answer that is too large to hold. Not of a fleet. */
 int backend_ask_page(struct backend *backend, const char *method, json_object *request, json_object **ret,
 		     struct error *error);
 /* Asks the daemon for a change, which has no answer. */

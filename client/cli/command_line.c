@@ -31,7 +31,7 @@ static int take_option(struct cli_options *options, char ***cursor, struct given
 
 	const char **earlier = &given->values[option - option_table];
 
-	if (*earlier && value && option->value && !option_takes_list(option) && !streq(*earlier, value))
+	if (*earlier && value && option->value && !option_can_repeat(option) && !streq(*earlier, value))
 		return fail(error, -EINVAL, "%s is given twice, as '%.60s' and as '%.60s'; keep one", word,
 			    *earlier, value);
 	*earlier = value ?: "";
@@ -87,6 +87,8 @@ static int check_for_split_value(const struct cli_options *options, const struct
 static int take_word(const struct verb *const *verbs, struct cli_options *options, struct given *given,
 		     const char *word, struct error *error)
 {
+	bool follows_db = given->latest && streq(given->latest->name, "db");
+
 	if (after_prefix(word, "\u2014") || after_prefix(word, "\u2013"))
 		return fail(error, -EINVAL, "'%.60s' starts with a typographic dash; write --%.60s", word,
 			    word + strlen("\u2014") + (word[strlen("\u2014")] == '-'));
@@ -101,6 +103,10 @@ static int take_word(const struct verb *const *verbs, struct cli_options *option
 	if (takes(options, TAKES_MUTE))
 		return fail(error, -EINVAL, "mute takes only options, not '%.100s'; a time goes after --for",
 			    word);
+	if (takes(options, TAKES_FLEET) && follows_db)
+		return fail(error, -EINVAL,
+			    "--db takes one path, and '%.100s' is a second; repeat --db, or name the folder",
+			    word);
 	if (options->verb)
 		return fail(error, -EINVAL,
 			    "%s takes only options, not '%.100s'; a file goes after --from or --db",
@@ -108,6 +114,23 @@ static int take_word(const struct verb *const *verbs, struct cli_options *option
 	if (!streq(word, "help"))
 		return verb_find(verbs, word, &options->verb, error);
 	options->help = true;
+	return 0;
+}
+
+static int check_grouping_by_host(const struct cli_options *options, struct error *error)
+{
+	const struct verb *verb = options->verb;
+	bool by_host = cli_options_group_by(options, "host");
+
+	if (by_host && !takes(options, TAKES_FLEET))
+		return fail(error, -EINVAL, "%s does not take --by host; " FLEET_VERBS " do", verb->name);
+	if (!options->by || takes(options, TAKES_GROUPING))
+		return 0;
+	if (!by_host || json_length(options->by) > 1U + cli_options_group_by(options, verb->row_field))
+		return fail(
+			error, -EINVAL,
+			"%s does not take --by, but for --by host and --by host,%s; see 'ipictl top --help'",
+			verb->name, verb->row_field);
 	return 0;
 }
 
@@ -124,6 +147,15 @@ static int check_combination(const struct cli_options *options, const char *cons
 		if (seen[option - option_table] && option->group && !(option->group & verb->takes))
 			return fail(error, -EINVAL, "%s does not take --%s; see 'ipictl %s --help'",
 				    verb->name, option->name, verb->name);
+	if (options->n_further_dbs && !takes(options, TAKES_FLEET))
+		return fail(error, -EINVAL,
+			    "--db is given twice, as '%.60s' and as '%.60s'; %s reads one database, and "
+			    "only " FLEET_VERBS " read several",
+			    options->db, options->further_dbs[0], verb->name);
+	if (check_grouping_by_host(options, error) < 0)
+		return -EINVAL;
+	if (cli_options_name_hosts(options) && !options->db && !options->operands[0])
+		return fail(error, -EINVAL, HOSTS_NEED_DB);
 	if (options->json && options->csv)
 		return fail(error, -EINVAL, "give --json or --csv, not both");
 	if (options->db && options->from)

@@ -4,12 +4,18 @@
 #include "common/base/text.h"
 #include "common/model/measure.h"
 
-/* The choices of --of follow from the table of measures. */
-static char *describe(const struct option_info *option)
+/* The choices of --of follow from the table of measures. `groups` are those that the verb takes. */
+static char *describe(const struct option_info *option, unsigned int groups)
 {
 	AUTO(string) choices = histogram_choices();
 
-	return streq(option->name, "of") ? xasprintf(option->meaning, choices) : xstrdup(option->meaning);
+	if (streq(option->name, "of"))
+		return xasprintf(option->meaning, choices);
+	if (streq(option->name, "by") && !(groups & TAKES_GROUPING))
+		return xstrdup("only host: group the databases of --db by it");
+	if (streq(option->name, "db") && (groups & TAKES_FLEET))
+		return xstrdup("read a database, not the daemon; for a fleet, repeat it or name a folder");
+	return xstrdup(option->meaning);
 }
 
 enum section {
@@ -30,7 +36,7 @@ static const struct {
 
 static enum section section_of(const struct option_info *option)
 {
-	if (!(option->group & TAKES_FILTERS))
+	if (!(option->group & TAKES_FILTERS) && option->group != TAKES_FLEET)
 		return SECTION_OPTIONS;
 	return after_prefix(option->name, IGNORE_OPTION_PREFIX) ? SECTION_OPPOSITES : SECTION_FILTERS;
 }
@@ -45,7 +51,7 @@ static void print_section(enum section section, unsigned int groups)
 
 		AUTO(string) name = text_with_dashes(option->name);
 		AUTO(string) usage = xasprintf("--%s %s", name, option->value ?: "");
-		AUTO(string) meaning = describe(option);
+		AUTO(string) meaning = describe(option, groups);
 
 		if (title)
 			printf("\n%s\n", TAKE(title));

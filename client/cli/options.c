@@ -89,12 +89,67 @@ static int parse_ids(struct cli_options *options, const char *name, const char *
 	return 0;
 }
 
+/* Only commas separate names: like a task's, one can hold blanks. */
+static int parse_hosts(struct cli_options *options, const char *name, const char *value, struct error *error)
+{
+	struct globs *globs = streq(name, "host") ? &options->hosts : &options->ignored_hosts;
+	AUTO(string) copy = xstrdup(value);
+	int r = value[strspn(value, ", \t")]
+			? 0
+			: fail(error, -EINVAL, "the list is empty; write * for any host");
+
+	for (char *rest = copy; r == 0 && rest;) {
+		const char *glob = text_trim(strsep(&rest, ","));
+
+		r = *glob ? globs_add(globs, FIELD_COMM, glob, error) : 0;
+	}
+	return r;
+}
+
+static int parse_db(struct cli_options *options, UNUSED const char *name, const char *value,
+		    struct error *error)
+{
+	if (!*value)
+		return fail(error, -EINVAL, "it needs a value: --db FILE");
+	if (!options->db || streq(options->db, value)) {
+		options->db = value;
+		return 0;
+	}
+	options->further_dbs = grow(options->further_dbs, options->n_further_dbs, sizeof(value));
+	options->further_dbs[options->n_further_dbs++] = value;
+	return 0;
+}
+
 bool cli_options_group_by(const struct cli_options *options, const char *key)
 {
-	JSON_FOREACH (item, options->by)
-		if (streq(json_object_get_string(item), key))
-			return true;
-	return false;
+	return json_has_text(options->by, key);
+}
+
+bool cli_options_name_hosts(const struct cli_options *options)
+{
+	return options->hosts.count || options->ignored_hosts.count || cli_options_group_by(options, "host");
+}
+
+bool cli_options_read_fleet(const struct cli_options *options)
+{
+	return options->db && options->verb && (options->verb->takes & TAKES_FLEET) &&
+	       (options->n_further_dbs || cli_options_name_hosts(options) || is_folder(options->db));
+}
+
+static int find_group_key(const char *word, const char **ret, struct error *error)
+{
+	enum single_key single = single_key_find(word);
+	enum field field;
+
+	if (single < N_SINGLE_KEYS)
+		*ret = single_keys[single];
+	else if (strcasecmp(word, "host") == 0 || strcasecmp(word, "hosts") == 0)
+		*ret = "host";
+	else if (field_parse(word, &field, error) < 0)
+		return -EINVAL;
+	else
+		*ret = fields[field].key;
+	return 0;
 }
 
 static int parse_by(struct cli_options *options, UNUSED const char *name, const char *value,
@@ -107,18 +162,13 @@ static int parse_by(struct cli_options *options, UNUSED const char *name, const 
 	if (!options->by)
 		options->by = json_new_array();
 	for (char *rest = copy; rest;) {
-		const char *word = strsep(&rest, ", \t");
-		enum single_key single = single_key_find(word);
-		enum field field = FIELD_CPU;
+		const char *word = strsep(&rest, ", \t"), *key;
 
 		if (!*word)
 			continue;
-		if (single == N_SINGLE_KEYS && field_parse(word, &field, error) < 0)
+		if (find_group_key(word, &key, error) < 0)
 			return -EINVAL;
-
-		const char *key = single < N_SINGLE_KEYS ? single_keys[single] : fields[field].key;
-
-		options->needs_singles |= single < N_SINGLE_KEYS;
+		options->needs_singles |= single_key_find(key) < N_SINGLE_KEYS;
 		if (!cli_options_group_by(options, key))
 			json_push_text(options->by, "%s", key);
 	}
@@ -260,8 +310,10 @@ const struct option_info option_table[] = {
 	{ "rule", "GLOBS", "only these rules", TAKES_RULE, CALLS(parse_filter) },
 	/* clang-format off */
 	HIT_FIELDS(FILTER)
+	{ "host", "GLOBS", "with --db: the host that recorded it", TAKES_FLEET, CALLS(parse_hosts) },
 	HIT_FIELDS(OPPOSITE_FILTER)
-	{ "by", "FIELDS", "group by cpu, any of the filters' fields, pid, tid or stack", TAKES_GROUPING, CALLS(parse_by) },
+	{ "ignore-host", "GLOBS", "with --db: the host that recorded it", TAKES_FLEET, CALLS(parse_hosts) },
+	{ "by", "FIELDS", "group by cpu, any of the filters' fields, pid, tid or stack", TAKES_GROUPING | TAKES_FLEET, CALLS(parse_by) },
 	/* clang-format on */
 	{ "of", "WHAT", "for hist: %s (stolen)", TAKES_MEASURE, CALLS(parse_of) },
 	{ "max-hits", "N", "for check: at most N hits in all", TAKES_BUDGET, CALLS(parse_budget) },
@@ -300,7 +352,7 @@ const struct option_info option_table[] = {
 	  SETS(format) },
 	{ "output", "FILE", "for export, or qualify's report; - is standard output",
 	  TAKES_EXPORT | TAKES_QUALIFY, SETS(output) },
-	{ "db", "FILE", "read a database instead of asking the daemon", TAKES_SOURCE, SETS(db) },
+	{ "db", "FILE", "read a database instead of asking the daemon", TAKES_SOURCE, CALLS(parse_db) },
 	{ "from", "CAPTURE", "read a capture; - is standard input", TAKES_SOURCE, SETS(from) },
 	{ "config", "FILE", "with --from: an ipid.conf, for Isolated= and rules", TAKES_SOURCE,
 	  SETS(config) },
@@ -384,7 +436,12 @@ int option_find(const char *word, const struct option_info **ret, struct error *
 bool option_takes_list(const struct option_info *option)
 {
 	return option->parse == parse_cpu || option->parse == parse_filter || option->parse == parse_ids ||
-	       option->parse == parse_by;
+	       option->parse == parse_by || option->parse == parse_hosts;
+}
+
+bool option_can_repeat(const struct option_info *option)
+{
+	return option_takes_list(option) || option->parse == parse_db;
 }
 
 int option_set(struct cli_options *options, const struct option_info *option, const char *value,
@@ -424,6 +481,9 @@ void cli_options_free(struct cli_options *options)
 		return;
 	free(options->cpu);
 	free(options->sort);
+	free(options->further_dbs);
+	globs_clear(&options->hosts);
+	globs_clear(&options->ignored_hosts);
 	json_object_put(options->filters);
 	json_object_put(options->by);
 	free(options);

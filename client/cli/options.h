@@ -9,6 +9,8 @@
 /* Before a field's name, it makes the option that leaves hits out. */
 #define IGNORE_OPTION_PREFIX "ignore-"
 
+#define HOSTS_NEED_DB "--by host, --host and --ignore-host are for databases; give --db"
+
 enum option_group {
 	TAKES_CPUS = 1 << 0,
 	TAKES_WINDOW = 1 << 1,
@@ -28,6 +30,8 @@ enum option_group {
 	TAKES_QUALIFY = 1 << 17,
 	TAKES_MUTE = 1 << 18,
 	TAKES_EMIT = 1 << 24,
+	/* Several databases, and the field `host`. */
+	TAKES_FLEET = 1 << 27,
 	/* Not options: a command after `--`; one or two words. */
 	TAKES_COMMAND = 1 << 14,
 	TAKES_OPERANDS = 1 << 15,
@@ -71,6 +75,10 @@ struct cli_options {
 	bool has_limit;
 	bool json, csv, once, follow, risky;
 	const char *db, *from, *config;
+	/* The values of --db after the first. */
+	const char **further_dbs;
+	size_t n_further_dbs;
+	struct globs hosts, ignored_hosts;
 	const char *textfile, *listen;
 	const char *at, *spikes, *clock;
 	/* 0 is unknown. */
@@ -111,8 +119,9 @@ extern const size_t n_options;
 
 /* `word` has its dashes. */
 int option_find(const char *word, const struct option_info **ret, struct error *error);
-/* Its repeats then add up. */
 bool option_takes_list(const struct option_info *option);
+/* Its repeats then add up. */
+bool option_can_repeat(const struct option_info *option);
 /* `value` is NULL if none was given. */
 int option_set(struct cli_options *options, const struct option_info *option, const char *value,
 	       struct error *error);
@@ -125,5 +134,9 @@ void cli_options_free(struct cli_options *options);
 DEFINE_AUTO(cli_options, cli_options_free);
 
 bool cli_options_group_by(const struct cli_options *options, const char *key);
+/* Whether it filters or groups by host. */
+bool cli_options_name_hosts(const struct cli_options *options);
+/* Whether --db is read as the databases of hosts, not as one file. */
+bool cli_options_read_fleet(const struct cli_options *options);
 /* The key in --sort without its sign, or NULL. */
 const char *cli_options_sort_key(const struct cli_options *options);

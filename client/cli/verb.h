@@ -6,6 +6,9 @@
 
 struct cli_options;
 
+/* Those with TAKES_FLEET, for an error's text. */
+#define FLEET_VERBS "top, noise, why and diff"
+
 struct verb {
 	const char *name;
 	const char *summary;
@@ -15,6 +18,9 @@ struct verb {
 	int error_status;
 	/* The groups of options that it takes, from enum option_group. */
 	unsigned int takes;
+	/* With TAKES_FLEET but not TAKES_GROUPING: the field that its rows are for, which --by may add to
+	 * host. */
+	const char *row_field;
 	/* Returns the exit status, or a negative errno; -EINVAL is wrong usage. */
 	int (*run)(const struct cli_options *options, struct error *error);
 	/* What follows `ipictl VERB`, and what that answers. The general help shows the first. */

@@ -4,6 +4,5 @@
 
 #include "client/cli/options.h"
 
-/* Asks why, in the answer's source, window and scope. A `cpu` of NULL keeps the options' CPUs. To be freed.
- */
-char *hint_at_why(const struct cli_options *options, json_object *answer, const char *cpu);
+/* Asks why, in the answer's source, window and scope, about the row's host and CPU. To be freed. */
+char *hint_at_why(const struct cli_options *options, json_object *answer, json_object *row);

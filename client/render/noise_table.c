@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/render/noise_table.h"
 
+#include "common/base/rows.h"
+#include "common/query/answer.h"
+
 static json_object *hits_of(json_object *row, enum kind kind)
 {
 	return json_get(json_get(json_get(row, "kinds"), kinds[kind].name), "hits");
@@ -63,9 +66,14 @@ static char *mostly_text(json_object *row)
 
 static bool has_any(json_object *answer, enum kind kind)
 {
-	JSON_FOREACH (row, json_get(answer, "rows"))
+	json_object *rows = json_get(answer, "rows");
+
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
+
 		if (json_object_get_uint64(hits_of(row, kind)))
 			return true;
+	}
 	return false;
 }
 
@@ -82,9 +90,10 @@ static void add_column(struct view *view, const char *key, const char *heading, 
  */
 static bool is_short_of_kernel(json_object *answer)
 {
-	json_object *coverage = json_get(answer, "coverage");
+	json_object *coverage = json_get(answer, "coverage"), *rows = json_get(answer, "rows");
 
-	JSON_FOREACH (row, json_get(answer, "rows")) {
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
 		uint64_t counted = json_number(row, "kernel_interrupts");
 
 		if (json_number(row, "interrupts") < counted - counted / 100)
@@ -103,8 +112,13 @@ bool noise_agrees_with_kernel(json_object *answer)
 
 void view_add_noise(struct view *view, json_object *answer)
 {
-	view_add(view, "cpu");
-	view_add(view, "victim")->heading = "TASK";
+	bool is_by_host = answer_has_column(answer, "worst_cpu");
+
+	if (answer_has_column(answer, "host"))
+		view_add(view, "host");
+	view_add(view, is_by_host ? "cpus" : "cpu");
+	if (!is_by_host)
+		view_add(view, "victim")->heading = "TASK";
 	view_add(view, "interrupts");
 	if (is_short_of_kernel(answer))
 		view_add(view, "kernel_interrupts");
@@ -114,5 +128,9 @@ void view_add_noise(struct view *view, json_object *answer)
 	FOREACH (column, kind_columns)
 		if ((column->kind != KIND_NMI && column->kind != KIND_FAULT) || has_any(answer, column->kind))
 			add_column(view, "kinds", column->heading, COLUMN_COUNT, column->cell);
+	if (is_by_host) {
+		view_add(view, "worst_cpu");
+		view_add(view, "victim")->heading = "TASK";
+	}
 	add_column(view, "mostly", "MOSTLY", COLUMN_TEXT, mostly_text);
 }

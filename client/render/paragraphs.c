@@ -59,14 +59,19 @@ static void print_title(const struct sheet *sheet, json_object *row)
 
 	(void)fprintf(sheet->out, "%s: %" PRIu64 " hit%s on CPU%s %s", json_text(row, "cause") ?: "-", hits,
 		      plural(hits), plural_of_list(cpus), cpus);
+	if (json_number(row, "hosts") > 1)
+		(void)fprintf(sheet->out, " of %s hosts", json_text(row, "hosts"));
+	else if (json_get(row, "host") || json_get(row, "worst_host"))
+		(void)fprintf(sheet->out, " of %s", json_text(row, "host") ?: json_text(row, "worst_host"));
 	if (json_get(row, "ipis") && (ipis || !is_local(row)))
 		(void)fprintf(sheet->out, ", %" PRIu64 " IPI%s", ipis, plural(ipis));
 	if (json_get(row, "stolen_ns"))
 		(void)fprintf(sheet->out, ", %s stolen", format_duration(json_number(row, "stolen_ns")).text);
 	/* The rate of one hit tells only how long the window was. */
 	if (json_get(row, "rate") && hits > 1)
-		(void)fprintf(sheet->out, "; %s",
-			      render_rate(json_object_get_double(json_get(row, "rate"))).text);
+		(void)fprintf(sheet->out, "; %s%s",
+			      render_rate(json_object_get_double(json_get(row, "rate"))).text,
+			      json_get(row, "hosts") ? " a host" : "");
 	if (json_get(row, "period_ns"))
 		(void)fprintf(sheet->out, "%s every %s", json_get(row, "rate") ? "," : ";",
 			      format_duration(json_number(row, "period_ns")).text);
@@ -114,6 +119,8 @@ static void print_senders(const struct sheet *sheet, json_object *row)
 		uint64_t hits = json_number(sender, "hits");
 
 		append(&text, ": %" PRIu64 " hit%s", hits, plural(hits));
+		if (json_number(sender, "hosts") > 1)
+			append(&text, " on %s hosts", json_text(sender, "hosts"));
 		print_line(sheet, label, text);
 		label = "";
 		rest -= MIN(rest, hits);
@@ -164,11 +171,26 @@ static void print_stack(const struct sheet *sheet, json_object *stack)
 	print_prose(sheet, "Stack", text ?: "none was kept");
 }
 
+static void print_worst_host(const struct sheet *sheet, json_object *row)
+{
+	uint64_t hits = json_number(row, "worst_host_hits");
+	AUTO(string) text = xasprintf("%s, with %" PRIu64 " hit%s. What follows is about that host.",
+				      json_text(row, "worst_host"), hits, plural(hits));
+
+	print_line(sheet, "Worst", text);
+}
+
 static void print_cause(const struct sheet *sheet, json_object *row)
 {
 	print_title(sheet, row);
-	print_chain(sheet, json_text(row, "chain") ?: "-");
-	print_senders(sheet, row);
+	if (json_number(row, "hosts") > 1) {
+		print_senders(sheet, row);
+		print_worst_host(sheet, row);
+		print_chain(sheet, json_text(row, "chain") ?: "-");
+	} else {
+		print_chain(sheet, json_text(row, "chain") ?: "-");
+		print_senders(sheet, row);
+	}
 	print_callers(sheet, row);
 	print_prose(sheet, "Why", json_text(row, "explanation"));
 	print_prose(sheet, "Remedy", json_text(row, "remedy"));

@@ -57,9 +57,34 @@ char *render_left_out(json_object *answer)
 	return text;
 }
 
+/* Hosts have notes of their own, too many for one line. */
+static void print_fleet_coverage(const struct cli_options *options, json_object *answer, const char *hint)
+{
+	json_object *coverage = json_get(answer, "coverage");
+	size_t n_hosts = rows_count(json_get(coverage, "hosts"));
+	AUTO(string) left_out = render_left_out(answer);
+
+	print_window(options, answer);
+	printf(", %zu host%s. ", n_hosts, plural(n_hosts));
+	if (!json_flag(coverage, "complete"))
+		printf("Incomplete on %" PRIu64 ".", json_number(coverage, "incomplete_hosts"));
+	else if (json_number(coverage, "observed_usec") == 0)
+		printf("Nothing watched.");
+	else
+		printf("Each was watched for all of its window, nothing lost.");
+	printf("%s%s%s\n", left_out, hint ? " " : "", hint ?: "");
+	JSON_FOREACH (note, json_get(coverage, "notes"))
+		printf("  %s\n", json_object_get_string(note));
+}
+
 static void print_coverage(const struct cli_options *options, json_object *answer, const char *if_complete,
 			   const char *hint)
 {
+	if (answer_is_of_fleet(answer)) {
+		print_fleet_coverage(options, answer, hint);
+		return;
+	}
+
 	json_object *coverage = json_get(answer, "coverage");
 	const char *cpus = json_text(coverage, "cpus") ?: "";
 	AUTO(string) notes = notes_text(coverage);
@@ -113,6 +138,8 @@ char *render_shortfall(json_object *answer)
 
 	if (!json_flag(coverage, "complete"))
 		return xasprintf("incomplete:%s", notes);
+	if (json_number(coverage, "possible_copies"))
+		return xasprintf("may count twice:%s", notes);
 	return json_number(answer, "dropped_hits") ? xasprintf("truncated:%s", notes) : xstrdup("");
 }
 

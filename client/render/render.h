@@ -20,7 +20,8 @@ void render_coverage(const struct cli_options *options, json_object *answer, con
 
 /* What to say in place of a table of hits that has no rows. */
 const char *render_no_hits(const struct cli_options *options);
-/* The hits that an answer lacks for any reason but its limit, in one line; or "". To be freed. */
+/* The hits that an answer lacks for any reason but its limit, or may have twice, in one line; or "". To be
+ * freed. */
 char *render_shortfall(json_object *answer);
 /* What an answer of sent hits leaves out, in sentences that each follow a blank; or "". To be freed. */
 char *render_left_out(json_object *answer);

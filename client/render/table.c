@@ -123,6 +123,8 @@ bool view_shows_field(const struct cli_options *options, const char *key)
 	/* Unless they were asked for, the unit's column has them. */
 	if (streq(key, "namespace") || streq(key, "pod_name"))
 		return cli_options_group_by(options, key);
+	if (streq(key, "host"))
+		return true;
 	/* The function of a sent hit implies its kind, so the default table saves the room. */
 	return field_has_key(key) &&
 	       (!streq(key, "kind") || options->all || cli_options_group_by(options, key));
@@ -150,10 +152,17 @@ static char *user_frames(json_object *row)
 	return frames_text(json_get(row, "user_stack"));
 }
 
+static char *worst_host_text(json_object *row)
+{
+	return xasprintf("%s (%s)", json_text(row, "worst_host"), json_text(row, "worst_host_hits"));
+}
+
 void view_add_groups(struct view *view, const struct cli_options *options, json_object *answer)
 {
 	const struct column *order = column_find(cli_options_sort_key(options));
 
+	if (answer_has_column(answer, "host"))
+		view_add(view, "host");
 	if (!options->by || cli_options_group_by(options, "cpu"))
 		view_add(view, "cpu");
 	view_add(view, "hits");
@@ -173,10 +182,14 @@ void view_add_groups(struct view *view, const struct cli_options *options, json_
 			view_add(view, key)->cell = table_owner_text;
 		else if (streq(key, "stack") || streq(key, "user_stack"))
 			view_add(view, key)->cell = streq(key, "stack") ? kernel_frames : user_frames;
-		else if (single_key_find(key) < N_ID_KEYS
-				 ? cli_options_group_by(options, key)
-				 : !streq(key, "cpu") && view_shows_field(options, key))
+		else if (single_key_find(key) < N_ID_KEYS ? cli_options_group_by(options, key)
+							  : !streq(key, "cpu") && !streq(key, "host") &&
+								    view_shows_field(options, key))
 			view_add(view, key);
+	}
+	if (answer_has_column(answer, "hosts")) {
+		view_add(view, "hosts");
+		view_add(view, "worst_host")->cell = worst_host_text;
 	}
 }
 

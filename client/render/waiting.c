@@ -3,7 +3,6 @@
 
 #include "client/render/paragraphs.h"
 #include "client/render/table.h"
-#include "common/base/cpuset.h"
 #include "common/base/times.h"
 
 static void print_item(json_object *item)
@@ -22,17 +21,25 @@ static void print_item(json_object *item)
 	       format_duration(json_number(item, "waited_ns")).text, sender, verdict);
 }
 
+static bool is_on_same_cpu(json_object *a, json_object *b)
+{
+	return json_number(a, "cpu") == json_number(b, "cpu") &&
+	       streq(json_text(a, "host"), json_text(b, "host"));
+}
+
 static void print_cpu(json_object *items, json_object *first)
 {
-	uint64_t cpu = json_number(first, "cpu");
 	const char *unit = json_text(first, "victim_unit");
 
-	printf("Still waiting on CPU %" PRIu64 ", behind %s", cpu, json_text(first, "victim") ?: "its task");
+	printf("Still waiting on CPU %" PRIu64, json_number(first, "cpu"));
+	if (json_get(first, "host"))
+		printf(" of %s", json_text(first, "host"));
+	printf(", behind %s", json_text(first, "victim") ?: "its task");
 	if (unit)
 		printf(" (%s)", unit);
 	putchar('\n');
 	JSON_FOREACH (item, items)
-		if (json_number(item, "cpu") == cpu)
+		if (is_on_same_cpu(item, first))
 			print_item(item);
 	paragraph_print_prose(
 		"Release",
@@ -41,17 +48,19 @@ static void print_cpu(json_object *items, json_object *first)
 	printf("%*s%s\n\n", PARAGRAPH_LABEL_WIDTH, "", json_text(first, "release") ?: "-");
 }
 
+static bool is_first_on_its_cpu(json_object *items, json_object *item)
+{
+	JSON_FOREACH (other, items)
+		if (is_on_same_cpu(other, item))
+			return other == item;
+	return false;
+}
+
 void waiting_print(json_object *answer)
 {
 	json_object *items = json_get(answer, "waiting");
-	struct cpuset printed = { 0 };
 
-	JSON_FOREACH (item, items) {
-		uint64_t cpu = json_number(item, "cpu");
-
-		if (cpu >= CPUS_MAX || cpuset_has(&printed, (unsigned int)cpu))
-			continue;
-		cpuset_add(&printed, (unsigned int)cpu);
-		print_cpu(items, item);
-	}
+	JSON_FOREACH (item, items)
+		if (is_first_on_its_cpu(items, item))
+			print_cpu(items, item);
 }

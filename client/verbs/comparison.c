@@ -6,8 +6,11 @@
 #include "common/base/keyed_array.h"
 #include "common/base/names.h"
 #include "common/base/rows.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/model/field.h"
+#include "common/query/answer.h"
 
 /* Rates that are closer than this factor count as the same. */
 #define SAME_WITHIN 1.1
@@ -28,12 +31,17 @@ enum {
 	STOLEN_RATE = 5
 };
 
+static bool is_field(const char *key)
+{
+	return field_has_key(key) || streq(key, "host");
+}
+
 static json_object *list_fields(json_object *answer)
 {
 	json_object *keys = json_new_array();
 
 	JSON_FOREACH (column, json_get(answer, "columns"))
-		if (field_has_key(json_object_get_string(column)))
+		if (is_field(json_object_get_string(column)))
 			json_push(keys, json_object_get(column));
 	return keys;
 }
@@ -44,8 +52,16 @@ struct amounts {
 	bool is_untimed;
 };
 
+/* How long each side watched one host, or all. Where that is 0, the side knows nothing of it. */
+struct watch {
+	const char *host;
+	uint64_t observed_usec[ARRAY_SIZE(sides)];
+	struct period windows[ARRAY_SIZE(sides)];
+};
+
 struct group {
 	struct amounts sides[ARRAY_SIZE(sides)];
+	const struct watch *watch;
 	/* Its key: the text of each field, interned. */
 	const char *names[];
 };
@@ -53,7 +69,9 @@ struct group {
 struct comparison {
 	/* The keys of the fields. */
 	json_object *keys;
-	uint64_t observed_usec[ARRAY_SIZE(sides)];
+	struct watch of_all;
+	/* For fleets: a struct watch for each host. */
+	struct table *hosts;
 	struct names *names;
 	struct keyed_array *groups;
 	/* The indexes of the groups, sorted. */
@@ -75,6 +93,7 @@ static void comparison_free(void *data)
 
 	json_object_put(comparison->keys);
 	names_free(comparison->names);
+	table_free(comparison->hosts);
 	keyed_array_free(comparison->groups);
 	free(comparison->order);
 	free(comparison);
@@ -85,6 +104,30 @@ static const char *field_key(const struct comparison *comparison, size_t index)
 	return json_object_get_string(json_object_array_get_idx(comparison->keys, index));
 }
 
+static struct watch *find_watch(struct comparison *comparison, json_object *of_host)
+{
+	const char *host = names_intern(comparison->names, json_text(of_host, "host"));
+
+	return host ? must(table_put(comparison->hosts, &host)) : &comparison->of_all;
+}
+
+static void add_watches(struct comparison *comparison, size_t side, json_object *coverage)
+{
+	json_object *hosts = json_get(coverage, "hosts");
+
+	comparison->of_all.observed_usec[side] = json_number(coverage, "observed_usec");
+	for (size_t i = 0; i < rows_count(hosts); i++) {
+		AUTO(json) entry = rows_get(hosts, i);
+		struct watch *watch = find_watch(comparison, entry);
+
+		if (json_number(entry, "observed_usec") == 0)
+			continue;
+		watch->observed_usec[side] = json_number(entry, "observed_usec");
+		watch->windows[side] =
+			(struct period){ json_number(entry, "since_usec"), json_number(entry, "until_usec") };
+	}
+}
+
 static void add_side(struct comparison *comparison, size_t side, json_object *answer)
 {
 	json_object *rows = json_get(answer, "rows");
@@ -92,7 +135,7 @@ static void add_side(struct comparison *comparison, size_t side, json_object *an
 	AUTO(memory) memory = NEW(const char *, n_fields);
 	const char **names = memory;
 
-	comparison->observed_usec[side] = json_number(json_get(answer, "coverage"), "observed_usec");
+	add_watches(comparison, side, json_get(answer, "coverage"));
 	for (size_t index = 0; index < rows_count(rows); index++) {
 		AUTO(json) row = rows_get(rows, index);
 
@@ -101,33 +144,35 @@ static void add_side(struct comparison *comparison, size_t side, json_object *an
 
 		struct group *group = keyed_array_put(comparison->groups, names);
 
+		group->watch = find_watch(comparison, row);
 		group->sides[side] =
 			(struct amounts){ json_number(row, "hits"), json_number(row, "stolen_ns"),
 					  !json_get(row, "stolen_ns") };
 	}
 }
 
-static double per_second(const struct comparison *comparison, size_t side, uint64_t amount)
+static double per_second(const struct group *group, size_t side, uint64_t amount)
 {
-	return (double)amount * (double)USEC_PER_SEC / (double)comparison->observed_usec[side];
+	uint64_t observed_usec = group->watch->observed_usec[side];
+
+	return observed_usec ? (double)amount * (double)USEC_PER_SEC / (double)observed_usec : NAN;
 }
 
-static double hit_rate(const struct comparison *comparison, const struct group *group, size_t side)
+static double hit_rate(const struct group *group, size_t side)
 {
-	return per_second(comparison, side, group->sides[side].hits);
+	return per_second(group, side, group->sides[side].hits);
 }
 
-static double stolen_rate(const struct comparison *comparison, const struct group *group, size_t side)
+static double stolen_rate(const struct group *group, size_t side)
 {
-	return group->sides[side].is_untimed ? NAN
-					     : per_second(comparison, side, group->sides[side].stolen_ns);
+	return group->sides[side].is_untimed ? NAN : per_second(group, side, group->sides[side].stolen_ns);
 }
 
-static bool is_same(const struct comparison *comparison, const struct group *group)
+static bool is_same(const struct group *group)
 {
-	double before = hit_rate(comparison, group, BEFORE), after = hit_rate(comparison, group, AFTER);
+	double before = hit_rate(group, BEFORE), after = hit_rate(group, AFTER);
 	size_t shorter =
-		comparison->observed_usec[BEFORE] < comparison->observed_usec[AFTER] ? BEFORE : AFTER;
+		group->watch->observed_usec[BEFORE] < group->watch->observed_usec[AFTER] ? BEFORE : AFTER;
 
 	if (before == 0 || after == 0)
 		return false;
@@ -135,20 +180,27 @@ static bool is_same(const struct comparison *comparison, const struct group *gro
 	if (group->sides[BEFORE].hits == group->sides[AFTER].hits)
 		return true;
 	/* A steady sender has one hit more or less, depending on where the window's edges fall. */
-	if (fabs(after - before) < per_second(comparison, shorter, 1))
+	if (fabs(after - before) < per_second(group, shorter, 1))
 		return true;
 	return MAX(before, after) <= MIN(before, after) * SAME_WITHIN;
 }
 
-static const char *name_change(const struct comparison *comparison, const struct group *group)
+static bool is_on_both_sides(const struct watch *watch)
 {
+	return watch->observed_usec[BEFORE] && watch->observed_usec[AFTER];
+}
+
+static const char *name_change(const struct group *group)
+{
+	if (!is_on_both_sides(group->watch))
+		return "unknown";
 	if (group->sides[BEFORE].hits == 0)
 		return "new";
 	if (group->sides[AFTER].hits == 0)
 		return "gone";
-	if (is_same(comparison, group))
+	if (is_same(group))
 		return "same";
-	return hit_rate(comparison, group, AFTER) > hit_rate(comparison, group, BEFORE) ? "grown" : "shrunk";
+	return hit_rate(group, AFTER) > hit_rate(group, BEFORE) ? "grown" : "shrunk";
 }
 
 static void set_rate(json_object *row, const char *key, double rate)
@@ -165,18 +217,22 @@ static json_object *make_row(const void *data, size_t index)
 	for (size_t i = 0; i < json_length(comparison->keys); i++) {
 		const char *key = field_key(comparison, i);
 
+		if (streq(key, "host"))
+			json_set_text(row, key, group->names[i]);
 		FOREACH (field, fields)
 			if (streq(field->key, key))
 				json_set(row, key,
 					 field_to_json((enum field)(field - fields), group->names[i]));
 	}
-	json_set_text(row, measures[CHANGE], name_change(comparison, group));
+	json_set_text(row, measures[CHANGE], name_change(group));
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
-		json_set_number(row, measures[HITS + side], group->sides[side].hits);
+		json_set_known(row, measures[HITS + side],
+			       group->sides[side].hits || group->watch->observed_usec[side],
+			       group->sides[side].hits);
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
-		set_rate(row, measures[RATE + side], hit_rate(comparison, group, side));
+		set_rate(row, measures[RATE + side], hit_rate(group, side));
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
-		set_rate(row, measures[STOLEN_RATE + side], stolen_rate(comparison, group, side));
+		set_rate(row, measures[STOLEN_RATE + side], stolen_rate(group, side));
 	return row;
 }
 
@@ -194,7 +250,7 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 {
 	static const char *const sums[] = { "observed_usec", "lost_events", "untraced_ipis" };
 	static const char *const local_sums[] = { "other_interruptions", "untraced_interrupts" };
-	static const char *const left_out[] = { "ignored_hits", "own_start_hits" };
+	static const char *const left_out[] = { "ignored_hits", "own_start_hits", "possible_copies" };
 	static const char *const edges[] = { "since_usec", "until_usec", "coverage" };
 	json_object *coverage = json_set(answer, "coverage", json_new_object());
 	json_object *notes = json_new_array();
@@ -222,6 +278,38 @@ static void describe_sides(json_object *answer, json_object *const *answers)
 		add_known_sum(coverage, answers, *key);
 }
 
+static void add_note(json_object *coverage, size_t n_hosts, const char *first, const char *text)
+{
+	AUTO(string) more = n_hosts > 1 ? xasprintf(" and %zu more", n_hosts - 1) : NULL;
+	json_object *own = json_get(coverage, "comparison_notes")
+				   ?: json_set(coverage, "comparison_notes", json_new_array());
+
+	if (n_hosts == 0)
+		return;
+	json_push_text(own, "%s%s: %s", first, more ?: "", text);
+	json_push_text(json_get(coverage, "notes"), "%s%s: %s", first, more ?: "", text);
+}
+
+/* What shows only when the hosts of two fleets are set side by side. */
+static void compare_hosts(const struct comparison *comparison, json_object *coverage, bool are_apart)
+{
+	size_t n_lone = 0, n_overlapping = 0;
+	const char *lone = NULL, *overlapping = NULL;
+
+	TABLE_FOREACH (struct watch, watch, comparison->hosts)
+		if (!watch->observed_usec[BEFORE] != !watch->observed_usec[AFTER]) {
+			lone = lone ?: watch->host;
+			n_lone++;
+		} else if (are_apart && watch->windows[AFTER].from_usec < watch->windows[BEFORE].to_usec) {
+			overlapping = overlapping ?: watch->host;
+			n_overlapping++;
+		}
+	add_note(coverage, n_lone, lone, "Watched on only one side, so a change can be one of hosts.");
+	add_note(coverage, n_overlapping, overlapping,
+		 "A stored step reaches into both windows, and its hits count on both sides.");
+	json_set_number(coverage, "one_sided_hosts", n_lone);
+}
+
 /* strverscmp() puts the numbers of CPUs in order too. */
 static struct value sort_value(const struct comparison *comparison, const struct group *group)
 {
@@ -233,12 +321,12 @@ static struct value sort_value(const struct comparison *comparison, const struct
 	size_t measure = comparison->sort_column - n_fields;
 
 	if (measure >= STOLEN_RATE)
-		return (struct value){ .number = stolen_rate(comparison, group, measure - STOLEN_RATE) };
+		return (struct value){ .number = stolen_rate(group, measure - STOLEN_RATE) };
 	if (measure >= RATE)
-		return (struct value){ .number = hit_rate(comparison, group, measure - RATE) };
+		return (struct value){ .number = hit_rate(group, measure - RATE) };
 	if (measure >= HITS)
 		return (struct value){ .number = (double)group->sides[measure - HITS].hits };
-	return (struct value){ .text = name_change(comparison, group), .number = NAN };
+	return (struct value){ .text = name_change(group), .number = NAN };
 }
 
 static int compare_values(struct value a, struct value b, int direction)
@@ -251,9 +339,11 @@ static int compare_values(struct value a, struct value b, int direction)
 	return direction * (a.text && b.text ? strverscmp(a.text, b.text) : COMPARE(a.number, b.number));
 }
 
-static double size_of_change(const struct comparison *comparison, const struct group *group)
+static double size_of_change(const struct group *group)
 {
-	return fabs(hit_rate(comparison, group, AFTER) - hit_rate(comparison, group, BEFORE));
+	if (!is_on_both_sides(group->watch))
+		return -1;
+	return fabs(hit_rate(group, AFTER) - hit_rate(group, BEFORE));
 }
 
 static int compare_groups(const void *left, const void *right, void *context)
@@ -267,7 +357,7 @@ static int compare_groups(const void *left, const void *right, void *context)
 		order = compare_values(sort_value(comparison, a), sort_value(comparison, b),
 				       comparison->direction);
 	if (order == 0)
-		order = COMPARE(size_of_change(comparison, b), size_of_change(comparison, a));
+		order = COMPARE(size_of_change(b), size_of_change(a));
 	return order ?: COMPARE(a, b);
 }
 
@@ -275,7 +365,7 @@ static int choose_sort(struct comparison *comparison, json_object *columns, cons
 		       struct error *error)
 {
 	const char *key = sort + (*sort == '+' || *sort == '-');
-	bool ascends = *sort == '+' || (*sort != '-' && (streq(key, "change") || field_has_key(key)));
+	bool ascends = *sort == '+' || (*sort != '-' && (streq(key, "change") || is_field(key)));
 	AUTO(string) choices = NULL;
 
 	comparison->direction = ascends ? 1 : -1;
@@ -293,6 +383,7 @@ static int choose_sort(struct comparison *comparison, json_object *columns, cons
 static json_object *list_groups(struct comparison *comparison, json_object *const *answers)
 {
 	comparison->names = names_new(SIZE_MAX / 2);
+	comparison->hosts = table_new(sizeof(const char *), sizeof(struct watch), INT32_MAX);
 	comparison->groups = keyed_array_new(sizeof(struct group),
 					     json_length(comparison->keys) * sizeof(const char *), INT32_MAX);
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
@@ -307,8 +398,8 @@ static json_object *list_groups(struct comparison *comparison, json_object *cons
 	return rows_new_lazy((struct row_source){ comparison, count, make_row, comparison_free, NULL });
 }
 
-int comparison_make(json_object *before, json_object *after, const char *sort, json_object **ret,
-		    struct error *error)
+int comparison_make(json_object *before, json_object *after, bool are_apart, const char *sort,
+		    json_object **ret, struct error *error)
 {
 	json_object *const answers[ARRAY_SIZE(sides)] = { before, after };
 	struct comparison *comparison = NEW(struct comparison, 1);
@@ -333,5 +424,7 @@ int comparison_make(json_object *before, json_object *after, const char *sort, j
 	json_set(answer, "rows", list_groups(comparison, answers));
 	json_set(answer, "columns", TAKE(columns));
 	describe_sides(answer, answers);
+	if (answer_is_of_fleet(before) && answer_is_of_fleet(after))
+		compare_hosts(comparison, json_get(answer, "coverage"), are_apart);
 	return 0;
 }

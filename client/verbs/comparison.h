@@ -7,7 +7,8 @@
 /*
  * Gives an answer with a row for each group that either has, in a lazy list of common/base/rows.h. Both must
  * be grouped alike, and have some time that was watched. `sort` is a column's key, after an optional + or -,
- * or NULL. Among rows that tie, the largest change of rate comes first.
+ * or NULL. Among rows that tie, the largest change of rate comes first. `are_apart` says that they are
+ * windows of one source, of which the second was asked to start after the first.
  */
-int comparison_make(json_object *before, json_object *after, const char *sort, json_object **ret,
-		    struct error *error);
+int comparison_make(json_object *before, json_object *after, bool are_apart, const char *sort,
+		    json_object **ret, struct error *error);

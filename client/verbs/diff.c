@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/model/column.h"
+#include "common/query/answer.h"
 
 #define USAGE "give two files or windows (FROM..TO), a file to compare with the present, or a time"
 
@@ -20,6 +21,8 @@ struct side {
 	char *window;
 	struct label edge;
 	uint64_t asked_until_usec;
+	/* It was asked to start after the other window of the same source. */
+	bool follows_other;
 	json_object *answer;
 };
 
@@ -64,7 +67,8 @@ static int take_operand(struct side *side, const char *word, struct error *error
 		return fail(error, -EINVAL, "there is no file '%.200s', and a window is written FROM..TO",
 			    word);
 	side->is_file = true;
-	options->db = is_database(word) ? word : NULL;
+	options->db = is_database(word) || is_folder(word) ? word : NULL;
+	options->n_further_dbs = 0;
 	options->from = options->db ? NULL : word;
 	return 0;
 }
@@ -145,8 +149,11 @@ static int leave_out_own_start(struct side *side, struct backend *backend, json_
 	AUTO(json) coverage = json_object_get(json_get(side->answer, "coverage"));
 	uint64_t hits = 0;
 
-	json_set_number(request, "since_usec", json_number(side->answer, "since_usec"));
-	json_set_number(request, "until_usec", json_number(side->answer, "until_usec"));
+	/* The daemon's present moves on. A fleet's window is not that of each host. */
+	if (!answer_is_of_fleet(side->answer)) {
+		json_set_number(request, "since_usec", json_number(side->answer, "since_usec"));
+		json_set_number(request, "until_usec", json_number(side->answer, "until_usec"));
+	}
 
 	int r = json_get(request, "cause") ? 0 : count_own_start(backend, request, &hits, error);
 
@@ -178,6 +185,10 @@ static int ask(struct side *side, const struct side *before, struct backend *sha
 {
 	AUTO(backend) own = NULL;
 	AUTO(json) request = NULL;
+
+	if (cli_options_name_hosts(&side->options) && !side->options.db)
+		return fail(error, -EINVAL, HOSTS_NEED_DB);
+
 	int r = side->is_file ? backend_open(&side->options, &own, error) : 0;
 
 	if (r < 0 ||
@@ -185,6 +196,8 @@ static int ask(struct side *side, const struct side *before, struct backend *sha
 		return r;
 	if (before && (r = keep_apart(request, before, error)) < 0)
 		return r;
+	side->follows_other = before && before->asked_until_usec &&
+			      json_number(request, "since_usec") >= before->asked_until_usec;
 	side->asked_until_usec = json_number(request, "until_usec");
 	json_object_object_del(request, "limit");
 	json_object_object_del(request, "sort");
@@ -240,7 +253,9 @@ static int gather(const struct cli_options *options, struct side *before, struct
 
 static char *rate_text(json_object *row, const char *key)
 {
-	return xstrdup(render_rate(json_object_get_double(json_get(row, key))).text);
+	json_object *rate = json_get(row, key);
+
+	return xstrdup(rate ? render_rate(json_object_get_double(rate)).text : "-");
 }
 
 static char *before_text(json_object *row)
@@ -255,7 +270,8 @@ static char *after_text(json_object *row)
 
 static char *hits_text(json_object *row)
 {
-	return xasprintf("%s -> %s", json_text(row, "before_hits"), json_text(row, "after_hits"));
+	return xasprintf("%s -> %s", json_text(row, "before_hits") ?: "-",
+			 json_text(row, "after_hits") ?: "-");
 }
 
 static struct label stolen_label(json_object *rate)
@@ -290,6 +306,8 @@ static void print_table(const struct cli_options *options, json_object *answer, 
 		printf("%-8s", side == sides ? "Before:" : "After:");
 		render_coverage(&side->options, side->answer, NULL);
 	}
+	JSON_FOREACH (note, json_get(json_get(answer, "coverage"), "comparison_notes"))
+		puts(json_object_get_string(note));
 }
 
 static int run(const struct cli_options *options, struct error *error)
@@ -299,7 +317,8 @@ static int run(const struct cli_options *options, struct error *error)
 	AUTO(json) answer = NULL;
 
 	if (r == 0)
-		r = comparison_make(sides[0].answer, sides[1].answer, options->sort, &answer, error);
+		r = comparison_make(sides[0].answer, sides[1].answer, sides[1].follows_other, options->sort,
+				    &answer, error);
 	if (r == 0) {
 		answer_cut(answer, request_row_limit(options));
 		if (options->json || options->csv)
@@ -318,11 +337,12 @@ const struct verb verb_diff = {
 	.name = "diff",
 	.summary = "What changed between two windows, databases or captures",
 	.operands = "BEFORE [AFTER]",
-	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING | TAKES_OPERANDS | TAKES_FLEET,
 	.run = run,
 	.examples = {
 		{ "--isolated 14:30", "the time since a change at 14:30, against as long before it" },
 		{ "yesterday..today today.. --by cause", "two windows" },
 		{ "old-kernel.db new-kernel.dat", "two files, each a database or a capture" },
+		{ "--db fleet/ 14:30 --by host,cause", "what a rollout at 14:30 changed on each host" },
 	},
 };

@@ -5,17 +5,23 @@
 #include "client/render/noise_table.h"
 #include "client/render/render.h"
 #include "client/screen/screen.h"
+#include "common/base/rows.h"
 
-/* The CPU that lost most time, or NULL if none was hit. */
-static const char *find_worst_cpu(json_object *rows)
+/* The row that lost most time, to be released; or NULL if none was hit. */
+static json_object *find_worst_row(json_object *rows)
 {
 	json_object *worst = NULL;
 
-	JSON_FOREACH (row, rows)
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
+
 		if (json_get(row, "mostly") &&
-		    (!worst || json_number(row, "stolen_ns") > json_number(worst, "stolen_ns")))
-			worst = row;
-	return json_text(worst, "cpu");
+		    (!worst || json_number(row, "stolen_ns") > json_number(worst, "stolen_ns"))) {
+			json_object_put(worst);
+			worst = TAKE(row);
+		}
+	}
+	return worst;
 }
 
 /* The bus leaves unknown values out, in nested objects too. */
@@ -58,15 +64,16 @@ static int run(const struct cli_options *options, struct error *error)
 	/* A terminal's default limit would hide CPUs, however noisy. */
 	uncut.has_limit = true;
 
-	int r = request_answer(&uncut, "Noise", &answer, error);
+	bool is_fleet = cli_options_read_fleet(options);
+	int r = (is_fleet ? request_lazy_answer : request_answer)(&uncut, "Noise", &answer, error);
 
 	if (r < 0)
 		return r;
 
-	const char *worst = find_worst_cpu(json_get(answer, "rows"));
+	AUTO(json) worst = find_worst_row(json_get(answer, "rows"));
 	AUTO(string) hint = worst ? hint_at_why(options, answer, worst) : NULL;
 
-	JSON_FOREACH (row, json_get(answer, "rows"))
+	JSON_FOREACH (row, is_fleet ? NULL : json_get(answer, "rows"))
 		restore_nulls(row);
 	view_add_noise(&view, answer);
 	view.hint = hint;
@@ -79,11 +86,13 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_noise = {
 	.name = "noise",
 	.summary = "All that interrupts each CPU: IPIs, ticks, timers, IRQs and other tasks",
-	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS,
+	.takes = TAKES_QUERY | TAKES_SCOPE | TAKES_FILTERS | TAKES_FLEET,
+	.row_field = "cpu",
 	.run = run,
 	.examples = {
 		{ "--isolated", "what the isolated CPUs lost in the last hour, and to whom" },
 		{ "--cpu 3 --since 5min --json", "one CPU by kind, beside the kernel's count of interrupts" },
 		{ "--from trace.dat --sort stolen", "the CPUs of a capture, the noisiest first" },
+		{ "--db fleet/ --isolated --by host", "a row for each host whose database is in that folder" },
 	},
 };

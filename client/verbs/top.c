@@ -23,7 +23,7 @@ static int run(const struct cli_options *options, struct error *error)
 
 	json_object *rows = json_get(answer, "rows");
 	AUTO(json) first = rows_count(rows) ? rows_get(rows, 0) : NULL;
-	AUTO(string) hint = first ? hint_at_why(options, answer, json_text(first, "cpu")) : NULL;
+	AUTO(string) hint = first ? hint_at_why(options, answer, first) : NULL;
 
 	view.hint = hint;
 	render_rows(options, answer, &view);
@@ -33,7 +33,7 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_top = {
 	.name = "top",
 	.summary = "Who hits which CPU",
-	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING,
+	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS | TAKES_GROUPING | TAKES_FLEET,
 	.run = run,
 	.examples = {
 		{ "--isolated", "who hit the isolated CPUs in the last hour" },

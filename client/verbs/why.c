@@ -46,11 +46,12 @@ static void restore_nulls(json_object *list, const char *const *(*keys_of)(json_
 static int run(const struct cli_options *options, struct error *error)
 {
 	AUTO(json) answer = NULL;
-	int r = request_answer(options, "Why", &answer, error);
+	bool is_fleet = cli_options_read_fleet(options);
+	int r = (is_fleet ? request_lazy_answer : request_answer)(options, "Why", &answer, error);
 
 	if (r < 0)
 		return r;
-	JSON_FOREACH (row, json_get(answer, "rows")) {
+	JSON_FOREACH (row, is_fleet ? NULL : json_get(answer, "rows")) {
 		restore_nulls(json_get(row, "senders"), sender_keys);
 		restore_nulls(json_get(row, "settings"), setting_keys);
 		restore_nulls(json_get(row, "callers"), caller_keys);
@@ -65,7 +66,8 @@ static int run(const struct cli_options *options, struct error *error)
 const struct verb verb_why = {
 	.name = "why",
 	.summary = "What causes the hits, and what to change",
-	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS,
+	.takes = TAKES_QUERY | TAKES_SINGLES | TAKES_SCOPE | TAKES_FILTERS | TAKES_FLEET,
+	.row_field = "cause",
 	.run = run,
 	.examples = {
 		{ "--cpu 2", "each cause of hits on CPU 2, with its remedy" },

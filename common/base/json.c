@@ -30,6 +30,14 @@ size_t json_length(const json_object *array)
 	return json_object_array_length(array);
 }
 
+bool json_has_text(const json_object *array, const char *text)
+{
+	JSON_FOREACH (item, array)
+		if (streq(json_object_get_string(item), text))
+			return true;
+	return false;
+}
+
 json_object *json_set(json_object *object, const char *key, json_object *value)
 {
 	if (json_object_object_add(object, key, value) < 0)

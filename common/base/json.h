@@ -21,6 +21,9 @@ json_object *json_copy(json_object *value);
 /* 0 for anything but an array. */
 size_t json_length(const json_object *array);
 
+/* Whether an item of the array is this text. */
+bool json_has_text(const json_object *array, const char *text);
+
 /* These take over `value`, and return it. */
 json_object *json_set(json_object *object, const char *key, json_object *value);
 json_object *json_push(json_object *array, json_object *value);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/base/rows.h"
 
+#include <printbuf.h>
+
 /* A lazy list is an empty array with its source attached. */
 static struct row_source *source_of(json_object *rows)
 {
@@ -15,13 +17,25 @@ static void free_source(UNUSED json_object *rows, void *attached)
 	free(source);
 }
 
+static int serialize(json_object *rows, struct printbuf *text, UNUSED int level, UNUSED int flags)
+{
+	int r = printbuf_memappend(text, "[", 1);
+
+	for (size_t i = 0; r >= 0 && i < rows_count(rows); i++) {
+		AUTO(json) row = rows_get(rows, i);
+
+		r = sprintbuf(text, "%s%s", i ? "," : "", json_serialize(row));
+	}
+	return r < 0 ? r : printbuf_memappend(text, "]", 1);
+}
+
 json_object *rows_new_lazy(struct row_source source)
 {
 	json_object *rows = json_new_array();
 	struct row_source *attached = NEW(struct row_source, 1);
 
 	*attached = source;
-	json_object_set_userdata(rows, attached, free_source);
+	json_object_set_serializer(rows, serialize, attached, free_source);
 	return rows;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The rows of an answer. As a JSON object a row takes about 3 KiB, so a long list is lazy: it makes each row
- * when that is asked for. These functions read both a lazy list and a plain array. Nothing else can read a
- * lazy one.
+ * when that is asked for. These functions read both a lazy list and a plain array. Besides them, only
+ * json_serialize() can read a lazy one.
  */
 #pragma once
 

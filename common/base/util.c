@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/out_of_memory.h"
@@ -114,6 +115,13 @@ bool read_again(int fd, char *text, size_t size)
 
 	text[MAX(length, 0)] = '\0';
 	return length > 0;
+}
+
+bool is_folder(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 const char *temporary_folder(const char *fallback)

@@ -94,6 +94,7 @@ static inline int negative_errno(void)
 char *read_file(const char *path, size_t limit);
 /* Reads the start of an open file as it is now, as text. */
 bool read_again(int fd, char *text, size_t size);
+bool is_folder(const char *path);
 /* $TMPDIR, unless it is unset or empty. */
 const char *temporary_folder(const char *fallback);
 /* An empty file with no name, in $TMPDIR or /tmp; or -1, with errno set. */

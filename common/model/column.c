@@ -89,6 +89,11 @@ static const struct column columns[] = {
 	{ "kernel_interrupts", "KERNEL", COLUMN_COUNT },
 	{ "kinds", "KINDS", COLUMN_LIST },
 	{ "mostly", "MOSTLY", COLUMN_LIST },
+	{ "host", "HOST", COLUMN_TEXT },
+	{ "hosts", "HOSTS", COLUMN_COUNT },
+	{ "worst_host", "WORST HOST", COLUMN_TEXT },
+	{ "worst_host_hits", "WORST HOST HITS", COLUMN_COUNT },
+	{ "worst_cpu", "WORST CPU", COLUMN_ID },
 };
 
 const struct column *column_find(const char *key)

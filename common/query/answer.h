@@ -26,5 +26,16 @@ static inline bool answer_could_see_local(json_object *answer)
 	return *(json_text(json_get(answer, "coverage"), "noise_cpus") ?: "");
 }
 
+/* Whether ipictl merged it from the databases of hosts. Its coverage then has a lazy list of them. */
+static inline bool answer_is_of_fleet(json_object *answer)
+{
+	return json_get(json_get(answer, "coverage"), "hosts");
+}
+
+static inline bool answer_has_column(json_object *answer, const char *key)
+{
+	return json_has_text(json_get(answer, "columns"), key);
+}
+
 /* Makes an answer's coverage incomplete, for the reason given. */
 void answer_mark_incomplete(json_object *answer, const char *note);

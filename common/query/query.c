@@ -59,7 +59,7 @@ const char *query_method_name(size_t index)
 	return index + 1 < ARRAY_SIZE(methods) ? methods[index].name : NULL;
 }
 
-static bool is_from_capture(sqlite3 *db)
+bool query_is_of_capture(sqlite3 *db)
 {
 	AUTO(string) source = db_fact(db, "source");
 
@@ -68,8 +68,8 @@ static bool is_from_capture(sqlite3 *db)
 
 uint64_t query_now_usec(sqlite3 *db)
 {
-	return is_from_capture(db) ? db_query_number(db, "SELECT max(end_usec) FROM coverage")
-				   : wall_clock_usec();
+	return query_is_of_capture(db) ? db_query_number(db, "SELECT max(end_usec) FROM coverage")
+				       : wall_clock_usec();
 }
 
 bool query_is_later_page(json_object *request, uint64_t usec)
@@ -156,7 +156,7 @@ static int answer_method(struct query *query, const struct method *method)
 {
 	int r;
 
-	query->from_capture = is_from_capture(query->db);
+	query->from_capture = query_is_of_capture(query->db);
 	query->with_local =
 		method->scope == SCOPE_ALL || method->scope == SCOPE_STALLS || scope_asks_for_local(query);
 	if ((r = check_keys(query, method)) < 0 || method->scope == SCOPE_STALLS)

@@ -38,5 +38,7 @@ int query_run_paged(sqlite3 *db, const char *method, json_object *request, uint6
 const char *query_method_name(size_t index);
 /* Whether the request goes on with an answer whose window ended by `usec`, and so needs no newer hits. */
 bool query_is_later_page(json_object *request, uint64_t usec);
+bool query_is_of_capture(sqlite3 *db);
+
 /* What relative times count from: the end of a replayed capture, or the wall clock. */
 uint64_t query_now_usec(sqlite3 *db);

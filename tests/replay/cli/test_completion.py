@@ -50,7 +50,8 @@ def test_the_daemons_options(shell):
 
 
 def test_fields(shell):
-    assert shell.matches("ipictl top --by ") == {"cpu", *tables.FIELDS}
+    assert shell.matches("ipictl top --by ") == {"cpu", "host", *tables.FIELDS}
+    assert shell.matches("ipictl why --by ") == {"host"}
 
 
 @pytest.mark.parametrize(

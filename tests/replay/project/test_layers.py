@@ -43,6 +43,7 @@ ORDERS = {
         "client/screen/ client/export/ client/doctor/ client/metrics/ client/stalls/",
         "client/render/",
         "client/backend/",
+        "client/fleet/",
         "client/cli/",
         *COMMON,
     ],
