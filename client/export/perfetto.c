@@ -5,10 +5,13 @@
  * Sends are written as they come. What the CPUs ran waits until all is known, as slices on a track have to
  * nest.
  */
+#include <float.h>
+
 #include "client/export/export.h"
 #include "client/export/nesting.h"
 #include "common/base/cpuset.h"
 #include "common/base/names.h"
+#include "common/base/table.h"
 #include "common/base/times.h"
 #include "common/query/answer.h"
 
@@ -36,16 +39,20 @@ struct handler {
 	uint64_t numbers[ARRAY_SIZE(number_keys)];
 };
 
+struct moment {
+	uint64_t cpu, time_ns;
+};
+
 struct trace {
 	struct exporter *exporter;
 	struct names *names;
 	/* The first page, which has the facts of all. */
 	json_object *facts;
-	uint64_t origin_ns, n_hits;
+	uint64_t origin_ns, first_ns, n_hits;
 	bool has_events;
 	struct cpuset cpus;
-	bool has_sent;
-	uint64_t last_send_ns, last_send_cpu;
+	/* A struct moment for each send. */
+	struct table *sends;
 	/* A slice's `number` is the index of its handler. */
 	struct handler *handlers;
 	struct slice *slices;
@@ -58,6 +65,20 @@ static void set_time(json_object *event, const char *key, uint64_t ns)
 	AUTO(string) text = xasprintf("%" PRIu64 ".%03" PRIu64, ns / NSEC_PER_USEC, ns % NSEC_PER_USEC);
 
 	json_set(event, key, must(json_object_new_double_s((double)ns / NSEC_PER_USEC, text)));
+}
+
+/*
+ * Perfetto multiplies a duration by 1,000 as a double and drops the fraction, which makes 32.138 into
+ * 32,137 ns. A slice that ends with this one would then cross it. The next double up reads right.
+ */
+static void set_duration(json_object *event, uint64_t ns)
+{
+	double usec = (double)ns / NSEC_PER_USEC;
+
+	if ((uint64_t)(usec * NSEC_PER_USEC) == ns)
+		set_time(event, "dur", ns);
+	else
+		json_set(event, "dur", must(json_object_new_double(usec + usec * DBL_EPSILON)));
 }
 
 static json_object *new_event(const char *phase, const char *category, const char *name, uint64_t cpu,
@@ -113,23 +134,26 @@ static void set_arguments(json_object *event, json_object *row)
 			json_set(arguments, key, json_object_get(value));
 }
 
+static bool has_send(const struct trace *trace, uint64_t cpu, uint64_t time_ns)
+{
+	return table_find(trace->sends, &(struct moment){ cpu, time_ns });
+}
+
 static void emit_send(struct trace *trace, json_object *row, uint64_t cpu, uint64_t time_ns)
 {
 	/* The hits of a broadcast share one send. */
-	if (trace->has_sent && time_ns == trace->last_send_ns && cpu == trace->last_send_cpu)
+	if (has_send(trace, cpu, time_ns))
 		return;
 
 	AUTO(string) name = xasprintf("%s sends %s", json_text(row, "comm") ?: "[unknown]",
 				      json_text(row, "function") ?: "[unknown]");
 	json_object *event = new_event("X", "send", name, cpu, time_ns);
 
-	set_time(event, "dur", SEND_NS);
+	set_duration(event, SEND_NS);
 	set_arguments(event, row);
 	emit(trace, event);
 	cpuset_add(&trace->cpus, (unsigned int)cpu);
-	trace->has_sent = true;
-	trace->last_send_ns = time_ns;
-	trace->last_send_cpu = cpu;
+	must(table_put(trace->sends, &(struct moment){ cpu, time_ns }));
 }
 
 static void keep_handler(struct trace *trace, json_object *row, uint64_t start_ns, uint64_t flow_id)
@@ -171,6 +195,8 @@ static int add_hit(struct trace *trace, json_object *row)
 	if (trace->n_hits++ == 0 && json_number(trace->facts, "until_usec") > SPAN_MAX_NS / NSEC_PER_USEC)
 		trace->origin_ns = time_ns - time_ns % NSEC_PER_SEC;
 	time_ns -= trace->origin_ns;
+	if (trace->n_hits == 1)
+		trace->first_ns = time_ns;
 	if (time_ns > SPAN_MAX_NS)
 		return fail(trace->exporter->error, -E2BIG,
 			    "the hits span more than %d days, over which a trace loses its nanoseconds; "
@@ -212,6 +238,13 @@ static int add_page(void *context, json_object *page)
 	return r;
 }
 
+/* Of two slices that start together, Perfetto takes the first in the file for the outer, however short. */
+static void start_after_sends(const struct trace *trace, struct slice *slice)
+{
+	while (slice->end_ns - slice->start_ns > SEND_NS && has_send(trace, slice->cpu, slice->start_ns))
+		slice->start_ns += SEND_NS;
+}
+
 static void emit_slice(struct trace *trace, const struct slice *slice)
 {
 	const struct handler *handler = &trace->handlers[slice->number];
@@ -222,7 +255,7 @@ static void emit_slice(struct trace *trace, const struct slice *slice)
 				       slice->cpu, slice->start_ns);
 	json_object *arguments = json_set(event, "args", json_new_object());
 
-	set_time(event, "dur", slice->end_ns - slice->start_ns);
+	set_duration(event, slice->end_ns - slice->start_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(text_keys); i++)
 		if (handler->text[i])
 			json_set_text(arguments, text_keys[i], handler->text[i]);
@@ -236,18 +269,34 @@ static void emit_slice(struct trace *trace, const struct slice *slice)
 		emit_flow(trace, "f", handler->flow_id, slice->cpu, slice->start_ns);
 }
 
-/* The coverage is the process's name, as that is what every viewer shows. */
-static void emit_names(struct trace *trace)
+/* A viewer hides a track without events, and with no track the process too. */
+static void emit_quiet_cpus(struct trace *trace)
 {
-	AUTO(string) coverage = export_coverage(trace->facts);
-	AUTO(string) title =
-		xasprintf("ipid: %s%s", coverage, answer_has_local(trace->facts) ? "" : " " EXPORT_ONLY_SENT);
 	struct cpuset asked;
 	struct error ignored;
 
 	if (cpuset_parse(json_text(json_get(trace->facts, "coverage"), "cpus") ?: "", CPUS_MAX, &asked,
-			 &ignored) == 0)
-		cpuset_join(&trace->cpus, &asked);
+			 &ignored) < 0)
+		return;
+	cpuset_subtract(&asked, &trace->cpus);
+	cpuset_join(&trace->cpus, &asked);
+	CPUSET_FOREACH (cpu, &asked) {
+		json_object *instant = new_event("i", "empty", "no hit in this trace", cpu, trace->first_ns);
+
+		json_set_text(instant, "s", "t");
+		emit(trace, instant);
+	}
+}
+
+/* The coverage is the process's name, as that is what every viewer shows, if only its first words. */
+static void emit_names(struct trace *trace)
+{
+	AUTO(string) coverage = export_coverage(trace->facts);
+	bool is_whole = json_flag(json_get(trace->facts, "coverage"), "complete") &&
+			!json_number(trace->facts, "dropped_hits");
+	AUTO(string) title = xasprintf("ipid%s: %s%s", is_whole ? "" : ", incomplete", coverage,
+				       answer_has_local(trace->facts) ? "" : " " EXPORT_ONLY_SENT);
+
 	emit_metadata(trace, "process_name", 0, "name", json_object_new_string(title));
 	CPUSET_FOREACH (cpu, &trace->cpus) {
 		AUTO(string) name = xasprintf("CPU %u", cpu);
@@ -264,8 +313,11 @@ static void finish(struct trace *trace)
 	AUTO(json) facts = json_new_object();
 
 	slices_nest(trace->slices, trace->n_handlers);
-	for (size_t i = 0; i < trace->n_handlers; i++)
+	for (size_t i = 0; i < trace->n_handlers; i++) {
+		start_after_sends(trace, &trace->slices[i]);
 		emit_slice(trace, &trace->slices[i]);
+	}
+	emit_quiet_cpus(trace);
 	emit_names(trace);
 	json_set_number(facts, "origin_usec", trace->origin_ns / NSEC_PER_USEC);
 	FOREACH (key, keys)
@@ -277,7 +329,8 @@ static void finish(struct trace *trace)
 int export_perfetto(struct exporter *exporter)
 {
 	AUTO(names) names = names_new(ARRAY_SIZE(text_keys) * HITS_MAX);
-	struct trace trace = { .exporter = exporter, .names = names };
+	AUTO(table) sends = table_new(sizeof(struct moment), sizeof(struct moment), INT32_MAX);
+	struct trace trace = { .exporter = exporter, .names = names, .sends = sends };
 	AUTO(json) noise = NULL;
 	int r = export_take_in_local(exporter, &noise) ?: export_hits(exporter, add_page, &trace);
 

@@ -30,6 +30,8 @@ class Browser:
         self.serial = 0
         self.session = {}
         self.events = []
+        # By method, for the events that need an answer.
+        self.handlers = {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Network", "Log", "Runtime"):
@@ -42,15 +44,21 @@ class Browser:
             self.unread += chunk
         text, _, self.unread = self.unread.partition(b"\0")
         message = json.loads(text)
-        if "method" in message:
+        if message.get("method") in self.handlers:
+            self.handlers[message["method"]](message["params"])
+        elif "method" in message:
             self.events.append(message)
         return message
 
-    def call(self, method, **parameters):
+    def send(self, method, **parameters):
         self.serial += 1
         request = {"id": self.serial, "method": method, "params": parameters} | self.session
         self.pipe.sendall(json.dumps(request).encode() + b"\0")
-        while (reply := self.receive()).get("id") != self.serial:
+        return self.serial
+
+    def call(self, method, **parameters):
+        serial = self.send(method, **parameters)
+        while (reply := self.receive()).get("id") != serial:
             pass
         assert "error" not in reply, reply
         return reply["result"]

@@ -19,6 +19,7 @@ import pytest
 
 from support.history import change, move_to_the_present
 from support.service import assert_one_line_error, total
+from support.trace_events import read_trace
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 BARRIERS = "--comm barrier --function ipi_mb"
@@ -30,7 +31,7 @@ def db(ipictl, full_db):
 
 
 def trace_of(ipictl, options):
-    return json.loads(ipictl.text(f"export --format perfetto {options}"), parse_float=Decimal)
+    return read_trace(ipictl.text(f"export --format perfetto {options}"))
 
 
 def events(trace, category):
@@ -144,6 +145,23 @@ def test_slices_nest_however_the_stolen_times_overlap(ipictl, db):
         around.append((track, start - negative_length))
 
 
+def test_no_handler_starts_together_with_a_send(ipictl, db):
+    change(db, "UPDATE events SET time_ns = time_ns / 100000 * 100000, delay_ns = 0")
+    trace = trace_of(ipictl, "--db db")
+    sends, handlers = ({(e["tid"], e["ts"]) for e in events(trace, c)} for c in ("send", "handler"))
+    assert sends & {(tid, ts - Decimal("0.001")) for tid, ts in handlers}
+    assert not sends & {
+        (e["tid"], e["ts"]) for e in events(trace, "handler") if e["dur"] * 1000 > 1
+    }
+
+
+def test_durations_survive_a_reader_that_drops_the_fraction(ipictl, db):
+    text = ipictl.text("export --format perfetto --db db")
+    exact = [event["dur"] * 1000 for event in events(read_trace(text), "handler")]
+    assert any(int(int(ns) / 1000 * 1000) < ns for ns in exact)
+    assert [int(event["dur"] * 1000) for event in events(json.loads(text), "handler")] == exact
+
+
 def test_times_since_the_epoch_keep_their_nanoseconds(ipictl, db):
     move_to_the_present(db)
     trace = json.loads(ipictl.text(f"export --format perfetto --db db {BARRIERS}"))
@@ -170,7 +188,7 @@ def test_every_format_owns_up_to_loss(ipictl):
     lost = f"At least {coverage['lost_events']} event"
     trace = trace_of(ipictl, "--db lost.db")
     assert coverage["lost_events"] == trace["otherData"]["coverage"]["lost_events"] > 0
-    assert lost in events(trace, "__metadata")[0]["args"]["name"]
+    assert re.match(f"ipid, incomplete: .*{lost}", events(trace, "__metadata")[0]["args"]["name"])
     assert lost in folded(ipictl, "--db lost.db")[1].stderr
     assert lost in ipictl.text("export --format html --db lost.db")
 

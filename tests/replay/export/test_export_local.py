@@ -1,18 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Local hits in a trace, in folded stacks and in a copy of the database."""
 
-import json
-from decimal import Decimal
-
 from support.history import select
 from support.local_trace import LocalTrace
 from support.noisy_cpu import OWN_NS, TICKS, noisy_trace, record
+from support.trace_events import read_trace
 
 
 def events_of(ipictl, trace):
     record(ipictl, trace)
     text = ipictl.text("export --db db --cpu 2 --format perfetto")
-    return json.loads(text, parse_float=Decimal)["traceEvents"]
+    return read_trace(text)["traceEvents"]
 
 
 def nested(events):
