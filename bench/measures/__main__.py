@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import copies, fleet, groups, idle, overhead, queries, replay, storm, ticks
+from . import copies, fleet, groups, idle, overhead, queries, replay, sizing, storm, ticks
 from .report import HEADING, Row
 
 
@@ -29,6 +29,7 @@ def main() -> int:
             "queries": lambda: queries.measure(options.rounds),
             "groups": lambda: groups.measure(Path(folder), options.rounds),
             "fleet": lambda: fleet.measure(Path(folder), options.rounds),
+            "sizing": lambda: sizing.measure(Path(folder)),
             "storm": storm.measure,
             "overhead": lambda: overhead.measure(options.rounds),
             "osnoise": lambda: overhead.measure_beside_rtla(options.rounds),

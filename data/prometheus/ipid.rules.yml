@@ -4,6 +4,7 @@ groups:
   - name: ipid-senders
     # A sender's series starts at its first count, which increase() leaves out. That count is added if the
     # CPU was already being scraped without the series. Quiet senders are not recorded.
+    # These four rules are most of a server's work, and each group gets only one core, so each has its own.
     rules:
       - record: ipid:hits:increase5m
         expr: |
@@ -13,6 +14,8 @@ groups:
               and ignoring (kind, cause, unit) ipid_cpu_hits_total offset 5m
             or increase(ipid_hits_total[5m])
           ) > 0
+  - name: ipid-senders-stolen
+    rules:
       - record: ipid:stolen_seconds:increase5m
         expr: |
           (
@@ -21,6 +24,8 @@ groups:
               and ignoring (kind, cause, unit) ipid_cpu_stolen_seconds_total offset 5m
             or increase(ipid_stolen_seconds_total[5m])
           ) > 0
+  - name: ipid-senders-interruptions
+    rules:
       - record: ipid:interruptions:increase5m
         expr: |
           (
@@ -29,6 +34,8 @@ groups:
               and ignoring (kind, cause, unit) ipid_cpu_interruptions_total offset 5m
             or increase(ipid_interruptions_total[5m])
           ) > 0
+  - name: ipid-senders-interrupted
+    rules:
       - record: ipid:interrupted_seconds:increase5m
         expr: |
           (
@@ -65,6 +72,24 @@ groups:
           severity: critical
         annotations:
           summary: "Hits take over 100 us a second from isolated CPU {{ $labels.cpu }} of {{ $labels.instance }}; see ipictl why --sort stolen"
+
+  # For the dashboard's fleet view: a few series for each host, about its isolated CPUs.
+  - name: ipid-fleet
+    rules:
+      # Of the worst CPU, so that a host does not rank by how many it has.
+      - record: ipid:host_interrupted_seconds:max_rate5m
+        expr: max without (cpu) (rate(ipid_cpu_interrupted_seconds_total[5m]) and ipid_cpu_isolated == 1)
+      - record: ipid:host_ipis:increase5m
+        expr: sum without (cpu) (increase(ipid_cpu_ipis_total[5m]) and ipid_cpu_isolated == 1)
+      - record: ipid:host_interruptions_over_20us:increase5m
+        expr: sum without (cpu) (increase(ipid:interruptions_over_20us:total[5m]) and ipid_cpu_isolated == 1)
+      - record: ipid:host_cause_interruptions:increase5m
+        expr: |
+          sum without (cpu, kind, unit) (
+            ipid:interruptions:increase5m and ignoring (kind, cause, unit) ipid_cpu_isolated == 1
+          )
+      - record: ipid:cause_hosts:count5m
+        expr: count by (cause) (ipid:host_cause_interruptions:increase5m)
 
   # While none of these fires, the silence of those above can be trusted.
   - name: ipid-coverage

@@ -2,7 +2,7 @@
 # For `promtool test rules`. Samples are a minute apart.
 rule_files:
   - ../../../data/prometheus/ipid.rules.yml
-group_eval_order: [ipid-senders, ipid-noise, ipid-coverage]
+group_eval_order: [ipid-senders, ipid-senders-interruptions, ipid-noise, ipid-fleet, ipid-coverage]
 
 tests:
   - name: one IPI fires on an isolated CPU alone, and a restart is no IPI

@@ -1,19 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """ipictl metrics in each of its forms, and a real Prometheus at the other end."""
 
-import json
 import re
 import shutil
 import socket
 import sqlite3
 import subprocess
+import time
 from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPConnection
+from functools import partial
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pytest
 
+from measures.prometheus import SHIPPED, dashboard_queries, programs, prometheus, request
 from support.metrics import Metrics
 from support.noisy_cpu import OWN_NS, TICKS, noisy_trace, record
 from support.private_bus import private_bus
@@ -23,18 +23,10 @@ from vm import paths
 
 pytestmark = pytest.mark.slow
 
-SHIPPED = paths.TOP / "data/prometheus"
 DOWN = {("ipid_up", frozenset()): 0}
 ONE_BUILD = pytest.mark.parametrize(
     "bindir", [paths.BUILD], indirect=True, scope="session", ids=lambda path: path.name
 )
-
-
-def request(address, path="/metrics", method="GET"):
-    with closing(HTTPConnection(address, timeout=60)) as connection:
-        connection.request(method, path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 def scrape(address):
@@ -81,14 +73,6 @@ def database(full_db, tmp_path):
         """,
     )
     return path
-
-
-@pytest.fixture(scope="session")
-def prometheus_dir():
-    fetch = subprocess.run(
-        [paths.TOP / "tools/fetch-prometheus"], stdout=subprocess.PIPE, check=True
-    )
-    return Path(fetch.stdout.decode().strip())
 
 
 def test_a_capture_gives_the_counts_of_its_workload(ipictl):
@@ -221,9 +205,9 @@ def test_other_requests_and_idle_clients(ipictl, full_db):
 
 
 @ONE_BUILD
-def test_promtool_accepts_the_metrics_and_passes_the_rules(ipictl, database, prometheus_dir):
+def test_promtool_accepts_the_metrics_and_passes_the_rules(ipictl, database):
     def promtool(*arguments, **settings):
-        subprocess.run([prometheus_dir / "promtool", *arguments], check=True, **settings)
+        subprocess.run([programs() / "promtool", *arguments], check=True, **settings)
 
     promtool("check", "metrics", input=ipictl.text(f"metrics --db {database}").encode())
     cases = Path(__file__).with_name("prometheus_rules.yml")
@@ -232,42 +216,8 @@ def test_promtool_accepts_the_metrics_and_passes_the_rules(ipictl, database, pro
     assert alerts == set(re.findall(r"- alertname: (\w+)", cases.read_text()))
 
 
-@contextmanager
-def prometheus(program, folder, targets):
-    """Yields a function that runs a query."""
-    config = {
-        "global": {"scrape_interval": "1s", "evaluation_interval": "500ms"},
-        "rule_files": [str(SHIPPED / "ipid.rules.yml")],
-        "scrape_configs": [{"job_name": "ipid", "static_configs": [{"targets": targets}]}],
-    }
-    (folder / "prometheus.yml").write_text(json.dumps(config))
-    command = [
-        program,
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=tsdb",
-        "--web.listen-address=127.0.0.1:0",
-    ]
-    log = folder / "prometheus.log"
-    with log.open("w") as output, subprocess.Popen(command, cwd=folder, stderr=output) as process:
-
-        def query(expression):
-            status, text = request(address, "/api/v1/query?" + urlencode({"query": expression}))
-            assert status == 200, text
-            return json.loads(text)["data"]["result"]
-
-        def address_once_ready():
-            text = log.read_text()
-            return "Server is ready" in text and re.search(r'"Listening on" address=(\S+)', text)
-
-        try:
-            address = eventually(address_once_ready, "Prometheus's start", 90)[1]
-            yield query
-        finally:
-            process.kill()
-
-
 @ONE_BUILD
-def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, prometheus_dir):
+def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database):
     quiet_db = shutil.copy(database, ipictl.folder / "quiet.db")
     # Only a daemon compares with /proc/interrupts.
     change(quiet_db, "UPDATE facts SET value = 'live' WHERE key = 'source'")
@@ -276,14 +226,17 @@ def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, p
         daemon(ipictl, database),
         exporter(ipictl) as noisy,
         exporter(ipictl, f"--listen 0 --db {quiet_db}") as quiet,
-        prometheus(prometheus_dir / "prometheus", ipictl.folder, [noisy, quiet]) as query,
+        prometheus(ipictl.folder, [{"targets": [noisy, quiet]}], "1s", "500ms") as server,
     ):
+        query = server.query
 
         def wait_for(expression):
             return eventually(lambda: query(expression), expression, 90)
 
         wait_for("count(count_over_time(ipid_cpu_ipis_total{cpu='2'}[5m]) >= 2) == 2")
         assert query("ALERTS{alertstate='firing'}") == []
+        wait_for("count(ipid:host_ipis:increase5m) == 2")
+        rollout = time.time()
         change(
             database,
             "UPDATE buckets SET hits = hits + 1, ipis = ipis + 1, stolen_ns = stolen_ns + 1000"
@@ -303,6 +256,17 @@ def test_prometheus_scrapes_alerts_and_answers_the_dashboard(ipictl, database, p
         (alert,) = wait_for("ALERTS{alertstate='firing', alertname='IpidLongInterruption'}")
         assert [alert["metric"][key] for key in ("instance", "cpu")] == [noisy, "3"]
 
-        panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
-        for target in (target for panel in panels for target in panel["targets"]):
-            wait_for(target["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m"))
+        change(database, "INSERT INTO losses SELECT end_usec, 0, start_usec, 9, 0 FROM coverage")
+
+        def ask_panel(index):
+            ago = f"{round(1000 * (time.time() - rollout))}ms"
+            return query(dashboard_queries(__rate_interval="1m", rollout=ago)[index][1])
+
+        for index, (title, _) in enumerate(dashboard_queries(__rate_interval="1m")):
+            rows = eventually(partial(ask_panel, index), title, 90)
+            if title.startswith("Worst hosts"):
+                assert [row["metric"] for row in rows] == [{"instance": noisy}]
+            if title.startswith("Causes new"):
+                assert {row["metric"]["cause"]: row["value"][1] for row in rows}[
+                    "membarrier"
+                ] == "1"
