@@ -36,8 +36,10 @@ struct why_sums {
 	uint64_t observed_usec;
 };
 
-/* What tells senders apart on any host. The ids of pods and containers, a pod's name and an IRQ's number do not. */
-static const char *const sender_keys[] = { "cause", "comm", "unit", "via", "kind", "function", "namespace", "container_name" };
+/* What tells senders apart on any host. The ids of pods and containers, a pod's name and an IRQ's number do
+ * not. */
+static const char *const sender_keys[] = { "cause", "comm",     "unit",      "via",
+					   "kind",  "function", "namespace", "container_name" };
 
 static json_object *list_sender_keys(void)
 {
@@ -135,6 +137,9 @@ static json_object *make_sender(const void *rows, size_t index)
 
 	if (!json_get(row, "cause"))
 		json_set_text(row, "cause", CAUSE_UNKNOWN);
+	/* A container's unit is named after its id. */
+	if (json_get(row, "namespace"))
+		json_set(row, "unit", NULL);
 	if (!kind_is_local(json_text(row, "kind"))) {
 		json_set(row, "kind", NULL);
 		json_set(row, "function", NULL);

@@ -76,6 +76,8 @@ char *table_sender_origin(json_object *sender)
 
 	if (has_pod_name || tells_more(sender, "unit"))
 		append(&text, " in %s", owner);
+	else if (tells_more(sender, "namespace"))
+		append(&text, " in namespace %s", json_text(sender, "namespace"));
 	if (!has_pod_name && tells_more(sender, "pod"))
 		append(&text, ", pod %s", json_text(sender, "pod"));
 	if (tells_more(sender, "via"))

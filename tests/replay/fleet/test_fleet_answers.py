@@ -209,6 +209,16 @@ def test_why_finds_the_sender_that_leads_on_no_host(ipictl, store):
     assert rows[0] == ipictl.rows("why --db fleet/2.db --function ipi_mb")[0]
 
 
+def test_why_takes_the_pods_of_a_daemon_set_for_one_sender(ipictl, store):
+    for n in range(2):
+        change(
+            store(Host(n).send("agent", 4), f"fleet/{n}.db"),
+            f"INSERT INTO names VALUES (9001, 'metrics'), (9002, 'agent-{n}'), (9003, '{n}.scope');"
+            "UPDATE senders SET namespace = 9001, pod_name = 9002, unit = 9003",
+        )
+    assert "agent in namespace metrics: 8 hits on 2 hosts" in ipictl.text(f"why {SENT}")
+
+
 def test_a_period_is_the_fleets_only_if_every_host_has_it(ipictl, store):
     for n, gap_ms in enumerate((300, 300, 700)):
         store(Host(n).send("agent", 10, gap_ns=gap_ms * 10**6), f"fleet/{n}.db")
