@@ -102,7 +102,7 @@ static bool read_dependency(struct event *event)
 	return true;
 }
 
-/* A trace's text has the reason's name, and in some forms no id. */
+/* A trace's text has the reason's name or, if it is raw, its number. */
 static bool classify_exit(struct event *event)
 {
 	static const struct {
@@ -118,8 +118,6 @@ static bool classify_exit(struct event *event)
 		is_halt |=
 			has_name(event, halt->name) || (event->detail == halt->isa && reason == halt->reason);
 	event->detail = is_halt ? EXIT_IS_HALT : 0;
-	if (event->name.size > 1)
-		event->token = VCPU_ID_UNKNOWN;
 	return true;
 }
 
@@ -297,7 +295,7 @@ const struct event_spec event_specs[] = {
 	{ "kvm", "kvm_exit", EVENT_GUEST_EXIT, FEATURE_VM_EXITS, SCOPE_GUESTS, .optional = true,
 	  .field = { [SLOT_TOKEN] = "vcpu_id", [SLOT_FLAGS] = "exit_reason", [SLOT_DETAIL] = "isa" }, .adjust = classify_exit,
 	  /* The second is from libtraceevent's plug-in, and the third is raw. */
-	  .printed = { "vcpu %d reason %N rip ", "reason %N rip ", "exit_reason=%N guest_rip=%w isa=%V" } },
+	  .printed = { "vcpu %k reason %N rip ", "reason %N rip ", "exit_reason=%N guest_rip=%w isa=%V" } },
 	/* On arm64 an NMI is a numbered interrupt. */
 	{ "nmi", "nmi_handler", EVENT_NMI, FEATURE_NMIS, SCOPE_NOISE, .optional = true,
 	  .field = { [SLOT_FUNCTION] = "handler", [SLOT_FLAGS] = "delta_ns", [SLOT_DETAIL] = "handled" },

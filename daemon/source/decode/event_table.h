@@ -107,6 +107,9 @@ static inline struct event event_spec_blank(const struct event_spec *spec)
 {
 	struct event event = { .type = spec->type, .vector = spec->vector };
 
+	/* Some forms of text leave it out. */
+	if (spec->type == EVENT_GUEST_EXIT)
+		event.token = VCPU_ID_UNKNOWN;
 	if (spec->handler) {
 		event.name = (struct bytes){ spec->handler, strlen(spec->handler) + 1 };
 		event.token = IRQ_NONE;

@@ -103,7 +103,8 @@ def test_a_capture_has_the_exits_too(guest, cpu, start_vm, scratch, form):
     question = "ipictl events --from - --function __rdmsr_safe_on_cpu --json"
     hits = json.loads(guest.run(f"{form} {scratch}/trace.dat | {question}").stdout)["rows"]
 
-    assert pick(hits, "vcpu") == [(5,)] * 5
+    # libtraceevent's plug-in prints no id with an exit, so the first entry has to tell it.
+    assert [hit["vcpu"] for hit in hits] in ([5] * 5, [None] + [5] * 4)
     assert all(hit["exit_ns"] > hit["stolen_ns"] for hit in hits), hits
 
 

@@ -114,7 +114,7 @@ def test_an_exit_that_is_not_the_hits_is_unknown(ask, events):
 
 def test_a_thread_with_another_name_has_kvms_id_and_a_filter_on_vm_is_incomplete(ask):
     task = ("qemu-kvm", 900, 1)
-    events = enter(1, task) + leave(100, task=task) + ipi(102, task) + enter(120, task)
+    events = leave(100, task=task) + ipi(102, task) + enter(120, task)
 
     assert pick(ask(events)["rows"], "vm", "vcpu", "exit_ns") == [(None, 8, 20000)]
     assert not ask(events, "top --vm web1")["coverage"]["complete"]
