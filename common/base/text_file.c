@@ -11,7 +11,9 @@ struct text_file {
 	int failure;
 	uint64_t start, position, size;
 	size_t length, turn;
+	bool is_blank;
 	char lines[2][TEXT_LINE_MAX + 1];
+	char block[64 * KIB];
 };
 
 /* Makes `fd` a copy in UTF-8 whose lines end in LF. Returns 0 or an errno. */
@@ -56,6 +58,8 @@ struct text_file *text_file_new(int fd, uint64_t size)
 		file->failure = recode(&fd, &file->size, NULL);
 	file->start = after_prefix(start, "\xef\xbb\xbf") ? 3 : 0;
 	file->stream = fd < 0 ? NULL : must(fdopen(fd, "r"));
+	if (file->stream)
+		(void)setvbuf(file->stream, file->block, _IOFBF, sizeof(file->block));
 	text_file_rewind(file);
 	return file;
 }
@@ -93,6 +97,14 @@ static size_t mend_spaces(char *line, size_t length)
 	return (size_t)(to - line);
 }
 
+/* From its end, as many lines start with blanks. */
+static bool is_blank_line(const char *line, size_t length)
+{
+	while (length > 0 && (line[length - 1] == ' ' || line[length - 1] == '\t' || line[length - 1] == '>'))
+		length--;
+	return length == 0;
+}
+
 char *text_file_next(struct text_file *file)
 {
 	char *line = file->lines[file->turn];
@@ -117,9 +129,15 @@ char *text_file_next(struct text_file *file)
 		length--;
 	line[length] = '\0';
 	file->length = mend_spaces(line, length);
+	file->is_blank = is_blank_line(line, file->length);
 	/* A blank line takes no turn, so that its reader can pass over it. */
-	file->turn ^= line[strspn(line, " \t>")] != '\0';
+	file->turn ^= !file->is_blank;
 	return line;
+}
+
+bool text_file_line_is_blank(const struct text_file *file)
+{
+	return file->is_blank;
 }
 
 size_t text_file_length(const struct text_file *file)

@@ -17,6 +17,7 @@ void text_file_free(struct text_file *file);
  * a failure. */
 char *text_file_next(struct text_file *file);
 /* Of the latest line. */
+bool text_file_line_is_blank(const struct text_file *file);
 size_t text_file_length(const struct text_file *file);
 void text_file_rewind(struct text_file *file);
 uint64_t text_file_position(const struct text_file *file);

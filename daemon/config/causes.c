@@ -186,8 +186,9 @@ static int on_key(void *context, const struct ini_line *line, struct error *erro
 
 			return r < 0 ? fail_within(error, r, "%s", key->name) : 0;
 		}
-		suggest(&nearest, key->name);
 	}
+	FOREACH (key, keys)
+		suggest(&nearest, key->name);
 	error_format(error, "a cause has no key '%.100s'", line->key);
 	suggestion_explain(&nearest, "", error);
 	return -EINVAL;
@@ -220,8 +221,9 @@ static int begin_remedy(struct loader *loader, const struct ini_line *line, stru
 
 		if (streq(cause->id, id))
 			return remedy_list_begin(&cause->remedies, name, line, &loader->remedy, error);
-		suggest(&nearest, cause->id);
 	}
+	for (size_t i = 0; i < loader->causes->count; i++)
+		suggest(&nearest, loader->causes->all[i].id);
 	error_format(error, "no cause '%.100s' comes before this [Remedy CAUSE NAME]", id);
 	suggestion_explain(&nearest, "", error);
 	return -EINVAL;

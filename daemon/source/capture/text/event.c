@@ -8,16 +8,17 @@
 /* 15 bytes, which another encoding may have made longer. */
 #define COMM_MAX_BYTES 63
 #define POINTER_DIGITS 16
+#define EVENT_NAME_MAX 63
 
 /* One for each row of the event table. */
 struct grammar_row {
-	/* Of its name; 0 for a row that is not read. */
-	size_t length;
-	const struct event_spec *next_use;
+	const struct event_spec *next_use, *next_of_length;
 };
 
 struct grammar {
 	struct grammar_row *rows;
+	/* The first row that is read, by the length of its name. */
+	const struct event_spec *of_length[EVENT_NAME_MAX + 1];
 };
 
 static bool can_be_read(const struct event_spec *spec)
@@ -33,13 +34,18 @@ struct grammar *grammar_new(void)
 	struct grammar *grammar = NEW(struct grammar, 1);
 
 	grammar->rows = NEW(struct grammar_row, n_event_specs);
-	EVENT_SPEC_FOREACH (spec) {
+	for (size_t row = n_event_specs; row-- > 0;) {
+		const struct event_spec *spec = &event_specs[row];
 		const struct event_spec *next = event_spec_next_use(spec);
+		const struct event_spec **first =
+			&grammar->of_length[MIN(strlen(spec->name), EVENT_NAME_MAX)];
 
 		while (next && !can_be_read(next))
 			next = event_spec_next_use(next);
-		if (can_be_read(spec))
-			grammar->rows[spec - event_specs] = (struct grammar_row){ strlen(spec->name), next };
+		if (!can_be_read(spec))
+			continue;
+		grammar->rows[spec - event_specs] = (struct grammar_row){ next, *first };
+		*first = spec;
 	}
 	return grammar;
 }
@@ -58,11 +64,13 @@ void grammar_free(struct grammar *grammar)
 
 const struct event_spec *grammar_find(const struct grammar *grammar, const struct line *line)
 {
-	for (size_t i = 0; line->name.size && i < n_event_specs; i++)
-		if (grammar->rows[i].length == line->name.size &&
-		    memcmp(event_specs[i].name, line->name.data, line->name.size) == 0)
-			return &event_specs[i];
-	return NULL;
+	const struct event_spec *spec =
+		line->name.size < EVENT_NAME_MAX ? grammar->of_length[line->name.size] : NULL;
+
+	while (spec &&
+	       (*spec->name != *line->name.data || memcmp(spec->name, line->name.data, line->name.size) != 0))
+		spec = grammar->rows[spec - event_specs].next_of_length;
+	return spec;
 }
 
 static const char *scan_signed(const char *at, uint64_t *ret)
@@ -128,6 +136,11 @@ static bool match(const char *pattern, const char *at, struct symbols *symbols, 
 		  const char **ret_end)
 {
 	for (; *pattern; pattern++) {
+		/* Most of a pattern is plain text, and all but a blank and a conversion is above these. */
+		for (; *pattern > '%' && *pattern == *at; at++)
+			pattern++;
+		if (!*pattern)
+			break;
 		if (*pattern == ' ' && is_blank(*at)) {
 			at = skip_blanks(at);
 			continue;
@@ -207,8 +220,11 @@ enum reading grammar_read(const struct event_spec *spec, const char *fields, str
 
 bool grammar_is_cut_name(const struct line *line)
 {
+	if (line->kind == LINE_EVENT && *line->body)
+		return false;
+
 	/* perf's "csd:" is the start of "csd:csd_queue_cpu:". */
-	bool is_system = line->kind == LINE_EVENT && !*line->body;
+	bool is_system = line->kind == LINE_EVENT;
 	const char *name = strrchr(line->body, ':') ? strrchr(line->body, ':') + 1 : line->body;
 	size_t length = strcspn(name, " \t");
 

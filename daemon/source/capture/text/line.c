@@ -22,6 +22,7 @@
 #define COMM_WIDTH 15
 #define NARROW_COMM_WIDTH 8
 #define FLAGS_MAX 8
+#define DIGITS_MAX 18
 #define QUOTE_INDENT_MAX 4
 
 /* What is left of a line, read from its end. */
@@ -29,10 +30,13 @@ struct rest {
 	const char *start, *end;
 };
 
-static void drop_blanks(struct rest *rest)
+static inline void drop_blanks(struct rest *rest)
 {
-	while (rest->end > rest->start && is_blank(rest->end[-1]))
-		rest->end--;
+	const char *start = rest->start, *end = rest->end;
+
+	while (end > start && is_blank(end[-1]))
+		end--;
+	rest->end = end;
 }
 
 static bool drop(struct rest *rest, char c)
@@ -44,16 +48,16 @@ static bool drop(struct rest *rest, char c)
 }
 
 /* Returns the number of digits. */
-static size_t drop_number(struct rest *rest, uint64_t *ret)
+static inline size_t drop_number(struct rest *rest, uint64_t *ret)
 {
-	const char *end = rest->end;
+	const char *end = rest->end, *at = end, *limit = end - MIN(end - rest->start, DIGITS_MAX);
 	uint64_t value = 0;
 
-	for (uint64_t unit = 1; rest->end > rest->start && is_digit(rest->end[-1]) && end - rest->end < 18;
-	     unit *= 10)
-		value += unit * (uint64_t)(*--rest->end - '0');
+	for (uint64_t unit = 1, digit; at > limit && (digit = (uint64_t)at[-1] - '0') <= 9; unit *= 10, at--)
+		value += unit * digit;
+	rest->end = at;
 	*ret = value;
-	return (size_t)(end - rest->end);
+	return (size_t)(end - at);
 }
 
 /* latency-format counts from the first event, and marks a long pause before the next. */
@@ -208,11 +212,12 @@ static enum line_kind take_name(const char *at, struct line *line)
 		return LINE_LOSS;
 	}
 	line->is_from_perf = false;
-	for (at = name; *at && !is_blank(*at); at++)
-		if (*at == ':' && at[1] && !is_blank(at[1])) {
-			line->is_from_perf = true;
-			name = at + 1;
-		}
+	/* perf puts the system's name first. */
+	while (at = name + strcspn(name, ": \t"), *at == ':' && at[1] && !is_blank(at[1])) {
+		line->is_from_perf = true;
+		name = at + 1;
+	}
+	at += *at == ':';
 	if (at == name || at[-1] != ':')
 		return LINE_NAMELESS;
 	line->name = (struct bytes){ name, (size_t)(at - 1 - name) };
@@ -411,18 +416,30 @@ static char *after_line_number(char *text)
 	return end > digits && (is_grep || *end == '\t') ? end + 1 : NULL;
 }
 
-static void parse_unnumbered(char *text, struct line *line)
+static void parse_unquoted(char *text, struct line *line)
 {
-	text = line_unquote(text);
-	text += skip_blanks(text) - text;
 	*line = (struct line){ .body = text };
 	if (!parse_columns(text, line) && !(line->kind = parse_frame(text, line)) &&
 	    !parse_graph(text, line) && !parse_log(text, line))
 		line->kind = parse_loss(text, line) ?: parse_header(text, line) ?: parse_gap(text);
 }
 
+static void parse_unnumbered(char *text, struct line *line)
+{
+	text = line_unquote(text);
+	parse_unquoted(text + (skip_blanks(text) - text), line);
+}
+
 void line_parse(char *text, struct line *line)
 {
+	char *start = text + (skip_blanks(text) - text);
+
+	/* Most lines start with a padded name, and so have neither a quote's mark nor a number. */
+	if (start > text && *start != '>' && !is_digit(*start)) {
+		parse_unquoted(start, line);
+		return;
+	}
+
 	char *unnumbered = after_line_number(line_unquote(text));
 
 	/* If it leaves no task, the number was a task's name. */
@@ -434,12 +451,12 @@ void line_parse(char *text, struct line *line)
 	parse_unnumbered(text, line);
 }
 
-bool line_find_next(const struct line *line, struct line *ret)
+bool line_find_next(const char *fields, struct line *ret)
 {
-	if (!strchr(line->body, ':'))
+	if (!strchr(fields, ':'))
 		return false;
 	*ret = (struct line){ 0 };
-	return parse_columns(line->body, ret);
+	return parse_columns(fields, ret);
 }
 
 bool line_has_columns(const char *text)

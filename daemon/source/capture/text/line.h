@@ -67,8 +67,8 @@ struct line {
 
 /* It may write a NUL after the fields. */
 void line_parse(char *text, struct line *line);
-/* The next event in a line that has lost its newline. False if there is none. */
-bool line_find_next(const struct line *line, struct line *ret);
+/* The next event after these fields, in a line that has lost its newline. False if there is none. */
+bool line_find_next(const char *fields, struct line *ret);
 /* Without a mail's quoting. */
 char *line_unquote(char *text);
 /* Whether text that is no event's line has the columns that one starts with. */

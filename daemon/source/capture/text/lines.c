@@ -71,7 +71,7 @@ static void look_ahead(struct text_lines *lines)
 	do {
 		lines->number++;
 		ahead->text = text_file_next(lines->file);
-	} while (ahead->text && !ahead->text[strspn(ahead->text, " \t>")]);
+	} while (ahead->text && text_file_line_is_blank(lines->file));
 	if (!ahead->text)
 		return;
 	ahead->length = text_file_length(lines->file);

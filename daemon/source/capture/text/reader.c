@@ -91,32 +91,32 @@ static void add_maskless(struct trace_text *text)
 }
 
 static bool add_event(struct trace_text *text, const struct line *line, const struct event_spec *spec,
-		      struct event event)
+		      struct event *event)
 {
 	struct cpuset mask;
 	char name[64];
 
-	if (!text_lines_read(text->lines, line, spec, text->symbols, &event) || may_be_cut(text, &event))
+	if (!text_lines_read(text->lines, line, spec, text->symbols, event) || may_be_cut(text, event))
 		return false;
-	if (event.mask.data && mask_is_raw(event.mask, line->body)) {
+	if (event->mask.data && mask_is_raw(event->mask, line->body)) {
 		add_maskless(text);
 		return true;
 	}
-	if (event.mask.data) {
-		if (!mask_parse(event.mask, mask_notation(event.mask) ?: text->survey.notation, &mask) ||
+	if (event->mask.data) {
+		if (!mask_parse(event->mask, mask_notation(event->mask) ?: text->survey.notation, &mask) ||
 		    cpuset_end(&mask) > text->base.n_cpus)
 			return false;
-		event.mask = (struct bytes){ (const char *)mask.words,
-					     howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
+		event->mask = (struct bytes){ (const char *)mask.words,
+					      howmany(text->base.n_cpus, 64U) * sizeof(uint64_t) };
 	} else if ((spec->type == EVENT_QUEUE || spec->type == EVENT_SEND) &&
-		   event.target >= text->base.n_cpus) {
+		   event->target >= text->base.n_cpus) {
 		return false;
 	}
 	event_set_add(&text->base.seen, spec);
-	if (finish(spec, &event, name))
-		text_window_add(text->window, &event);
+	if (finish(spec, event, name))
+		text_window_add(text->window, event);
 	else
-		text_window_skip(text->window, event.cpu);
+		text_window_skip(text->window, event->cpu);
 	return true;
 }
 
@@ -140,14 +140,21 @@ static enum context_basis basis_of(const struct line *line)
 	return line->has_flags ? CONTEXT_FROM_FLAGS : CONTEXT_NOT_KNOWN;
 }
 
+static void take_columns(const struct line *line, struct event *event)
+{
+	event->time_ns = line_time_ns(line);
+	event->cpu = line->cpu;
+	event->tid = line->tid;
+	event->context = line->context;
+	event->context_basis = basis_of(line);
+}
+
 static struct event event_of(const struct line *line, enum event_type type)
 {
-	return (struct event){ .type = type,
-			       .time_ns = line_time_ns(line),
-			       .cpu = line->cpu,
-			       .tid = line->tid,
-			       .context = line->context,
-			       .context_basis = basis_of(line) };
+	struct event event = { .type = type };
+
+	take_columns(line, &event);
+	return event;
 }
 
 /* Rename events know better than the column, which may be the name that the task ended with. */
@@ -164,17 +171,24 @@ static void follow_name(struct trace_text *text, const struct line *line)
 
 static void take_use(struct trace_text *text, const struct line *line, const struct event_spec *spec)
 {
-	struct event event = event_of(line, spec->type), blank = event_spec_blank(spec);
+	struct event event = event_spec_blank(spec);
 
-	event.vector = blank.vector;
-	event.name = blank.name;
-	event.token = blank.token;
-	if (add_event(text, line, spec, event))
+	take_columns(line, &event);
+	if (add_event(text, line, spec, &event))
 		return;
 	if (spec->field[SLOT_MASK] && after_prefix(line->body, "[FAILED TO PARSE]"))
 		add_maskless(text);
 	else
 		add_unreadable(text, event_spec_class(spec));
+}
+
+static void count_joined_events(struct trace_text *text, const struct line *line)
+{
+	struct line next;
+
+	for (const char *fields = line->body; line_find_next(fields, &next); fields = next.body)
+		if (grammar_find(text->grammar, &next))
+			add_unreadable(text, CLASS_SENT);
 }
 
 static void take_event(struct trace_text *text, const struct line *line)
@@ -186,9 +200,7 @@ static void take_event(struct trace_text *text, const struct line *line)
 		add_unreadable(text, CLASS_SENT);
 		return;
 	}
-	for (struct line last = *line, next; line_find_next(&last, &next); last = next)
-		if (grammar_find(text->grammar, &next))
-			add_unreadable(text, CLASS_SENT);
+	count_joined_events(text, line);
 	follow_name(text, line);
 	if (spec && !survey_can_use(&text->survey, spec)) {
 		bad_lines_add(&text->placeless, text->line_number);

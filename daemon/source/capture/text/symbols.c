@@ -101,7 +101,9 @@ const char *symbols_scan(struct symbols *symbols, const char *text, uint64_t *re
 	uint64_t address;
 
 	if (*end == '+' || *end == '/')
-		end += strspn(end, "+/x0123456789abcdef");
+		while (is_digit(*end) || (*end >= 'a' && *end <= 'f') || *end == 'x' || *end == '+' ||
+		       *end == '/')
+			end++;
 	if (is_bare_address(text, length, &address))
 		*ret_address = address ? NAMELESS | address >> 1 : 0;
 	else if (length == 0 || length > SYMBOL_MAX_BYTES || is_digit(*text) || memchr(text, '=', length))
