@@ -11,6 +11,8 @@
 
 enum {
 	EXIT_USAGE = 2,
+	/* As in RestartPreventExitStatus= of units/ipid.service.in. */
+	EXIT_CANNOT_TRACE = 3,
 };
 
 static int check_config(const struct options *options, struct error *error)
@@ -70,5 +72,7 @@ int main(int argc, char **argv)
 	log_flush();
 	if (r >= 0)
 		return EXIT_SUCCESS;
+	if (r == LIVE_CANNOT_TRACE && getenv("NOTIFY_SOCKET"))
+		return EXIT_CANNOT_TRACE;
 	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -5,7 +5,10 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/machine/container.h"
 #include "common/machine/host_facts.h"
+#include "common/machine/interrupts.h"
+#include "common/machine/lockdown.h"
 #include "daemon/bus/interface.h"
 #include "daemon/core/log.h"
 #include "daemon/core/loop.h"
@@ -37,7 +40,9 @@ struct live {
 	struct commit_loop_parts parts;
 	struct commit_loop *commits;
 	struct monitor monitor;
+	/* One of the two at most. */
 	struct bus_connection *bus;
+	struct bus_socket *socket;
 	struct signals *signals;
 	struct timer *deadline, *watchdog;
 	uint64_t watchdog_ms;
@@ -175,6 +180,41 @@ static int open_source(struct live *live, struct error *error)
 	return source_open(live->settings.config->source, count_cpus(live), &live->parts.source, error);
 }
 
+/* Another try would fail in the same way, and may send IPIs, unless the cause is one that passes. */
+static int as_lasting(int code, struct error *error)
+{
+	if (code == 0 || code == -EBUSY || code == -ENOMEM)
+		return code;
+	lockdown_explain(error);
+	return LIVE_CANNOT_TRACE;
+}
+
+static int check_container(struct error *error)
+{
+	AUTO(string) interrupts = interrupts_read_text("");
+	AUTO(string) host = container_host_name();
+	int r = proc_check_namespaces(error);
+
+	if (r < 0)
+		return r;
+	if (!interrupts)
+		return fail(
+			error, -EXDEV,
+			"/proc/interrupts is hidden, so ipid could not tell what it misses; mount the host's "
+			"at " INTERRUPTS_IN_CONTAINER);
+	if (!host)
+		log_line(LOG_WARNING,
+			 "The host's name is unknown in this container. Set " HOST_NAME_VARIABLE ".");
+	return 0;
+}
+
+static int open_socket(struct live *live, struct error *error)
+{
+	const char *path = wire_socket_path();
+
+	return path && !live->settings.options->no_bus ? bus_socket_open(path, &live->socket, error) : 0;
+}
+
 /* Everything that can be refused is checked before the kernel is touched, as that costs IPIs. */
 static int prepare(struct live *live, const struct options *options, struct error *error)
 {
@@ -190,7 +230,8 @@ static int prepare(struct live *live, const struct options *options, struct erro
 	/* A descriptor for each CPU. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	return open_source(live, error) ?: machine_new(&live->loop, &live->machine, error) ?: open_store(live, error);
+	r = open_source(live, error) ?: check_container(error) ?: machine_new(&live->loop, &live->machine, error);
+	return as_lasting(r, error) ?: open_socket(live, error) ?: open_store(live, error);
 }
 
 static int start_source(struct live *live, struct error *error)
@@ -216,7 +257,7 @@ static int start_source(struct live *live, struct error *error)
 	own_ipis_begin(&live->own_ipis, count_cpus(live));
 	r = source_start_afresh(&setup, count_cpus(live), &live->parts.source, error);
 	own_ipis_end(&live->own_ipis);
-	return r;
+	return as_lasting(r, error);
 }
 
 /* Returns the offset of the stored clock. */
@@ -305,10 +346,14 @@ static void start_serving(struct live *live, const struct options *options)
 		(void)sd_notifyf(false, "WATCHDOG_USEC=%" PRIu64, watchdog_usec);
 		feed_watchdog(live);
 	}
-	if (options->no_bus)
+	if (options->no_bus) {
 		commit_loop_sync(live->commits, true, announce_mark, live);
-	else
+	} else if (live->socket) {
+		bus_serve_socket(&live->loop, &live->monitor, live->socket);
+		announce_ready(live);
+	} else {
 		live->bus = bus_serve(&live->loop, &live->monitor, announce_ready, live);
+	}
 }
 
 /* First go the stages whose threads use the source. */
@@ -353,6 +398,7 @@ static int finish(struct live *live, struct error *error)
 
 	monitor_clear(&live->monitor);
 	bus_connection_free(live->bus);
+	bus_socket_free(TAKE(live->socket));
 	end_tracing(live);
 	if (r == 0 && live->ending == ENDING_STOP && !getenv(PRIVATE_DAEMON_VARIABLE))
 		r = record_stop(live, error);
@@ -365,6 +411,7 @@ static void take_down(struct live *live, bool started)
 {
 	struct commit_loop_parts *parts = &live->parts;
 
+	bus_socket_free(live->socket);
 	if (!started)
 		end_tracing(live);
 	timer_free(live->watchdog);
@@ -411,8 +458,9 @@ int live_run(const struct options *options, struct error *error)
 		log_line(LOG_ERR, "%s", error->text);
 	if (successor)
 		return program_run_in_place(successor, options->argv, &live.allowed, error);
-	/* The daemon before may have left its tracing to this one, which will now never read it. */
-	if (!started)
+	/* The daemon before may have left its tracing to this one, which will now never read it. But if that
+	 * one was still running, the next try will. */
+	if (!started && r != -EBUSY)
 		(void)live_clean_up(&(struct error){ "" });
 	return r;
 }

@@ -3,6 +3,9 @@
 
 #include "daemon/config/options.h"
 
+/* What live_run() fails with if this kernel or container does not let it trace. */
+#define LIVE_CANNOT_TRACE (-ENOTRECOVERABLE)
+
 /*
  * Traces this machine until a signal or --duration ends it. SIGTERM and SIGINT remove the instance;
  * SIGUSR1 leaves it tracing for the next daemon; SIGHUP reads the config again.

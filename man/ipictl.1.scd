@@ -358,6 +358,9 @@ usage or any error. *qualify* exits in the same way.
 *TMPDIR*
 	Where *--from*, *check*, *qualify* and *export* keep temporary files.
 
+*IPID_SOCKET*
+	Ask the daemon on the socket at this path, in place of the system bus; see *ipid*(8).
+
 *NO_COLOR*
 	Turns off the colours of the live screen.
 

@@ -87,7 +87,17 @@ restart can send a few, as systemd sets up the unit's sandbox.
 
 # EXIT STATUS
 
-0 for success, 1 for a failure or a bad config, 2 for wrong usage.
+0 for success, 1 for a failure or a bad config, 2 for wrong usage. As a service it
+exits with 3 if the kernel does not let it trace, and systemd does not try again.
+
+# ENVIRONMENT
+
+*IPID_SOCKET*
+	Answer *ipictl* on a socket at this path, in place of the system bus. The
+	daemon's user and group may connect, and only root may change rules.
+
+*IPID_HOST_NAME*
+	The host's name, for a container that has a name of its own.
 
 # FILES
 

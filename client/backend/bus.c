@@ -9,8 +9,21 @@
 /* A query over a year of history on a slow disk can outlast sd-bus's 25 seconds. */
 #define CALL_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
+static int fail_no_socket(int code, struct error *error)
+{
+	if (code == -EACCES)
+		return fail(error, code, "access to %s is denied; run as ipid's user, or in its group",
+			    wire_socket_path());
+	return fail(error, -ENOTCONN,
+		    "cannot reach ipid at %s, which " SOCKET_VARIABLE " names: %s; see its log, or read the "
+		    "history with --db " DB_DEFAULT_PATH,
+		    wire_socket_path(), strerror(-code));
+}
+
 static int fail_no_bus(int code, struct error *error)
 {
+	if (wire_socket_path())
+		return fail_no_socket(code, error);
 	return fail(error, -ENOTCONN,
 		    "cannot reach the system bus: %s; start it and ipid with 'systemctl start dbus ipid', "
 		    "or read the history with --db " DB_DEFAULT_PATH,
@@ -40,19 +53,36 @@ static int fail_call(const char *method, const sd_bus_error *cause, int code, st
 			    "access denied; run as root, or join the group ipid with "
 			    "'sudo usermod -aG ipid $USER' and log in again");
 	if (sd_bus_error_has_names(cause, SD_BUS_ERROR_NO_REPLY, SD_BUS_ERROR_TIMEOUT))
-		return fail(error, -ETIMEDOUT, "ipid did not answer; see 'systemctl status ipid'");
+		return fail(error, -ETIMEDOUT, "ipid did not answer; see %s",
+			    wire_socket_path() ? "its log" : "'systemctl status ipid'");
 	if (sd_bus_error_has_name(cause, SD_BUS_ERROR_LIMITS_EXCEEDED))
 		return fail(error, -E2BIG, "%s", text);
 	if (sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_METHOD))
 		return fail_mismatch(method, error);
-	if (code == -ECONNRESET || code == -ENOTCONN)
+	if (code == -ECONNRESET || code == -ENOTCONN || code == -EPIPE)
 		return fail_no_bus(code, error);
-	return fail(error, -EIO, "ipid could not answer: %s; see 'journalctl -u ipid'", text);
+	return fail(error, -EIO, "ipid could not answer: %s; see %s", text,
+		    wire_socket_path() ? "its log" : "'journalctl -u ipid'");
+}
+
+static int open_socket(const char *path, sd_bus **ret)
+{
+	AUTO(string) address = xstrdup("unix:path=");
+	AUTO(bus) bus = NULL;
+	int r;
+
+	for (; *path; path++)
+		append(&address, "%%%02x", (unsigned char)*path);
+	if ((r = sd_bus_new(&bus)) < 0 || (r = sd_bus_set_address(bus, address)) < 0 ||
+	    (r = sd_bus_start(bus)) < 0)
+		return r;
+	*ret = TAKE(bus);
+	return 0;
 }
 
 int bus_connect(sd_bus **ret, struct error *error)
 {
-	int r = sd_bus_open_system(ret);
+	int r = wire_socket_path() ? open_socket(wire_socket_path(), ret) : sd_bus_open_system(ret);
 
 	if (r >= 0)
 		r = sd_bus_set_method_call_timeout(*ret, CALL_TIMEOUT_USEC);

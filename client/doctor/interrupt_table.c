@@ -3,8 +3,7 @@
 
 struct interrupts *interrupts_read(const char *root, const struct cpuset *cpus)
 {
-	AUTO(string) path = xasprintf("%s/proc/interrupts", root);
-	AUTO(string) text = read_file(path, INTERRUPTS_TEXT_MAX);
+	AUTO(string) text = interrupts_read_text(root);
 
 	if (!text)
 		return NULL;

@@ -8,6 +8,7 @@
 #include "client/export/page.h"
 #include "client/render/noise_table.h"
 #include "common/base/text.h"
+#include "common/machine/container.h"
 #include "common/query/answer.h"
 
 #define SENDERS_SHOWN 15
@@ -79,10 +80,9 @@ static void print_selection(struct exporter *out)
 		text_escape(name, 4 * strlen(file) + 1, basename(file), strlen(basename(file)));
 		markup(out, "From <code>%s</code>", name);
 	} else {
-		char host[HOST_NAME_MAX + 1] = "";
+		AUTO(string) host = container_host_name();
 
-		markup(out, "From ipid on <code>%s</code>",
-		       gethostname(host, HOST_NAME_MAX) == 0 ? host : NULL);
+		markup(out, "From ipid on <code>%s</code>", host);
 	}
 	if (options->isolated)
 		markup(out, " \u00b7 only while isolated");

@@ -10,6 +10,7 @@
 #include "client/doctor/history.h"
 #include "client/render/render.h"
 #include "common/base/times.h"
+#include "common/machine/container.h"
 #include "common/query/answer.h"
 
 #define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
@@ -145,6 +146,10 @@ static int run(const struct cli_options *options, struct error *error)
 
 		answer_mark_incomplete(answer, note);
 	}
+	if (container_is_around())
+		answer_mark_incomplete(answer,
+				       "In a container, doctor sees that container's network devices and "
+				       "files, and not the host's.");
 	JSON_FOREACH (note, notes)
 		json_push(json_get(json_get(answer, "coverage"), "notes"), json_object_get(note));
 	if (format)

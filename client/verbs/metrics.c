@@ -59,8 +59,8 @@ static void avoid_isolated(struct counter_source *source, const char *by_daemon)
 	struct cpuset configured;
 	struct error ignored;
 
-	if (streq(source->avoided, by_daemon) ||
-	    cpuset_parse(by_daemon, CPUS_MAX, &configured, &ignored) < 0 ||
+	if (cpuset_parse(by_daemon, CPUS_MAX, &configured, &ignored) < 0 ||
+	    (streq(source->avoided, by_daemon) && !topology_may_run_on(&configured)) ||
 	    topology_read("", NULL, &topology, &ignored, &ignored) < 0)
 		return;
 	topology_set_configured(&topology, &configured);

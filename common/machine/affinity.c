@@ -18,6 +18,15 @@ void topology_read_affinity(struct cpuset *ret)
 			cpuset_add(ret, cpu);
 }
 
+bool topology_may_run_on(const struct cpuset *cpus)
+{
+	struct cpuset affinity;
+
+	topology_read_affinity(&affinity);
+	cpuset_intersect(&affinity, cpus);
+	return !cpuset_is_empty(&affinity);
+}
+
 /* The kernel refuses a set that is empty, or wholly outside the process's cgroup. */
 static bool move_threads(const struct cpuset *cpus)
 {

@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/machine/container.h"
 
 #define FACT_FILE_BYTES (64 << 10)
 
@@ -49,6 +50,7 @@ static void set_processor(json_object *facts)
 json_object *host_facts_read(void)
 {
 	json_object *facts = json_new_object();
+	AUTO(string) name = container_host_name();
 	struct utsname system = { 0 };
 
 	for (const struct host_fact *fact = host_facts; fact->key; fact++) {
@@ -60,7 +62,7 @@ json_object *host_facts_read(void)
 
 	AUTO(string) kernel = xasprintf("%s %s %s", system.release, system.version, system.machine);
 
-	set_fact(facts, "name", system.nodename);
+	set_fact(facts, "name", name);
 	set_fact(facts, "kernel", kernel);
 	set_processor(facts);
 	json_set_number(facts, "boot_usec", wall_clock_usec() - clock_ns(CLOCK_BOOTTIME) / NSEC_PER_USEC);

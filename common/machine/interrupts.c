@@ -72,6 +72,20 @@ static bool split_row(const char *line, const char *end, struct interrupts_row *
 	return true;
 }
 
+char *interrupts_read_text(const char *root)
+{
+	static const char *const paths[] = { "/proc/interrupts", INTERRUPTS_IN_CONTAINER };
+
+	FOREACH (each, paths) {
+		AUTO(string) path = xasprintf("%s%s", root, *each);
+		AUTO(string) text = read_file(path, INTERRUPTS_TEXT_MAX);
+
+		if (text && *text)
+			return TAKE(text);
+	}
+	return NULL;
+}
+
 void interrupts_begin(struct interrupts_reader *reader, const char *text)
 {
 	const char *end = strchrnul(text, '\n');

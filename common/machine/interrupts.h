@@ -8,6 +8,8 @@
 #include "common/base/cpuset.h"
 
 #define INTERRUPTS_TEXT_MAX ((size_t)256 << 20)
+/* Container runtimes mask /proc/interrupts, and let nothing be mounted there. */
+#define INTERRUPTS_IN_CONTAINER "/run/host/interrupts"
 
 enum interrupt_kind {
 	/* Calls, reschedules and IRQ work: the IPIs that have send events. TLB shootdowns are calls. */
@@ -37,6 +39,8 @@ struct interrupts_reader {
 	const char *rest;
 };
 
+/* To be freed; NULL if it cannot be read. `root` goes before the path: "" for this machine. */
+char *interrupts_read_text(const char *root);
 void interrupts_begin(struct interrupts_reader *reader, const char *text);
 /* False after the last row. Skips rows that repeat a part of another, or are not by CPU. */
 bool interrupts_next(struct interrupts_reader *reader, struct interrupts_row *row);

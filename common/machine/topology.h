@@ -48,5 +48,8 @@ void topology_set_configured(struct topology *topology, const struct cpuset *iso
  * left, staying within `allowed` if it can. Returns false if only isolated CPUs are left.
  */
 bool topology_avoid_isolated(const struct topology *topology, const struct cpuset *allowed);
+/* Whether the calling thread may run on one of them. Before Linux 6.2, any change to a cpuset, such as the
+ * kubelet makes, undoes the affinity of its tasks. */
+bool topology_may_run_on(const struct cpuset *cpus);
 /* The calling thread's affinity. */
 void topology_read_affinity(struct cpuset *ret);

@@ -9,6 +9,8 @@
  */
 #include "daemon/bus/callers.h"
 
+#include <sys/socket.h>
+
 #include "daemon/core/loop.h"
 
 #define CALLERS_MAX 4096
@@ -52,6 +54,17 @@ bool bus_is_clogged(sd_bus *bus)
 	return sd_bus_get_n_queued_write(bus, &unsent) < 0 || unsent >= UNSENT_MESSAGES_MAX;
 }
 
+const char *client_of(sd_bus_message *message)
+{
+	sd_bus *bus = sd_bus_message_get_bus(message);
+	const char *name = sd_bus_message_get_sender(message);
+
+	/* With no bus between them, the sender in a message is the client's own word. */
+	if (sd_bus_is_server(bus) > 0)
+		(void)sd_bus_get_description(bus, &name);
+	return name ?: "";
+}
+
 static struct caller *find_or_add(struct callers *callers, const char *name)
 {
 	struct caller *caller;
@@ -83,7 +96,7 @@ static int on_backlog(sd_bus_message *reply, void *userdata, sd_bus_error *unuse
 static void check_backlog(struct caller *caller)
 {
 	caller->check_is_stale = caller->check;
-	if (caller->name && !caller->check &&
+	if (caller->callers->bus && caller->name && !caller->check &&
 	    sd_bus_call_method_async(caller->callers->bus, &caller->check, DRIVER, DRIVER_PATH,
 				     DRIVER ".Debug.Stats", "GetConnectionStats", on_backlog, caller, "s",
 				     caller->name) < 0)
@@ -150,7 +163,7 @@ static int on_message(sd_bus_message *message, void *userdata, UNUSED sd_bus_err
 	if (bus_is_clogged(callers->bus))
 		return 1;
 
-	struct caller *caller = find_or_add(callers, sd_bus_message_get_sender(message) ?: "");
+	struct caller *caller = find_or_add(callers, client_of(message));
 
 	if (!caller)
 		return 0;
@@ -197,9 +210,31 @@ static int on_uid(sd_bus_message *reply, void *userdata, UNUSED sd_bus_error *un
 	return 0;
 }
 
+static struct call *copy_call(const struct call *call, struct caller *caller)
+{
+	struct call *copy = NEW(struct call, 1);
+
+	*copy = *call;
+	sd_bus_message_ref(copy->message);
+	json_object_get(copy->keys);
+	copy->caller = caller;
+	caller->n_calls++;
+	return copy;
+}
+
+static void handle_direct_call(struct call *call)
+{
+	int fd = sd_bus_get_fd(sd_bus_message_get_bus(call->message));
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	call->uid = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.uid : UNKNOWN_UID;
+	call->handle(call);
+}
+
 int callers_admit(struct callers *callers, const struct call *call, struct error *error)
 {
-	struct caller *caller = find_or_add(callers, sd_bus_message_get_sender(call->message) ?: "");
+	struct caller *caller = find_or_add(callers, client_of(call->message));
 
 	if (!caller || (caller->n_calls && callers->n_unidentified >= UNIDENTIFIED_MAX))
 		return fail(error, -E2BIG, "too many calls are arriving at once; ask again later");
@@ -208,23 +243,21 @@ int callers_admit(struct callers *callers, const struct call *call, struct error
 			    "too many calls are waiting (%d for a connection); ask again later",
 			    CALLS_PER_CALLER_MAX);
 
-	struct call *copy = NEW(struct call, 1);
+	struct call *copy = copy_call(call, caller);
 
-	*copy = *call;
+	if (!callers->bus) {
+		handle_direct_call(copy);
+		return 0;
+	}
 
 	/* sd-bus's own look-up would make the loop wait. */
 	int r = sd_bus_call_method_async(callers->bus, &copy->lookup, DRIVER, DRIVER_PATH, DRIVER,
 					 "GetConnectionUnixUser", on_uid, copy, "s", caller->name);
 
 	if (r < 0) {
-		free(copy);
-		drop_if_idle(caller);
+		call_end(copy);
 		return fail(error, -EIO, "cannot ask the bus who is calling: %s", strerror(-r));
 	}
-	sd_bus_message_ref(copy->message);
-	json_object_get(copy->keys);
-	copy->caller = caller;
-	caller->n_calls++;
 	LIST_INSERT_HEAD(&callers->unidentified, copy, link);
 	callers->n_unidentified++;
 	return 0;

@@ -30,10 +30,13 @@ void callers_free(struct callers *callers);
 int callers_use_bus(struct callers *callers, sd_bus *bus);
 
 /*
- * Asks the bus whose call it is, and then runs `handle`, which has to see to call_end(). It copies
- * `call`, with new references to its message and keys. Fails with -E2BIG if too many are open.
+ * Asks the bus, or without one the kernel, whose call it is, and then runs `handle`, which has to see to
+ * call_end(). It copies `call`, with new references to its message and keys. Fails with -E2BIG if too many
+ * are open.
  */
 int callers_admit(struct callers *callers, const struct call *call, struct error *error);
+/* The name of the connection that sent it, which lasts as long as the message. */
+const char *client_of(sd_bus_message *message);
 /* Fails with -E2BIG if the caller, or its user, has left too many answers unread to be given another. */
 int call_check_backlog(const struct call *call, struct error *error);
 /* After the reply was sent. */

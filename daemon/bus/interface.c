@@ -79,7 +79,7 @@ static void submit_query(struct call *call)
 	if (r < 0)
 		send_answer(call, NULL, r, &error);
 	else
-		query_queue_submit(monitor->queries, call->uid, sd_bus_message_get_sender(call->message),
+		query_queue_submit(monitor->queries, call->uid, client_of(call->message),
 				   streq(method, "Mark") ? NULL : method, call->keys, send_answer, call);
 }
 
@@ -105,8 +105,7 @@ static void submit_backup(struct call *call)
 	if (r < 0)
 		send_backup(call, r, &error);
 	else
-		backups_submit(monitor->backups, call->uid, sd_bus_message_get_sender(call->message),
-			       send_backup, call);
+		backups_submit(monitor->backups, call->uid, client_of(call->message), send_backup, call);
 }
 
 static int change_rule(struct pipeline *pipeline, const struct call *call, struct error *error)
@@ -269,6 +268,12 @@ struct bus_connection *bus_serve(uv_loop_t *loop, struct monitor *monitor, void 
 
 	monitor->callers = bus_connection_callers(link);
 	return link;
+}
+
+void bus_serve_socket(uv_loop_t *loop, struct monitor *monitor, struct bus_socket *server)
+{
+	bus_socket_serve(server, loop, make_vtable(), monitor);
+	monitor->callers = bus_socket_callers(server);
 }
 
 void bus_emit_alert(const struct bus_connection *link, const struct alert *alert)

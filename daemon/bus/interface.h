@@ -4,13 +4,14 @@
 
 #include "daemon/bus/backup.h"
 #include "daemon/bus/connection.h"
+#include "daemon/bus/socket.h"
 
 /* What the methods act on. `queries` is NULL once the daemon has stopped serving. */
 struct monitor {
 	struct query_queue *queries;
 	struct backups *backups;
 	struct pipeline *pipeline;
-	/* Set by bus_serve(). */
+	/* Set once it is served. */
 	struct callers *callers;
 };
 
@@ -25,5 +26,7 @@ void monitor_clear(struct monitor *monitor);
 struct bus_connection *bus_serve(uv_loop_t *loop, struct monitor *monitor, void (*settled)(void *context),
 				 void *context);
 
+/* In place of bus_serve(). Its clients get no signals. */
+void bus_serve_socket(uv_loop_t *loop, struct monitor *monitor, struct bus_socket *server);
 /* Without a connection the signal is dropped; the journal and the database still have the alert. */
 void bus_emit_alert(const struct bus_connection *link, const struct alert *alert);

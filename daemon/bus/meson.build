@@ -5,5 +5,7 @@ daemon_sources += files(
   'connection.c',
   'fair_queue.c',
   'interface.c',
+  'pump.c',
   'query_queue.c',
+  'socket.c',
 )

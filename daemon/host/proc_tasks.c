@@ -1,13 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/host/proc_tasks.h"
 
+#include <limits.h>
 #include <unistd.h>
 
+#include "common/machine/container.h"
 #include "common/machine/proc_ids.h"
 
 /* /proc has longer names for kernel threads than events do. */
 #define TASK_NAME_MAX 15
 #define PROC_FILE_MAX 65536
+
+/* Set before any other thread reads a task. Empty outside a cgroup namespace. */
+static char cgroup_root[PATH_MAX];
+
+int proc_check_namespaces(struct error *error)
+{
+	AUTO(string) found = NULL;
+	int r = container_check_pids(error) ?: container_find_cgroup_root("", getpid(), &found, error);
+
+	if (r == 0)
+		(void)snprintf(cgroup_root, sizeof(cgroup_root), "%s", found);
+	return r;
+}
 
 static char *read_task_file(uint32_t tid, const char *file)
 {
@@ -38,9 +53,11 @@ static uint32_t read_cgroup(uint32_t tid, char *path, size_t size)
 		hierarchy = named ? (uint32_t)strtoul(line, NULL, 10) : 0;
 	}
 
-	const char *deleted = strstr(found, " (deleted)");
+	AUTO(string) on_host = container_resolve_cgroup(cgroup_root, found);
+	const char *deleted = strstr(on_host, " (deleted)");
 
-	(void)snprintf(path, size, "%.*s", (int)(deleted ? (size_t)(deleted - found) : strlen(found)), found);
+	(void)snprintf(path, size, "%.*s", (int)(deleted ? (size_t)(deleted - on_host) : strlen(on_host)),
+		       on_host);
 	return hierarchy;
 }
 

@@ -4,6 +4,8 @@
 
 #include "daemon/core/host.h"
 
+/* Comes first. Fails in a container from which the host's tasks cannot be named rightly. */
+int proc_check_namespaces(struct error *error);
 /* False if the task is gone. */
 bool proc_describe_task(uint32_t tid, struct task_facts *facts);
 /* Visits every task that exists now. */

@@ -55,7 +55,7 @@ static const char *const handover_keys[N_CLASSES] = { "accounts", "local_account
 static void read_counters(void *context)
 {
 	struct loss_check *check = context;
-	AUTO(string) text = read_file("/proc/interrupts", INTERRUPTS_TEXT_MAX);
+	AUTO(string) text = interrupts_read_text("");
 
 	check->read_ns = clock_ns(CLOCK_MONOTONIC);
 	interrupt_counts_update(check->counts, text ?: "");

@@ -11,7 +11,7 @@
 
 static uint32_t *read_calls(unsigned int n_cpus, struct cpuset *ret_listed)
 {
-	AUTO(string) text = read_file("/proc/interrupts", INTERRUPTS_TEXT_MAX);
+	AUTO(string) text = interrupts_read_text("");
 	uint32_t *counts = NEW(uint32_t, n_cpus);
 	struct interrupts_reader reader;
 	struct interrupts_row row;

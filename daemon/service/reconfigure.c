@@ -52,6 +52,8 @@ static void read_settings(void *context)
 	settings_read_again(reconfigure->settings, reconfigure->reloads, &reconfigure->found);
 	if (has_new_topology(reconfigure))
 		avoid_isolated_cpus(&reconfigure->found.topology, &reconfigure->allowed);
+	else if (topology_may_run_on(&reconfigure->settings->topology.isolated))
+		(void)topology_avoid_isolated(&reconfigure->settings->topology, &reconfigure->allowed);
 }
 
 static void adopt_config(struct reconfigure *reconfigure, struct config *config)

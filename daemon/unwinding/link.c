@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/names.h"
+#include "common/machine/container.h"
 
 /* As in units/ipid-unwinder.socket. */
 #define SOCKET_PATH "/run/ipid-unwinder"
@@ -76,8 +77,9 @@ int link_open(struct unwinder_link *link, struct error *error)
 			?: ask(link, UNWINDER_GREETING, sizeof(UNWINDER_GREETING), refusal, error);
 
 	if (r == 0 && *refusal)
-		r = is_service ? fail(error, -EPERM, "ipid-unwinder %.60s", refusal)
-			       : fail(error, -EPERM, "ipid-unwinder.socket is not started");
+		r = is_service || container_is_around()
+			    ? fail(error, -EPERM, "ipid-unwinder %.60s", refusal)
+			    : fail(error, -EPERM, "ipid-unwinder.socket is not started");
 	if (r < 0)
 		link_close(link);
 	return r;

@@ -61,10 +61,13 @@ int main(int argc, char **argv)
 {
 	uv_loop_t *loop = uv_default_loop();
 	AUTO(db) db = NULL;
+	struct bus_socket *server = NULL;
 	struct error error;
 
 	if (argc != 2 || db_open_reader(argv[1], &db, &error) < 0)
 		return 2;
+	if (wire_socket_path() && bus_socket_open(wire_socket_path(), &server, &error) < 0)
+		return 1;
 
 	struct commit_loop commits = { .end_usec = query_now_usec(db),
 				       .timer = timer_new(loop, on_synced, &commits) };
@@ -73,13 +76,18 @@ int main(int argc, char **argv)
 	signals_hold();
 	monitor_init(&monitor, loop, argv[1], &commits, NULL);
 
-	struct bus_connection *link = bus_serve(loop, &monitor, say, "ready");
+	struct bus_connection *link = server ? NULL : bus_serve(loop, &monitor, say, "ready");
 	struct signals *signals = signals_new(loop, on_signal, loop);
 
+	if (server) {
+		bus_serve_socket(loop, &monitor, server);
+		say("ready");
+	}
 	uv_run(loop, UV_RUN_DEFAULT);
 	monitor_stop(&monitor);
 	monitor_clear(&monitor);
 	bus_connection_free(link);
+	bus_socket_free(server);
 	signals_free(signals);
 	timer_free(commits.timer);
 	return loop_close(loop) < 0;

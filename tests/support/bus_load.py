@@ -38,14 +38,16 @@ def method_call(serial, target, member):
 
 
 class RawClient:
-    def __init__(self, path):
+    def __init__(self, path, *, is_bus=True):
         self.serials = itertools.count(1)
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.connect(str(path))
         self.socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())
         assert self.socket.recv(4096).startswith(b"OK")
-        self.socket.sendall(b"BEGIN\r\n" + method_call(next(self.serials), DRIVER, "Hello"))
-        self.name = re.search(rb":1\.\d+", self.socket.recv(4096))[0].decode()
+        self.socket.sendall(b"BEGIN\r\n")
+        if is_bus:
+            self.socket.sendall(method_call(next(self.serials), DRIVER, "Hello"))
+            self.name = re.search(rb":1\.\d+", self.socket.recv(4096))[0].decode()
 
     def send(self, *members):
         self.socket.sendall(b"".join(method_call(next(self.serials), IPID, m) for m in members))

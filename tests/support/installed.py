@@ -11,9 +11,9 @@ from vm.machines import DEFAULT_MACHINE, MACHINES
 
 
 @contextlib.contextmanager
-def clean_guest():
+def clean_guest(name=DEFAULT_MACHINE, qemu_options=()):
     """Has the workload program, and nothing of ipid."""
-    with qemu.boot(MACHINES[DEFAULT_MACHINE]) as guest:
+    with qemu.boot(MACHINES[name], qemu_options) as guest:
         assert guest.run("command -v ipid || getent group ipid", check=False).status != 0
         product.install_workload(guest)
         Kernel(guest).let_realtime_tasks_hold_cpus()

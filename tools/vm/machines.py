@@ -59,6 +59,15 @@ MACHINES = {
     "6.12-tuned": Machine(
         debian_kernel("6.12"), nohz_full=False, more_packages=("tuned",), long=True
     ),
+    "6.12-broker": Machine(debian_kernel("6.12"), more_packages=("dbus-broker",), long=True),
+    # CPU 2 is left for the kubelet to isolate.
+    "6.12-containers": Machine(
+        debian_kernel("6.12"),
+        isolated="3",
+        memory="3G",
+        more_packages=("containerd", "runc", "containernetworking-plugins", "podman", "apparmor"),
+        long=True,
+    ),
     "6.18": Machine(backported_kernel("6.18"), long=True),
     "newest": Machine(backported_kernel("newest"), long=True),
     "6.1": Machine(debian_kernel("6.1"), has_bpf=False),

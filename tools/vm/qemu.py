@@ -103,9 +103,9 @@ def machine_lock() -> Iterator[None]:
 class OwnedGuest(Guest):
     """A guest whose QEMU this process starts and ends."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, more_options: Sequence[str]) -> None:
         super().__init__(machine)
-        self._command = command_line(machine)
+        self._command = [*command_line(machine), *more_options]
         self._process: subprocess.Popen[bytes] | None = None
 
     def power_on(self, parameters: Sequence[str] = ()) -> None:
@@ -167,10 +167,11 @@ def prepare_run_folder(machine: Machine) -> None:
 
 
 @contextmanager
-def boot(machine: Machine) -> Iterator[OwnedGuest]:
+def boot(machine: Machine, more_options: Sequence[str] = ()) -> Iterator[OwnedGuest]:
+    """`more_options` are QEMU's."""
     with machine_lock():
         prepare_run_folder(machine)
-        guest = OwnedGuest(machine)
+        guest = OwnedGuest(machine, more_options)
         try:
             guest.power_on()
             yield guest
