@@ -4,7 +4,7 @@ project(
   'c',
   version: '0.1.0',
   license: 'GPL-2.0-or-later',
-  meson_version: '>= 1.0',
+  meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'prefix=/usr'],
 )
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 common_libraries = [
   dependency('json-c', include_type: 'system'),
-  dependency('libsystemd', version: '>= 252'),
-  dependency('sqlite3', version: '>= 3.35'),
+  dependency('libsystemd', version: '>= 247'),
+  dependency('sqlite3', version: '>= 3.34'),
 ]
 
 common_sources = []

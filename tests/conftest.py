@@ -13,6 +13,7 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the tests marked long too")
     parser.addoption("--kernel", choices=list(MACHINES), help="run guest tests on this one only")
     parser.addoption("--source", choices=["bpf", "tracefs"], help="run guest tests with this only")
+    parser.addoption("--package", help="test this Debian package, and do not build one")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,7 +8,12 @@
 #define xstrdup libiberty_xstrdup
 #define xasprintf libiberty_xasprintf
 #define xvasprintf libiberty_xvasprintf
+/* Debian keeps it in a folder, and binutils itself does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 #undef xstrdup
 #undef xasprintf
 #undef xvasprintf

@@ -3,7 +3,7 @@ unwinder_libraries = [
   common_dep,
   dependency('libdw', include_type: 'system'),
   dependency('libelf', include_type: 'system'),
-  meson.get_compiler('c').find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  meson.get_compiler('c').find_library('iberty'),
 ]
 
 unwinder_library = static_library(

@@ -38,7 +38,7 @@ char *sql_for_class(enum hit_class class, const char *sql);
 #define FACT_HISTORY_LOST "history_lost_usec"
 #define SQL_DROP_ALERTS_UNTIL                                                                                \
 	"INSERT INTO facts VALUES ('" FACT_ALERTS_DROPPED                                                    \
-	"', ?1) ON CONFLICT DO UPDATE SET value = max(value + 0, ?1)"
+	"', ?1) ON CONFLICT (key) DO UPDATE SET value = max(value + 0, ?1)"
 
 /*
  * For `senders.digest`, from the id in `names` of each field. Unknown fields at the end are left out, so a

@@ -28,7 +28,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[ADD_BUCKETS] = "INSERT INTO @buckets SELECT c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11, c12, bytes, c13"
 		" FROM queued WHERE true" SQL_OR_ADD_TO_BUCKET,
 	[ADD_INTERRUPTS] = "INSERT INTO @interrupts SELECT c0, c1, c2, c3 FROM queued WHERE true"
-		" ON CONFLICT DO UPDATE SET kernel_# = kernel_# + excluded.kernel_#",
+		" ON CONFLICT (span_usec, start_usec, cpu) DO UPDATE SET kernel_# = kernel_# + excluded.kernel_#",
 	[DEFER_IF_NEW] = "INSERT OR IGNORE INTO @unrolled SELECT ?1"
 		" WHERE NOT EXISTS (SELECT 1 FROM @buckets WHERE span_usec = 1000000 AND start_usec = ?1)",
 	[IS_UNROLLED] = "SELECT 1 FROM @unrolled WHERE start_usec = ?",

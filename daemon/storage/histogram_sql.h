@@ -7,7 +7,8 @@
 
 /* Ends an INSERT INTO buckets, on a connection that has the function. */
 #define SQL_OR_ADD_TO_BUCKET                                                                                 \
-	" ON CONFLICT DO UPDATE SET hits = hits + excluded.hits, ipis = ipis + excluded.ipis,"               \
+	" ON CONFLICT (span_usec, start_usec, cpu, sender, isolated)"                                        \
+	" DO UPDATE SET hits = hits + excluded.hits, ipis = ipis + excluded.ipis,"                           \
 	" interrupts = ifnull(interrupts, ipis) + ifnull(excluded.interrupts, excluded.ipis),"               \
 	" first_usec = min(first_usec, excluded.first_usec), last_usec = max(last_usec, "                    \
 	"excluded.last_usec),"                                                                               \

@@ -30,7 +30,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	/* Loss that goes on makes a row a minute, not a row a second. */
 	[WIDEN_LOSS] = "UPDATE OR IGNORE @losses SET end_usec = ?1, lost_events = lost_events + ?4,"
 		" untraced_# = untraced_# + ?5 WHERE end_usec = ?3 AND cpu = ?2 AND start_usec > ?1 - 60000000",
-	[ADD_LOSS] = "INSERT INTO @losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET"
+	[ADD_LOSS] = "INSERT INTO @losses VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (end_usec, cpu) DO UPDATE SET"
 		" start_usec = min(start_usec, ?3), lost_events = lost_events + ?4, untraced_# = untraced_# + ?5",
 	[DELETE_SPANS] = "DELETE FROM coverage WHERE start_usec >= ?1 AND end_usec <= ?2",
 	[SHORTEN_SPANS] = "UPDATE coverage SET end_usec = ?1 WHERE end_usec > ?1 AND end_usec <= ?2",
@@ -38,7 +38,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[SET_CAPTURE_FEATURES] = "UPDATE coverage SET features = ? WHERE (SELECT value FROM facts WHERE key = 'source') = 'capture'",
 	[EXTEND_SPAN] = "UPDATE coverage SET end_usec = ?2 WHERE end_usec = ?1 AND watched = ?3 AND isolated = ?4"
 		" AND features = ?5 AND noise = ?6 AND start_usec = (SELECT max(start_usec) FROM coverage WHERE start_usec < ?1)",
-	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET end_usec = max(end_usec, ?2)",
+	[ADD_SPAN] = "INSERT INTO coverage VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (start_usec) DO UPDATE SET end_usec = max(end_usec, ?2)",
 	[ADD_CLOCK_OFFSETS] = "INSERT INTO clocks (start_ns, boot_id, realtime_ns, monotonic_ns, boottime_ns, tai_ns)"
 		" VALUES (?, ?, ?, ?, ?, ?)",
 	[ADD_ALERT] = "INSERT INTO alerts (time_usec, rule, cpu, sender, pid, hits, stolen_ns, held_back, priority, message,"
@@ -47,7 +47,7 @@ static const char *const statement_sql[N_STATEMENTS] = {
 	[DROP_ALERTS] = SQL_DROP_ALERTS_UNTIL,
 	[ADD_SEEN] = "INSERT INTO @seen (digest) VALUES (?)",
 	[ADD_CPU] = "INSERT INTO cpus VALUES (?, iif(?, ?, NULL), ?, ?, ?)",
-	[SET_FACT] = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2",
+	[SET_FACT] = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2",
 	[DELETE_FACT] = "DELETE FROM facts WHERE key = ?",
 };
 /* clang-format on */

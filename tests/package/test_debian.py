@@ -8,10 +8,8 @@ import subprocess
 import pytest
 
 from support.installed import assert_does_the_main_job, clean_guest, unit_state
-from support.kernel import Kernel
 from support.service import DATABASE, Service, pick, total
 from support.waiting import eventually
-from vm import qemu
 
 DPKG_SECONDS = 240
 # Prints the time of each read, on systemd's monotonic clock.
@@ -33,12 +31,6 @@ def output(*command):
 
 
 @pytest.fixture(scope="module")
-def package():
-    """tools/package fails on lintian's errors and warnings."""
-    return qemu.built_by("tools/package")
-
-
-@pytest.fixture(scope="module")
 def next_package(package, tmp_path_factory):
     """The same files and scripts, under a higher version."""
     tree = tmp_path_factory.mktemp("next") / "ipid"
@@ -55,13 +47,6 @@ def guest(package, next_package):
         booted.put(package, "/root/first.deb")
         booted.put(next_package, "/root/next.deb")
         yield booted
-
-
-@pytest.fixture
-def kernel(guest):
-    kernel = Kernel(guest)
-    yield kernel
-    kernel.stop_spinners()
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ MACHINES = {
     "6.12-tuned": Machine(
         debian_kernel("6.12"), nohz_full=False, more_packages=("tuned",), long=True
     ),
-    "6.12-broker": Machine(debian_kernel("6.12"), more_packages=("dbus-broker",), long=True),
+    "6.12-broker": Machine(debian_kernel("6.12"), more_packages=("dbus-broker", "rpm"), long=True),
     # CPU 2 is left for the kubelet to isolate.
     "6.12-containers": Machine(
         debian_kernel("6.12"),
@@ -86,6 +86,9 @@ MACHINES = {
 DEFAULT_MACHINE = "6.12"
 # Where both sources must give the same answers.
 BPF_MACHINES = ("6.12", "6.12-rt", "6.18", "newest", "arm64")
+
+# With dbus-daemon, and with dbus-broker.
+BUS_MACHINES = ("6.12", "6.12-broker")
 
 _SILENCE_KERNELS = ("6.12", "6.12-rt", "6.18", "newest")
 _ISOLCPUS_MACHINES = {

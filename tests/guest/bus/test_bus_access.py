@@ -14,6 +14,7 @@ from support.foreground import foreground
 from support.service import BUS_TARGET, DATABASE, assert_one_line_error, pick
 from support.waiting import eventually
 from vm import paths
+from vm.machines import BUS_MACHINES
 
 STRANGER = "setpriv --reuid nobody --regid nogroup --clear-groups"
 MEMBER = "setpriv --reuid member --regid member --init-groups"
@@ -69,6 +70,7 @@ def test_an_unknown_query_key_is_an_error(ipid, guest):
 
 
 @pytest.mark.long
+@pytest.mark.machines(*BUS_MACHINES)
 def test_who_may_call_each_method(ipid, guest, member):
     served = guest.run("busctl introspect --xml-interface io.ipid1 /io/ipid1").stdout
     assert methods(served) == methods(INTERFACE.read_text())
@@ -94,6 +96,7 @@ def test_who_may_call_each_method(ipid, guest, member):
 
 
 @pytest.mark.long
+@pytest.mark.machines(*BUS_MACHINES)
 def test_who_hears_an_alert(ipid, kernel, guest, cpu, scratch, member):
     def heard(name):
         lines = guest.run(f"cat {scratch}/{name}/heard").stdout.splitlines()
@@ -116,6 +119,7 @@ def test_who_hears_an_alert(ipid, kernel, guest, cpu, scratch, member):
 
 
 @pytest.mark.long
+@pytest.mark.machines(*BUS_MACHINES)
 def test_who_may_read_the_database(ipid, kernel, guest, cpu, member):
     kernel.send("msr", 4, cpu=cpu, name="on-file")
     ipid.ask("status")

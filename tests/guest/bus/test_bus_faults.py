@@ -11,6 +11,7 @@ from support import bus_load
 from support.foreground import foreground
 from support.service import pick
 from support.waiting import eventually
+from vm.machines import BUS_MACHINES
 
 pytestmark = pytest.mark.long
 
@@ -38,6 +39,7 @@ def assert_counted(ipid, window, name, cpu, hits):
     assert answer["coverage"]["complete"], answer["coverage"]
 
 
+@pytest.mark.machines(*BUS_MACHINES)
 def test_a_flood_of_queries_starves_no_one(ipid, kernel, guest, cpu, scratch):
     window = ipid.from_now()
     with load(guest, scratch, "flood 6 " + "Why Top Mark Cpus " * 6) as words:
@@ -66,6 +68,18 @@ def test_a_client_that_asks_for_everything_and_never_reads(ipid, kernel, guest, 
         assert unread(name) < 7 * MIB
 
 
+@pytest.mark.machines("6.12-broker")
+def test_dbus_broker_drops_a_client_that_never_reads(ipid, kernel, guest, cpu, scratch):
+    window, daemon = ipid.from_now(), ipid.property("MainPID")
+    for sender in range(4):
+        kernel.send("msr", 200, cpu=cpu, name=f"dropped{sender}")
+    with load(guest, scratch, "stall 1 Events") as words:
+        (name,) = words()
+        eventually(lambda: guest.run(f"busctl status {name}", check=False).status, "its end", 300)
+    assert_counted(ipid, window, "'dropped*'", cpu, 800)
+    assert not guest.run(f"journalctl -b -q _PID={daemon} -g 'bus is gone'", check=False).stdout
+
+
 @contextmanager
 def no_bus(guest):
     guest.run("systemctl stop dbus.socket dbus.service")
@@ -75,6 +89,7 @@ def no_bus(guest):
         guest.run("systemctl start dbus.socket dbus.service")
 
 
+@pytest.mark.machines(*BUS_MACHINES)
 @pytest.mark.parametrize("when", ["later", "at-start"])
 def test_without_a_bus_hits_are_counted_and_alerts_logged(ipid, kernel, guest, cpu, when):
     name = f"nobus-{when}"

@@ -137,6 +137,19 @@ def test_without_its_capabilities_it_falls_back_or_refuses(stopped_ipid, kernel,
 
 
 @pytest.mark.long
+def test_a_service_that_cannot_have_its_source_is_not_restarted(stopped_ipid, guest):
+    folder = "/run/systemd/system/ipid.service.d"
+    stopped_ipid.add_config("[Daemon]\nSource=bpf\n")
+    guest.write(f"{folder}/test.conf", "[Service]\nCapabilityBoundingSet=~CAP_BPF\n")
+    try:
+        assert guest.run("systemctl daemon-reload; systemctl start ipid", check=False).status != 0
+        eventually(lambda: stopped_ipid.property("ActiveState") == "failed", "the failure")
+        assert [stopped_ipid.property(p) for p in ("ExecMainStatus", "NRestarts")] == ["3", "0"]
+    finally:
+        guest.run(f"rm -r {folder}; systemctl daemon-reload")
+
+
+@pytest.mark.long
 @needs.X86
 def test_removed_pins_lose_nothing_and_come_back(ipid, kernel, guest, cpu):
     window = ipid.from_now()
