@@ -249,7 +249,7 @@ static int start_source(struct live *live, struct error *error)
 	int r = source->ops->adopt(source, &setup, error);
 
 	if (r < 0)
-		return r;
+		return source->adopted ? r : as_lasting(r, error);
 	if (source->adopted) {
 		live->adopted = source->ops->describe(source);
 		return source->ops->start(source, setup.topology, error);
@@ -312,7 +312,7 @@ static int start_tracing(struct live *live, struct error *error)
 	int64_t clock_offset_ns = start_pipeline(live);
 
 	if (parts->source->ops->start_rest && (r = parts->source->ops->start_rest(parts->source, error)) < 0)
-		return r;
+		return live->adopted ? r : as_lasting(r, error);
 	analysis_doubt_symbols(pipeline_analysis(parts->pipeline), clock_ns(CLOCK_MONOTONIC));
 	parts->user_stacks = user_stacks_new(loop, parts->source, parts->pipeline);
 	user_stacks_set_config(parts->user_stacks, live->settings.config);

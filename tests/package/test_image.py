@@ -115,7 +115,7 @@ def test_units_are_right_from_a_cgroup_namespace(container, guest, kernel):
         ("--cgroupns=host", "--cgroupns=host"),
         ("--cap-add=syslog", "CAP_SYSLOG"),
         ("--volume=/sys/kernel/tracing:/sys/kernel/tracing", "tracefs is not mounted"),
-        ("--security-opt=apparmor=unconfined", "cannot"),
+        ("--security-opt=apparmor=unconfined", "AppArmor"),
     ],
 )
 def test_it_refuses_to_start_without(container, without, words):

@@ -62,9 +62,14 @@ int instance_lock(struct instance **ret, struct error *error)
 			    errno == EROFS ? "mount tracefs writable"
 					   : "run ipid as root, or replay a capture with --from");
 	if (flock(instance->lock_fd, LOCK_EX | LOCK_NB) < 0)
-		return fail(error, -EBUSY,
-			    "another ipid is already running, as the service or for an ipictl check; ask it "
-			    "with ipictl, or run: systemctl stop ipid");
+		return errno == EWOULDBLOCK
+			       ? fail(error, -EBUSY,
+				      "another ipid is already running, as the service, in a container or "
+				      "for an ipictl check; ask it "
+				      "with ipictl, or run: systemctl stop ipid")
+			       : fail(error, -EACCES,
+				      "cannot lock %s: %m; an AppArmor or SELinux profile may forbid it",
+				      path);
 	*ret = TAKE(instance);
 	return 0;
 }

@@ -44,13 +44,16 @@ def test_lockdown_that_is_raised_step_by_step(lock_down, stopped_ipid, guest, ke
     assert is_right and coverage["complete"], coverage
 
     lock_down("confidentiality")
-    import time; time.sleep(12)
+    if source == "tracefs":
+        said = "journalctl -b -q -u ipid -g lockdown=confidentiality"
+        eventually(lambda: guest.run(said, check=False).stdout, "the reason", 60)
+    # The kernel judges a BPF program only as it is loaded.
     is_right, coverage = count(ipid, kernel, cpu, "confidential")
-    print(is_right, coverage, guest.run("journalctl -b -q -u ipid -n 10; ipictl status").stdout)
-    assert is_right or not coverage["complete"]
+    assert coverage["complete"] == (source == "bpf"), coverage
+    assert is_right or source == "tracefs"
 
     ipid.systemctl("stop")
-    print(kernel.tracing())
+    assert kernel.tracing() == []
     assert_refuses_for_good(ipid, guest)
 
 
