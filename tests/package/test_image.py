@@ -125,7 +125,9 @@ def test_it_refuses_to_start_without(container, without, words):
 
 def test_it_refuses_to_start_if_the_interrupt_counts_are_masked(container):
     mount = "--volume=/proc/interrupts:/run/host/interrupts:ro"
-    assert "/proc/interrupts is hidden" in container.start(mount, "--security-opt=mask=/proc/interrupts")
+    assert "/proc/interrupts is hidden" in container.start(
+        mount, "--security-opt=mask=/proc/interrupts"
+    )
     assert not container.is_running()
 
 

@@ -33,7 +33,9 @@ def rpm(guest, arguments):
 
 
 def test_it_needs_no_newer_libsystemd_than_it_says(package):
-    needs = subprocess.check_output(["rpm", "--query", "--requires", "--package", package], text=True)
+    needs = subprocess.check_output(
+        ["rpm", "--query", "--requires", "--package", package], text=True
+    )
     spec = (paths.TOP / "packaging/rpm/ipid.spec").read_text()
     newest = max(map(int, re.findall(r"LIBSYSTEMD_(\d+)", needs)))
     assert f"pkgconfig(libsystemd) >= {newest}\n" in spec

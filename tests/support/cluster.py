@@ -51,7 +51,9 @@ def free_ports(count):
 def build_tools_image(folder):
     """A static busybox, which holds each pod's sandbox open, and ipid-workload."""
     workload = paths.BUILD / "tests/guest/ipid-workload"
-    libraries = [w for w in subprocess.check_output(["ldd", workload], text=True).split() if "/" in w]
+    libraries = [
+        w for w in subprocess.check_output(["ldd", workload], text=True).split() if "/" in w
+    ]
     with tarfile.open(folder / "layer.tar", "w", dereference=True) as layer:
         layer.add(workload, "bin/ipid-workload")
         for applet in ("sh", "sleep"):
@@ -153,7 +155,10 @@ class Cluster:
         eventually(lambda: self.kubectl("get --raw /readyz", check=False) == "ok", "the API", 120)
         client = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
         self._start(stack, f"kube-scheduler {client}")
-        self._start(stack, f"kube-controller-manager {client} --controllers=daemonset,garbagecollector,serviceaccount")
+        self._start(
+            stack,
+            f"kube-controller-manager {client} --controllers=daemonset,garbagecollector,serviceaccount",
+        )
 
     def qemu_options(self):
         to_api = f"guestfwd=tcp:{API_IN_GUEST}-cmd:busybox nc 127.0.0.1 {self.api_port}"

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "common/base/times.h"
+#include "common/machine/lockdown.h"
 #include "daemon/core/log.h"
 #include "daemon/source/tracefs/buffer_sizes.h"
 #include "daemon/source/tracefs/buffers.h"
@@ -321,7 +322,10 @@ static int repair(struct source *base, struct error *error)
 		r = noise_repair(source->noise, error);
 	if (r == 0 && source->has_kvm_events)
 		r = kvm_events_switch_on(noise_instance(source->noise), error);
-	return r < 0 ? fail_within(error, r, "Tracing cannot be set up again") : 0;
+	if (r >= 0)
+		return 0;
+	lockdown_explain(error);
+	return fail_within(error, r, "Tracing cannot be set up again");
 }
 
 static int resume(struct source *base, struct error *error)
