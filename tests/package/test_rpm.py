@@ -32,6 +32,11 @@ def rpm(guest, arguments):
     assert not re.search("(?i)fail|error", result.stdout + result.stderr), result
 
 
+def test_each_program_has_its_page(package):
+    files = subprocess.check_output(["rpm", "--query", "--list", "--package", package], text=True)
+    assert {"/usr/share/man/man1/ipictl.1.gz", "/usr/share/man/man8/ipid.8.gz"} <= {*files.split()}
+
+
 def test_it_needs_no_newer_libsystemd_than_it_says(package):
     needs = subprocess.check_output(
         ["rpm", "--query", "--requires", "--package", package], text=True

@@ -155,10 +155,8 @@ class Cluster:
         eventually(lambda: self.kubectl("get --raw /readyz", check=False) == "ok", "the API", 120)
         client = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
         self._start(stack, f"kube-scheduler {client}")
-        self._start(
-            stack,
-            f"kube-controller-manager {client} --controllers=daemonset,garbagecollector,serviceaccount",
-        )
+        controllers = "daemonset,garbagecollector,serviceaccount"
+        self._start(stack, f"kube-controller-manager {client} --controllers={controllers}")
 
     def qemu_options(self):
         to_api = f"guestfwd=tcp:{API_IN_GUEST}-cmd:busybox nc 127.0.0.1 {self.api_port}"

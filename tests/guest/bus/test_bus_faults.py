@@ -51,6 +51,7 @@ def test_a_flood_of_queries_starves_no_one(ipid, kernel, guest, cpu, scratch):
     assert_counted(ipid, window, "flooded", cpu, 1000)
 
 
+@pytest.mark.machines("6.12")
 def test_a_client_that_asks_for_everything_and_never_reads(ipid, kernel, guest, cpu, scratch):
     def unread(name):
         stats = guest.run(f"busctl --json=short call {STATS} GetConnectionStats s {name}").stdout
@@ -68,14 +69,26 @@ def test_a_client_that_asks_for_everything_and_never_reads(ipid, kernel, guest, 
         assert unread(name) < 7 * MIB
 
 
+@pytest.fixture
+def small_quota(stopped_ipid, guest):
+    """A user's default quota would take long to fill."""
+    path = "/etc/dbus-1/system.d/quota.conf"
+    guest.write(path, '<busconfig><limit name="max_outgoing_bytes">100000</limit></busconfig>')
+    guest.run("systemctl restart dbus")
+    yield
+    guest.run(f"rm {path}; systemctl stop ipid; systemctl restart dbus")
+
+
 @pytest.mark.machines("6.12-broker")
-def test_dbus_broker_drops_a_client_that_never_reads(ipid, kernel, guest, cpu, scratch):
+def test_dbus_broker_drops_a_client_that_never_reads(
+    small_quota, ipid, kernel, guest, cpu, scratch
+):
     window, daemon = ipid.from_now(), ipid.property("MainPID")
     for sender in range(4):
         kernel.send("msr", 200, cpu=cpu, name=f"dropped{sender}")
     with load(guest, scratch, "stall 1 Events") as words:
         (name,) = words()
-        eventually(lambda: guest.run(f"busctl status {name}", check=False).status, "its end", 300)
+        eventually(lambda: guest.run(f"busctl status {name}", check=False).status, "its end", 120)
     assert_counted(ipid, window, "'dropped*'", cpu, 800)
     assert not guest.run(f"journalctl -b -q _PID={daemon} -g 'bus is gone'", check=False).stdout
 

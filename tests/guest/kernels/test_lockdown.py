@@ -41,7 +41,8 @@ def test_lockdown_that_is_raised_step_by_step(lock_down, stopped_ipid, guest, ke
     ipid.systemctl("start")
     is_right, coverage = count(ipid, kernel, cpu, "integrity")
     assert ipid.ask("status")["backend"] == source
-    assert is_right and coverage["complete"], coverage
+    assert is_right
+    assert coverage["complete"], coverage
 
     lock_down("confidentiality")
     if source == "tracefs":

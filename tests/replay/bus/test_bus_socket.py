@@ -54,6 +54,5 @@ def test_a_client_that_never_reads_is_dropped(ipictl, path, top):
         client = RawClient(path, is_bus=False)
         client.socket.settimeout(60)
         with pytest.raises(ConnectionError):
-            for _ in range(10_000):
-                client.send(*["Events"] * 100)
+            client.send(*["Events"] * 200_000)
         assert ipictl.rows("top") == ipictl.rows(top)
