@@ -51,6 +51,7 @@ def request(address: str, path: str = "/metrics", method: str = "GET") -> tuple[
 class Server:
     address: str
     pid: int
+    log: Path
 
     def query(self, expression: str) -> Any:
         status, text = request(self.address, "/api/v1/query?" + urlencode({"query": expression}))
@@ -92,6 +93,6 @@ def prometheus(
     log = folder / "prometheus.log"
     with log.open("w") as output, subprocess.Popen(command, cwd=folder, stderr=output) as process:
         try:
-            yield Server(await_address(log), process.pid)
+            yield Server(await_address(log), process.pid, log)
         finally:
             process.kill()

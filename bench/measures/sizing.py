@@ -14,9 +14,9 @@ from .report import Row, expect_count, number
 
 # What is kept: the metrics that are dropped for it, and the numbers of hosts.
 CASES = {
-    "everything": ("", (25, 100, 200)),
-    "causes": ("ipid_(hits|ipis|stolen_seconds|interrupted_seconds)_total", (100, 300)),
-    "sums": ("ipid_(hits|ipis|stolen_seconds|interruptions|interrupted_seconds)_total", (100, 600)),
+    "everything": ("", (30, 60, 120)),
+    "causes": ("ipid_(hits|ipis|stolen_seconds|interrupted_seconds)_total", (30, 120)),
+    "sums": ("ipid_(hits|ipis|stolen_seconds|interruptions|interrupted_seconds)_total", (120, 480)),
 }
 # The rules look back 5 minutes, and a host's first scrape can take one.
 WARM_UP_S, MEASURED_S = 390, 120
@@ -56,10 +56,8 @@ def describe(server: Server, title: str, before: str, after: str) -> Row:
     def each_second(name: str) -> float:
         return (sum(own_metric(after, name)) - sum(own_metric(before, name))) / MEASURED_S
 
-    failures = own_metric(after, "prometheus_rule_evaluation_failures_total")
-    expect_count(f"{title}: failed rules", int(sum(failures)), 0)
     missed = sum(own_metric(after, "prometheus_rule_group_iterations_missed_total"))
-    expect_count(f"{title}: missed rounds of rules", int(missed), 0)
+    failures = re.findall(r'Evaluating rule failed.* err=(".*")', server.log.read_text())
     (series,) = own_metric(after, "prometheus_tsdb_head_series")
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     rules_s = max(own_metric(after, "prometheus_rule_group_last_duration_seconds"))
@@ -73,6 +71,8 @@ def describe(server: Server, title: str, before: str, after: str) -> Row:
         f"slowest query {number(fleet_s * 1000)} ms in the fleet view",
         f"{number(other_s * 1000)} ms elsewhere",
     ]
+    if missed or failures:
+        figures.append(f"OVERLOADED: {missed:.0f} rounds of rules missed, errors {set(failures)}")
     return Row(title, ", ".join(figures))
 
 

@@ -138,17 +138,22 @@ bool cli_options_read_fleet(const struct cli_options *options)
 
 static int find_group_key(const char *word, const char **ret, struct error *error)
 {
+	struct suggestion nearest = { .word = word };
 	enum single_key single = single_key_find(word);
 	enum field field;
 
-	if (single < N_SINGLE_KEYS)
+	if (single < N_SINGLE_KEYS) {
 		*ret = single_keys[single];
-	else if (strcasecmp(word, "host") == 0 || strcasecmp(word, "hosts") == 0)
+	} else if (strcasecmp(word, "host") == 0 || strcasecmp(word, "hosts") == 0) {
 		*ret = "host";
-	else if (field_parse(word, &field, error) < 0)
-		return -EINVAL;
-	else
+	} else if (field_parse(word, &field, error) == 0) {
 		*ret = fields[field].key;
+	} else {
+		suggest(&nearest, "host");
+		if (!strchr(error->text, '?') && !column_find(word))
+			suggestion_explain(&nearest, "", error);
+		return -EINVAL;
+	}
 	return 0;
 }
 

@@ -82,6 +82,16 @@ static void join_cpus(json_object *sum, json_object *part, const char *key)
 	json_set_text(sum, key, list);
 }
 
+/* A file with no records has a window that ends at 0. */
+static void join_windows(json_object *sum, json_object *part)
+{
+	uint64_t since_usec = json_number(part, "since_usec"), until_usec = json_number(part, "until_usec");
+
+	if (until_usec && (!json_number(sum, "until_usec") || since_usec < json_number(sum, "since_usec")))
+		json_set_number(sum, "since_usec", since_usec);
+	json_set_number(sum, "until_usec", MAX(json_number(sum, "until_usec"), until_usec));
+}
+
 static void add_coverage(json_object **place, json_object *part)
 {
 	static const char *const counts[] = { "observed_usec", "lost_events",         "untraced_ipis",
@@ -92,10 +102,7 @@ static void add_coverage(json_object **place, json_object *part)
 		*place = json_copy(part);
 		return;
 	}
-	json_set_number(sum, "since_usec",
-			MIN(json_number(sum, "since_usec"), json_number(part, "since_usec")));
-	json_set_number(sum, "until_usec",
-			MAX(json_number(sum, "until_usec"), json_number(part, "until_usec")));
+	join_windows(sum, part);
 	json_set_bool(sum, "complete", json_flag(sum, "complete") && json_flag(part, "complete"));
 	json_set_bool(sum, "all", json_flag(sum, "all") || json_flag(part, "all"));
 	FOREACH (key, counts)
@@ -205,7 +212,7 @@ static void note_window(struct fleet_coverage *coverage, const char *host, json_
 {
 	uint64_t length_usec = json_number(entry, "until_usec") - json_number(entry, "since_usec");
 
-	if (coverage->shortest_host && length_usec >= coverage->shortest_usec)
+	if (length_usec == 0 || (coverage->shortest_host && length_usec >= coverage->shortest_usec))
 		return;
 	coverage->shortest_host = host;
 	coverage->shortest_usec = length_usec;
@@ -248,7 +255,8 @@ static json_object *list_notes(const struct fleet_coverage *coverage, uint64_t l
 		json_push_text(notes, "%s may be a copy of %s%s; each counts as a host of its own.",
 			       coverage->lookalikes[0], coverage->lookalikes[1], more ?: "");
 	}
-	if (length_usec - coverage->shortest_usec > MAX(length_usec / WINDOW_TOLERANCE, USEC_PER_SEC))
+	if (coverage->shortest_host &&
+	    length_usec - coverage->shortest_usec > MAX(length_usec / WINDOW_TOLERANCE, USEC_PER_SEC))
 		json_push_text(notes,
 			       "The hosts' records cover different times, those of %s only %s; with --since "
 			       "and --until, all are held to one window.",

@@ -181,7 +181,6 @@ static void join_host(struct candidate *candidate, struct candidate *head)
 	head->tail->file.older = file;
 	head->tail = candidate;
 	file->overlaps = file->last_usec > next->first_usec;
-	file->lookalike = NULL;
 	file->to_usec = 0;
 	if (file->last_usec == 0 || file->first_usec >= next->first_usec)
 		return;
@@ -192,6 +191,7 @@ static void join_host(struct candidate *candidate, struct candidate *head)
 static void place(struct table *by_name, struct candidate *candidate)
 {
 	if (candidate->original) {
+		candidate->file.lookalike = NULL;
 		join_host(candidate, candidate->original->head);
 		return;
 	}

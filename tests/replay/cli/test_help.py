@@ -35,7 +35,7 @@ def test_a_wrong_option(ipictl):
 
 
 def test_a_wrong_field(ipictl):
-    for field in ("cpu", *tables.FIELDS):
+    for field in ("cpu", "host", *tables.FIELDS):
         assert (
             f"did you mean {field.replace('-', '_')}?"
             in ipictl.run(f"top --by {misspelt(field)}").stderr

@@ -153,6 +153,14 @@ def test_the_default_window_is_each_files_own(ipictl, store):
     assert (hosts["long"]["complete"], hosts["short"]["complete"]) == (True, False)
 
 
+def test_a_host_with_no_records_is_incomplete_and_leaves_the_window_alone(ipictl, three):
+    change(ipictl.folder / "fleet/0.db", "DELETE FROM coverage; DELETE FROM buckets")
+    answer = ipictl.json("top --db fleet")
+    assert answer["since_usec"] // 10**6 == EPOCH_S + 100
+    assert answer["coverage"]["notes"] == ["a: Nothing has been watched yet."]
+    assert not answer["coverage"]["complete"]
+
+
 def test_a_loss_is_its_own_hosts(ipictl, three):
     ipictl.text("export --from captures/lost.dat --output fleet/lossy.db")
     lost = ipictl.json("top --db fleet/lossy.db")["coverage"]["lost_events"]
