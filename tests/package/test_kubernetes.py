@@ -4,13 +4,14 @@
 import json
 import re
 import shlex
+from contextlib import contextmanager
 
 import pytest
 
 from support.cluster import API_IN_GUEST, NODE, SECONDS, TOOLS_IMAGE, running_cluster
 from support.service import DATABASE, pick, since, total
 from support.waiting import eventually
-from vm import paths, qemu
+from vm import paths
 
 pytestmark = pytest.mark.long
 
@@ -51,6 +52,20 @@ def log(cluster):
 def await_daemon(cluster):
     cluster.kubectl(f"rollout status -n ipid daemonset/ipid --timeout={SECONDS}s")
     eventually(lambda: "Watching" in log(cluster), "the daemon's start", SECONDS)
+
+
+@contextmanager
+def between_two_pods(cluster):
+    """A node selector holds the new pod back."""
+    on_nodes = {"spec": {"template": {"spec": {"nodeSelector": {"ipid": "on"}}}}}
+    cluster.kubectl(f"label node {NODE} ipid=off --overwrite")
+    cluster.kubectl(f"patch -n ipid daemonset/ipid -p '{json.dumps(on_nodes)}'")
+    eventually(lambda: not cluster.kubectl("get -n ipid pods -o name"), "the pod's end", SECONDS)
+    assert cluster.guest.run("pgrep -x ipid", check=False).stdout == ""
+    yield
+    cluster.kubectl(f"label node {NODE} ipid=on --overwrite")
+    cluster.wait("-n ipid daemonset/ipid", "jsonpath={.status.numberReady}=1")
+    await_daemon(cluster)
 
 
 def start_pod(cluster, namespace, name, container):
@@ -94,7 +109,7 @@ def start_prometheus(cluster):
     job = {"job_name": "pods", "kubernetes_sd_configs": [discovery], "relabel_configs": steps}
     config = {"global": {"scrape_interval": "10s"}, "scrape_configs": [job]}
     cluster.guest.write("/root/prometheus.yml", json.dumps(config))
-    cluster.guest.put(qemu.built_by("tools/fetch-prometheus") / "prometheus", "/root/prometheus")
+    cluster.guest.put(cluster.programs / "prometheus", "/root/prometheus")
     cluster.guest.run(
         "systemd-run --unit prometheus /root/prometheus --config.file /root/prometheus.yml "
         "--storage.tsdb.path /root/data --web.listen-address 127.0.0.1:9090"
@@ -107,6 +122,10 @@ def series(guest, query):
 
 
 def test_the_pod_answers_for_the_node(cluster, guest):
+    # The start of a pod uses up the built-in rule's alerts for a while.
+    (cluster.folder / "site.conf").write_text("[Rule reads]\nCause=msr-read\nHits=1\n")
+    cluster.kubectl("create namespace ipid --save-config")
+    cluster.kubectl("create configmap -n ipid ipid --from-file=site.conf")
     cluster.kubectl(f"apply --validate=strict --warnings-as-errors -f {MANIFESTS}/ipid.yaml")
     await_daemon(cluster)
 
@@ -143,7 +162,8 @@ def test_it_names_the_sending_pod_and_the_victim(cluster, guest):
         (EXCLUSIVE_CPU, 1200, "metrics", "node-agent", "agent", "radio", "du-0")
     ]
     assert answer["coverage"]["complete"], answer["coverage"]
-    eventually(lambda: "metrics/node-agent hit radio/du-0" in log(cluster), "the alert", 90)
+    alert = "reads: .*metrics/node-agent hit radio/du-0"
+    eventually(lambda: re.search(alert, log(cluster)), "the alert", 60)
 
 
 def test_prometheus_scrapes_it(cluster, guest, kernel):
@@ -166,16 +186,8 @@ def test_a_new_pod_keeps_the_history_and_the_tracing(cluster, guest):
     programs = "bpftool prog show --json | jq -c '[.[] | select(.type == \"raw_tracepoint\").id]'"
     before = guest.run(programs).stdout
     window = since(ask(cluster, "top --limit 1")["until_usec"])
-    # This holds the new pod back, so that hits surely fall between the two.
-    on_nodes = {"spec": {"template": {"spec": {"nodeSelector": {"ipid": "on"}}}}}
-
-    cluster.kubectl(f"patch -n ipid daemonset/ipid -p '{json.dumps(on_nodes)}'")
-    cluster.wait("-n ipid pods --all", "delete")
-    assert guest.run("pgrep -x ipid", check=False).stdout == ""
-    cluster.kubectl(f"exec -n metrics node-agent -- {reading(23, 'meanwhile')}")
-    cluster.kubectl(f"label node {NODE} ipid=on")
-    cluster.wait("-n ipid daemonset/ipid", "jsonpath={.status.numberReady}=1")
-    await_daemon(cluster)
+    with between_two_pods(cluster):
+        cluster.kubectl(f"exec -n metrics node-agent -- {reading(23, 'meanwhile')}")
 
     answer = ask(cluster, f"top {window} {READS} --by comm,{','.join(NAMES)}")
     assert pick(answer["rows"], "comm", "hits", *NAMES) == [
@@ -186,22 +198,28 @@ def test_a_new_pod_keeps_the_history_and_the_tracing(cluster, guest):
     assert total(ask(cluster, f"top --comm agent {READS}")["rows"]) == 1200
 
 
-def test_a_pod_that_is_gone_keeps_its_name(cluster, guest):
-    last_words = f"{reading(7, 'brief')}; sleep inf"
-    container = {"name": "once", "securityContext": {"privileged": True}}
-    start_pod(cluster, "batch", "job-1", container | {"command": ["/bin/sh", "-c", last_words]})
-    cluster.kubectl("delete -n batch pod/job-1")
-    cluster.kubectl("delete -n metrics pod/node-agent")
+def test_a_pod_that_is_gone_keeps_its_name_unless_no_daemon_saw_it(cluster, guest):
+    def run_job(name, count):
+        command = ["/bin/sh", "-c", f"{reading(count, name)}; sleep inf"]
+        container = {"name": "once", "command": command, "securityContext": {"privileged": True}}
+        start_pod(cluster, name, "job", container)
+        cluster.kubectl(f"delete -n {name} pod/job")
 
     def logs():
         return guest.run("ls /var/log/pods /var/log/containers").stdout
 
-    eventually(lambda: not re.search("job-1|node-agent", logs()), "the logs' removal", SECONDS)
-    rows = ask(cluster, f"top {READS} --by comm,{','.join(NAMES[:3])}")["rows"]
-    assert pick(rows, "comm", "hits", *NAMES[:3]) == [
-        ("agent", 1200, "metrics", "node-agent", "agent"),
-        ("brief", 7, "batch", "job-1", "once"),
-        ("meanwhile", 23, "metrics", "node-agent", "agent"),
+    run_job("seen", 7)
+    with between_two_pods(cluster):
+        run_job("unseen", 5)
+        cluster.kubectl("delete -n metrics pod/node-agent")
+        eventually(lambda: not re.search("job_|node-agent", logs()), "the logs' removal", SECONDS)
+
+    rows = ask(cluster, f"top {READS} --by comm,{','.join(NAMES)}")["rows"]
+    assert pick(rows, "comm", "hits", *NAMES) == [
+        ("agent", 1200, "metrics", "node-agent", "agent", "radio", "du-0"),
+        ("meanwhile", 23, "metrics", "node-agent", "agent", "radio", "du-0"),
+        ("seen", 7, "seen", "job", "once", "radio", "du-0"),
+        ("unseen", 5, None, None, None, "radio", "du-0"),
     ]
 
 
