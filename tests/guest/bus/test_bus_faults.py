@@ -88,7 +88,9 @@ def test_dbus_broker_drops_a_client_that_never_reads(
         kernel.send("msr", 200, cpu=cpu, name=f"dropped{sender}")
     with load(guest, scratch, "stall 1 Events") as words:
         (name,) = words()
-        eventually(lambda: guest.run(f"busctl status {name}", check=False).status, "its end", 120)
+        # Its name stays until it has read what is queued for it.
+        said = f"journalctl -b -q -t dbus-broker -g 'Peer {name} is being disconnected'"
+        eventually(lambda: guest.run(said, check=False).stdout, "its end", 90)
     assert_counted(ipid, window, "'dropped*'", cpu, 800)
     assert not guest.run(f"journalctl -b -q _PID={daemon} -g 'bus is gone'", check=False).stdout
 
