@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
   'batch.c',
-  'capture_cpus.c',
+  'capture_doubts.c',
   'counters.c',
   'features_in_force.c',
   'flight_recorder.c',
@@ -12,6 +12,7 @@ daemon_sources += files(
   'sampler.c',
   'seen_senders.c',
   'spans.c',
+  'status.c',
   'stored_clock.c',
   'waiting_work.c',
 )

@@ -2,12 +2,13 @@
 #include "daemon/rollup/pipeline.h"
 
 #include "daemon/alert/rulebook.h"
-#include "daemon/rollup/capture_cpus.h"
+#include "daemon/rollup/capture_doubts.h"
 #include "daemon/rollup/counters.h"
 #include "daemon/rollup/features_in_force.h"
 #include "daemon/rollup/neighbours.h"
 #include "daemon/rollup/rollup.h"
 #include "daemon/rollup/spans.h"
+#include "daemon/rollup/status.h"
 #include "daemon/rollup/waiting_work.h"
 
 /* Names of tasks and cgroups that are in use at one time. Further ones read as [other]. */
@@ -39,7 +40,7 @@ struct pipeline {
 	bool finished, has_hits;
 	/* For a capture, whose loss is known only from its events: each CPU's latest event. */
 	uint64_t *latest_ns;
-	uint64_t events, lost_events[N_CLASSES];
+	struct event_counts events;
 };
 
 uint64_t pipeline_usec(const struct pipeline *pipeline, uint64_t time_ns)
@@ -72,24 +73,17 @@ static void report_hit(void *context, const struct hit *hit, unsigned int news)
 static void report_hit_of_capture(void *context, const struct hit *hit, unsigned int news)
 {
 	struct pipeline *pipeline = context;
+	const struct pipeline_setup *setup = &pipeline->setup;
+	struct hit mended;
 
 	pipeline->has_hits = true;
-	if (!pipeline->setup.traits.lacks_times && hit->time_ns >= pipeline->setup.start_ns) {
-		report_hit(pipeline, hit, news);
-		return;
-	}
-
-	struct hit mended = *hit;
-
-	/* An event at a hit's end can be the capture's first. */
-	mended.time_ns = MAX(hit->time_ns, pipeline->setup.start_ns);
-	if (pipeline->setup.traits.lacks_times) {
-		mended.measured = 0;
-		memset(mended.ns, 0, sizeof(mended.ns));
-		news &= NEWS_HIT | NEWS_IPI | NEWS_INTERRUPT;
+	if (setup->traits.lacks_times || hit->time_ns < setup->start_ns) {
+		mended = *hit;
+		news = capture_doubts_mend_hit(&mended, news, setup->traits, setup->start_ns);
+		hit = &mended;
 	}
 	if (news)
-		report_hit(pipeline, &mended, news);
+		report_hit(pipeline, hit, news);
 }
 
 static void raise_alert(void *context, struct alert *alert)
@@ -159,7 +153,7 @@ __attribute__((noinline)) static void handle_any_event(struct pipeline *pipeline
 	if (event->type == EVENT_LOSS)
 		note_loss(pipeline, event);
 	else
-		pipeline->events++;
+		pipeline->events.read++;
 	if (pipeline->latest_ns)
 		pipeline->latest_ns[event->cpu] = event->time_ns;
 	else if (event->type == EVENT_STACK && !wants_stack(pipeline, event))
@@ -176,7 +170,7 @@ static void handle_event(void *context, const struct event *event)
 		handle_any_event(pipeline, event);
 		return;
 	}
-	pipeline->events++;
+	pipeline->events.read++;
 	analysis_handle(pipeline->analysis, event);
 }
 
@@ -464,8 +458,8 @@ uint64_t pipeline_reached_ns(const struct pipeline *pipeline)
 void pipeline_finish(struct pipeline *pipeline, uint64_t end_ns)
 {
 	if (pipeline->setup.from_capture)
-		capture_cpus_record(pipeline->batch->facts, pipeline->analysis, pipeline->setup.traits,
-				    &pipeline->setup.topology->possible, pipeline->latest_ns);
+		capture_doubts_record(pipeline->batch->facts, pipeline->analysis, pipeline->setup.traits,
+				      &pipeline->setup.topology->possible, pipeline->latest_ns);
 	record_waiting_work(pipeline);
 	analysis_flush(pipeline->analysis);
 	rules_flush(pipeline->rules, end_ns - MIN(end_ns, NSEC_PER_USEC));
@@ -482,7 +476,7 @@ uint64_t pipeline_mark(struct pipeline *pipeline, uint64_t now_ns)
 void pipeline_add_loss(struct pipeline *pipeline, enum hit_class class, unsigned int cpu, uint64_t from_ns,
 		       uint64_t to_ns, uint64_t lost_events, uint64_t untraced)
 {
-	pipeline->lost_events[class] += lost_events;
+	pipeline->events.lost[class] += lost_events;
 	batch_add_loss(pipeline->batch,
 		       &(struct batch_loss){ cpu, pipeline_usec(pipeline, from_ns),
 					     pipeline_usec(pipeline, to_ns), lost_events, untraced, class });
@@ -512,38 +506,10 @@ void pipeline_add_own_ipis(struct pipeline *pipeline, unsigned int cpu, uint64_t
 			     stored_clock_bucket_start(&pipeline->clock, time_ns), cpu, count);
 }
 
-static const char *backend_note(const struct capabilities *capabilities, const struct config *config)
-{
-	bool is_bpf = streq(capabilities->backend, BACKEND_BPF);
-
-	if (!capabilities->backend || is_bpf == (config->source != SOURCE_TRACEFS))
-		return NULL;
-	return capabilities->why_not_bpf
-		       ?: is_bpf ? "The change to tracefs waits for a stop and a start"
-				 : "The change to BPF waits for a stop and a start";
-}
-
 static json_object *describe_status(const struct pipeline *pipeline)
 {
-	const struct span *span = &pipeline->spans.current;
-	json_object *status = json_new_object();
-	AUTO(string) watched = cpuset_format(&span->watched);
-	AUTO(string) isolated = cpuset_format(&span->isolated);
-	AUTO(string) noise = cpuset_format(&span->noise);
-
-	json_set_text(status, "version", IPID_VERSION);
-	json_set_text(status, "dialect", pipeline->setup.capabilities->dialect);
-	json_set_text(status, "backend", pipeline->setup.capabilities->backend);
-	json_set_text(status, "backend_note",
-		      backend_note(pipeline->setup.capabilities, pipeline->setup.config));
-	json_set(status, "features", features_to_json(&span->features));
-	json_set_text(status, "watched_cpus", watched);
-	json_set_text(status, "isolated_cpus", isolated);
-	json_set_text(status, "noise_cpus", noise);
-	json_set_number(status, "events", pipeline->events);
-	json_set_number(status, "lost_events", pipeline->lost_events[CLASS_SENT]);
-	json_set_number(status, "lost_local_events", pipeline->lost_events[CLASS_LOCAL]);
-	return status;
+	return status_describe(pipeline->setup.capabilities, pipeline->setup.config, &pipeline->spans.current,
+			       &pipeline->events);
 }
 
 struct counts *pipeline_count(struct pipeline *pipeline)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/rollup/capture_cpus.h"
+#include "daemon/rollup/capture_doubts.h"
 
 /* A whole trace has a few arrivals whose sends were just before its start. */
 #define UNSENT_SHARE_MAX 10
@@ -11,8 +11,8 @@ static void set_cpus(json_object *facts, const char *name, const struct cpuset *
 	json_set_text(facts, name, list);
 }
 
-void capture_cpus_record(json_object *facts, const struct analysis *analysis, struct capture_traits traits,
-			 const struct cpuset *possible, const uint64_t *latest_ns)
+void capture_doubts_record(json_object *facts, const struct analysis *analysis, struct capture_traits traits,
+			   const struct cpuset *possible, const uint64_t *latest_ns)
 {
 	struct cpuset with_events = { 0 }, silent = { 0 };
 	bool lacks_some = analysis_unsent_hits(analysis) * UNSENT_SHARE_MAX > analysis_hits(analysis);
@@ -32,4 +32,16 @@ void capture_cpus_record(json_object *facts, const struct analysis *analysis, st
 		json_set_text(facts, "cuts_names", "yes");
 	if (traits.lacks_cpu_count)
 		json_set_text(facts, "lacks_cpu_count", "yes");
+}
+
+unsigned int capture_doubts_mend_hit(struct hit *hit, unsigned int news, struct capture_traits traits,
+				     uint64_t start_ns)
+{
+	/* An event at a hit's end can be the capture's first. */
+	hit->time_ns = MAX(hit->time_ns, start_ns);
+	if (!traits.lacks_times)
+		return news;
+	hit->measured = 0;
+	memset(hit->ns, 0, sizeof(hit->ns));
+	return news & (NEWS_HIT | NEWS_IPI | NEWS_INTERRUPT);
 }
