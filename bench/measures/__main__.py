@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import copies, fleet, groups, idle, overhead, queries, replay, sizing, storm, ticks
+from . import copies, exits, fleet, groups, idle, overhead, queries, replay, sizing, storm, ticks
 from .report import HEADING, Row
 
 
@@ -34,6 +34,7 @@ def main() -> int:
             "overhead": lambda: overhead.measure(options.rounds),
             "osnoise": lambda: overhead.measure_beside_rtla(options.rounds),
             "copies": lambda: copies.measure(options.rounds),
+            "exits": lambda: exits.measure(options.rounds),
             "idle": idle.measure,
         }
         if unknown := set(options.parts) - set(parts):

@@ -2,9 +2,10 @@
 /*
  * The smallest virtual machine: one virtual CPU on a thread of its own, pinned to a CPU.
  *
- *   ipid-vm CPU ID THREAD_NAME spin|halt [ARGUMENT]...
+ *   ipid-vm CPU ID THREAD_NAME spin|halt|time-exits [ARGUMENT]...
  *
- * It prints its pid once the guest runs, and stays in the background. Further arguments only stand in its
+ * With time-exits the guest exits over and over; it prints the nanoseconds of one exit, and ends. Otherwise
+ * it prints its pid once the guest runs, and stays in the background. Further arguments only stand in its
  * command line. Each of these signals is answered by one line in /run/ipid-vm.done:
  *
  *   SIGUSR1  adds memory to the guest, and takes it away again
@@ -21,13 +22,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <linux/kvm.h>
 
 #define PAGE_BYTES 4096UL
-/* In its one page. The guest sets it to 1. */
-#define SIGN_OF_LIFE 0x800
+/* In its one page: how often the guest has gone round its loop. */
+#define TURNS 0x800
+#define TIMING_NS 100000000L
 
 struct machine {
 	int fd, vcpu;
@@ -82,15 +85,18 @@ static void *run_guest(void *context)
 	errx(1, "the guest has stopped");
 }
 
-static void make(struct machine *machine, unsigned long id, int halts)
+static void make(struct machine *machine, unsigned long id, const char *mode)
 {
-	/* mov byte [SIGN_OF_LIFE], 1; then pause or hlt; and again. */
-	const uint8_t code[] = { 0xc6, 0x06, 0x00, 0x08, 0x01, halts ? 0xf4 : 0xf3, 0x90, 0xeb, 0xf7 };
+	/* inc dword [TURNS]; pause; and again. */
+	uint8_t code[] = { 0x66, 0xff, 0x06, 0x00, 0x08, 0xf3, 0x90, 0xeb, 0xf7 };
 	uint8_t *memory =
 		mmap(NULL, 2 * PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		err(1, "mmap");
+	/* In place of the pause: hlt and nop, or cpuid. */
+	if (strcmp(mode, "spin") != 0)
+		memcpy(code + 5, strcmp(mode, "halt") == 0 ? "\xf4\x90" : "\x0f\xa2", 2);
 	machine->memory = memcpy(memory, code, sizeof(code));
 	machine->fd =
 		must(ioctl(must(open("/dev/kvm", O_RDWR), "/dev/kvm"), KVM_CREATE_VM, 0), "KVM_CREATE_VM");
@@ -125,6 +131,28 @@ static void answer(const struct machine *machine, int signal)
 	}
 }
 
+static uint32_t count_turns(const struct machine *machine)
+{
+	return *(const volatile uint32_t *)(machine->memory + TURNS);
+}
+
+/* Under emulation a sleep can last far longer than was asked. */
+static double time_exit(const struct machine *machine)
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+
+	uint32_t before = count_turns(machine);
+
+	nanosleep(&(struct timespec){ .tv_nsec = TIMING_NS }, NULL);
+
+	uint32_t turns = count_turns(machine) - before;
+
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / turns;
+}
+
 static void serve(char **arguments, int ready)
 {
 	struct machine machine = { .cpu = (unsigned int)strtoul(arguments[0], NULL, 10),
@@ -140,10 +168,16 @@ static void serve(char **arguments, int ready)
 	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	pin(0);
-	make(&machine, strtoul(arguments[1], NULL, 10), strcmp(arguments[3], "halt") == 0);
+	make(&machine, strtoul(arguments[1], NULL, 10), arguments[3]);
 	pthread_create(&thread, NULL, run_guest, &machine);
-	while (!machine.memory[SIGN_OF_LIFE])
+	while (!count_turns(&machine))
 		usleep(1000);
+	if (strcmp(arguments[3], "time-exits") == 0) {
+		printf("%.0f\n", time_exit(&machine));
+		must(fflush(stdout), "stdout");
+		must((int)write(ready, "", 1), "write");
+		return;
+	}
 	close(STDOUT_FILENO);
 	close(STDERR_FILENO);
 	must((int)write(ready, "", 1), "write");
@@ -159,7 +193,7 @@ int main(int argc, char **argv)
 	char byte;
 
 	if (argc < 5)
-		errx(2, "usage: ipid-vm CPU ID THREAD_NAME spin|halt [ARGUMENT]...");
+		errx(2, "usage: ipid-vm CPU ID THREAD_NAME spin|halt|time-exits [ARGUMENT]...");
 	must(pipe(ready), "pipe");
 
 	pid_t child = must(fork(), "fork");

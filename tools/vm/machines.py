@@ -68,6 +68,11 @@ MACHINES = {
         more_packages=("containerd", "runc", "containernetworking-plugins", "podman", "apparmor"),
         long=True,
     ),
+    "6.12-libvirt": Machine(
+        debian_kernel("6.12"),
+        more_packages=("qemu-system-x86", "libvirt-daemon-system", "systemd-container"),
+        long=True,
+    ),
     "6.18": Machine(backported_kernel("6.18"), long=True),
     "newest": Machine(backported_kernel("newest"), long=True),
     "6.1": Machine(debian_kernel("6.1"), has_bpf=False),

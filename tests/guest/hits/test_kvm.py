@@ -12,7 +12,12 @@ from support.service import pick, total
 from support.waiting import eventually
 from vm import paths
 
-pytestmark = [pytest.mark.sources("bpf", "tracefs"), needs.X86]
+pytestmark = [
+    pytest.mark.sources("bpf", "tracefs"),
+    needs.X86,
+    pytest.mark.skip_on("6.12-rt", reason="its KVM needs a constant TSC, which is not emulated"),
+    pytest.mark.skip_on("patched", reason="it is built without KVM"),
+]
 
 LOAD_KVM = "[ -e /dev/kvm ] || modprobe kvm-amd || modprobe kvm-intel"
 LIBVIRT_SCOPE = r"/sys/fs/cgroup/machine.slice/machine-qemu\x2d7\x2ddb\x2d1.scope"
@@ -44,6 +49,7 @@ def reads_of(ipid, name):
     return ipid.ask(f"events --comm {name} --function __rdmsr_safe_on_cpu")["rows"]
 
 
+@pytest.mark.skip_on("6.1", reason="on AMD it tells of an exit only after the handler")
 def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, guest, cpu, start_vm):
     pid = start_vm(f"{cpu} 6 'CPU 4/KVM' spin -name guest=web,,1,debug-threads=on")
     kernel.send("msr", 5, cpu=cpu, name="vm-reader")
@@ -65,7 +71,7 @@ def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, gu
 
 
 @pytest.mark.long
-@pytest.mark.machines("6.12", "6.1", "6.12-rt", "6.18", "newest")
+@pytest.mark.machines("6.12", "6.18", "newest")
 def test_a_thread_with_no_name_is_known_by_its_guest_and_its_cgroup(ipid, kernel, cpu, start_vm):
     scope = f"'{LIBVIRT_SCOPE}'"
     start_vm(f"{cpu} 3 emulator spin", f"mkdir -p {scope}; echo $$ >{scope}/cgroup.procs")
