@@ -289,6 +289,8 @@ static int64_t start_pipeline(struct live *live)
 		stack_throttle_new(&live->loop, parts->source, parts->pipeline, setup.config->stacks);
 	store_read_seen(parts->store, pipeline_seen_senders(parts->pipeline));
 	handover_restore_tasks(handover, pipeline_analysis(parts->pipeline));
+	if (handover)
+		analysis_follow_other_daemon(pipeline_analysis(parts->pipeline), setup.start_ns);
 	handover_clear(pipeline_batch(parts->pipeline));
 	proc_list_tasks(analysis_add_task, pipeline_analysis(parts->pipeline));
 	handover_restore_contention(handover, parts->pipeline);

@@ -148,6 +148,11 @@ void analysis_resume_contention(struct analysis *analysis, unsigned int cpu,
 	local_resume(analysis->local, cpu, contention, time_ns);
 }
 
+void analysis_follow_other_daemon(struct analysis *analysis, uint64_t time_ns)
+{
+	unsent_excuse_all(analysis->unsent, time_ns + HOLD_NS);
+}
+
 struct hit analysis_own_hit(struct analysis *analysis)
 {
 	const struct basics *basics = &analysis->basics;

@@ -41,6 +41,8 @@ const struct contention *analysis_contention(const struct analysis *analysis, un
 void analysis_resume_contention(struct analysis *analysis, unsigned int cpu,
 				const struct contention *contention, uint64_t time_ns);
 
+/* Another daemon has counted the sends before `time_ns`, so the arrivals of the last ones are no new hits. */
+void analysis_follow_other_daemon(struct analysis *analysis, uint64_t time_ns);
 /* Up to `time_ns` a module may have been loaded with no event to tell. */
 void analysis_doubt_symbols(struct analysis *analysis, uint64_t time_ns);
 

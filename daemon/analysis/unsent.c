@@ -63,6 +63,13 @@ void unsent_excuse_call(struct unsent *unsent, unsigned int cpu, uint64_t until_
 	excuse(&unsent->cpus[cpu].of[CALLS], 1, until_ns);
 }
 
+void unsent_excuse_all(struct unsent *unsent, uint64_t until_ns)
+{
+	for (unsigned int cpu = 0; cpu < unsent->basics->n_cpus; cpu++)
+		FOREACH (account, unsent->cpus[cpu].of)
+			excuse(account, EXCUSES_MAX, until_ns);
+}
+
 static bool lacks_excuse(struct unsent *unsent, enum vector vector, const struct event *entry)
 {
 	struct account *account = &unsent->cpus[entry->cpu].of[vector];

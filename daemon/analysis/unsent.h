@@ -17,6 +17,8 @@ struct unsent *unsent_new(const struct basics *basics, struct new_hits *new_hits
 void unsent_free(struct unsent *unsent);
 
 void unsent_note_send(struct unsent *unsent, unsigned int cpu, enum vector vector);
+/* Anything may arrive until then, on any CPU. */
+void unsent_excuse_all(struct unsent *unsent, uint64_t until_ns);
 /* A call's function may still run until then, although no hit waits for it. */
 void unsent_excuse_call(struct unsent *unsent, unsigned int cpu, uint64_t until_ns);
 /* For every interrupt's entry. */

@@ -525,6 +525,23 @@ TEST(an_arrival_with_no_send_is_a_hit_with_no_sender)
 	assert_int_equal(analysis_sends_to(s->analysis, 2) + analysis_sends_to(s->analysis, 3), 2);
 }
 
+TEST(an_arrival_just_after_a_handover_was_counted_by_the_daemon_before)
+{
+	AUTO(scene) s = agent_scene(SEND_MARKS_QUEUED);
+
+	analysis_follow_other_daemon(s->analysis, s->now_ns);
+	scene_on(s, 2, TRADER, CONTEXT_HARDIRQ);
+	scene_enter(s, VECTOR_CALL);
+	scene_run(s, "ipi_mb", 1, 4000);
+	scene_leave(s, VECTOR_CALL);
+	s->now_ns += NSEC_PER_SEC;
+	bare_interrupt(s, 3, VECTOR_RESCHEDULE);
+	scene_finish(s, 0);
+
+	assert_int_equal(s->n_unsent, 1);
+	assert_int_equal(s->unsent[0].kind, KIND_RESCHED);
+}
+
 TEST(two_sends_excuse_a_second_interrupt_only_for_a_while)
 {
 	AUTO(scene) s = agent_scene(SEND_MARKS_QUEUED);
@@ -599,6 +616,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_late_interrupt_has_the_running_task_as_its_victim),
 		cmocka_unit_test(an_arrival_with_no_send_is_a_hit_with_no_sender),
+		cmocka_unit_test(an_arrival_just_after_a_handover_was_counted_by_the_daemon_before),
 		cmocka_unit_test(two_sends_excuse_a_second_interrupt_only_for_a_while),
 		cmocka_unit_test(an_arrival_whose_send_may_have_been_counted_is_no_hit),
 		cmocka_unit_test(a_wakeup_queued_during_an_interrupt_waits_for_its_own),
