@@ -127,6 +127,7 @@
         stolen_ns, max_ns  t      As for Top.
         kinds              a{sv}  Under the name of each kind: hits, stolen_ns and max_ns.
         victim             s      The task that was hit most often.
+        vm                 s      The virtual machine of `victim`.
         mostly             a{sv}  The sender and cause that took most time: comm, unit, cause,
                                   namespace, pod_name,
                                   hits, stolen_ns, and function for a local hit other than preempt.
@@ -245,7 +246,7 @@
         victim, victim_unit, victim_namespace, victim_pod_name, vm
                             s   Of the longest hit of that sender; and so is
         vcpu                u
-        exit_ns             t   The longest of the hits that have a share.
+        exit_ns             t   The longest of the hits that have a share, if all of them have one.
         interruptions   aa{sv}  Rows of Events in the order of their starts, each also with
                                 offset_ns (x), from the stall's start to its own, and share_ns (t).
                                 At most the 100 with the largest shares.

@@ -102,11 +102,14 @@ static void join_leaders(json_object *sum, json_object *part)
 		return;
 	if (!has_hits(sum)) {
 		json_set(sum, "victim", json_object_get(json_get(part, "victim")));
+		json_set(sum, "vm", json_object_get(json_get(part, "vm")));
 		json_set(sum, "mostly", json_object_get(json_get(part, "mostly")));
 		return;
 	}
 	if (!streq(json_text(sum, "victim"), json_text(part, "victim")))
 		json_set(sum, "victim", NULL);
+	if (!streq(json_text(sum, "vm"), json_text(part, "vm")))
+		json_set(sum, "vm", NULL);
 	if (is_same_sender(mostly, json_get(part, "mostly"))) {
 		count_add(mostly, json_get(part, "mostly"), "hits");
 		count_add(mostly, json_get(part, "mostly"), "stolen_ns");

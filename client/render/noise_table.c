@@ -44,6 +44,14 @@ static const struct {
 _Static_assert(ARRAY_SIZE(kind_columns) + 4 == N_KINDS,
 	       "each kind has a column, or is one of the four in IPI");
 
+static void add_task(struct view *view)
+{
+	struct view_column *column = view_add(view, "victim");
+
+	column->heading = "TASK";
+	column->cell = table_victim_text;
+}
+
 /* A task where there is one, and else what ran. */
 static char *mostly_text(json_object *row)
 {
@@ -118,7 +126,7 @@ void view_add_noise(struct view *view, json_object *answer)
 		view_add(view, "host");
 	view_add(view, is_by_host ? "cpus" : "cpu");
 	if (!is_by_host)
-		view_add(view, "victim")->heading = "TASK";
+		add_task(view);
 	view_add(view, "interrupts");
 	if (is_short_of_kernel(answer))
 		view_add(view, "kernel_interrupts");
@@ -130,7 +138,7 @@ void view_add_noise(struct view *view, json_object *answer)
 			add_column(view, "kinds", column->heading, COLUMN_COUNT, column->cell);
 	if (is_by_host) {
 		view_add(view, "worst_cpu");
-		view_add(view, "victim")->heading = "TASK";
+		add_task(view);
 	}
 	add_column(view, "mostly", "MOSTLY", COLUMN_TEXT, mostly_text);
 }

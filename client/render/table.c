@@ -68,6 +68,13 @@ char *table_owner_text(json_object *row)
 	return xstrdup(json_text(row, "unit") ?: "-");
 }
 
+char *table_victim_text(json_object *row)
+{
+	const char *victim = json_text(row, "victim") ?: "-", *vm = json_text(row, "vm");
+
+	return vm && !streq(vm, victim) ? xasprintf("%s (%s)", victim, vm) : xstrdup(victim);
+}
+
 char *table_sender_origin(json_object *sender)
 {
 	AUTO(string) owner = table_owner_text(sender);

@@ -57,6 +57,8 @@ bool view_shows_field(const struct cli_options *options, const char *key);
 char *table_sender_text(json_object *row);
 /* Its pod as NAMESPACE/NAME, or else its unit. */
 char *table_owner_text(json_object *row);
+/* With its virtual machine. */
+char *table_victim_text(json_object *row);
 /* The same, with the unit, pod, work item and container. */
 char *table_sender_origin(json_object *sender);
 /* To be freed. */

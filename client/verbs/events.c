@@ -6,13 +6,14 @@
 #include "common/model/column.h"
 
 static const struct stream_column shown[] = {
-	{ "time_usec", 26, NULL }, { "cpu", 3, NULL },   { "ipi", 3, NULL },   { "stolen_ns", 7, NULL },
-	{ "function", 22, NULL },  { "comm", 22, NULL }, { "unit", 20, NULL }, { "cause", 16, NULL },
-	{ "victim", 15, NULL },    { "via", 0, NULL },
+	{ "time_usec", 26, NULL }, { "cpu", 3, NULL },       { "ipi", 3, NULL },
+	{ "stolen_ns", 7, NULL },  { "function", 22, NULL }, { "comm", 22, NULL },
+	{ "unit", 20, NULL },      { "cause", 16, NULL },    { "victim", 15, table_victim_text },
+	{ "via", 0, NULL },
 };
 
 /* The last comes first. */
-static const char *const of_guests[] = { "vcpu", "vm", "exit_ns" };
+static const char *const of_guests[] = { "vcpu", "exit_ns" };
 /* Before the function. */
 #define PLACE_OF_KIND 4
 

@@ -124,6 +124,11 @@ static bool is_no_unit(struct suspect *suspect)
 	const char *type = strrchr(suspect->glob, '.');
 	struct suggestion nearest = { .word = type ?: "" };
 
+	if (strchr(suspect->glob, '/'))
+		return suspect_accuse(suspect,
+				      suspect->is_of_rule ? "a pod is matched by Namespace= and PodName="
+							  : "a pod is matched by --namespace and --pod-name",
+				      NULL);
 	FOREACH (known, types) {
 		if (streq(type, *known))
 			return false;
@@ -151,7 +156,11 @@ static bool is_no_id(struct suspect *suspect, const char *characters, size_t min
 	if (!suspect_is_literal(suspect))
 		return false;
 	if (strspn(suspect->glob, characters) < length)
-		return suspect_accuse(suspect, "it takes an ID, and a name has a filter of its own", NULL);
+		return suspect_accuse(suspect,
+				      suspect->is_of_rule
+					      ? "it takes an ID; for a name, add Name to the key"
+					      : "it takes an ID; for a name, add -name to the option",
+				      NULL);
 	return length < min_length &&
 	       suspect_accuse(suspect, "it takes the whole ID", xasprintf("%s*", suspect->glob));
 }

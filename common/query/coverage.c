@@ -35,6 +35,14 @@ static int add_span(struct query *query, struct coverage *coverage, sqlite3_stmt
 	return cpuset_is_empty(&asked);
 }
 
+static struct cpuset watched_only_at_times(const struct coverage *coverage)
+{
+	struct cpuset cpus = coverage->sometimes;
+
+	cpuset_subtract(&cpus, &coverage->always);
+	return cpus;
+}
+
 static int read_spans(struct query *query, struct coverage *coverage)
 {
 	AUTO(statement) spans =
@@ -64,6 +72,12 @@ static int read_spans(struct query *query, struct coverage *coverage)
 	add_absence(coverage, reached, until);
 	if (query->request->has_cpus && !query->request->only_isolated)
 		coverage->asked = query->request->cpus;
+	/* A virtual CPU's CPU is watched only from a moment after it was pinned there. */
+	if (request_names_vcpus(query->request) && !query->request->only_isolated) {
+		struct cpuset at_times = watched_only_at_times(coverage);
+
+		cpuset_join(&coverage->unwatched, &at_times);
+	}
 	return r;
 }
 
@@ -179,6 +193,22 @@ static void add_source_notes(struct query *query, json_object *notes)
 		json_push_text(notes, "%s", names_intern(query->names, json_object_get_string(note) ?: ""));
 }
 
+/* With no CPUs named, an answer is about those that were watched at each moment. */
+static void remark_on_cpus(const struct query *query, const struct coverage *coverage, json_object *notes)
+{
+	const struct request *request = query->request;
+	struct cpuset at_times = watched_only_at_times(coverage);
+	AUTO(string) cpus = cpuset_describe(&at_times);
+
+	if (request->has_cpus || request->only_isolated || query->from_capture)
+		return;
+	if (!cpuset_is_empty(&at_times) && cpuset_is_empty(&coverage->unwatched))
+		json_push_text(notes, "ipid watched %s for only a part of this window.", cpus);
+	if (request_names_vcpus(request) &&
+	    cpuset_count(&coverage->always) < db_query_number(query->db, "SELECT count(*) FROM cpus"))
+		json_push_text(notes, "A virtual CPU is seen only while it is on one of these CPUs.");
+}
+
 json_object *coverage_describe(const struct query *query, const struct coverage *coverage)
 {
 	json_object *result = json_set(query->answer, "coverage", json_new_object());
@@ -211,6 +241,7 @@ int coverage_add(struct query *query)
 
 	json_object *notes = coverage_describe(query, &coverage);
 
+	remark_on_cpus(query, &coverage, notes);
 	add_source_notes(query, notes);
 	JSON_FOREACH (remark, query->remarks)
 		json_push(notes, json_object_get(remark));
@@ -251,7 +282,8 @@ int coverage_of_part(const struct query *query, uint64_t since_usec, uint64_t un
 	*ret = (struct part_coverage){
 		.any = any,
 		.complete = any && coverage.observed_usec == until_usec - since_usec &&
-			    !coverage.lost_events && !coverage.untraced_ipis && cpuset_is_empty(&doubtful),
+			    cpuset_is_empty(&coverage.unwatched) && !coverage.lost_events &&
+			    !coverage.untraced_ipis && cpuset_is_empty(&doubtful),
 		.observed_usec = any ? coverage.observed_usec : 0,
 		.asked_cpus = coverage.asked,
 		.any_cpus = coverage.sometimes,

@@ -8,7 +8,6 @@
 #include "common/query/hit_row.h"
 #include "common/query/local_coverage.h"
 #include "common/query/stall_state.h"
-#include "common/query/vcpu_places.h"
 
 /* In all stalls of one call. */
 #define STALL_HITS_MAX 100000
@@ -223,14 +222,18 @@ static const char *find_text(const struct stall *stall, const char *key)
 	return streq(key, "culprit") ? stall->blame.culprit : NULL;
 }
 
-/* Of the longest exit that a hit with a share was in; or 0. */
+/* Of the longest exit that a hit with a share was in. 0 if any of them has none, as that could be longer. */
 static uint64_t longest_exit_ns(const struct stall *stall)
 {
 	uint64_t exit_ns = 0;
 
-	for (size_t i = 0; i < stall->n_hits; i++)
-		if (stall->hits[i].share_ns)
-			exit_ns = MAX(exit_ns, stall->hits[i].hit.ns[MEASURE_EXIT]);
+	for (const struct hit_share *each = stall->hits; each < stall->hits + stall->n_hits; each++) {
+		if (!each->share_ns)
+			continue;
+		if (!single_hit_has(&each->hit, MEASURE_EXIT))
+			return 0;
+		exit_ns = MAX(exit_ns, each->hit.ns[MEASURE_EXIT]);
+	}
 	return exit_ns;
 }
 
@@ -306,22 +309,23 @@ static void want_stored(struct recording *recording, const struct asked_stall *s
 		(struct cpu_period){ stall->cpu, stall->times.from_ns, stall->times.to_ns };
 }
 
-/* Hits on the idle task tell nothing: the virtual CPU may have been waking up. */
-static bool misses_its_vcpu(const struct query *query, const struct stall *stall)
+/* The hits on other virtual CPUs are their stalls. Returns false if the one that is asked about may not have
+ * been here. */
+static bool keep_to_vcpu(const struct filter *filter, struct stall *stall)
 {
-	bool has_other_task = false;
+	bool has_own = false;
+	size_t n_before = stall->n_hits;
 
-	if (!request_names_vcpus(query->request))
-		return false;
-	for (size_t i = 0; i < stall->n_hits; i++) {
-		const struct sender *sender = &stall->hits[i].hit.sender;
+	stall->n_hits = 0;
+	for (const struct hit_share *each = stall->hits; each < stall->hits + n_before; each++) {
+		const struct sender *sender = &each->hit.sender;
+		bool is_own = filter_passes(filter, sender);
 
-		if (filter_passes(&query->request->filter, sender))
-			return false;
-		has_other_task |=
-			sender->field[FIELD_VICTIM] && !streq(sender->field[FIELD_VICTIM], "[idle]");
+		has_own |= is_own;
+		if (is_own || (!sender->field[FIELD_VM] && !sender->field[FIELD_VCPU]))
+			stall->hits[stall->n_hits++] = *each;
 	}
-	return has_other_task || stall->asked.may_be_elsewhere;
+	return has_own || (!n_before && !stall->asked.may_be_elsewhere);
 }
 
 static int answer_stalls(struct query *query, struct stall **stalls, size_t count)
@@ -341,11 +345,12 @@ static int answer_stalls(struct query *query, struct stall **stalls, size_t coun
 	for (size_t i = 0; r == 0 && i < count; i++) {
 		struct stall *stall = stalls[i];
 
-		if (misses_its_vcpu(query, stall)) {
+		if (request_names_vcpus(query->request) && !keep_to_vcpu(&query->request->filter, stall)) {
 			stall->n_hits = 0;
 			stall->state = (struct stall_state){
 				"not-watched",
-				"No hit shows that virtual CPU on this CPU at that moment; pin it to one."
+				"No hit shows that virtual CPU on this CPU at that moment: it may have been "
+				"halted, or elsewhere. --cpu alone asks about the CPU."
 			};
 			continue;
 		}

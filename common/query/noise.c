@@ -13,7 +13,7 @@
 struct share {
 	struct share_key {
 		uint64_t cpu;
-		const char *task, *unit, *function, *cause, *namespace_name, *pod_name;
+		const char *task, *unit, *function, *cause, *namespace_name, *pod_name, *vm;
 	} key;
 	struct totals totals;
 };
@@ -85,10 +85,10 @@ static struct share_key sender_key(const struct bucket *bucket, enum kind kind)
 	/* All IRQs have one sender, [hardirq], and only their functions tell them apart. */
 	bool by_function = bucket->class == CLASS_LOCAL && kind != KIND_PREEMPT;
 
-	return (struct share_key){ bucket->cpu,          field[FIELD_COMM],
-				   field[FIELD_UNIT],    by_function ? field[FIELD_FUNCTION] : NULL,
-				   field[FIELD_CAUSE],   field[FIELD_NAMESPACE],
-				   field[FIELD_POD_NAME] };
+	return (struct share_key){ bucket->cpu,           field[FIELD_COMM],
+				   field[FIELD_UNIT],     by_function ? field[FIELD_FUNCTION] : NULL,
+				   field[FIELD_CAUSE],    field[FIELD_NAMESPACE],
+				   field[FIELD_POD_NAME], NULL };
 }
 
 static int add_bucket(void *context, const struct bucket *bucket)
@@ -102,7 +102,9 @@ static int add_bucket(void *context, const struct bucket *bucket)
 	enum kind kind = kind_find(bucket->sender->field[FIELD_KIND]);
 	struct cpu_noise *row = find_cpu(noise, bucket->cpu);
 	struct share_key by_sender = sender_key(bucket, kind);
-	struct share_key by_victim = { .cpu = bucket->cpu, .task = bucket->sender->field[FIELD_VICTIM] };
+	struct share_key by_victim = { .cpu = bucket->cpu,
+				       .task = bucket->sender->field[FIELD_VICTIM],
+				       .vm = bucket->sender->field[FIELD_VM] };
 	struct share *sender = table_put(noise->senders, &by_sender);
 	struct share *victim = table_put(noise->victims, &by_victim);
 
@@ -123,10 +125,10 @@ static int add_bucket(void *context, const struct bucket *bucket)
 /* Ties go by name, so that the choice does not depend on which tiers were read. */
 static int compare_by_hits(const struct share *a, const struct share *b)
 {
-	const char *const left[] = { a->key.task,  a->key.unit,           a->key.function,
-				     a->key.cause, a->key.namespace_name, a->key.pod_name };
-	const char *const right[] = { b->key.task,  b->key.unit,           b->key.function,
-				      b->key.cause, b->key.namespace_name, b->key.pod_name };
+	const char *const left[] = { a->key.task,           a->key.unit,     a->key.function, a->key.cause,
+				     a->key.namespace_name, a->key.pod_name, a->key.vm };
+	const char *const right[] = { b->key.task,           b->key.unit,     b->key.function, b->key.cause,
+				      b->key.namespace_name, b->key.pod_name, b->key.vm };
 	int order = COMPARE(b->totals.hits, a->totals.hits);
 
 	for (size_t i = 0; order == 0 && i < ARRAY_SIZE(left); i++)
@@ -211,7 +213,8 @@ static json_object *noise_cell(const void *source, const char *key)
 		{ "max_ns", has_time, totals->max_ns },
 		{ 0 },
 	};
-	const struct sender victim = { .field[FIELD_VICTIM] = row->victim ? row->victim->key.task : NULL };
+	const struct sender victim = { .field[FIELD_VICTIM] = row->victim ? row->victim->key.task : NULL,
+				       .field[FIELD_VM] = row->victim ? row->victim->key.vm : NULL };
 
 	if (streq(key, "kinds"))
 		return list_kinds(row);
@@ -250,7 +253,7 @@ int query_noise(struct query *query)
 	struct noise noise = { .query = query, .cpus = cpus, .victims = victims, .senders = senders };
 	struct listing listing = {
 		.columns = { "cpu", "interrupts", "kernel_interrupts", "stolen_ns", "max_ns", "kinds",
-			     "victim", "mostly" },
+			     "victim", "mostly", "vm" },
 		.n_columns = 8,
 		.default_sort = "cpu",
 		.cell = noise_cell,

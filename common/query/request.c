@@ -372,3 +372,10 @@ struct cpuset request_asked_cpus(const struct request *request, const struct cpu
 		cpuset_intersect(&asked, isolated);
 	return asked;
 }
+
+bool request_names_vcpus(const struct request *request)
+{
+	const struct filter *filter = &request->filter;
+
+	return !filter_takes(filter, FIELD_VM, NULL) || !filter_takes(filter, FIELD_VCPU, NULL);
+}

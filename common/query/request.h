@@ -72,6 +72,8 @@ struct cpuset request_asked_cpus(const struct request *request, const struct cpu
 /* Whether it groups or filters by an enum single_key. */
 bool request_has_single_keys(const struct request *request);
 bool request_ignores_any(const struct request *request);
+/* Whether it asks about some virtual machines or CPUs only. */
+bool request_names_vcpus(const struct request *request);
 
 static inline bool request_needs_singles(const struct request *request)
 {

@@ -27,8 +27,8 @@ struct reading {
 	size_t n_steps;
 	/* For a stall that names no CPU. */
 	struct cpuset cpus;
-	/* For one that names virtual CPUs. */
-	bool vcpu_has_moved;
+	/* Those of them on which a virtual CPU that it names may not have been. */
+	struct cpuset doubtful;
 	struct asked_stall *stalls;
 	size_t count;
 };
@@ -105,7 +105,8 @@ static int add_on_cpu(struct reading *reading, unsigned int cpu, const struct st
 		return fail(reading->query->error, -E2BIG,
 			    "the stalls times their CPUs are more than %d; name fewer CPUs", STALL_ROWS_MAX);
 	reading->stalls = grow(reading->stalls, reading->count, sizeof(*reading->stalls));
-	reading->stalls[reading->count++] = (struct asked_stall){ cpu, *times, reading->vcpu_has_moved };
+	reading->stalls[reading->count++] =
+		(struct asked_stall){ cpu, *times, cpuset_has(&reading->doubtful, cpu) };
 	return 0;
 }
 
@@ -114,8 +115,8 @@ static int follow_vcpus(struct reading *reading, uint64_t at_ns)
 	struct vcpu_places places;
 	int r = vcpu_places_find(reading->query, at_ns / NSEC_PER_USEC, &places);
 
-	reading->cpus = places.cpus;
-	reading->vcpu_has_moved = places.has_moved;
+	reading->cpus = reading->doubtful = places.cpus;
+	cpuset_subtract(&reading->doubtful, &places.certain);
 	return r;
 }
 
@@ -140,7 +141,7 @@ static int add_stall(struct reading *reading, uint64_t at_ns, uint64_t took_ns, 
 	/* A stall that is over was not caused by anything yet to come. */
 	if (end_ns <= live_ns)
 		times.to_ns = MIN(times.to_ns, live_ns);
-	reading->vcpu_has_moved = false;
+	reading->doubtful = (struct cpuset){ 0 };
 	if (cpu != ANY_CPU)
 		return add_on_cpu(reading, cpu, &times);
 	if (request_names_vcpus(query->request) && (r = follow_vcpus(reading, at_ns)) < 0)

@@ -3,6 +3,7 @@
 
 #include "common/base/table.h"
 #include "daemon/analysis/kernel_threads.h"
+#include "daemon/analysis/vcpus.h"
 
 /* A turn with no event for longer, as in a capture whose clock jumps, is not cut. */
 #define CUT_MAX_NS (3600 * NSEC_PER_SEC)
@@ -85,6 +86,20 @@ static void name_turn(struct preemptions *preemptions, struct hit *hit, uint32_t
 	local_hit_find_cause(local, hit, tid ? reason : "idle");
 }
 
+/* A guest has lost that time whoever came first, and its owner asks about it by name. 0 if none waits. */
+static uint32_t find_waiting_vcpu(struct tasks *tasks, const struct contention *contention, uint64_t time_ns)
+{
+	for (size_t i = 0; i < contention->n_waiting; i++) {
+		struct task *task = tasks_find(tasks, contention->waiting[i].tid);
+
+		if (vcpu_is_unsettled(task))
+			(void)vcpu_settle(tasks, task, time_ns);
+		if (task->vcpu.number || task->vcpu.runs_guest)
+			return task->tid;
+	}
+	return 0;
+}
+
 static void begin_turn(struct preemptions *preemptions, unsigned int cpu, uint64_t time_ns)
 {
 	struct local_hits *local = preemptions->local;
@@ -93,7 +108,8 @@ static void begin_turn(struct preemptions *preemptions, unsigned int cpu, uint64
 
 	contention_drop_gone(contention, time_ns);
 
-	uint32_t victim = contention_victim(contention);
+	uint32_t victim =
+		contention_victim(contention) ?: find_waiting_vcpu(local->basics->tasks, contention, time_ns);
 
 	local->cpus[cpu].waiting_victim = victim;
 	if (victim)

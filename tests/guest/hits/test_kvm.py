@@ -156,11 +156,14 @@ def test_a_pinned_virtual_cpu_is_watched_without_isolation(ipid, kernel, start_v
         return cpu_set(status["watched_cpus"]) & cpu_set(status["noise_cpus"])
 
     assert HOUSEKEEPING_CPU not in watched()
+    since = ipid.from_now()
     start_vm(f"{HOUSEKEEPING_CPU} 0 'CPU 0/KVM' spin -name pinned")
     eventually(lambda: HOUSEKEEPING_CPU in watched(), "its CPU is watched")
     kernel.send("msr", 5, cpu=HOUSEKEEPING_CPU, name="vm-pinned")
 
     assert total(reads_of(ipid, "vm-pinned"), "cpu") == 5 * HOUSEKEEPING_CPU
+    assert not ipid.ask(f"top --vm pinned {since}")["coverage"]["complete"]
+    assert "CPU 1 for only a part" in " ".join(ipid.ask(f"top {since}")["coverage"]["notes"])
     assert "pinned" in {row["vm"] for row in reads_of(ipid, "vm-pinned")}
     assert HOUSEKEEPING_CPU not in cpu_set(ipid.ask("status")["isolated_cpus"])
     assert HOUSEKEEPING_CPU not in kernel.thread_cpus(ipid.property("MainPID"))

@@ -129,4 +129,47 @@ def test_explain_finds_the_cpu_of_a_virtual_cpu_and_no_other_tasks_hits(ask):
 
     assert (own["cpu"], own["explained_ns"], own["exit_ns"]) == (1, 4000, 20000)
     assert (other["state"], other["interruptions"]) == ("not-watched", [])
-    assert "pin it" in other["note"]
+    assert "may have been halted" in other["note"]
+
+
+def switch(usec, leaving, coming):
+    fields = (
+        f"prev_comm={leaving[0]} prev_pid={leaving[1]} prev_prio=120 prev_state=R ==> "
+        f"next_comm={coming[0]} next_pid={coming[1]} next_prio=120"
+    )
+    return [(leaving, usec, f"sched_switch: {fields}")]
+
+
+def test_two_virtual_cpus_on_one_cpu_each_lose_the_others_turns(ask):
+    """The first has had the CPU to itself for long."""
+    other = ("CPU 0/KVM", 901, 1)
+    events = (
+        switch(1, ("<idle>", 0, 1), VCPU)
+        + enter(2)
+        + leave(500_000)
+        + ipi(500_001)
+        + enter(500_009)
+    )
+    for start in (501_000, 504_000):
+        events += switch(start, VCPU, other) + switch(start + 1000, other, VCPU)
+    events += ipi(505_100)
+
+    rows = ask(events, "top --kind preempt --by vcpu --until @30.5051")["rows"]
+    (row,) = ask(events, "explain --vcpu 0 --at 30.501000 --took 3ms")["rows"]
+    (first,) = ask(events, "explain --vcpu 2 --at 30.500000 --took 2ms")["rows"]
+
+    assert {(row["vcpu"], row["max_ns"]) for row in rows} == {(2, 1_000_000), (0, 2_000_000)}
+    assert (row["vcpu"], row["explained_ns"], row["culprit"]) == (0, 2_000_000, "CPU 2/KVM")
+    assert (first["explained_ns"], first["exit_ns"]) == (1_004_000, None)
+
+
+def test_a_stall_between_hits_on_other_tasks_is_not_called_quiet(ask):
+    idle = ("<idle>", 0, 1)
+    events = ipi(1_000_000) + ipi(3_000_000) + ipi(5_000_000, idle) + ipi(7_000_000)
+
+    notes = [
+        ask(events, f"explain --vcpu 2 --at {second}.000000 --took 20us")["rows"][0]["note"] or ""
+        for second in (32, 34, 36)
+    ]
+
+    assert ["may have been halted" in note for note in notes] == [False, True, True]

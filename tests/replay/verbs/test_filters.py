@@ -88,6 +88,7 @@ def test_hits_with_a_folded_name_cannot_be_ignored_for_sure(ipictl, local_histor
         ("--unit system.slice", "--cgroup"),
         ("--cgroup 'system.slice/*'", "did you mean /system.slice/*?"),
         ("--pod web-0", "takes an ID"),
+        ("--unit radio/du-0", "--namespace and --pod-name"),
         ("--pod-name radio/du-0", "did you mean du-0?"),
         ("--container 4f2a", "did you mean 4f2a*?"),
         ("--comm barrier --ignore-comm 'b*'", "leaves out every hit"),
