@@ -30,8 +30,8 @@ static const struct {
 	int usage_width;
 } sections[N_SECTIONS] = {
 	[SECTION_OPTIONS] = { "Options:", 19 },
-	[SECTION_FILTERS] = { "Filters (globs, separated by commas; repeats add up; - is unknown):", 19 },
-	[SECTION_OPPOSITES] = { "Opposite filters (they leave out the hits that match):", 26 },
+	[SECTION_FILTERS] = { "Filters (globs, separated by commas; repeats add up; - is unknown):", 24 },
+	[SECTION_OPPOSITES] = { "Opposite filters (they leave out the hits that match):", 31 },
 };
 
 static enum section section_of(const struct option_info *option)

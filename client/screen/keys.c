@@ -7,6 +7,8 @@
 #include "client/screen/refresh.h"
 #include "client/screen/sparklines.h"
 
+#define FIELD_KEY_WIDTH 18
+
 #define CONTROL(letter) ((letter)&0x1f)
 #define ESCAPE 0x1b
 #define DELETE 0x7f
@@ -66,7 +68,7 @@ char *keys_help(void)
 	add_help(&text, "q", "Back, or quit; Esc only goes back");
 	append(&text, "\nSparklines\n%s\nFields\n", legend);
 	FOREACH (field, fields)
-		add_help(&text, field->key, field->meaning);
+		append(&text, "  %-*s%s\n", FIELD_KEY_WIDTH, field->key, field->meaning);
 	return text;
 }
 

@@ -184,7 +184,7 @@ def test_enter_explains_the_row_and_pages_scroll(host, screen):
     screen.press("q", "?")
     screen.wait("^Keys", "Enter +Why")
     screen.press("End")
-    screen.wait("victim +the task")
+    screen.wait("victim_namespace +the victim")
     screen.press("Escape")
     screen.wait_for_selected("msr-reader")
     leave(screen)
