@@ -161,6 +161,10 @@ static int adopt(struct source *base, const struct source_setup *setup, struct e
 		keep_to_running_events(source, setup->config);
 	else if (!setup->config->cost)
 		features_turn_off_cost(&source->dialect.capabilities.features);
+	/* arm64's has other fields. */
+	if (kvm_events_exist() && !event_set_has_type(&source->dialect.present, EVENT_GUEST_EXIT))
+		features_turn_off(&source->dialect.capabilities.features, FEATURE_VM_EXITS,
+				  "there is no usable event kvm:kvm_exit");
 	choose_noise(source, setup, is_intact);
 	source->events =
 		traced_events_new(source->instance, &source->dialect, &topology->possible, setup->symbols);

@@ -100,6 +100,10 @@ def test_known_ipis_give_the_same_rows(ipid, kernel, guest):
 def test_status_names_the_dialect_and_what_it_lacks(ipid, guest, request):
     dialect, lacking = DIALECTS[request.node.callspec.params["guest"]]
     lacking = lacking | {"faults": "BPF", "user_stacks": "BPF"}
+    if guest.machine.arch == ARM64:
+        lacking["vm_exits"] = "kvm:kvm_exit"
+    elif guest.run("test -d /sys/kernel/tracing/events/kvm", check=False).status:
+        lacking["vm_exits"] = "KVM was not loaded"
     status = ipid.ask("status")
     off = {name: it for name, it in status["features"].items() if not it["available"]}
     assert (status["dialect"], set(off)) == (dialect, set(lacking))
