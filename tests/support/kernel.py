@@ -85,10 +85,6 @@ class Kernel:
                 return count
         raise AssertionError(f"IPIs keep arriving on CPU {cpu}")
 
-    def preempts_lazily(self):
-        """A kernel whose preemption model is fixed has no such file."""
-        return "(lazy)" in self.guest.run("cat /sys/kernel/debug/sched/preempt", check=False).stdout
-
     def tracing(self):
         """The tracefs instances, and "bpf" if ipid has anything pinned."""
         return self.guest.run(f"ls {INSTANCES}; [ ! -e {PINS} ] || echo bpf").stdout.split()
