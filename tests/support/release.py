@@ -35,3 +35,13 @@ def install(guest):
     for library in LIBRARIES:
         guest.put(Path(library), library)
     product.install(guest, folder)
+
+
+def released_part(new, old):
+    """A later version may add keys. The size of the file is not a part of the answer."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        part = {key: released_part(new[key], old[key]) for key in old.keys() & new.keys()}
+        return part | {key: old[key] for key in old.keys() & {"database_bytes"}}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(released_part, new, old))
+    return new

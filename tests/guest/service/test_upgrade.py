@@ -60,7 +60,7 @@ def assert_same_rows(new, old):
     new_rows, old_rows = (
         [{key: row[key] for key in keys} for row in x["rows"]] for x in (new, old)
     )
-    assert new_rows == old_rows
+    assert release.released_part(new_rows, old_rows) == old_rows
     assert new["coverage"]["complete"]
 
 

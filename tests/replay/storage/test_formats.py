@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.history import digest_views, select
+from support.release import released_part
 from support.service import between, total
 from vm import paths
 
@@ -46,16 +47,6 @@ def sample(request, bindir, tmp_path):
 def released():
     """What the release gave for 1-daemon.db."""
     return json.loads(gzip.decompress((FORMATS / "1-daemon.json.gz").read_bytes()))
-
-
-def released_part(new, old):
-    """A later version may add keys. The size of the file is not a part of the answer."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        part = {key: released_part(new[key], old[key]) for key in old.keys() & new.keys()}
-        return part | {key: old[key] for key in old.keys() & {"database_bytes"}}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return list(map(released_part, new, old))
-    return new
 
 
 def drop_small_changes(rows):
