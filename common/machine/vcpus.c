@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "common/machine/vcpus.h"
 
-#include <ctype.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -32,15 +31,14 @@ int vcpu_number_in_name(const char *comm)
 }
 
 /* Each virtual machine holds the vendor's module. Of a KVM that is built in, only a search can tell. */
-static bool may_have_vms(const char *root)
+static bool may_have_vms(void)
 {
 	static const char *const modules[] = { "kvm_intel", "kvm_amd" };
-	AUTO(string) device = xasprintf("%s/sys/class/misc/kvm", root);
 
-	if (access(device, F_OK) < 0)
+	if (access("/sys/class/misc/kvm", F_OK) < 0)
 		return false;
 	FOREACH (module, modules) {
-		AUTO(string) path = xasprintf("%s/sys/module/%s/refcnt", root, *module);
+		AUTO(string) path = xasprintf("/sys/module/%s/refcnt", *module);
 		AUTO(string) users = read_file(path, SMALL_FILE_MAX);
 
 		if (users)
@@ -78,11 +76,11 @@ static void add_if_pinned_vcpu(void *cpus, uint32_t tid)
 		cpuset_add(cpus, cpu);
 }
 
-struct cpuset vcpus_find_pinned(const char *root)
+struct cpuset vcpus_find_pinned(void)
 {
 	struct cpuset cpus = { 0 };
 
-	if (may_have_vms(root))
+	if (may_have_vms())
 		proc_visit_threads(add_if_pinned_vcpu, &cpus);
 	return cpus;
 }

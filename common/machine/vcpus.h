@@ -6,5 +6,5 @@
 
 /* The 3 of "CPU 3/KVM", "fc_vcpu 3" and the like; or -1 for any other name. */
 int vcpu_number_in_name(const char *comm);
-/* The CPUs that are the only one of such a thread. `root` is as for topology_read(). It can wait. */
-struct cpuset vcpus_find_pinned(const char *root);
+/* The CPUs that are the only one of such a thread. It can wait. */
+struct cpuset vcpus_find_pinned(void);

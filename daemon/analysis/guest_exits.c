@@ -22,7 +22,7 @@ struct held {
 struct cpu_state {
 	/* The task that last entered or left a guest here, or 0. */
 	uint32_t tid;
-	/* Its guest halts, or waits for its monitor: the time out is then no hit's doing. */
+	/* Its guest halts: the time out is then no hit's doing. */
 	bool waits;
 	/* The first is 0 unless it is out, since a known time. */
 	uint64_t exit_ns, entry_ns;

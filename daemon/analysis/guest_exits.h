@@ -20,6 +20,6 @@ struct hit_sink guest_exits_sink(struct guest_exits *exits);
 void guest_exits_handle(struct guest_exits *exits, const struct event *event);
 /* Lets go of the hits that have waited long. Returns the time before which none waits. */
 uint64_t guest_exits_advance(struct guest_exits *exits, uint64_t now_ns);
-/* After events of this CPU were lost, and at the end. */
+/* After events of this CPU were lost. */
 void guest_exits_forget(struct guest_exits *exits, unsigned int cpu);
 void guest_exits_mark_names(const struct guest_exits *exits);

@@ -14,7 +14,7 @@ int settings_load(struct settings *settings, const struct options *options, stru
 	if (r < 0)
 		return r;
 	settings->options = options;
-	settings->topology.vcpus = vcpus_find_pinned("");
+	settings->topology.vcpus = vcpus_find_pinned();
 	topology_apply_config(&settings->topology, settings->config);
 	return 0;
 }
@@ -30,6 +30,6 @@ void settings_read_again(const struct settings *settings, bool reload, struct se
 	if (reload && options_load_config(settings->options, cpuset_end(&ret->topology.possible),
 					  &ret->config, &error) < 0)
 		ret->config_error = error;
-	ret->topology.vcpus = vcpus_find_pinned("");
+	ret->topology.vcpus = vcpus_find_pinned();
 	topology_apply_config(&ret->topology, ret->config ?: settings->config);
 }
