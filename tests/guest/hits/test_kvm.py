@@ -45,21 +45,23 @@ def start_vm(ipid, guest):
         guest.run(f"kill -KILL {pid} || true; while [ -e /proc/{pid}/task ]; do sleep 0.1; done")
 
 
-def reads_of(ipid, name):
-    return ipid.ask(f"events --comm {name} --function __rdmsr_safe_on_cpu")["rows"]
+def reads_of(ipid, name, since):
+    """The window leaves out the other source's run, which can share the database."""
+    return ipid.ask(f"events --comm {name} --function __rdmsr_safe_on_cpu {since}")["rows"]
 
 
 @pytest.mark.skip_on("6.1", reason="on AMD it tells of an exit only after the handler")
 def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, guest, cpu, start_vm):
+    since = ipid.from_now()
     pid = start_vm(f"{cpu} 6 'CPU 4/KVM' spin -name guest=web,,1,debug-threads=on")
     kernel.send("msr", 5, cpu=cpu, name="vm-reader")
 
-    hits = reads_of(ipid, "vm-reader")
+    hits = reads_of(ipid, "vm-reader", since)
     guest.run(f"kill -KILL {pid}")
 
     assert pick(hits, "cpu", "vm", "vcpu") == [(cpu, "web,1", 4)] * 5
     assert all(hit["exit_ns"] > hit["stolen_ns"] > 0 for hit in hits), hits
-    assert total(ipid.top("--vm 'web*' --vcpu 4 --comm vm-reader")) == 5
+    assert total(ipid.top(f"--vm 'web*' --vcpu 4 --comm vm-reader {since}")) == 5
 
     at = hits[2]["time_usec"] + hits[2]["delay_ns"] // 1000
     stall = f"--at @{at // 10**6}.{at % 10**6:06} --took {hits[2]['exit_ns']}ns --within 2us"
@@ -73,11 +75,12 @@ def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, gu
 @pytest.mark.long
 @pytest.mark.machines("6.12", "6.18", "newest")
 def test_a_thread_with_no_name_is_known_by_its_guest_and_its_cgroup(ipid, kernel, cpu, start_vm):
+    since = ipid.from_now()
     scope = f"'{LIBVIRT_SCOPE}'"
     start_vm(f"{cpu} 3 emulator spin", f"mkdir -p {scope}; echo $$ >{scope}/cgroup.procs")
     kernel.send("msr", 5, cpu=cpu, name="vm-nameless")
 
-    hits = reads_of(ipid, "vm-nameless")
+    hits = reads_of(ipid, "vm-nameless", since)
 
     assert pick(hits, "vm", "vcpu") == [("db-1", 3)] * 5
     assert all(hit["exit_ns"] > hit["stolen_ns"] for hit in hits), hits
@@ -85,13 +88,14 @@ def test_a_thread_with_no_name_is_known_by_its_guest_and_its_cgroup(ipid, kernel
 
 @pytest.mark.long
 def test_a_restart_keeps_the_events_and_finds_a_running_vm(ipid, kernel, cpu, start_vm):
+    since = ipid.from_now()
     start_vm(f"{cpu} 2 emulator spin -name old")
     before = kernel.settled_ipis(cpu)
     ipid.systemctl("restart")
     assert kernel.ipis(cpu) == before
     kernel.send("msr", 5, cpu=cpu, name="vm-later")
 
-    hits = reads_of(ipid, "vm-later")
+    hits = reads_of(ipid, "vm-later", since)
 
     assert pick(hits, "vm", "vcpu") == [("old", 2)] * 5
     assert all(hit["exit_ns"] for hit in hits), hits
@@ -126,7 +130,7 @@ def test_a_halt_is_no_exit_of_a_hit(ipid, kernel, guest, cpu, start_vm):
     guest.run(f"cat /run/poll >{poll}; echo 10000 >{poll}_grow_start")
     time.sleep(1)
 
-    assert pick(reads_of(ipid, "vm-halted"), "exit_ns") == [(None,)] * 5
+    assert pick(reads_of(ipid, "vm-halted", since), "exit_ns") == [(None,)] * 5
     hits = ipid.ask(f"events --all --cpu {cpu} --limit 0 {since}")["rows"]
     assert max(hit["exit_ns"] or 0 for hit in hits) < 50_000_000
 
@@ -161,9 +165,9 @@ def test_a_pinned_virtual_cpu_is_watched_without_isolation(ipid, kernel, start_v
     eventually(lambda: HOUSEKEEPING_CPU in watched(), "its CPU is watched")
     kernel.send("msr", 5, cpu=HOUSEKEEPING_CPU, name="vm-pinned")
 
-    assert total(reads_of(ipid, "vm-pinned"), "cpu") == 5 * HOUSEKEEPING_CPU
+    assert total(reads_of(ipid, "vm-pinned", since), "cpu") == 5 * HOUSEKEEPING_CPU
     assert not ipid.ask(f"top --vm pinned {since}")["coverage"]["complete"]
     assert "CPU 1 for only a part" in " ".join(ipid.ask(f"top {since}")["coverage"]["notes"])
-    assert "pinned" in {row["vm"] for row in reads_of(ipid, "vm-pinned")}
+    assert "pinned" in {row["vm"] for row in reads_of(ipid, "vm-pinned", since)}
     assert HOUSEKEEPING_CPU not in cpu_set(ipid.ask("status")["isolated_cpus"])
     assert HOUSEKEEPING_CPU not in kernel.thread_cpus(ipid.property("MainPID"))

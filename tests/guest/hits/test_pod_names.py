@@ -71,10 +71,11 @@ def test_a_pod_that_is_gone_has_its_names_and_so_has_its_victim(ipid, guest, cpu
 @pytest.mark.usefixtures("victim")
 def test_a_link_that_comes_after_the_hit_is_waited_for(ipid, guest, cpu):
     pod = Pod("batch", "late", "job")
+    since = ipid.from_now()
 
     guest.run(f"mkdir {pod.folder}; {pod.run(reads(cpu, 'pod-late'))}; sleep 0.3; {pod.make_files}")
 
-    rows = ipid.top("--comm pod-late --cause msr-read --by container_name")
+    rows = ipid.top(f"--comm pod-late --cause msr-read --by container_name {since}")
     assert pick(rows, "container_name", "hits") == [("job", 3)]
 
 
