@@ -33,6 +33,8 @@ struct tracefs_source {
 
 	struct noise *noise;
 	bool has_noise;
+	/* This start switches events anyway, so a few more IPIs for KVM's do no harm. */
+	bool may_switch;
 
 	/* Read after KVM was loaded. The loop has to know them before their events come. */
 	struct tep_handle *_Atomic later_formats;
@@ -127,10 +129,11 @@ static void choose_noise(struct tracefs_source *source, const struct source_setu
 	struct features *features = &source->dialect.capabilities.features;
 	bool runs = is_intact && is_running(source, FEATURE_PREEMPTIONS) &&
 		    noise_is_running(source->noise, &source->dialect);
-	bool may_switch = !is_intact ||
-			  (!setup->keeps_tracing && setup->config->cost != is_running(source, FEATURE_COST));
 
-	source->has_noise = may_switch ? setup->config->cost && setup->config->noise != NOISE_NO : runs;
+	source->may_switch = !is_intact || (!setup->keeps_tracing &&
+					    setup->config->cost != is_running(source, FEATURE_COST));
+	source->has_noise =
+		source->may_switch ? setup->config->cost && setup->config->noise != NOISE_NO : runs;
 	if (source->has_noise)
 		return;
 	features_turn_off_local(features,
@@ -196,7 +199,8 @@ static int start_noise(struct tracefs_source *source, const struct topology *top
 	    (r = buffers_open_noise(source->buffers, open_file, noise_instance(source->noise), error)) < 0)
 		return r;
 	buffers_read_noise_of(source->buffers, &topology->noise);
-	if (!source->base.adopted && event_set_has_type(&source->dialect.present, EVENT_GUEST_EXIT))
+	if ((source->may_switch || !source->base.adopted) &&
+	    event_set_has_type(&source->dialect.present, EVENT_GUEST_EXIT))
 		r = kvm_events_switch_on(noise_instance(source->noise), error);
 	source->has_kvm_events = source->base.has_kvm_events =
 		kvm_events_are_on(noise_instance(source->noise));
@@ -255,8 +259,11 @@ static int add_kvm_events(struct source *base, struct error *error)
 		source->later_formats = formats_read();
 	if (!source->knows_later_formats)
 		return -EAGAIN;
-	source->has_kvm_events = true;
-	return kvm_events_switch_on(noise_instance(source->noise), error);
+
+	int r = kvm_events_switch_on(noise_instance(source->noise), error);
+
+	source->has_kvm_events = r == 0;
+	return r;
 }
 
 static void stop_reading(struct source *base)
@@ -309,7 +316,11 @@ static int check(struct source *base, struct error *finding)
 
 	int r = traced_events_check(source->events, finding) ?: instance_check(source->instance, finding);
 
-	return r == 0 && source->has_noise ? noise_check(source->noise, finding) : r;
+	if (r == 0 && source->has_noise)
+		r = noise_check(source->noise, finding);
+	if (r == 0 && source->has_kvm_events && !kvm_events_are_on(noise_instance(source->noise)))
+		r = fail(finding, -ESTALE, "an event of KVM is off");
+	return r;
 }
 
 static int repair(struct source *base, struct error *error)

@@ -46,7 +46,6 @@ def start_vm(ipid, guest):
 
 
 def reads_of(ipid, name, since):
-    """The window leaves out the other source's run, which can share the database."""
     return ipid.ask(f"events --comm {name} --function __rdmsr_safe_on_cpu {since}")["rows"]
 
 
@@ -99,6 +98,39 @@ def test_a_restart_keeps_the_events_and_finds_a_running_vm(ipid, kernel, cpu, st
 
     assert pick(hits, "vm", "vcpu") == [("old", 2)] * 5
     assert all(hit["exit_ns"] for hit in hits), hits
+
+
+def check_exits(ipid, kernel, cpu, start_vm):
+    since = ipid.from_now()
+    start_vm(f"{cpu} 2 emulator spin")
+    kernel.send("msr", 5, cpu=cpu, name="vm-again")
+
+    hits = reads_of(ipid, "vm-again", since)
+
+    assert [bool(hit["exit_ns"]) for hit in hits] == [True] * 5, hits
+
+
+@pytest.mark.long
+def test_exits_come_back_with_the_cost(ipid, kernel, cpu, start_vm):
+    ipid.configure("[Daemon]\nCost=no\n")
+    assert not has_exits(ipid)
+    ipid.unconfigure()
+
+    assert has_exits(ipid)
+    check_exits(ipid, kernel, cpu, start_vm)
+
+
+@pytest.mark.long
+@pytest.mark.sources("tracefs")
+def test_an_event_that_someone_switches_off_is_set_up_again(ipid, kernel, guest, cpu, start_vm):
+    switch = "/sys/kernel/tracing/instances/ipid-noise/events/kvm/kvm_exit/enable"
+    since = ipid.from_now()
+
+    guest.run(f"echo 0 >{switch}")
+
+    assert not ipid.ask(f"top {since}")["coverage"]["complete"]
+    eventually(lambda: ipid.ask(f"top {ipid.from_now()}")["coverage"]["complete"], "the repair")
+    check_exits(ipid, kernel, cpu, start_vm)
 
 
 @pytest.mark.long
