@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One boot for each machine. A test leaves the guest as it found it, but for recorded hits."""
+"""One boot for each machine and source. A test leaves it as found, but for recorded hits."""
 
 import sys
 from pathlib import Path
@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc):
     machines = named_by(test, "machines") or (option("kernel") or DEFAULT_MACHINE,)
     # pytest keeps a fixture only while its parameter is the very same object.
     metafunc.parametrize("guest", map(sys.intern, machines), indirect=True, scope="session")
-    metafunc.parametrize("source", SOURCES, indirect=True)
+    metafunc.parametrize("source", SOURCES, indirect=True, scope="session")
 
 
 def place(item):
@@ -87,26 +87,22 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def guest(request):
-    """A booted guest with the normal build installed."""
+def source(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def guest(request, source):
+    """A booted guest with the normal build installed. It has no history from the other source."""
     machine = MACHINES[request.param]
     build = product.build_for(machine.arch)
     with qemu.boot(machine) as booted:
         product.install(booted, build)
+        # Elsewhere Source=auto has to find the source by itself.
+        if source == "tracefs" and machine.has_bpf:
+            booted.write(SOURCE_DROP_IN, "[Daemon]\nSource=tracefs\n")
         Kernel(booted).let_realtime_tasks_hold_cpus()
         yield booted
-
-
-@pytest.fixture(autouse=True)
-def source(request, guest):
-    """A running service is stopped for a change, and `ipid` starts it again."""
-    # Elsewhere Source=auto has to find the source by itself.
-    is_forced = request.param == "tracefs" and guest.machine.has_bpf
-    if is_forced != (guest.run(f"test -e {SOURCE_DROP_IN}", check=False).status == 0):
-        guest.run(f"systemctl stop ipid; rm -f {SOURCE_DROP_IN}")
-        if is_forced:
-            guest.write(SOURCE_DROP_IN, "[Daemon]\nSource=tracefs\n")
-    return request.param
 
 
 @pytest.fixture
