@@ -92,8 +92,7 @@ static uint32_t find_waiting_vcpu(struct tasks *tasks, const struct contention *
 	for (size_t i = 0; i < contention->n_waiting; i++) {
 		struct task *task = tasks_find(tasks, contention->waiting[i].tid);
 
-		if (vcpu_is_unsettled(task))
-			(void)vcpu_settle(tasks, task, time_ns);
+		(void)vcpu_settle(tasks, task, time_ns);
 		if (task->vcpu.number || task->vcpu.runs_guest)
 			return task->tid;
 	}

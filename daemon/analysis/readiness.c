@@ -54,7 +54,7 @@ static enum lookup prepare_task(const struct basics *basics, uint32_t tid, const
 	enum lookup lookup = tasks_prepare(basics->tasks, tid, event->time_ns);
 	struct task *task = lookup == LOOKUP_DONE ? tasks_find_known(basics->tasks, tid) : NULL;
 
-	if (task && vcpu_is_unsettled(task))
+	if (task)
 		lookup = vcpu_settle(basics->tasks, task, event->time_ns);
 	if (task && may_need_pod(event) && tasks_have_pods(basics->tasks))
 		lookup = both(lookup, prepare_pod(basics, tasks_owner(basics->tasks, tid), event->time_ns));

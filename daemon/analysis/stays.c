@@ -67,8 +67,7 @@ void hit_set_victim(struct hit *hit, struct tasks *tasks, uint32_t tid)
 	struct owner owner = tid ? tasks_owner(tasks, tid) : (struct owner){ 0 };
 	const char **field = hit->sender.field;
 
-	if (vcpu_is_unsettled(task))
-		(void)vcpu_settle(tasks, task, hit->time_ns);
+	(void)vcpu_settle(tasks, task, hit->time_ns);
 	hit->victim_tid = tid;
 	hit_set_resident(hit, tasks, task);
 	field[FIELD_VICTIM] = task->comm;

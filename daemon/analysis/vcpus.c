@@ -85,7 +85,7 @@ static void judge(struct names *names, struct task *task)
 }
 
 /* The command line comes first, as libvirt leaves some characters out of a cgroup's name, and cuts it. */
-enum lookup vcpu_settle(struct tasks *tasks, struct task *task, uint64_t time_ns)
+enum lookup vcpu_work_out(struct tasks *tasks, struct task *task, uint64_t time_ns)
 {
 	const struct host *host = tasks_host(tasks);
 	struct names *names = tasks_names(tasks);
