@@ -43,20 +43,9 @@ static size_t place(struct counters *counters, const struct batch_bucket *bucket
 	return series_place(counters->set, bucket->key.cpu, bucket->key.isolated, &bucket->key.sender);
 }
 
-/* With `totals` NULL it only makes the series that the batch needs. */
-static void add_workloads(struct counters *counters, const struct batch *batch, struct series *totals)
+static size_t place_workload(struct counters *counters, const struct batch_bucket *bucket)
 {
-	FOREACH (part, batch->of)
-		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
-			if (!sender_has_workload(&bucket->key.sender))
-				continue;
-
-			size_t index = series_place_workload(counters->workloads, bucket->key.cpu,
-							     &bucket->key.sender);
-
-			if (totals)
-				totals_add(&totals[index].totals, &bucket->totals);
-		}
+	return series_place_workload(counters->workloads, bucket->key.cpu, &bucket->key.sender);
 }
 
 static void add_losses(struct shortfall *shortfall, const struct batch *batch)
@@ -87,9 +76,11 @@ void counters_add(struct counters *counters, const struct batch *batch)
 			size_t index = place(counters, bucket);
 
 			totals_add(&series_all(counters->set)[index].totals, &bucket->totals);
+			if (sender_has_workload(&bucket->key.sender)) {
+				index = place_workload(counters, bucket);
+				totals_add(&series_all(counters->workloads)[index].totals, &bucket->totals);
+			}
 		}
-	add_workloads(counters, batch, NULL);
-	add_workloads(counters, batch, series_all(counters->workloads));
 	add_losses(&counters->shortfall, batch);
 	add_cpu_totals(counters->cpus, counters->n_cpus, batch);
 }
@@ -140,21 +131,36 @@ void counters_resume(struct counters *counters, uint64_t now_ns)
 	counters->paused = false;
 }
 
+/* The series so far, with the open batch added to the copies. */
 static void copy_series(struct counters *counters, const struct batch *open, struct counts *counts)
 {
-	AUTO(memory) memory = NEW(size_t, table_count(open->of[CLASS_SENT].buckets) +
-						  table_count(open->of[CLASS_LOCAL].buckets));
-	size_t *placed = memory, *used = memory;
+	struct place {
+		size_t series, workload;
+	};
+	AUTO(memory) memory = NEW(struct place, table_count(open->of[CLASS_SENT].buckets) +
+							table_count(open->of[CLASS_LOCAL].buckets));
+	struct place *at = memory;
 
 	/* Placing them now reserves the series that they will go to when the batch is closed. */
 	FOREACH (part, open->of)
-		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
-			*placed++ = place(counters, bucket);
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
+			at->series = place(counters, bucket);
+			if (sender_has_workload(&bucket->key.sender))
+				at->workload = place_workload(counters, bucket);
+			at++;
+		}
 	counts->series = series_copy(counters->set);
 	counts->n_series = series_count(counters->set);
+	counts->workloads = series_copy(counters->workloads);
+	counts->n_workloads = series_count(counters->workloads);
+	at = memory;
 	FOREACH (part, open->of)
-		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets)
-			totals_add(&counts->series[*used++].totals, &bucket->totals);
+		TABLE_FOREACH (struct batch_bucket, bucket, part->buckets) {
+			totals_add(&counts->series[at->series].totals, &bucket->totals);
+			if (sender_has_workload(&bucket->key.sender))
+				totals_add(&counts->workloads[at->workload].totals, &bucket->totals);
+			at++;
+		}
 }
 
 struct counts *counters_read(struct counters *counters, const struct batch *open, json_object *status,
@@ -163,10 +169,6 @@ struct counts *counters_read(struct counters *counters, const struct batch *open
 	struct counts *counts = NEW(struct counts, 1);
 
 	copy_series(counters, open, counts);
-	add_workloads(counters, open, NULL);
-	counts->workloads = series_copy(counters->workloads);
-	counts->n_workloads = series_count(counters->workloads);
-	add_workloads(counters, open, counts->workloads);
 	counts->n_cpus = counters->n_cpus;
 	counts->cpus = NEW(struct cpu_totals, counts->n_cpus);
 	memcpy(counts->cpus, counters->cpus, counts->n_cpus * sizeof(*counts->cpus));
