@@ -4,6 +4,7 @@
 #include "daemon/analysis/interrupt_stacks.h"
 
 #include "common/base/table.h"
+#include "daemon/config/cause_match.h"
 
 #define VERDICTS_MAX 16384
 /* Hits of other senders between an event and its stack. */

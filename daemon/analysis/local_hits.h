@@ -5,6 +5,7 @@
 #include "daemon/analysis/blame.h"
 #include "daemon/analysis/cause.h"
 #include "daemon/analysis/nesting.h"
+#include "daemon/config/cause_match.h"
 
 struct local_cpu {
 	/* The task that waits for the CPU while another has it, or 0. */

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 daemon_sources += files(
+  'cause_match.c',
   'cause_values.c',
   'causes.c',
   'config.c',

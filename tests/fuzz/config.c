@@ -2,6 +2,7 @@
 /* What an administrator writes: INI text, ipid.conf, a site's causes, and rules sent over the bus. */
 #include "common/base/ini.h"
 #include "daemon/alert/rulebook.h"
+#include "daemon/config/cause_match.h"
 #include "daemon/config/rule_doubts.h"
 #include "tests/fuzz/harness.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/config/cause_match.h"
 #include "daemon/config/causes.h"
 #include "tests/unit/support/support.h"
 

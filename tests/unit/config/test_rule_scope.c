@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which keys make a rule count local hits. */
+#include "daemon/config/cause_match.h"
 #include "daemon/config/rule.h"
 #include "tests/unit/support/support.h"
 
