@@ -11,6 +11,7 @@ configure_file(
 
 client_sources = []
 subdir('backend')
+subdir('check')
 subdir('cli')
 subdir('doctor')
 subdir('export')

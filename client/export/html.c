@@ -7,6 +7,7 @@
 #include "client/export/markup.h"
 #include "client/export/page.h"
 #include "client/render/noise_table.h"
+#include "client/render/task_text.h"
 #include "common/base/text.h"
 #include "common/machine/container.h"
 #include "common/query/answer.h"
@@ -263,7 +264,7 @@ static void print_senders(const struct report *report)
 			    "<th>Share<th class=num>Hits<th class=num>IPIs<th class=num>Stolen<th "
 			    "class=num>Longest<tbody>\n");
 	JSON_FOREACH (row, rows_of(report, SENDERS)) {
-		AUTO(string) sender = table_sender_text(row);
+		AUTO(string) sender = task_text_sender(row);
 
 		markup(report->out,
 		       "<tr><td class=name>%s<td class=name>%s<td>%s<td class=name><code>%s</code><td>%s"

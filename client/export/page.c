@@ -2,6 +2,7 @@
 #include "client/export/page.h"
 
 #include "client/export/markup.h"
+#include "client/render/task_text.h"
 #include "client/report_style.h"
 #include "common/base/text.h"
 #include "common/machine/host_facts.h"
@@ -44,14 +45,14 @@ void page_table(struct exporter *out, const char *id, const struct view *view, j
 
 	markup(out, "<table id=%s><thead><tr>", id);
 	for (column = view->columns; column < end; column++)
-		markup(out, table_is_number(column) ? "<th class=num>%s" : "<th>%s", column->heading);
+		markup(out, view_is_number(column) ? "<th class=num>%s" : "<th>%s", column->heading);
 	markup(out, "<tbody>\n");
 	JSON_FOREACH (row, rows) {
 		markup(out, "<tr>");
 		for (column = view->columns; column < end; column++) {
-			AUTO(string) text = table_cell_text(column, row);
+			AUTO(string) text = view_cell_text(column, row);
 
-			markup(out, table_is_number(column) ? "<td class=num>%s" : "<td class=name>%s", text);
+			markup(out, view_is_number(column) ? "<td class=num>%s" : "<td class=name>%s", text);
 		}
 		markup(out, "\n");
 	}
@@ -64,7 +65,7 @@ static void print_cause_senders(struct exporter *out, json_object *cause)
 
 	markup(out, "<dt>Senders<dd>");
 	JSON_FOREACH (sender, json_get(cause, "senders")) {
-		AUTO(string) text = table_sender_origin(sender);
+		AUTO(string) text = task_text_origin(sender);
 
 		markup(out, "<div>%s <span class=muted>\u00d7 %n</span></div>", text,
 		       json_number(sender, "hits"));
@@ -139,7 +140,7 @@ void page_worst_hits(struct exporter *out, json_object *answer)
 	       "<table id=worst><thead><tr><th>Time<th class=num>CPU<th class=num>Stolen<th>Kind<th>Function"
 	       "<th>Sender<th>Cause<th>Victim<tbody>\n");
 	JSON_FOREACH (row, rows) {
-		AUTO(string) sender = table_sender_origin(row);
+		AUTO(string) sender = task_text_origin(row);
 
 		if (json_get(row, "stolen_ns"))
 			markup(out,

@@ -8,5 +8,7 @@ client_sources += files(
   'paragraphs.c',
   'render.c',
   'table.c',
+  'task_text.c',
+  'view.c',
   'waiting.c',
 )

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "client/render/noise_table.h"
 
+#include "client/render/task_text.h"
 #include "common/base/rows.h"
 #include "common/query/answer.h"
 
@@ -49,7 +50,7 @@ static void add_task(struct view *view)
 	struct view_column *column = view_add(view, "victim");
 
 	column->heading = "TASK";
-	column->cell = table_victim_text;
+	column->cell = task_text_victim;
 }
 
 /* A task where there is one, and else what ran. */
@@ -64,7 +65,7 @@ static char *mostly_text(json_object *row)
 		name = json_text(sender, "function") ?: name;
 
 	char *text = xstrdup(name ?: "unknown");
-	AUTO(string) owner = table_owner_text(sender);
+	AUTO(string) owner = task_text_owner(sender);
 
 	if (!streq(owner, "-") && !streq(owner, name))
 		append(&text, " (%s)", owner);

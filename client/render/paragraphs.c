@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/render/render.h"
+#include "client/render/task_text.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "common/query/query.h"
@@ -95,9 +96,9 @@ static char *name_sender(json_object *sender)
 	const char *function = json_text(sender, "function"), *comm = json_text(sender, "comm");
 
 	if (!function || streq(json_text(sender, "kind"), kinds[KIND_PREEMPT].name))
-		return table_sender_origin(sender);
+		return task_text_origin(sender);
 
-	AUTO(string) origin = table_sender_origin(sender);
+	AUTO(string) origin = task_text_origin(sender);
 	char *text = xstrdup(function);
 
 	if (json_get(sender, "irq"))

@@ -2,12 +2,12 @@
 #include "client/render/waiting.h"
 
 #include "client/render/paragraphs.h"
-#include "client/render/table.h"
+#include "client/render/task_text.h"
 #include "common/base/times.h"
 
 static void print_item(json_object *item)
 {
-	AUTO(string) sender = table_sender_origin(item);
+	AUTO(string) sender = task_text_origin(item);
 	const char *label = "Work", *verdict = "whether it hangs is not known";
 
 	if (json_flag(item, "sender_hangs")) {

@@ -2,6 +2,7 @@
 #include "client/screen/main_table.h"
 
 #include "client/render/noise_table.h"
+#include "client/render/task_text.h"
 #include "client/screen/paint.h"
 
 #define GAP 2
@@ -25,7 +26,7 @@ static void measure(struct view_column *column, const struct screen *screen)
 
 	column->width = paint_width(heading);
 	JSON_FOREACH (row, screen_rows(screen)) {
-		AUTO(string) text = table_cell_text(column, row);
+		AUTO(string) text = view_cell_text(column, row);
 		int width = paint_width(text);
 
 		column->width = MAX(column->width, width);
@@ -50,7 +51,7 @@ static bool fits(const struct view *view, int name_columns)
 static bool is_all(const struct view_column *column, const struct screen *screen, const char *value)
 {
 	JSON_FOREACH (row, screen_rows(screen)) {
-		AUTO(string) text = table_cell_text(column, row);
+		AUTO(string) text = view_cell_text(column, row);
 
 		if (!streq(text, value))
 			return false;
@@ -69,7 +70,7 @@ static void leave_out(struct view *view, const char *key, const char *sort_key)
 static void leave_out_ids(struct view *view, const struct screen *screen)
 {
 	for (struct view_column *column = view->columns; column < view->columns + view->n_columns; column++)
-		if (column->cell == table_sender_text && column->width) {
+		if (column->cell == task_text_sender && column->width) {
 			column->cell = NULL;
 			column->heading = column_find(column->key)->heading;
 			measure(column, screen);
@@ -139,9 +140,9 @@ static void draw_row(const struct screen *screen, const struct view *view, json_
 			continue;
 
 		AUTO(string) text =
-			row ? table_cell_text(column, row) : heading_text(column, screen->shown_choice);
+			row ? view_cell_text(column, row) : heading_text(column, screen->shown_choice);
 
-		if (table_is_number(column))
+		if (view_is_number(column))
 			paint_right(y, x + column->width, style, text);
 		else
 			paint(y, x, column->width, style, text);

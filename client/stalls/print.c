@@ -2,6 +2,7 @@
 #include "client/stalls/print.h"
 
 #include "client/render/table.h"
+#include "client/render/task_text.h"
 #include "common/base/text.h"
 #include "common/model/user_stack.h"
 
@@ -38,7 +39,7 @@ static char *sender_text(json_object *hit)
 	if (json_get(hit, "tid"))
 		append(&text, " (tid %" PRIu64 ")", json_number(hit, "tid"));
 
-	AUTO(string) owner = table_owner_text(hit);
+	AUTO(string) owner = task_text_owner(hit);
 
 	if (!streq(owner, "-"))
 		append(&text, " in %s", owner);

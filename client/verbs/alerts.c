@@ -2,6 +2,7 @@
 /* ipictl alerts: what the rules raised. */
 #include "client/backend/request.h"
 #include "client/render/render.h"
+#include "client/render/task_text.h"
 #include "client/verbs/follow.h"
 #include "common/base/times.h"
 #include "common/model/column.h"
@@ -20,7 +21,7 @@ static char *condition_cell(json_object *row)
 /* No task is behind an interrupt, so what ran in it, or whom it woke, has to name the alert. */
 static char *sender_cell(json_object *row)
 {
-	char *text = table_sender_text(row);
+	char *text = task_text_sender(row);
 
 	if (!json_get(row, "pid") && json_get(row, "via"))
 		append(&text, " %s", json_text(row, "via"));

@@ -2,13 +2,14 @@
 /* ipictl events: single hits. */
 #include "client/backend/request.h"
 #include "client/render/render.h"
+#include "client/render/task_text.h"
 #include "client/verbs/follow.h"
 #include "common/model/column.h"
 
 static const struct stream_column shown[] = {
 	{ "time_usec", 26, NULL }, { "cpu", 3, NULL },       { "ipi", 3, NULL },
 	{ "stolen_ns", 7, NULL },  { "function", 22, NULL }, { "comm", 22, NULL },
-	{ "unit", 20, NULL },      { "cause", 16, NULL },    { "victim", 15, table_victim_text },
+	{ "unit", 20, NULL },      { "cause", 16, NULL },    { "victim", 15, task_text_victim },
 	{ "via", 0, NULL },
 };
 

@@ -39,7 +39,7 @@ ORDERS = {
     "client": [
         "client/ipictl.",
         "client/verbs/",
-        "client/qualify/",
+        "client/check/ client/qualify/",
         "client/screen/ client/export/ client/doctor/ client/metrics/ client/stalls/",
         "client/render/",
         "client/backend/",
