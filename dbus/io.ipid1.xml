@@ -23,7 +23,7 @@
     The fields of a hit, each a string but for cpu and irq:
       cpu        u  The CPU that was hit.
       kind          Sent: call, resched, irq_work, work or other.
-                    Local: tick, timer, irq, softirq, nmi or preempt.
+                    Local: tick, timer, irq, softirq, nmi, preempt or fault.
       function      What the CPU was made to run.
       callsite      The kernel function that sent it.
       context       task, softirq, hardirq or nmi, on the sending CPU.

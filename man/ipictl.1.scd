@@ -137,7 +137,7 @@ unknown value. These are also the fields of *--by* and of rules.
 
 *--kind* _GLOBS_
 	Sent: call, resched, irq_work, work or other. Local: tick, timer, irq, softirq,
-	nmi or preempt.
+	nmi, preempt or fault.
 
 *--function* _GLOBS_
 	What the CPU was made to run.

@@ -12,10 +12,10 @@ ipid - record who interrupts isolated CPUs
 
 # DESCRIPTION
 
-*ipid* reads the kernel's tracepoints for inter-processor interrupts (IPIs) and
-work items. It records which task made which CPU run which function, and at what
-cost, keeps that history in SQLite, and alerts through the journal and D-Bus.
-Ask it with *ipictl*(1).
+*ipid* reads the kernel's tracepoints for all that takes an isolated CPU from its
+task: inter-processor interrupts (IPIs), work items, ticks, timers, devices and
+other tasks. It records who was behind each and what it cost, keeps that history
+in SQLite, and alerts through the journal and D-Bus. Ask it with *ipictl*(1).
 
 It needs root, stays in the foreground, and normally runs as _ipid.service_.
 It sends no IPI while it runs, reloads or is upgraded by a reload. Starting and
@@ -110,8 +110,8 @@ _/etc/ipid/causes.d/\*.conf_
 _/var/lib/ipid/ipid.db_
 	The history. Removing or purging the package keeps it.
 
-_/sys/fs/bpf/ipid_, _/sys/kernel/tracing/instances/ipid_
-	The daemon's BPF programs and rings, or its tracefs instance.
+_/sys/fs/bpf/ipid_, _/sys/kernel/tracing/instances/ipid\*_
+	The daemon's BPF programs and rings, or its tracefs instances.
 
 _/run/ipid-unwinder_
 	The socket of the helper that unwinds user stacks, for *UserStacks=*.

@@ -41,10 +41,10 @@ Requires(preun): systemd
 Recommends:     dbus
 
 %description
-ipid is an always-on daemon that reads the kernel's trace events for
-inter-processor interrupts. It records which task interrupted which CPU, with
-which kernel function and at what cost, keeps that history in SQLite, and
-alerts through the journal and D-Bus.
+ipid is an always-on daemon that reads the kernel's trace events for all that
+takes an isolated CPU from its task: inter-processor interrupts (IPIs), ticks,
+timers, devices and other tasks. It records who was behind each and what it
+cost, keeps that history in SQLite, and alerts through the journal and D-Bus.
 
 Its client, ipictl, queries the daemon, a database or a trace capture, and
 says what to change.
