@@ -79,6 +79,8 @@
         lost_events    t
         untraced_ipis  t
         ignored_hits   t   With an ignore_ key: the hits that only those keys kept out.
+        vcpus_may_be_elsewhere  b  Only if true: the query is about virtual CPUs and names no CPUs,
+                           and some are not watched.
         cpus           s   The CPUs that the answer is about.
         notes          as  What is missing, in words. A complete answer can have notes too.
       and, in an answer about hits:

@@ -45,6 +45,9 @@ static char *doubt_counts(const struct check *check)
 		return xstrdup("a filter can match nothing");
 	if (!json_flag(coverage, "complete"))
 		return xstrdup("coverage is incomplete");
+	if (json_flag(coverage, "vcpus_may_be_elsewhere"))
+		return xstrdup("a virtual CPU may have run on a CPU that is not watched, so name its CPUs "
+			       "with --cpu");
 	if (json_number(coverage, "observed_usec") == 0)
 		return xstrdup("the window is empty");
 	if (check->unmeasured)

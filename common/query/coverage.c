@@ -205,8 +205,10 @@ static void remark_on_cpus(const struct query *query, const struct coverage *cov
 	if (!cpuset_is_empty(&at_times) && cpuset_is_empty(&coverage->unwatched))
 		json_push_text(notes, "ipid watched %s for only a part of this window.", cpus);
 	if (request_names_vcpus(request) &&
-	    cpuset_count(&coverage->always) < db_query_number(query->db, "SELECT count(*) FROM cpus"))
+	    cpuset_count(&coverage->always) < db_query_number(query->db, "SELECT count(*) FROM cpus")) {
 		json_push_text(notes, "A virtual CPU is seen only while it is on one of these CPUs.");
+		json_set_bool(json_get(query->answer, "coverage"), "vcpus_may_be_elsewhere", true);
+	}
 }
 
 json_object *coverage_describe(const struct query *query, const struct coverage *coverage)

@@ -62,6 +62,11 @@ def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, gu
     assert all(hit["exit_ns"] > hit["stolen_ns"] > 0 for hit in hits), hits
     assert total(ipid.top(f"--vm 'web*' --vcpu 4 --comm vm-reader {since}")) == 5
 
+    gate = f"ipictl check --vm 'web*' --comm vm-reader --max-hits 5 {since}"
+    anywhere = guest.run(gate, check=False)
+    assert (anywhere.status, "not watched" in anywhere.stdout) == (3, True), anywhere
+    assert guest.run(f"{gate} --cpu {cpu}").stdout.startswith("OK: 5 hits")
+
     at = hits[2]["time_usec"] + hits[2]["delay_ns"] // 1000
     stall = f"--at @{at // 10**6}.{at % 10**6:06} --took {hits[2]['exit_ns']}ns --within 2us"
     (row,) = ipid.ask(f"explain --vm 'web*' --vcpu 4 {stall}")["rows"]
