@@ -266,7 +266,7 @@ TEST(test_every_machine_gets_a_map_that_the_verifier_takes)
 			struct topology topology = topology_of(n_cpus, 1 + random_below(n_cpus));
 
 			memory_plan(&topology, *buffer, &plan);
-			assert_in_range(plan.bytes, 1, 512 * MIB - 1);
+			assert_int_in_range(plan.bytes, 1, 512 * MIB - 1);
 		}
 }
 

@@ -134,7 +134,10 @@ extern void *bpf_rdonly_cast(const void *address, uint32_t type) __ksym;
 
 #define INLINE static inline __attribute__((always_inline))
 #define SELDOM static __attribute__((noinline))
+/* Newer versions of libbpf define it. */
+#ifndef unlikely
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
 
 /* The verifier does no arithmetic on a pointer that it knows, but forgets what it knew of one that was
  * copied. */
