@@ -101,7 +101,7 @@ def guest(request, source):
         # Elsewhere Source=auto has to find the source by itself.
         if source == "tracefs" and machine.has_bpf:
             booted.write(SOURCE_DROP_IN, "[Daemon]\nSource=tracefs\n")
-        Kernel(booted).let_realtime_tasks_hold_cpus()
+        Kernel(booted).tune()
         yield booted
 
 
@@ -152,7 +152,7 @@ def just_booted(stopped_ipid, guest, kernel):
     """Some steps block only on a kernel that has never traced."""
     if guest.run("journalctl -b -q -u ipid -n 1").stdout:
         guest.reboot()
-        kernel.let_realtime_tasks_hold_cpus()
+        kernel.tune()
     return stopped_ipid
 
 

@@ -37,6 +37,7 @@
 #define BETWEEN_STALLS_NS (2 * MS)
 #define STRAY_TURN_NS (MS / 5)
 #define TIMER_PERIOD_NS (MS / 50)
+#define WORK_STEP_MAX_NS MS
 #define MSR_TSC 0x10
 
 enum phase {
@@ -193,9 +194,13 @@ static const struct sort {
 };
 #define N_SORTS (sizeof(sorts) / sizeof(*sorts))
 
-static void plant(const struct sort *sort)
+/*
+ * False if the emulator spoilt the stall. A work item starts the tick, and the emulator may leave the target
+ * inside its handler while the other CPUs run. That tick then does take longest, and so does its step.
+ */
+static bool plant(const struct sort *sort)
 {
-	bool needs_timer = sort->step == await_timer;
+	bool needs_timer = sort->step == await_timer, spoilt = false;
 
 	pass_time(BETWEEN_STALLS_NS);
 	if (needs_timer) {
@@ -205,12 +210,16 @@ static void plant(const struct sort *sort)
 	}
 	ask_victim(ASKED_TO_BEGIN);
 	for (unsigned int i = 0; i < sort->steps; i++) {
+		uint64_t start_ns = now_ns();
+
 		keep_up_background();
 		sort->step();
+		spoilt |= sort->step == queue_work && now_ns() - start_ns > WORK_STEP_MAX_NS;
 	}
 	ask_victim(ASKED_TO_END);
 	if (needs_timer)
 		must(ioctl(sampler_fd, PERF_EVENT_IOC_DISABLE, 0), "stop the timer");
+	return !spoilt;
 }
 
 static int open_clock(uint64_t period_ns)
@@ -259,7 +268,8 @@ int main(int argc, char **argv)
 	for (size_t done = 0, count = strtoul(argv[2], NULL, 10); done < count; done++) {
 		const struct sort *sort = &sorts[done % N_SORTS];
 
-		plant(sort);
+		while (!plant(sort))
+			continue;
 		printf("@%" PRIu64 ".%09" PRIu64 " %" PRIu64 "ns cpu=%u %s\n", began_ns / (1000 * MS),
 		       began_ns % (1000 * MS), ended_ns - began_ns, target, sort->name);
 	}

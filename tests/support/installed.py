@@ -16,7 +16,7 @@ def clean_guest(name=DEFAULT_MACHINE, qemu_options=()):
     with qemu.boot(MACHINES[name], qemu_options) as guest:
         assert guest.run("command -v ipid || getent group ipid", check=False).status != 0
         product.install_workload(guest)
-        Kernel(guest).let_realtime_tasks_hold_cpus()
+        Kernel(guest).tune()
         yield guest
 
 

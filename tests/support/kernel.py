@@ -6,6 +6,7 @@ import time
 
 TRACEFS = "/sys/kernel/tracing"
 INSTANCES = f"{TRACEFS}/instances"
+MCE_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 PINS = "/sys/fs/bpf/ipid"
 # CAL, RES and IWI on x86, where TLB is a part of CAL. arm64 numbers its rows.
 IPI_ROWS = ("Function call interrupts", "Rescheduling interrupts", "IRQ work interrupts")
@@ -22,9 +23,13 @@ class Kernel:
         self.isolated = sorted(cpu_set(guest.machine.isolated))
         self._spinners = []
 
-    def let_realtime_tasks_hold_cpus(self):
-        """As on a tuned host: nothing takes an isolated CPU from a SCHED_FIFO task."""
+    def tune(self):
+        """As on a tuned host: nothing takes an isolated CPU from a SCHED_FIFO task.
+
+        The poll for machine checks is off too. It sends a busy CPU an IPI every five minutes.
+        """
         self.guest.run(f"""
+            if [ -e {MCE_INTERVAL} ]; then echo 0 >{MCE_INTERVAL}; fi
             echo -1 >/proc/sys/kernel/sched_rt_runtime_us
             for cpu in {" ".join(map(str, self.isolated))}; do
                 for file in /sys/kernel/debug/sched/{{fair,ext}}_server/cpu$cpu/runtime; do

@@ -3,6 +3,8 @@
 
 import json
 
+from support.waiting import eventually
+
 ALERT_ID = "015300866ef64a55a4164c3ae7a0af25"
 BUS_TARGET = "io.ipid1 /io/ipid1 io.ipid1.Monitor"
 DATABASE = "/var/lib/ipid/ipid.db"
@@ -78,6 +80,10 @@ class Service:
 
     def ask(self, arguments):
         return json.loads(self.guest.run(f"ipictl {arguments} --json").stdout)
+
+    def await_stacks(self):
+        """A storm pauses them for some seconds, and on tracefs so can ipid's own start."""
+        eventually(lambda: self.ask("status")["features"]["stacks"]["available"], "the stacks", 30)
 
     def top(self, arguments):
         return self.ask(f"top {arguments}")["rows"]

@@ -145,7 +145,7 @@ def test_ten_power_cuts(ipid, kernel, guest, cpu):
                 f"cut-{each}": 20 for each in range(cut + 1)
             }
     finally:
-        kernel.let_realtime_tasks_hold_cpus()
+        kernel.tune()
         ipid.systemctl("disable")
 
 

@@ -159,6 +159,8 @@ def test_a_newer_format(service, kernel, guest):
 @pytest.mark.long
 def test_steps_of_the_clock(service, kernel, guest, cpu):
     def step(seconds):
+        # Hits that ipid has not read yet would get the new time.
+        now(service)
         guest.run(f"date -s @$(($(date +%s) + {seconds}))")
         return since(now(service))
 
@@ -187,7 +189,7 @@ def test_a_reboot_is_a_gap_in_one_history(ipid, kernel, guest, cpu):
     start = since(now(ipid))
     kernel.send("msr", 3, cpu=cpu, name="two-boots")
     guest.reboot()
-    kernel.let_realtime_tasks_hold_cpus()
+    kernel.tune()
     ipid.systemctl("start")
     kernel.send("msr", 4, cpu=cpu, name="two-boots")
     assert count(ipid, "--since -1d --comm two-boots") == (7, False)

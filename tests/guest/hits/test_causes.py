@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support import needs
-from support.kernel import INSTANCES
+from support.kernel import INSTANCES, MCE_INTERVAL
 from support.service import pick, total
 from support.waiting import eventually
 
@@ -118,8 +118,7 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
         pytest.param(
             "tick-kick-timer",
             "nohz_full_kick_func",
-            "cd /sys/devices/system/machinecheck/*0; "
-            "echo 1 >check_interval; sleep 4; echo 300 >check_interval",
+            f"echo 1 >{MCE_INTERVAL}; sleep 4; echo 0 >{MCE_INTERVAL}",
             marks=[pytest.mark.long, needs.X86],
         ),
         ("overcommit-sync", "sync_overcommit_as", "sysctl vm.overcommit_memory={2,0}"),
@@ -137,8 +136,7 @@ def test_a_wakeup_by_a_timer_is_not_a_plain_one(ipid, guest, cpu):
         pytest.param(
             "mce-poll",
             "mce_cpu_restart",
-            "cd /sys/devices/system/machinecheck/*0; "
-            "for s in 301 300; do echo $s >check_interval; done",
+            f"for s in 300 0; do echo $s >{MCE_INTERVAL}; done",
             marks=needs.X86,
         ),
         (
@@ -185,9 +183,11 @@ def test_a_replaced_trace_filter_gets_its_cause(ipid, guest, kernel, cpu):
 
 
 def test_ipid_owns_up_to_its_start(stopped_ipid, guest, cpu):
+    """The window leaves out earlier boots, in which another task had the same pid."""
+    start = guest.run("date +%s.%6N").stdout.strip()
     stopped_ipid.systemctl("start")
     pid = int(stopped_ipid.property("MainPID"))
-    rows = stopped_ipid.top(f"--cpu {cpu} --kind call --by comm,cause")
+    rows = stopped_ipid.top(f"--since @{start} --cpu {cpu} --kind call --by comm,cause")
     assert {row["cause"] for row in rows if row["pid"] == pid} == {"ipid-start"}
 
 

@@ -180,6 +180,7 @@ def test_a_halt_is_no_exit_of_a_hit(ipid, kernel, guest, cpu, start_vm):
 )
 def test_what_the_host_does_to_a_guest_has_its_cause(ipid, guest, cpu, start_vm, signal, cause):
     pid = start_vm(f"{cpu} 0 'CPU 0/KVM' spin -name {cause}")
+    ipid.await_stacks()
     since = ipid.from_now()
 
     guest.run(f"kill -{signal} {pid}; until [ -s /run/ipid-vm.done ]; do sleep 0.1; done")

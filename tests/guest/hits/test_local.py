@@ -3,6 +3,7 @@
 
 import pytest
 
+from support.kernel import MCE_INTERVAL
 from support.local_noise import apply_remedy, device_irq, run_time_ns, stray_task, use_shared_folder
 from support.service import pick, total
 from support.waiting import eventually
@@ -10,7 +11,6 @@ from support.waiting import eventually
 pytestmark = pytest.mark.sources("bpf", "tracefs")
 
 X86 = ("6.12", "6.12-rt", "6.1", "6.18", "newest")
-MCE_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 
 
 @pytest.mark.machines(*X86, "patched", "arm64")
@@ -88,8 +88,9 @@ def test_a_pinned_hrtimer_names_who_armed_it(ipid, guest, cpu):
 def test_a_wheel_timer_is_counted_and_switched_off(ipid, kernel, guest, cpu):
     """Each run of the machine-check timer adds one to the row MCP."""
     kernel.spin(cpu, "trader", fifo=False)
-    old = guest.run(f"cat {MCE_INTERVAL}").stdout.strip()
     try:
+        # Only a write that changes the interval polls.
+        guest.run(f"echo 300 >{MCE_INTERVAL}")
         window, before = f"{ipid.from_now()} --cpu {cpu}", kernel.counters(cpu)["MCP"]
         guest.run(f"echo 0 >{MCE_INTERVAL}")
         polls_of_a_write = kernel.counters(cpu)["MCP"] - before
@@ -107,7 +108,7 @@ def test_a_wheel_timer_is_counted_and_switched_off(ipid, kernel, guest, cpu):
         ]
         assert total(ipid.top(f"{window} --cause tick-timer")) >= 1
     finally:
-        guest.run(f"echo {old} >{MCE_INTERVAL}")
+        guest.run(f"echo 0 >{MCE_INTERVAL}")
 
 
 @pytest.mark.machines(*X86, "arm64")
@@ -128,7 +129,8 @@ def test_a_network_softirq_names_what_raised_it(ipid, kernel, guest, cpu):
 def test_an_nmi_names_its_handler(ipid, kernel, guest, cpu):
     kernel.spin(cpu, "trader")
     window, before = ipid.from_now(), kernel.counters(cpu)["NMI"]
-    guest.run("for i in 1 2 3; do echo l >/proc/sysrq-trigger; done")
+    # A CPU holds one NMI back at most, and the sender does not always wait for the handler.
+    guest.run("for i in 1 2 3; do echo l >/proc/sysrq-trigger; sleep 0.3; done")
 
     assert kernel.counters(cpu)["NMI"] - before == 3
     rows = ipid.top(f"{window} --cpu {cpu} --kind nmi --by function,comm,cause,victim")

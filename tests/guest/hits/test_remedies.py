@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from support import needs
-from support.kernel import INSTANCES
+from support.kernel import INSTANCES, MCE_INTERVAL
 from support.local_noise import device_irq, use_shared_folder
 from support.service import total
 
@@ -15,7 +15,6 @@ pytestmark = [pytest.mark.long, needs.X86]
 
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 THP = "/sys/kernel/mm/transparent_hugepage"
-MCE_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 RPS = "/sys/class/net/lo/queues/rx-0/rps_cpus"
 # No IPI is sent while the last one's packet still waits.
 PACKETS = "taskset -c 0 bash -c 'for i in {1..10}; do echo >/dev/udp/127.0.0.1/9; sleep 0.1; done'"
@@ -178,7 +177,7 @@ CASES = [
         "timer-mce",
         "sleep 4",
         f"echo 1 >{MCE_INTERVAL}; {spinner()}",
-        f"echo 300 >{MCE_INTERVAL}",
+        f"echo 0 >{MCE_INTERVAL}",
         in_force="no polling",
     ),
     Case(

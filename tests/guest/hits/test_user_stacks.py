@@ -66,7 +66,7 @@ def test_two_functions_with_equal_frames_are_told_apart(ipid, build, guest, cpu)
     program, window = build("gw", "-g"), ipid.from_now()
     guest.run(f"cp {program} {program}-off; systemd-run -u gw --wait {program}-off {cpu} count")
     assert callers(ipid, "gw-off") == [("-", 19)]
-    assert "UserStacks=gw.service" in guest.run(f"ipictl why {flushes('gw-off')}").stdout
+    assert "UserStacks=gw.service" in guest.run(f"ipictl why {window} {flushes('gw-off')}").stdout
     assert not ipid.ask(f"top {window} --comm gw-off --caller rotate_log")["coverage"]["complete"]
 
     ipid.add_config("[Daemon]\nUserStacks=yes\n")

@@ -17,7 +17,7 @@ pytestmark = [
 def lock_down(stopped_ipid, guest, kernel):
     yield lambda mode: guest.run(f"echo {mode} >/sys/kernel/security/lockdown")
     guest.reboot()
-    kernel.let_realtime_tasks_hold_cpus()
+    kernel.tune()
 
 
 def count(ipid, kernel, cpu, name):

@@ -41,18 +41,16 @@ def test_a_restart_sends_no_ipi_to_a_nohz_full_task_in_user_mode(ipid, kernel, c
     assert kernel.ipis(cpu) == before, ipid.top(f"--cpu {cpu} --since 10s")
 
 
-def has_stacks(ipid):
-    return ipid.ask("status")["features"]["stacks"]["available"]
-
-
 def query(ipid, guest, other):
-    guest.run("ipictl top --isolated; ipictl cpus; ipictl events --limit 5; ipictl why")
+    """Beside a task in the kernel, the emulator is too slow for the history of earlier tests."""
+    for verb in ("top --isolated", "cpus", "events --limit 5", "why"):
+        guest.run(f"ipictl {verb} --since 30s")
 
 
 def storm(ipid, guest, other):
     """Enough to pause the stacks."""
     guest.run(f"ipid-workload membarrier --count 15000 --cpu {other} --name storm")
-    eventually(lambda: has_stacks(ipid), "the storm's end", 30)
+    ipid.await_stacks()
 
 
 def switch_stacks(ipid, guest, other):
@@ -63,7 +61,7 @@ def switch_stacks(ipid, guest, other):
             kill -HUP {ipid.property("MainPID")}
             ipid-workload membarrier --count 50 --cpu {other} --name burst
         """)
-    eventually(lambda: has_stacks(ipid), "the stacks", 30)
+    ipid.await_stacks()
 
 
 def change_cpus(ipid, guest, other):

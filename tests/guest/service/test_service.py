@@ -54,7 +54,7 @@ def test_starts_at_boot_before_the_bus(ipid, kernel, guest, cpu):
     kernel.send("msr", 3, cpu=cpu, name="rebooted")
     ipid.systemctl("enable")
     guest.reboot()
-    kernel.let_realtime_tasks_hold_cpus()
+    kernel.tune()
     ipid.systemctl("disable")
 
     assert ipid.property("NRestarts") == "0"

@@ -41,6 +41,7 @@ def test_the_sanitized_build_weathers_a_storm(stopped_ipid, kernel, guest, scrat
         eventually(lambda: guest.run("ipictl status", check=False).status == 0, "the bus name", 60)
         kernel.send("membarrier", 3000, cpu=cpu, name="before-storm")
         assert total(stopped_ipid.top("--comm before-storm --function ipi_mb")) == 3000
+        window, before = stopped_ipid.from_now(), kernel.settled_ipis(cpu)
         # Enough to overflow a buffer, among short-lived tasks and a client's queries.
         guest.run(
             f"""
@@ -56,12 +57,15 @@ def test_the_sanitized_build_weathers_a_storm(stopped_ipid, kernel, guest, scrat
             """,
             timeout=180,
         )
-        answer = stopped_ipid.ask("top --comm flood --function ipi_mb")
+        # Fewer than were asked for: a call skips the victim while another task has its CPU.
+        arrived = kernel.ipis(cpu) - before
+        flood = stopped_ipid.top("--comm flood --function ipi_mb")
+        answer = stopped_ipid.ask(f"top {window} --cpu {cpu} --by kind")
         status, stderr = daemon.terminate()
 
     assert status == 0, stderr
-    assert 0 < total(answer["rows"]) <= 60000
-    if total(answer["rows"]) < 60000:
+    assert 0 < total(flood) <= 60000
+    if total(answer["rows"], "interrupts") < arrived:
         assert not answer["coverage"]["complete"]
         assert answer["coverage"]["lost_events"] > 0
     assert kernel.tracing() == []

@@ -8,6 +8,7 @@ import re
 import pytest
 
 from support import needs
+from support.kernel import MCE_INTERVAL
 from support.local_noise import device_irq, use_shared_folder
 from support.service import assert_one_line_error
 from support.waiting import eventually
@@ -133,7 +134,7 @@ def test_the_history_ranks_the_fixes(ipid, guest, kernel, change, cpu):
 @needs.X86
 def test_the_history_shows_a_timer_that_a_second_misses(ipid, guest, kernel, change, cpu):
     kernel.spin(cpu, fifo=False)
-    change({"/sys/devices/system/machinecheck/machinecheck0/check_interval": 5})
+    change({MCE_INTERVAL: 5})
     window = ipid.from_now()
     guest.run("sleep 13")
     for _ in range(3):
@@ -213,7 +214,8 @@ def test_the_report_fits_a_terminal(guest, change):
     *lines, summary = text.splitlines()
     assert re.search(r"^PROBLEM +thp ", text, re.MULTILINE)
     assert f"`echo madvise > {THP}`" in text
-    assert all(len(line) <= 60 for line in lines if "`" not in line)
+    # Commands and single words, such as paths, stay whole.
+    assert [line for line in lines if len(line) > 60 and " " in line[25:] and "`" not in line] == []
     assert "checks found a problem for CPUs 2-3" in summary
 
 

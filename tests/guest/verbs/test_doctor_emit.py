@@ -187,6 +187,6 @@ def test_a_kernel_that_is_locked_down_is_said_to_be(guest):
         row = rows(guest)["fair-server"]
     finally:
         reboot(guest)
-        Kernel(guest).let_realtime_tasks_hold_cpus()
+        Kernel(guest).tune()
     assert row["ok"] is None
     assert "Secure Boot" in row["detail"]

@@ -112,7 +112,7 @@ def main(work):
     with qemu.boot(MACHINES[DEFAULT_MACHINE]) as guest:
         service, kernel = Service(guest), Kernel(guest)
         release.install(guest)
-        kernel.let_realtime_tasks_hold_cpus()
+        kernel.tune()
         windows = record_two_runs(guest, service, kernel)
         take_database(guest, service, database)
         costs = record_changes_of_cost(guest, service, kernel)
