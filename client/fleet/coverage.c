@@ -105,6 +105,8 @@ static void add_coverage(json_object **place, json_object *part)
 	join_windows(sum, part);
 	json_set_bool(sum, "complete", json_flag(sum, "complete") && json_flag(part, "complete"));
 	json_set_bool(sum, "all", json_flag(sum, "all") || json_flag(part, "all"));
+	if (json_flag(part, "vcpus_may_be_elsewhere"))
+		json_set_bool(sum, "vcpus_may_be_elsewhere", true);
 	FOREACH (key, counts)
 		if (json_object_object_get_ex(part, *key, NULL))
 			count_add(sum, part, *key);

@@ -53,17 +53,11 @@ static size_t before_side_suffix(const char *name)
 	return before_suffix(name, "-wal") ?: before_suffix(name, "-shm") ?: before_suffix(name, "-journal");
 }
 
+/* An archive may hold one. */
 static bool is_packed_database(const char *name)
 {
-	static const char *const endings[] = { "gz", "xz", "zst", "bz2", "lz4", "zip" };
-
-	FOREACH (ending, endings) {
-		AUTO(string) glob = xasprintf("*.db.%s", *ending);
-
-		if (fnmatch(glob, name, FNM_CASEFOLD) == 0)
-			return true;
-	}
-	return false;
+	return fnmatch("*.@(@(db|sqlite|tar).@(gz|xz|zst|bz2|lz4)|tar|tgz|zip)", name,
+		       FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
 
 /* By its header. One that cannot be read may be one. */
@@ -101,7 +95,7 @@ static void take_file(struct found_files *files, const FTSENT *entry)
 	if (before_side_suffix(name))
 		take_side_file(files, path);
 	else if (is_packed_database(name))
-		add_file(files, path, xasprintf("%s is compressed; unpack it", path));
+		add_file(files, path, xasprintf("%s is packed; unpack it", path));
 	else if (before_extension(name) || (entry->fts_info == FTS_F && may_be_database(path)))
 		add_file(files, path, NULL);
 	else

@@ -320,3 +320,13 @@ def test_a_hosts_name_is_other_peoples_text(ipictl, three):
 )
 def test_refusals(ipictl, three, arguments, words, status):
     assert_one_line_error(ipictl.run(arguments), words, status=status)
+
+
+@pytest.mark.parametrize("partly_watched", ["a", "b"])
+def test_one_host_is_enough_to_hide_a_virtual_cpu(ipictl, store, partly_watched):
+    paths = {name: store(Host(n).tick(1), f"fleet/{name}.db") for n, name in enumerate("ab")}
+    question = "top --db fleet --vm web1"
+    assert "vcpus_may_be_elsewhere" not in ipictl.json(question)["coverage"]
+
+    change(paths[partly_watched], "UPDATE coverage SET watched = '2'")
+    assert ipictl.json(question)["coverage"]["vcpus_may_be_elsewhere"]
