@@ -79,8 +79,8 @@
         lost_events    t
         untraced_ipis  t
         ignored_hits   t   With an ignore_ key: the hits that only those keys kept out.
-        vcpus_may_be_elsewhere  b  Only if true: the query is about virtual CPUs and names no CPUs,
-                           and some are not watched.
+        vcpus_may_be_elsewhere  b  Only if true: the query is about virtual CPUs and has no cpu key,
+                           and some CPUs are not watched or are left out.
         cpus           s   The CPUs that the answer is about.
         notes          as  What is missing, in words. A complete answer can have notes too.
       and, in an answer about hits:
@@ -388,6 +388,7 @@
       meta also has version, source, dialect, features, watched_cpus and isolated_cpus, as in
       Status, and:
         possible_cpus    s
+        vcpu_cpus        s      From a daemon: the CPUs that a virtual CPU is pinned to.
         paused           b      Tracing is interrupted now.
         unwatched_usec   t      How long it has been interrupted, in all.
         has_times        b      Hits are timed, or were at some point.

@@ -46,8 +46,13 @@ static char *doubt_counts(const struct check *check)
 	if (!json_flag(coverage, "complete"))
 		return xstrdup("coverage is incomplete");
 	if (json_flag(coverage, "vcpus_may_be_elsewhere"))
-		return xstrdup("a virtual CPU may have run on a CPU that is not watched, so name its CPUs "
-			       "with --cpu");
+		return xstrdup(
+			"a virtual CPU may have run on a CPU that is not watched or is left out, so name its "
+			"CPUs with --cpu");
+	if (check->victim_is_unseen)
+		return xstrdup("no hit on record shows that virtual machine or pod on these CPUs; check its "
+			       "name, or "
+			       "judge the CPUs with --cpu alone");
 	if (json_number(coverage, "observed_usec") == 0)
 		return xstrdup("the window is empty");
 	if (check->unmeasured)

@@ -88,6 +88,31 @@ static int count_unmeasured(struct check *check, struct backend *backend, json_o
 	return r;
 }
 
+/* A sender's absence is what a gate hopes for. A victim's means that nothing was tested. */
+static int look_for_victim(struct check *check, struct backend *backend, json_object *request,
+			   struct error *error)
+{
+	static const char *const keys[] = { "vm", "vcpu", "victim_pod", "victim_namespace",
+					    "victim_pod_name" };
+	AUTO(json) ever = json_new_object();
+	AUTO(json) by_cpu = NULL;
+
+	FOREACH (key, keys)
+		if (json_get(request, *key))
+			json_set(ever, *key, json_object_get(json_get(request, *key)));
+	if (json_object_object_length(ever) == 0)
+		return 0;
+	if (check->options->cpu)
+		json_set_text(ever, "cpu", check->options->cpu);
+	json_set_bool(ever, "all", true);
+	json_set_number(ever, "since_usec", 0);
+
+	int r = ask_by_cpu(backend, ever, &by_cpu, error);
+
+	check->victim_is_unseen = json_length(json_get(by_cpu, "rows")) == 0;
+	return r;
+}
+
 bool check_is_over(const struct check *check)
 {
 	for (size_t i = 0; i < N_BUDGETS; i++)
@@ -181,5 +206,7 @@ int check_gather(struct check *check, struct backend *backend, struct error *err
 						   : ask(check, backend, request, error);
 	if (r == 0 && (options->budgets[BUDGET_STOLEN].given || options->budgets[BUDGET_SINGLE].given))
 		r = count_unmeasured(check, backend, request, error);
+	if (r == 0 && check->totals[BUDGET_HITS] == 0)
+		r = look_for_victim(check, backend, request, error);
 	return r;
 }

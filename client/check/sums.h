@@ -28,6 +28,8 @@ struct check {
 	uint64_t skipped_hits;
 	/* The sums are over the budget only with a stored second that holds a skipped part too. */
 	bool end_is_blurred;
+	/* The filters name a virtual machine or a victim's pod that no hit on these CPUs has ever had. */
+	bool victim_is_unseen;
 };
 
 /* Fills in all but `options` and `command`. The caller frees `answer`, also after a failure. */

@@ -13,6 +13,7 @@ static struct cpuset spare_cpus(const struct host_state *host)
 	struct cpuset spare = host->topology.online;
 
 	cpuset_subtract(&spare, &host->topology.isolated);
+	cpuset_subtract(&spare, &host->topology.vcpus);
 	cpuset_subtract(&spare, &host->cpus);
 	return spare;
 }

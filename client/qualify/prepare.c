@@ -7,6 +7,7 @@
 #include "client/doctor/tasks.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
+#include "common/machine/vcpus.h"
 
 #define DEFAULT_THRESHOLD_NS (10 * NSEC_PER_USEC)
 /* Below this, the spinner's own turns would be gaps. */
@@ -67,6 +68,7 @@ static int choose_cpus(const struct cli_options *options, json_object *status, s
 		return -EIO;
 	(void)cpuset_parse(json_text(status, "isolated_cpus") ?: "", CPUS_MAX, &configured, &ignored);
 	topology_set_configured(topology, &configured);
+	topology->vcpus = vcpus_find_pinned();
 	*cpus = topology->online;
 	if (options->cpu && cpuset_parse(options->cpu, cpuset_end(&topology->possible), cpus, error) < 0)
 		return fail_within(error, -EINVAL, "--cpu");

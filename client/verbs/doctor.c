@@ -11,6 +11,7 @@
 #include "client/render/render.h"
 #include "common/base/times.h"
 #include "common/machine/container.h"
+#include "common/machine/vcpus.h"
 #include "common/query/answer.h"
 
 #define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
@@ -63,6 +64,19 @@ static int choose_cpus(const struct cli_options *options, const struct cpuset *c
 	topology_read_affinity(&allowed);
 	topology_avoid_isolated(topology, &allowed);
 	return 0;
+}
+
+static void remark_on_vcpus(const struct topology *topology, json_object *notes)
+{
+	struct cpuset others = topology->vcpus;
+
+	cpuset_subtract(&others, &topology->watched);
+
+	AUTO(string) cpus = cpuset_format(&others);
+
+	if (*cpus)
+		json_push_text(notes, "Virtual CPUs are pinned to other CPUs; --cpu %s examines those.",
+			       cpus);
 }
 
 /* `request` has the window. Fails only if that is wrong: doctor does without a history that it cannot get. */
@@ -121,6 +135,7 @@ static int run(const struct cli_options *options, struct error *error)
 		return r;
 	if (topology_read("", NULL, &topology, &warning, error) < 0)
 		return -EIO;
+	topology.vcpus = vcpus_find_pinned();
 	/* Leave the CPUs that are known to be isolated before waiting for the daemon to name more. */
 	if ((r = choose_cpus(options, &configured, &topology, error)) < 0)
 		return r;
@@ -132,6 +147,8 @@ static int run(const struct cli_options *options, struct error *error)
 	if (asked == -EACCES || asked == -ETIMEDOUT)
 		json_push_text(notes, "ipid %s, so its Isolated= and its history are not counted.",
 			       asked == -EACCES ? "answers only root and the group ipid" : "did not answer");
+	if (!options->cpu)
+		remark_on_vcpus(&topology, notes);
 
 	AUTO(host_state) host = doctor_watch(&topology);
 

@@ -52,22 +52,28 @@ static int ask(const struct counter_source *source, json_object **ret_sent, json
 	return 0;
 }
 
-/* The daemon knows more isolated CPUs than an ordinary user can find. */
-static void avoid_isolated(struct counter_source *source, const char *by_daemon)
+/* The daemon knows more isolated CPUs, and more virtual ones, than an ordinary user can find. */
+static void avoid_isolated(struct counter_source *source, json_object *answer)
 {
+	const char *isolated = json_text(answer, "isolated_cpus") ?: "";
+	const char *vcpus = json_text(answer, "vcpu_cpus") ?: "";
+	AUTO(string) both = xasprintf("%s/%s", isolated, vcpus);
 	struct topology topology;
-	struct cpuset configured;
+	struct cpuset configured, pinned;
 	struct error ignored;
 
-	if (cpuset_parse(by_daemon, CPUS_MAX, &configured, &ignored) < 0 ||
-	    (streq(source->avoided, by_daemon) && !topology_may_run_on(&configured)) ||
+	if (cpuset_parse(isolated, CPUS_MAX, &configured, &ignored) < 0 ||
+	    cpuset_parse(vcpus, CPUS_MAX, &pinned, &ignored) < 0 ||
+	    (streq(source->avoided, both) && !topology_may_run_on(&configured) &&
+	     !topology_may_run_on(&pinned)) ||
 	    topology_read("", NULL, &topology, &ignored, &ignored) < 0)
 		return;
 	topology_set_configured(&topology, &configured);
 	topology.watched = topology.isolated;
+	topology.vcpus = pinned;
 	topology_avoid_isolated(&topology, &source->allowed);
 	free(source->avoided);
-	source->avoided = xstrdup(by_daemon);
+	source->avoided = TAKE(both);
 }
 
 static void log_change(struct counter_source *source, const struct error *failure)
@@ -92,14 +98,14 @@ static char *scrape(void *context)
 		failure.text[0] = '\0';
 	log_change(source, &failure);
 	if (answer && !source->file)
-		avoid_isolated(source, json_text(answer, "isolated_cpus") ?: "");
+		avoid_isolated(source, answer);
 	return exposition_format(answer, all);
 }
 
 static int serve(struct counter_source *source, struct error *error)
 {
 	topology_read_affinity(&source->allowed);
-	avoid_isolated(source, "");
+	avoid_isolated(source, NULL);
 
 	int r = server_run(source->options->listen, &(struct scraper){ scrape, source }, error);
 

@@ -36,6 +36,8 @@ char *sql_for_class(enum hit_class class, const char *sql);
 #define FACT_ALERTS_DROPPED "alerts_dropped_until_usec"
 /* When this file took the place of one that was damaged or removed. */
 #define FACT_HISTORY_LOST "history_lost_usec"
+/* The CPUs that a virtual CPU is pinned to. */
+#define FACT_VCPU_CPUS "vcpu_cpus"
 #define SQL_DROP_ALERTS_UNTIL                                                                                \
 	"INSERT INTO facts VALUES ('" FACT_ALERTS_DROPPED                                                    \
 	"', ?1) ON CONFLICT (key) DO UPDATE SET value = max(value + 0, ?1)"

@@ -171,6 +171,7 @@ static void describe_source(const struct query *query, const struct counts *coun
 	json_object *answer = query->answer;
 	json_object *untraced = json_set(answer, "untraced_by_cpu", json_new_object());
 	AUTO(string) possible = cpuset_format(&counts->possible);
+	AUTO(string) vcpus = cpuset_format(&counts->vcpus);
 	bool timed = counts->timed;
 
 	for (size_t i = 0; i < counts->n_series; i++)
@@ -180,6 +181,7 @@ static void describe_source(const struct query *query, const struct counts *coun
 		json_set(answer, *key, json_object_get(json_get(counts->status, *key)));
 	json_set_text(answer, "source", query->from_capture ? "capture" : "live");
 	json_set_text(answer, "possible_cpus", possible);
+	json_set_text(answer, "vcpu_cpus", vcpus);
 	json_set_text(answer, "noise_cpus", noise_cpus(counts->status));
 	json_set_bool(answer, "paused", counts->paused);
 	json_set_number(answer, "unwatched_usec", counts->shortfall.unwatched_usec);

@@ -40,6 +40,8 @@ struct counts {
 	struct series *workloads;
 	size_t n_workloads;
 	struct cpuset possible;
+	/* As of now. */
+	struct cpuset vcpus;
 	struct cpu_totals *cpus;
 	unsigned int n_cpus;
 	struct shortfall shortfall;

@@ -200,13 +200,14 @@ static void remark_on_cpus(const struct query *query, const struct coverage *cov
 	struct cpuset at_times = watched_only_at_times(coverage);
 	AUTO(string) cpus = cpuset_describe(&at_times);
 
-	if (request->has_cpus || request->only_isolated || query->from_capture)
+	if (request->has_cpus || query->from_capture)
 		return;
-	if (!cpuset_is_empty(&at_times) && cpuset_is_empty(&coverage->unwatched))
+	if (!request->only_isolated && !cpuset_is_empty(&at_times) && cpuset_is_empty(&coverage->unwatched))
 		json_push_text(notes, "ipid watched %s for only a part of this window.", cpus);
 	if (request_names_vcpus(request) &&
 	    cpuset_count(&coverage->always) < db_query_number(query->db, "SELECT count(*) FROM cpus")) {
-		json_push_text(notes, "A virtual CPU is seen only while it is on one of these CPUs.");
+		json_push_text(notes, "A virtual CPU counts only while it is on %s CPU.",
+			       request->only_isolated ? "an isolated" : "a watched");
 		json_set_bool(json_get(query->answer, "coverage"), "vcpus_may_be_elsewhere", true);
 	}
 }

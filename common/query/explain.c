@@ -17,6 +17,8 @@
 #define NOTES_MAX 8
 /* A work item is found by the time at which it was queued, and can wait long to run. */
 #define LONGEST_WAIT_USEC USEC_PER_HOUR
+/* A guest stays out for no longer than this after a hit that has an `exit_ns`. */
+#define EXIT_REACH_USEC (USEC_PER_SEC / 10)
 /* A sender is named only for this part of a stall or more; the second if hits may be missing. */
 #define BLAME_DIVISOR 10
 #define DOUBTFUL_BLAME_DIVISOR 2
@@ -27,6 +29,8 @@ struct stall {
 	struct hit_share *hits;
 	size_t n_hits;
 	uint64_t explained_ns;
+	/* The longest exit of a guest that may reach into the stall, though its hit does not. */
+	uint64_t near_exit_ns;
 	struct stall_blame blame;
 	/* While hits are gathered: the latest end of this stall and those that start before it on its CPU. */
 	uint64_t reach_ns;
@@ -52,17 +56,27 @@ static int compare_places(const void *left, const void *right)
 		       ?: compare_times(left, right);
 }
 
+/* The part of a guest's exit that is outside its hit. It is not kept on which side that lies. */
+static uint64_t exit_overhang_ns(const struct single_hit *hit)
+{
+	uint64_t exit_ns = hit->ns[MEASURE_EXIT], own_ns = single_hit_end_ns(hit) - single_hit_start_ns(hit);
+
+	return MIN(exit_ns - MIN(exit_ns, own_ns), single_hit_start_ns(hit));
+}
+
 static int offer_hit(void *context, const struct single_hit *hit)
 {
 	struct pass *pass = context;
+	uint64_t overhang_ns = exit_overhang_ns(hit);
+	uint64_t from_ns = single_hit_start_ns(hit) - overhang_ns,
+		 to_ns = single_hit_end_ns(hit) + overhang_ns;
 	size_t low = 0, high = pass->count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 		const struct stall *stall = pass->stalls[middle];
 
-		if ((COMPARE(stall->asked.cpu, hit->cpu)
-			     ?: COMPARE(stall->reach_ns, single_hit_start_ns(hit))) < 0)
+		if ((COMPARE(stall->asked.cpu, hit->cpu) ?: COMPARE(stall->reach_ns, from_ns)) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -70,8 +84,10 @@ static int offer_hit(void *context, const struct single_hit *hit)
 	for (; low < pass->count; low++) {
 		struct stall *stall = pass->stalls[low];
 
-		if (stall->asked.cpu != hit->cpu || stall->asked.times.from_ns > single_hit_end_ns(hit))
+		if (stall->asked.cpu != hit->cpu || stall->asked.times.from_ns > to_ns)
 			break;
+		if (overhang_ns && from_ns < stall->asked.times.to_ns && to_ns > stall->asked.times.from_ns)
+			stall->near_exit_ns = MAX(stall->near_exit_ns, hit->ns[MEASURE_EXIT]);
 		if (!stall_may_involve(&stall->asked.times, hit))
 			continue;
 		if (pass->n_hits++ == STALL_HITS_MAX)
@@ -113,6 +129,9 @@ static int run_pass(struct pass *pass)
 
 		stall->reach_ns = MAX(stall->asked.times.to_ns, follows ? pass->stalls[i - 1]->reach_ns : 0);
 	}
+
+	part.window.since_usec -= MIN(part.window.since_usec, EXIT_REACH_USEC);
+	part.window.until_usec += EXIT_REACH_USEC;
 
 	struct single_range range = { .reaching_ns = part.window.since_usec * NSEC_PER_USEC };
 
@@ -328,6 +347,16 @@ static bool keep_to_vcpu(const struct filter *filter, struct stall *stall)
 	return has_own || (!n_before && !stall->asked.may_be_elsewhere);
 }
 
+static struct stall_state doubt_quiet(struct query *query, uint64_t exit_ns)
+{
+	AUTO(string) note = xasprintf(
+		"No hit had the CPU then, but the guest was out for %s around one nearby, and may have been "
+		"out at that moment. --within %" PRIu64 "us shows that hit.",
+		format_duration(exit_ns).text, exit_ns / NSEC_PER_USEC + 1);
+
+	return (struct stall_state){ "not-kept", names_intern(query->names, note) };
+}
+
 static int answer_stalls(struct query *query, struct stall **stalls, size_t count)
 {
 	static const char *const columns[] = { "time_usec",      "cpu",           "took_ns",
@@ -357,6 +386,8 @@ static int answer_stalls(struct query *query, struct stall **stalls, size_t coun
 		stall->explained_ns = stall_share_out(&stall->asked.times, stall->hits, &stall->n_hits);
 		stall->blame = stall_blame(stall->hits, stall->n_hits);
 		r = stall_judge_state(judge, &stall->asked, &stall->state);
+		if (!stall->state.defect && !stall->n_hits && stall->near_exit_ns)
+			stall->state = doubt_quiet(query, stall->near_exit_ns);
 		if (!streq(stall->state.defect, "not-watched") || stall->n_hits)
 			want_stored(query->recording, &stall->asked);
 	}

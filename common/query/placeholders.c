@@ -2,6 +2,7 @@
 #include "common/query/placeholders.h"
 
 #include "common/base/text.h"
+#include "common/db/schema.h"
 #include "common/query/setting_files.h"
 
 int housekeeping_read(const struct query *query, struct cpuset *ret)
@@ -9,12 +10,17 @@ int housekeeping_read(const struct query *query, struct cpuset *ret)
 	AUTO(statement) cpus =
 		db_prepare(query->db, "SELECT cpu FROM cpus WHERE online IS NOT 0 AND NOT isolated"
 				      " AND (? OR (SELECT max(isolated) FROM cpus))");
+	AUTO(string) listed = db_fact(query->db, FACT_VCPU_CPUS);
+	struct cpuset vcpus;
 	int r;
 
+	if (cpuset_parse(listed ?: "", CPUS_MAX, &vcpus, query->error) < 0)
+		return fail_within(query->error, -EBADMSG, "the list of virtual CPUs is damaged");
 	*ret = (struct cpuset){ 0 };
 	db_bind(cpus, "n", (uint64_t)!query->from_capture);
 	while ((r = db_step(query->db, cpus, query->error)) > 0)
 		cpuset_add(ret, (unsigned int)db_number(cpus, 0));
+	cpuset_subtract(ret, &vcpus);
 	return r;
 }
 

@@ -41,6 +41,8 @@ static void append_interrupt(char **text, const char *const *field)
 
 	if (field[FIELD_IRQ])
 		append(text, " from %s (IRQ %s)", function, field[FIELD_IRQ]);
+	else if (streq(field[FIELD_KIND], function))
+		append(text, " from the %s", function);
 	else if (kind_is_local(field[FIELD_KIND]))
 		append(text, " from the %s %s%s%s", field[FIELD_KIND], function, source ? " via " : "",
 		       source ?: "");

@@ -4,7 +4,7 @@
 struct counters {
 	uint64_t start_ns, start_usec;
 	struct series_set *set, *workloads;
-	struct cpuset possible;
+	struct cpuset possible, vcpus;
 	struct shortfall shortfall;
 	struct cpu_totals *cpus;
 	unsigned int n_cpus;
@@ -100,6 +100,7 @@ void counters_add_unrecorded(struct counters *counters, unsigned int cpu, uint64
 void counters_set_topology(struct counters *counters, const struct topology *topology)
 {
 	cpuset_join(&counters->possible, &topology->possible);
+	counters->vcpus = topology->vcpus;
 	cpuset_join(&counters->shortfall.ever_watched, &topology->watched);
 	cpuset_intersect(&counters->shortfall.always_watched, &topology->watched);
 	cpuset_join(&counters->shortfall.ever_noise, &topology->noise);
@@ -182,6 +183,7 @@ struct counts *counters_read(struct counters *counters, const struct batch *open
 	counts->has_kernel_counts = true;
 	counts->paused = counters->paused;
 	counts->possible = counters->possible;
+	counts->vcpus = counters->vcpus;
 	counts->since_usec = counters->start_usec;
 	counts->until_usec = now_usec;
 	counts->elapsed_usec = now_ns / NSEC_PER_USEC - counters->start_ns / NSEC_PER_USEC;

@@ -36,6 +36,10 @@ void avoid_isolated_cpus(const struct topology *topology, const struct cpuset *a
 	if (!topology_avoid_isolated(topology, allowed))
 		log_line(LOG_WARNING,
 			 "Every CPU that ipid may run on is isolated, so it has to disturb one.");
+	else if (topology_may_run_on(&topology->vcpus))
+		log_line(LOG_WARNING,
+			 "Every CPU that ipid may run on is isolated or has a virtual CPU pinned "
+			 "to it, so it has to disturb a guest.");
 }
 
 static bool has_new_topology(const struct reconfigure *reconfigure)
@@ -52,7 +56,8 @@ static void read_settings(void *context)
 	settings_read_again(reconfigure->settings, reconfigure->reloads, &reconfigure->found);
 	if (has_new_topology(reconfigure))
 		avoid_isolated_cpus(&reconfigure->found.topology, &reconfigure->allowed);
-	else if (topology_may_run_on(&reconfigure->settings->topology.isolated))
+	else if (topology_may_run_on(&reconfigure->settings->topology.isolated) ||
+		 topology_may_run_on(&reconfigure->settings->topology.vcpus))
 		(void)topology_avoid_isolated(&reconfigure->settings->topology, &reconfigure->allowed);
 }
 

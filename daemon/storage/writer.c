@@ -199,6 +199,12 @@ static void write_alerts(struct writer *writer, const struct batch *batch)
 
 static void write_topology(struct writer *writer, const struct topology *topology)
 {
+	AUTO(string) vcpus = cpuset_format(&topology->vcpus);
+
+	if (*vcpus)
+		RUN(writer, SET_FACT, "ss", FACT_VCPU_CPUS, vcpus);
+	else
+		RUN(writer, DELETE_FACT, "s", FACT_VCPU_CPUS);
 	transaction_exec(&writer->transaction, "DELETE FROM cpus");
 	CPUSET_FOREACH (cpu, &topology->possible) {
 		AUTO(string) sources = xstrdup("");

@@ -30,3 +30,14 @@ class Metrics:
         for key, value in earlier.samples.items():
             assert key in self.samples
             assert self.samples[key] >= value or not key[0].endswith("_total"), key
+
+
+def scrape(guest, host="127.0.0.1", port=9742):
+    reply = guest.run(f"""
+        exec 3<>/dev/tcp/{host}/{port}
+        printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3
+        cat <&3
+    """).stdout
+    head, body = reply.replace("\r", "").split("\n\n", 1)
+    assert " 200 " in head
+    return Metrics(body)

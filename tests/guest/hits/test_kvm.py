@@ -8,6 +8,7 @@ import pytest
 
 from support import needs
 from support.kernel import cpu_set
+from support.metrics import scrape
 from support.service import pick, total
 from support.waiting import eventually
 from vm import paths
@@ -65,6 +66,7 @@ def test_five_reads_are_five_hits_with_their_vm_and_their_exits(ipid, kernel, gu
     gate = f"ipictl check --vm 'web*' --comm vm-reader --max-hits 5 {since}"
     anywhere = guest.run(gate, check=False)
     assert (anywhere.status, "not watched" in anywhere.stdout) == (3, True), anywhere
+    assert guest.run(f"{gate} --isolated", check=False).status == 3
     assert guest.run(f"{gate} --cpu {cpu}").stdout.startswith("OK: 5 hits")
 
     at = hits[2]["time_usec"] + hits[2]["delay_ns"] // 1000
@@ -209,3 +211,28 @@ def test_a_pinned_virtual_cpu_is_watched_without_isolation(ipid, kernel, start_v
     assert "pinned" in {row["vm"] for row in reads_of(ipid, "vm-pinned", since)}
     assert HOUSEKEEPING_CPU not in cpu_set(ipid.ask("status")["isolated_cpus"])
     assert HOUSEKEEPING_CPU not in kernel.thread_cpus(ipid.property("MainPID"))
+
+
+@pytest.mark.long
+def test_nothing_is_sent_to_the_cpu_of_a_virtual_cpu(ipid, kernel, guest, cpu, start_vm):
+    """Neither the exporter, nor what a remedy moves."""
+    exporter = "systemctl show --value -p MainPID ipid-exporter"
+    guest.run("systemctl start ipid-exporter")
+    try:
+        start_vm(f"{HOUSEKEEPING_CPU} 0 'CPU 0/KVM' spin -name spared")
+        pid = int(guest.run(exporter).stdout)
+
+        def has_left():
+            scrape(guest)
+            return kernel.thread_cpus(pid) == {0}
+
+        eventually(has_left, "the exporter's move", 30)
+    finally:
+        guest.run("systemctl stop ipid-exporter")
+
+    since = ipid.from_now()
+    kernel.spin(cpu, "trader", fifo=False)
+    guest.run(f"taskset -c {cpu} timeout 0.5 sha1sum /dev/zero || true")
+    why = guest.run(f"ipictl why --cause stray-task --cpu {cpu} {since}").stdout
+    assert "taskset -pc 0 " in why
+    assert f"--cpu {HOUSEKEEPING_CPU} examines" in guest.run("ipictl doctor", check=False).stdout

@@ -5,23 +5,12 @@ import re
 
 import pytest
 
-from support.metrics import Metrics
+from support.metrics import scrape
 from support.service import DATABASE, pick
 
 pytestmark = pytest.mark.long
 
 SETTINGS = "/etc/default/ipid-exporter"
-
-
-def scrape(guest, host="127.0.0.1", port=9742):
-    reply = guest.run(f"""
-        exec 3<>/dev/tcp/{host}/{port}
-        printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3
-        cat <&3
-    """).stdout
-    head, body = reply.replace("\r", "").split("\n\n", 1)
-    assert " 200 " in head
-    return Metrics(body)
 
 
 def read_msrs(guest, count, cpu, options):

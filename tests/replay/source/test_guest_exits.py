@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """How long a virtual CPU's guest was out for a hit, from traces with known times."""
 
+import re
+
 import pytest
 
+from support.noisy_cpu import noisy_trace
 from support.service import pick
 
 VCPU = ("CPU 2/KVM", 900, 1)
@@ -130,6 +133,48 @@ def test_explain_finds_the_cpu_of_a_virtual_cpu_and_no_other_tasks_hits(ask):
     assert (own["cpu"], own["explained_ns"], own["exit_ns"]) == (1, 4000, 20000)
     assert (other["state"], other["interruptions"]) == ("not-watched", [])
     assert "may have been halted" in other["note"]
+
+
+@pytest.fixture
+def long_exit(ipictl):
+    """A capture of every kind. An exit from 103.000 to 103.003 has a tick in its middle."""
+    trace = noisy_trace(100 * 10**9)
+    trace.switch("CPU 2/KVM", 900, "S")
+    trace.line("kvm_entry", "vcpu 8, rip 0x5")
+    for second, half_ns in ((101, 2000), (103, 1_500_000), (105, 2000)):
+        trace.now = second * 10**9
+        trace.line("kvm_exit", "vcpu 8 reason interrupt rip 0x5 info1 0x0 info2 0x0")
+        trace.run(half_ns)
+        trace.tick(1000)
+        trace.run(half_ns)
+        trace.line("kvm_entry", "vcpu 8, rip 0x5")
+    (ipictl.folder / "trace").write_text(trace.text())
+    return "--from trace"
+
+
+@pytest.mark.parametrize("who", ["--vcpu 2", "--cpu 2"])
+@pytest.mark.parametrize(
+    ("at", "state"),
+    [(102.998, "quiet"), (103.0001, "not-kept"), (103.0028, "not-kept"), (103.005, "quiet")],
+)
+def test_a_moment_that_an_exit_may_reach_is_not_quiet(ipictl, long_exit, who, at, state):
+    stall = f"explain {long_exit} {who} --at {at:.6f} --took 100us"
+
+    (row,) = ipictl.rows(stall)
+
+    assert (row["state"], row["interruptions"]) == (state, [])
+    if state != "quiet":
+        within = re.search(r"--within \w+", row["note"])[0]
+        assert pick(ipictl.rows(f"{stall} {within}")[0]["interruptions"], "kind") == [("tick",)]
+
+
+@pytest.mark.parametrize(
+    ("who", "status"), [("--vcpu 2 --cpu 1", 0), ("--vcpu 7 --cpu 1", 3), ("--vcpu 2 --cpu 0", 3)]
+)
+def test_a_check_passes_only_for_a_virtual_cpu_that_was_seen_there(ask, ipictl, who, status):
+    ask(enter(1) + leave(100) + ipi(102) + enter(120) + leave(5_000_000) + enter(5_000_002))
+    result = ipictl.run(f"check --from trace {who} --since @32 --until @34 --max-hits 0")
+    assert (result.status, "no hit on record" in result.stdout) == (status, bool(status))
 
 
 def switch(usec, leaving, coming):
