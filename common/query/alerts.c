@@ -7,6 +7,7 @@
  */
 #include "common/query/alerts.h"
 
+#include "common/base/times.h"
 #include "common/model/column.h"
 #include "common/model/priority.h"
 #include "common/query/listing.h"
@@ -255,6 +256,45 @@ static int answer_sorted(struct alerts *alerts)
 	return listing_answer(query, listing);
 }
 
+/* 1 if a cooldown began before the window and ends after it, so that neither of its alerts is in the answer.
+ */
+static int is_in_cooldown(struct query *query, json_object *rule)
+{
+	const struct window *window = &query->window;
+	uint64_t cooldown_usec = json_number(rule, "cooldown_ns") / NSEC_PER_USEC;
+	AUTO(statement) rows =
+		db_prepare(query->db, "SELECT cpu FROM alerts WHERE time_usec > ? AND time_usec < ?"
+				      " AND rule = ? AND NOT held_back AND isolated >= ?");
+	int r;
+
+	db_bind(rows, "nnsn", window->until_usec - MIN(window->until_usec, cooldown_usec), window->since_usec,
+		json_text(rule, "rule"), (uint64_t)query->request->only_isolated);
+	while ((r = db_step(query->db, rows, query->error)) > 0)
+		if (request_wants_cpu(query->request, (unsigned int)db_number(rows, 0)))
+			break;
+	return r;
+}
+
+static int remark_on_cooldowns(struct query *query)
+{
+	AUTO(string) text = db_fact(query->db, "rules");
+	AUTO(json) rules = json_tokener_parse(text ?: "[]");
+
+	JSON_FOREACH (rule, rules) {
+		const char *name = json_text(rule, "rule");
+		int r = name && request_wants_rule(query->request, name) ? is_in_cooldown(query, rule) : 0;
+
+		if (r < 0)
+			return r;
+		if (r > 0)
+			json_push_text(
+				query->remarks,
+				"The rule %s was in a cooldown all this time, and may have held hits back.",
+				names_intern(query->names, name));
+	}
+	return 0;
+}
+
 int query_alerts(struct query *query)
 {
 	struct alerts alerts = { .query = query, .listing.cell = stored_cell };
@@ -268,5 +308,11 @@ int query_alerts(struct query *query)
 			listing_add_column(&alerts.listing, field->key);
 	listing_add_column(&alerts.listing, "priority");
 	mutes_add_remarks(query);
+
+	/* A follower has seen the alerts before its window. */
+	int r = query->request->n_resume ? 0 : remark_on_cooldowns(query);
+
+	if (r < 0)
+		return r;
 	return query->request->sort ? answer_sorted(&alerts) : answer_in_order(&alerts);
 }

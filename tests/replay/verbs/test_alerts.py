@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.service import assert_one_line_error, pick
+from support.service import assert_one_line_error, between, pick
 
 RULES = """
 [Daemon]
@@ -94,3 +94,16 @@ def test_a_database_keeps_its_rules(ipictl, full_db):
 )
 def test_wrong_usage(ipictl, full_db, command, word):
     assert_one_line_error(ipictl.run(f"{command} --db {full_db}"), word, status=2)
+
+
+def test_a_window_inside_a_cooldown_says_so(ipictl, source):
+    question = f"alerts {source} --rule reached"
+    (alert,) = ipictl.rows(question)
+
+    def is_noted(start_usec, options=""):
+        answer = ipictl.json(f"{question} {between(start_usec, start_usec + 1000)} {options}")
+        return any("reached was in a cooldown" in note for note in answer["coverage"]["notes"])
+
+    assert is_noted(alert["time_usec"] + 10**6)
+    assert not is_noted(alert["time_usec"] + 10**6, "--cpu 3")
+    assert not is_noted(alert["time_usec"] - 10**6)
