@@ -34,6 +34,7 @@ def now_usec(ipid):
 @pytest.mark.machines("6.12", "6.12-rt", "6.1")
 @pytest.mark.parametrize("benchmark", BENCHMARKS)
 def test_nearly_all_is_in_the_ledger_and_has_a_cause(ipid, kernel, guest, scratch, cpu, benchmark):
+    ipid.await_stacks()
     window, before = f"{ipid.from_now()} --cpu {cpu}", kernel.interrupts(cpu)
     guest.run(
         f"cd {scratch}; {LOAD} & {BENCHMARKS[benchmark].format(cpu=cpu)}; kill -INT $!; wait",
@@ -48,7 +49,7 @@ def test_nearly_all_is_in_the_ledger_and_has_a_cause(ipid, kernel, guest, scratc
     print(f"{total(rows, 'interrupts')} of {counted} interrupts")
     print(f"of {total(rows)} hits, unknown: {unknown}")
     assert total(rows, "interrupts") == pytest.approx(counted, rel=0.01, abs=2)
-    assert sum(hits for *_, hits in unknown) <= max(1, 0.05 * total(rows))
+    assert sum(hits for *_, hits in unknown) <= 0.05 * total(rows)
 
 
 @pytest.mark.machines("6.12", "6.12-rt", "6.1", "patched", "6.18", "newest", "arm64")

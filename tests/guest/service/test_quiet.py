@@ -105,7 +105,12 @@ def noise_of(actions, ipid, kernel, guest, in_kernel):
 @pytest.mark.parametrize("in_kernel", [False, True], ids=["user", "kernel"])
 def test_nothing_that_ipid_does_while_it_runs_sends_an_ipi(ipid, kernel, guest, in_kernel):
     actions = query, switch_stacks if in_kernel else storm, change_cpus, reload, upgrade
-    assert noise_of(actions, ipid, kernel, guest, in_kernel) == {}
+    noise = noise_of(actions, ipid, kernel, guest, in_kernel)
+    # Any grace period can nudge a CPU that stays in the kernel. An action's IPIs would come again.
+    if in_kernel and {row[0] for _, rows in noise.values() for row in rows} == {"rcu-nudge"}:
+        kernel.stop_spinners()
+        noise = noise_of([a for a in actions if a.__name__ in noise], ipid, kernel, guest, True)
+    assert noise == {}
 
 
 def test_a_reload_spares_a_task_in_the_kernel(ipid, kernel, guest):

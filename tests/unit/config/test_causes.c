@@ -97,6 +97,11 @@ TEST(the_callsite_stands_in_for_an_unknown_function)
 	assert_cause(causes, "msr-read", .callsite = "rdmsr_safe_on_cpu");
 	assert_cause(causes, "timer-wakeup", .callsite = "ttwu_queue_wakelist", .stack = "hrtimer_wakeup");
 	assert_cause(causes, "tlb-munmap", .callsite = "on_each_cpu_cond_mask", .stack = MUNMAP_STACK);
+	assert_cause(causes, "tick-kick-task", .callsite = "irq_work_queue",
+		     .stack = "arch_irq_work_raise;irq_work_queue;tick_nohz_dep_set_cpu;ttwu_do_activate");
+	assert_cause(causes, "printk", .callsite = "irq_work_queue",
+		     .stack = "arch_irq_work_raise;irq_work_queue;__wake_up_klogd;vprintk_emit");
+	assert_cause(causes, CAUSE_UNKNOWN, .callsite = "irq_work_queue");
 	assert_cause(causes, CAUSE_UNKNOWN, .callsite = "on_each_cpu_cond_mask");
 	assert_cause(causes, CAUSE_UNKNOWN, .stack = "a;b;c;d;an_interrupt;" MUNMAP_STACK);
 	assert_cause(causes, CAUSE_UNKNOWN, .function = "other", .callsite = "rdmsr_safe_on_cpu");
