@@ -8,7 +8,8 @@ import pytest
 from support import clean_root
 
 
-@pytest.mark.parametrize("release", ["trixie", pytest.param("sid", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("release", ["trixie", "sid"])
 def test_it_builds_without_a_warning_and_passes_its_unit_tests(release):
     text = clean_root.output(
         f"--release {release} build",
