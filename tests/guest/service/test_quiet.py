@@ -12,6 +12,9 @@ from vm.machines import ARM64, BPF_MACHINES, SILENCE_MACHINES
 pytestmark = pytest.mark.sources("bpf", "tracefs")
 
 EXPEDITED = "/sys/kernel/rcu_expedited"
+TOO_SLOW_ON_ARM64 = pytest.mark.skip_on(
+    "arm64", reason="beside such a task, an emulated upgrade can outlast systemd's time limit"
+)
 
 
 @pytest.mark.parametrize("seconds", [8, pytest.param(30, marks=pytest.mark.long)])
@@ -102,7 +105,9 @@ def noise_of(actions, ipid, kernel, guest, in_kernel):
 
 @pytest.mark.long
 @pytest.mark.machines(*SILENCE_MACHINES, "arm64")
-@pytest.mark.parametrize("in_kernel", [False, True], ids=["user", "kernel"])
+@pytest.mark.parametrize(
+    "in_kernel", [False, pytest.param(True, marks=TOO_SLOW_ON_ARM64)], ids=["user", "kernel"]
+)
 def test_nothing_that_ipid_does_while_it_runs_sends_an_ipi(ipid, kernel, guest, in_kernel):
     actions = query, switch_stacks if in_kernel else storm, change_cpus, reload, upgrade
     noise = noise_of(actions, ipid, kernel, guest, in_kernel)

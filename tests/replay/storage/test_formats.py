@@ -69,6 +69,10 @@ def assert_same_output(question, new, old):
         new, old = json.loads(new), json.loads(old)
         if "columns" in old:
             del new["columns"][len(old["columns"]) :]
+        if question.startswith("alerts"):
+            # The release did not say that a cooldown may hide hits from the window.
+            notes = new["coverage"]["notes"]
+            notes[:] = [note for note in notes if "was in a cooldown" not in note]
         if question.startswith("diff"):
             drop_small_changes(old["rows"])
         assert released_part(new, old) == old, question
